@@ -1,0 +1,1 @@
+"""Reanalyse an IMPC release on Dask."""

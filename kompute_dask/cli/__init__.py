@@ -1,0 +1,1 @@
+"""The kompute-dask command."""

@@ -1,0 +1,9 @@
+"""Failures that users can act on. The command prints them as one message, without a traceback."""
+
+
+class InputError(ValueError):
+    """Bad input or settings (exit status 2). The message names the file, the place and the fix."""
+
+
+class RunError(RuntimeError):
+    """A run that could not finish (exit status 1). The message says what is missing."""

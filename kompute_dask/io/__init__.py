@@ -1,0 +1,1 @@
+"""Readers, table schemas and the output store."""

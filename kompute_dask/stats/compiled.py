@@ -1,0 +1,55 @@
+"""The one decorator for compiled kernels."""
+
+import functools
+import hashlib
+import inspect
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, so that loops over days vectorise; NaN and infinity keep their meaning.
+_VECTOR_MATH = {"reassoc", "contract", "nsz"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function. Division by zero gives inf or NaN and never raises."""
+    return _compile(function)
+
+
+def vector_kernel(function: Function) -> Function:
+    """Compile a function whose sums may be reordered for SIMD."""
+    return _compile(function, fastmath=_VECTOR_MATH)
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    folder = _cache_folder(Path(inspect.getfile(function)).parent)
+    if folder is not None:
+        users_choice, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            compiled.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = users_choice
+    return cast(Function, compiled)
+
+
+@functools.cache
+def _cache_folder(sources: Path) -> Path | None:
+    """A writable folder named after a package's source, since numba misses edits to a kernel's callees."""
+    digest = hashlib.sha256(Path(__file__).read_bytes())
+    for path in sorted(sources.glob("*.py")):
+        digest.update(path.read_bytes())
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache, "kompute-dask", digest.hexdigest()[:16])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return folder
