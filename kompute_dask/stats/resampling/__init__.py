@@ -1,0 +1,1 @@
+"""Lines with no real effect, made from controls (Haselimashhadi et al., Bioinformatics 2020)."""
