@@ -89,6 +89,7 @@ TEST_COLUMNS = (
     Column("average_p", NUMBER, "The p-value of the effect averaged over the sexes, taken alone."),
     *_per_sex("", "from the same model as `p_value`"),
     Column("effect_sex", TEXT, "Where the evidence points, call or not: `both`, `female` or `male`."),
+    Column("category", TEXT, "For a categorical parameter, the category most in excess among the mutants."),
     Column("flag_one_day", FLAG, "All mutants were measured on one day."),
     Column("flag_no_near_controls", FLAG, "No controls were measured near the mutants in time."),
     Column("flag_one_mouse", FLAG, "One mouse drives the result."),
@@ -201,6 +202,7 @@ ASSOCIATIONS = TableSchema(
             "`increased` or `decreased`; `abnormal` for categories, or where the sexes go opposite ways.",
         ),
         Column("sex", TEXT, "The sex in which the call lies: `both`, `female` or `male`."),
+        *_from_results("category"),
         Column("mp_term_id", TEXT, "The Mammalian Phenotype term, where `--mp-terms` has one."),
         Column("mp_term_name", TEXT, "The term's name, which only an export of the pipeline core gives."),
         *_from_results(
