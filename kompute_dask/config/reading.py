@@ -1,0 +1,105 @@
+"""How input files are read, and which of their rows are wanted."""
+
+import codecs
+from typing import Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import Field, field_validator
+
+from kompute_dask.config.base import Settings
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+DecimalMark = Literal["point", "comma"]
+
+_NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+
+class TableFormat(Settings):
+    """What a text or Excel table may leave open."""
+
+    separator: str | None = Field(
+        None, description="Character between the fields of a text file, or 'tab'. Default: from the file."
+    )
+    decimal: DecimalMark | None = Field(
+        None, description="Decimal mark; the other mark then separates thousands. Default: from the file."
+    )
+    encoding: str = Field("utf-8", description="Encoding of text files, such as cp1252 or utf-16.")
+    sheet: str | None = Field(None, description="Sheet to read from a workbook that holds several tables.")
+    missing_values: tuple[str, ...] = Field(
+        (), description="Further spellings of a missing measurement, such as ND or -999."
+    )
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, separator: str | None) -> str | None:
+        if separator is None:
+            return None
+        separator = _NAMED_SEPARATORS.get(separator.lower(), separator)
+        if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
+            raise ValueError("give one character, such as ';', or the word 'tab'")
+        return separator
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            "".encode(encoding)
+        except LookupError:
+            raise ValueError("give an encoding that Python knows, such as utf-8, cp1252 or utf-16") from None
+        return codecs.lookup(encoding).name
+
+
+class ReadSettings(TableFormat):
+    """How observations are read."""
+
+    date_order: DateOrder | None = Field(
+        None, description="Order of day, month and year in dates like 01/02/2024. Default: from the file."
+    )
+    time_zone: str | None = Field(
+        None,
+        description="Take the day of a timestamp in this zone, such as Europe/London. Default: as written.",
+    )
+    column: tuple[str, ...] = Field(
+        (), description="Say which column is which, as ROLE=HEADER (weight=BW). ROLE= leaves a role unfilled."
+    )
+    measurements: tuple[str, ...] = Field(
+        (), description="Columns to analyse in a table with one row per mouse. Default: from the file."
+    )
+    control_genotype: tuple[str, ...] = Field(
+        (), description="Genotype of the controls, where it is not a plain one such as WT or +/+."
+    )
+    method_map: str | None = Field(
+        None, description="The IMPC's MethodMap.conf. Default: reference ranges for hearing thresholds only."
+    )
+    exception_list: str | None = Field(
+        None, description="The IMPC's ExceptionMap.list: parameters and procedures to leave out."
+    )
+
+    @field_validator("time_zone")
+    @classmethod
+    def _known_zone(cls, zone: str | None) -> str | None:
+        try:
+            return zone and ZoneInfo(zone).key
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError("give a zone such as Europe/London or America/Toronto") from None
+
+    @field_validator("column")
+    @classmethod
+    def _role_and_header(cls, pairs: tuple[str, ...]) -> tuple[str, ...]:
+        for pair in pairs:
+            if "=" not in pair:
+                raise ValueError(f"write {pair!r} as ROLE=HEADER, such as weight=BW")
+        return pairs
+
+
+class Selection(Settings):
+    """The part of the input to use. Letter case does not matter."""
+
+    centre: tuple[str, ...] = Field((), description="Use only these phenotyping centres.")
+    procedure: tuple[str, ...] = Field(
+        (), description="Use only these procedures: ids (IMPC_DXA_001), groups (IMPC_DXA) or names."
+    )
+    parameter: tuple[str, ...] = Field((), description="Use only these parameters: ids or names.")
+    gene: tuple[str, ...] = Field(
+        (), description="Use only the mutants of these genes (symbols or MGI ids), with all the controls."
+    )

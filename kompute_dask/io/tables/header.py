@@ -1,0 +1,32 @@
+"""Finding the header among the first rows of a sheet or text file."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+
+SAMPLE_ROWS = 100
+_FULL_SHARE = 0.75
+
+
+def name_key(name: str) -> str:
+    """What is left of a name without case and punctuation: `Assay.Date` and `assay_date` are one name."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def expected_names(row: Sequence[str], expected: Collection[str]) -> int:
+    return len({key for key in map(name_key, row) if key in expected})
+
+
+def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> int:
+    """The first row with most of the expected names, else the first that is about as full as any."""
+    hits = [expected_names(row, expected) for row in rows]
+    if max(hits) >= 2:
+        return hits.index(max(hits))
+    filled = [0 if is_remark(row) else sum(bool(cell.strip()) for cell in row) for row in rows]
+    # A matrix may leave its corner empty.
+    enough = max(min(_FULL_SHARE * max(filled), max(filled) - 1), min(2, max(filled)))
+    return next(index for index, count in enumerate(filled) if count >= enough)
+
+
+def is_remark(row: Sequence[str]) -> bool:
+    return bool(row) and row[0].startswith(("# ", "##", "```"))
