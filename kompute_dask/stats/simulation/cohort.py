@@ -1,0 +1,104 @@
+"""A centre's mice: who they are, who their littermates are and when they are tested."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kompute_dask.stats.comparisons import MALE, Floats, Integers
+from kompute_dask.stats.simulation.design import Design, Stream
+
+CONTROL = -1
+LITTER_CORRELATION = 0.2  # between littermates tested on one day
+_FIRST_DAY = 15_341  # Monday 2 January 2012
+_LONGEST_STUDY_WEEKS = 600
+_CONTROLS_PER_WEEK = 12
+_LITTER_SIZE = 3  # mean number of littermates that are tested
+_LINE_WEEKS = 20  # over which a line's litters arrive
+_SAME_DAY_SHARE = 0.45  # of mutant litters, tested on their week's day for controls
+_ONE_DAY_SHARE = 0.05  # of lines
+_BOTH_ZYGOSITIES_SHARE = 0.2  # of genes
+_MICE_PER_SEX = {2: 0.01, 3: 0.02, 4: 0.03, 5: 0.04, 6: 0.08, 7: 0.52, 8: 0.25, 10: 0.05}
+
+
+class Lines(NamedTuple):
+    gene: Integers  # position in the centre's genes
+    heterozygous: Integers
+
+
+class Cohort(NamedTuple):
+    genes: Integers  # numbers in the whole release
+    lines: Lines
+    # The rest has one entry per mouse, controls first.
+    line: Integers  # or CONTROL
+    sex: Integers
+    rank: Integers  # among the mice of its line and sex; 0 for controls
+    litter: Integers
+    day: Integers  # of the first procedure
+    size: Floats  # body weight as a standard score within its sex
+    weight: Floats
+
+
+def draw_cohort(design: Design, centre: int) -> Cohort:
+    random = design.random(Stream.COHORT, centre)
+    genes = np.arange(centre, design.n_genes, design.n_centres)
+    lines = _draw_lines(random, len(genes))
+    weeks = min(design.n_controls // _CONTROLS_PER_WEEK, _LONGEST_STUDY_WEEKS)
+    control_weekday = random.integers(0, 5, weeks)
+
+    control_litter = _split_into_litters(random, np.zeros(design.n_controls, np.int64))
+    control_week = control_litter * weeks // (control_litter[-1] + 1)
+    control_day = 7 * control_week + control_weekday[control_week]
+    line, sex, rank = _draw_mutants(random, len(lines.gene))
+    litter = _split_into_litters(random, line)
+    day = _mutant_days(random, line, litter, control_weekday)
+
+    litter = np.r_[control_litter, control_litter[-1] + 1 + litter]
+    sex = np.r_[random.integers(0, 2, design.n_controls), sex]
+    size = np.sqrt(LITTER_CORRELATION) * random.standard_normal(litter[-1] + 1)[litter]
+    size += np.sqrt(1 - LITTER_CORRELATION) * random.standard_normal(len(litter))
+    return Cohort(
+        genes=genes,
+        lines=lines,
+        line=np.r_[np.full(design.n_controls, CONTROL), line],
+        sex=sex,
+        rank=np.r_[np.zeros(design.n_controls, np.int64), rank],
+        litter=litter,
+        day=_FIRST_DAY + np.r_[control_day, day],
+        size=size,
+        weight=np.round(np.where(sex == MALE, 29 + 2.4 * size, 23 + 2.0 * size), 1),
+    )
+
+
+def _draw_lines(random: np.random.Generator, genes: int) -> Lines:
+    both = np.flatnonzero(random.random(genes) < _BOTH_ZYGOSITIES_SHARE)
+    heterozygous = (random.random(genes) < 0.3).astype(np.int64)
+    return Lines(np.r_[np.arange(genes), both], np.r_[heterozygous, 1 - heterozygous[both]])
+
+
+def _draw_mutants(random: np.random.Generator, lines: int) -> tuple[Integers, Integers, Integers]:
+    """Each mutant's line, sex and rank, in order of line."""
+    counts = random.choice(list(_MICE_PER_SEX), 2 * lines, p=list(_MICE_PER_SEX.values()))
+    cell = np.repeat(np.arange(2 * lines), counts)
+    rank = np.arange(len(cell)) - (np.cumsum(counts) - counts)[cell]
+    line, sex = np.divmod(cell, 2)
+    # Mice of one sex are caged, and so tested, together more often than chance would have it.
+    order = np.lexsort((sex + 2 * random.random(len(cell)), line))
+    return line[order], sex[order], rank[order]
+
+
+def _split_into_litters(random: np.random.Generator, line: Integers) -> Integers:
+    """Number the litters from 0. None spans two lines."""
+    ends_litter = (np.diff(line) != 0) | (random.random(len(line) - 1) < 1 / _LITTER_SIZE)
+    return np.r_[0, np.cumsum(ends_litter)]
+
+
+def _mutant_days(
+    random: np.random.Generator, line: Integers, litter: Integers, control_weekday: Integers
+) -> Integers:
+    lines, litters, weeks = line[-1] + 1, litter[-1] + 1, len(control_weekday)
+    spread = min(_LINE_WEEKS, weeks)
+    week = random.integers(0, weeks - spread + 1, lines)[line] + random.integers(0, spread, litters)[litter]
+    days_apart = random.integers(1, 5, litters) * (random.random(litters) >= _SAME_DAY_SHARE)
+    day = 7 * week + (control_weekday[week] + days_apart[litter]) % 5
+    first_mouse = np.searchsorted(line, line)
+    return np.where((random.random(lines) < _ONE_DAY_SHARE)[line], day[first_mouse], day)

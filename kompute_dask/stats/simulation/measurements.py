@@ -1,0 +1,165 @@
+"""One procedure's values in one centre, and the effects planted in them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from kompute_dask.stats.comparisons import FEMALE, Floats, Integers
+from kompute_dask.stats.outcomes import EffectSex
+from kompute_dask.stats.simulation.cohort import CONTROL, LITTER_CORRELATION, Cohort
+from kompute_dask.stats.simulation.design import (
+    COMMON_FACTORS,
+    Design,
+    Kind,
+    Parameters,
+    Procedure,
+    Stream,
+    draw_parameters,
+)
+
+# Shares of the controls' variance within a sex. The rest lies between the mice of one day.
+DRIFT_VARIANCE, STEP_VARIANCE, DAY_VARIANCE = 0.09, 0.09, 0.12
+TIME_POINTS = 24
+_TAIL_DF = 5
+_DAYS_BETWEEN_STEPS = 300
+_LOST_VALUE_SHARE = 0.01
+_HEARING_MUTANTS_PER_SEX = 2
+_HEARING_MEAN_DB, _HEARING_SD_DB, _HEARING_STEP_DB = 35.0, 8.0, 5
+
+
+class Effects(NamedTuple):
+    """Gene x parameter."""
+
+    size: Floats  # signed, in standard deviations; 0 for none
+    sex: Integers  # EffectSex
+
+
+class Measurements(NamedTuple):
+    mouse: Integers  # positions in the cohort
+    day: Integers
+    values: Floats  # mouse x parameter (or time point); NaN where lost; a category's number
+    effects: Effects
+    sd: Floats  # of each parameter in its own units; NaN for categories
+
+
+def measure(design: Design, centre: int, cohort: Cohort, procedure: Procedure) -> Measurements:
+    parameters = draw_parameters(design, procedure)
+    random = design.random(Stream.VALUES, centre, *procedure.key)
+    day = cohort.day + 7 * (sum(procedure.key) % 8)
+    score = _null_scores(design, centre, cohort, parameters, day, random)
+    effects = _draw_effects(design, centre, len(cohort.genes), procedure, parameters)
+    values, sd = _in_own_units(
+        procedure.kind, parameters, score, _shifts(cohort, effects), cohort.sex, random
+    )
+    values[random.random(values.shape) < _LOST_VALUE_SHARE] = np.nan
+    mouse = np.flatnonzero(_attends(design, centre, cohort, procedure))
+    return Measurements(mouse, day[mouse], values[mouse], effects, sd)
+
+
+def _null_scores(
+    design: Design,
+    centre: int,
+    cohort: Cohort,
+    parameters: Parameters,
+    day: Integers,
+    random: np.random.Generator,
+) -> Floats:
+    """Mouse x parameter, with mean 0 and variance 1 over all days and mice."""
+    mice, litters = len(day), int(cohort.litter[-1]) + 1
+    mouse = parameters.correlated(_traits(design, Stream.MOUSE_TRAITS, centre, mice), random)
+    mouse *= np.sqrt((_TAIL_DF - 2) / random.chisquare(_TAIL_DF, (mice, 1)))
+    litter = parameters.correlated(_traits(design, Stream.LITTER_TRAITS, centre, litters), random)
+    own = np.sqrt(1 - LITTER_CORRELATION) * mouse + np.sqrt(LITTER_CORRELATION) * litter[cohort.litter]
+    slope = parameters.weight_correlation
+    within_day = slope * cohort.size[:, None] + np.sqrt(1 - slope**2) * own
+    baseline = _baseline(random, parameters, int(np.ptp(day)) + 1)[day - day.min()]
+    return baseline + np.sqrt(1 - DRIFT_VARIANCE - STEP_VARIANCE - DAY_VARIANCE) * within_day
+
+
+def _traits(design: Design, stream: Stream, centre: int, count: int) -> Floats:
+    return design.random(stream, centre).standard_normal((count, COMMON_FACTORS))
+
+
+def _baseline(random: np.random.Generator, parameters: Parameters, days: int) -> Floats:
+    """Day x parameter: a random walk with seasons, step changes, and each day's own effect."""
+
+    def draw(count: int) -> Floats:
+        return parameters.correlated(random.standard_normal((count, COMMON_FACTORS)), random)
+
+    angle = 2 * np.pi * np.arange(days)[:, None] / 365.25
+    season = np.sin(angle) * draw(1) + np.cos(angle) * draw(1)
+    drift = _standardised(draw(days).cumsum(axis=0)) + 0.7 * season
+    changes = np.sort(random.integers(1, days, 1 + days // _DAYS_BETWEEN_STEPS))
+    steps = draw(len(changes) + 1)[np.searchsorted(changes, np.arange(days), side="right")]
+    return (
+        np.sqrt(DRIFT_VARIANCE) * _standardised(drift)
+        + np.sqrt(STEP_VARIANCE) * _standardised(steps)
+        + np.sqrt(DAY_VARIANCE) * draw(days)
+    )
+
+
+def _standardised(columns: Floats) -> Floats:
+    return (columns - columns.mean(axis=0)) / columns.std(axis=0)
+
+
+def _draw_effects(
+    design: Design, centre: int, genes: int, procedure: Procedure, parameters: Parameters
+) -> Effects:
+    """Plant effects where a gene's liability, correlated as the phenotypes are, is most extreme."""
+    random = design.random(Stream.EFFECTS, centre, *procedure.key)
+    liability = parameters.correlated(_traits(design, Stream.GENE_TRAITS, centre, genes), random)
+    share = 0 if procedure.kind is Kind.TIME_SERIES else design.effect_share
+    planted = np.abs(liability) > -ndtri(share / 2)
+    # A mutation makes abnormalities more common and hearing worse, not the reverse.
+    sign = np.sign(liability) if procedure.kind is Kind.NUMERIC else 1
+    one_sex = random.choice([EffectSex.FEMALE, EffectSex.MALE], genes)
+    sex = np.where(random.random(genes) < design.one_sex_share, one_sex, EffectSex.BOTH)
+    return Effects(np.where(planted, sign * design.effect_size, 0.0), np.tile(sex[:, None], procedure.size))
+
+
+def _shifts(cohort: Cohort, effects: Effects) -> Floats:
+    """Mouse x parameter."""
+    gene = cohort.lines.gene[cohort.line]
+    spared_by = np.where(cohort.sex == FEMALE, EffectSex.MALE, EffectSex.FEMALE)
+    affected = (cohort.line != CONTROL)[:, None] & (effects.sex[gene] != spared_by[:, None])
+    return effects.size[gene] * affected
+
+
+def _in_own_units(
+    kind: Kind,
+    parameters: Parameters,
+    score: Floats,
+    shift: Floats,
+    sex: Integers,
+    random: np.random.Generator,
+) -> tuple[Floats, Floats]:
+    """The recorded values, and each parameter's standard deviation."""
+    sex_effect = parameters.sex_difference * (sex[:, None] - 0.5)
+    if kind is Kind.CATEGORICAL:
+        liability = score + shift + sex_effect / 2
+        threshold = -ndtri(parameters.abnormal_rate)
+        has_three_categories = np.arange(len(threshold)) % 4 == 3
+        severe = has_three_categories & (liability > threshold + 0.5)
+        return (liability > threshold).astype(float) + severe, np.full(len(threshold), np.nan)
+    skewed = _standardised(score * (1 + parameters.skew * np.tanh(score)))
+    if kind is Kind.HEARING:
+        decibels = _HEARING_MEAN_DB + _HEARING_SD_DB * (skewed + shift + sex_effect / 2)
+        steps = np.round(np.clip(decibels, 0, 100) / _HEARING_STEP_DB)
+        return _HEARING_STEP_DB * steps, np.full(score.shape[1], _HEARING_SD_DB)
+    total = skewed + shift + sex_effect + random.normal(0, 1, score.shape[1])  # the centre's own level
+    if kind is Kind.TIME_SERIES:
+        rhythm = np.sin(2 * np.pi * np.arange(TIME_POINTS) / TIME_POINTS)
+        total = total + rhythm + random.normal(0, 0.5, (len(total), TIME_POINTS))
+    return np.round(parameters.mean + parameters.sd * total, 3), parameters.sd
+
+
+def _attends(design: Design, centre: int, cohort: Cohort, procedure: Procedure) -> NDArray[np.bool_]:
+    random = design.random(Stream.ATTENDANCE, centre, *procedure.key)
+    gene_attends = random.random(len(cohort.genes)) >= design.missing_share
+    litter_attends = random.random(cohort.litter[-1] + 1) >= design.missing_share
+    attends = np.where(
+        cohort.line == CONTROL, litter_attends[cohort.litter], gene_attends[cohort.lines.gene[cohort.line]]
+    )
+    return attends & (cohort.rank < _HEARING_MUTANTS_PER_SEX) if procedure.kind is Kind.HEARING else attends
