@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """A run that could not finish (exit status 1). The message says what is missing."""
+
+
+class DryRun(Exception):
+    """Ends a dry run (exit status 0). The message is the plan."""

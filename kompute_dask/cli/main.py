@@ -1,0 +1,109 @@
+"""The `kompute-dask` command: its subcommands, messages and exit statuses."""
+
+import contextlib
+import importlib
+import importlib.util
+import logging
+import shlex
+import signal
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from types import FrameType
+
+import click
+
+from kompute_dask.errors import DryRun, InputError, RunError
+from kompute_dask.io.credentials import redact
+from kompute_dask.version import __version__
+
+PROGRAM = "kompute-dask"
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name=PROGRAM)
+@click.option("--debug", is_flag=True, help="Show the traceback of a failure.")
+def commands(debug: bool) -> None:
+    """Reanalyse an IMPC release on Dask: soft windowing, calibrated p-values and imputed Z-scores."""
+
+
+for _area in ("run", "analysis", "imputation", "sources", "viewing", "status"):
+    if importlib.util.find_spec(f"kompute_dask.cli.{_area}"):
+        for _command in importlib.import_module(f"kompute_dask.cli.{_area}").COMMANDS:
+            commands.add_command(_command)
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.name.startswith("kompute_dask"):
+            _say(record.getMessage())
+
+
+def _say(message: str) -> None:
+    # sys.stderr is looked up each time, because a progress bar redirects it while it is drawn.
+    print(redact(message), file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def _messages_on_stderr() -> Iterator[None]:
+    """Show our own log, and keep other libraries' logs, which may quote URLs, off the terminal."""
+    handler = _Messages()
+    logging.getLogger().addHandler(handler)
+    logging.getLogger("kompute_dask").setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logging.getLogger().removeHandler(handler)
+
+
+def _how_to_resume(arguments: Sequence[str]) -> str:
+    shown = [redact(argument) for argument in arguments]
+    blanked = " (with your credentials in place of ***)" if shown != list(arguments) else ""
+    return f"Finished work is kept. To resume{blanked}:\n  {shlex.join([PROGRAM, *shown])}"
+
+
+def execute(arguments: Sequence[str]) -> int:
+    """Run one command line and return its exit status."""
+    try:
+        with _messages_on_stderr(), commands.make_context(PROGRAM, list(arguments)) as context:
+            commands.invoke(context)
+    except click.exceptions.Exit as leaving:
+        return leaving.exit_code
+    except click.ClickException as error:
+        error.message = redact(error.message)
+        error.show()
+        return error.exit_code
+    except DryRun as plan:
+        click.echo(redact(str(plan)))
+    except KeyboardInterrupt:
+        _say(f"Stopped. {_how_to_resume(arguments)}")
+        return 1
+    except Exception as error:
+        return _report(error, arguments)
+    return 0
+
+
+def _report(error: Exception, arguments: Sequence[str]) -> int:
+    if "--debug" in arguments:
+        _say("".join(traceback.format_exception(error)))
+    if isinstance(error, InputError):
+        _say(f"Error: {error}")
+        return 2
+    if isinstance(error, RunError):
+        _say(f"Error: {error}\n{_how_to_resume(arguments)}")
+    else:
+        _say(f"Error: {type(error).__name__}: {error}\nFor the traceback, put --debug after `{PROGRAM}`.")
+    return 1
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    # A second signal ends the process at once, which loses nothing either.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    raise KeyboardInterrupt
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, _stop)
+    signal.signal(signal.SIGTERM, _stop)
+    sys.exit(execute(sys.argv[1:]))

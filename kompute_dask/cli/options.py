@@ -1,0 +1,77 @@
+"""Commands whose options come from groups of settings."""
+
+import typing
+from collections.abc import Callable
+from typing import Any
+
+import click
+from pydantic.fields import FieldInfo
+
+from kompute_dask.config.base import Settings
+from kompute_dask.config.job import Job, container, option_name, plain_type, read_job_file
+from kompute_dask.config.run import RunSettings
+from kompute_dask.errors import InputError
+
+# One job file can serve several commands, so it may hold the settings of any of them.
+_KNOWN_SETTINGS: set[str] = set()
+
+
+def job_command(
+    name: str, *groups: type[Settings], inputs: str | None = None, inputs_required: bool = True
+) -> Callable[[Callable[[Job], None]], click.Command]:
+    """Make a command of `function(job)`, with an option per field of `groups` and of `RunSettings`.
+
+    `inputs` names the positional arguments in the help; a job file's `inputs` stand in for them.
+    Every group is checked before the function is called.
+    """
+    groups = (*groups, RunSettings)
+    fields = {"out": RunSettings.model_fields["out"]}
+    for group in groups:
+        fields |= {key: spec for key, spec in group.model_fields.items() if key not in fields}
+    _KNOWN_SETTINGS.update(fields)
+
+    def decorate(function: Callable[[Job], None]) -> click.Command:
+        def invoke(config: str | None, sources: tuple[str, ...] = (), **options: Any) -> None:
+            file_inputs, file_values = read_job_file(config, _KNOWN_SETTINGS) if config else ([], {})
+            given = {key: value for key, value in options.items() if value not in (None, ())}
+            job = Job(list(sources) or file_inputs, given, config, file_values)
+            if inputs and inputs_required and not job.inputs:
+                raise InputError(f"{inputs} is needed: name it after `{name}`, or as `inputs` in a job file.")
+            for group in groups:
+                job.settings(group)
+            function(job)
+
+        params: list[click.Parameter] = [
+            click.Option(["--config"], metavar="JOB.toml", help="A job file; options override it."),
+            *(_option(key, spec) for key, spec in fields.items()),
+        ]
+        if inputs:
+            params.append(click.Argument(["sources"], nargs=-1, metavar=f"{inputs}..."))
+        return click.Command(name, callback=invoke, params=params, help=function.__doc__)
+
+    return decorate
+
+
+def _option(name: str, spec: FieldInfo) -> click.Option:
+    """An option that is None unless given. Its text is left for the settings to convert and check."""
+    flag = option_name(name)
+    default = spec.get_default(call_default_factory=True)
+    description = spec.description or ""
+    if plain_type(spec.annotation) is bool:
+        return click.Option([f"{flag}/--no-{flag[2:]}", name], default=None, help=description)
+    if not spec.is_required() and default not in (None, (), {}, ""):
+        shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
+        description += f"  [default: {shown}]"
+    several = container(spec.annotation) is not None
+    return click.Option([flag, name], multiple=several, metavar=_metavar(spec.annotation), help=description)
+
+
+def _metavar(annotation: Any) -> str:
+    kind = plain_type(annotation)
+    if container(kind) is dict:
+        return "NAME=VALUE,..."
+    if container(kind) is tuple:
+        return f"{_metavar(typing.get_args(kind)[0])},..."
+    if typing.get_origin(kind) is typing.Literal:
+        return "|".join(map(str, typing.get_args(kind)))
+    return {int: "N", float: "NUMBER"}.get(kind, "TEXT")

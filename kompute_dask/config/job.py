@@ -1,0 +1,118 @@
+"""A job: inputs and flat settings, from a TOML file, command-line options or keywords."""
+
+import difflib
+import os
+import tomllib
+import types
+import typing
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from kompute_dask.config.base import Settings
+from kompute_dask.errors import InputError
+
+Group = TypeVar("Group", bound=Settings)
+
+
+def option_name(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
+
+
+def plain_type(annotation: Any) -> Any:
+    """An annotation without its `| None` and its constraints."""
+    if typing.get_origin(annotation) in (typing.Union, types.UnionType, typing.Annotated):
+        return plain_type(next(kind for kind in typing.get_args(annotation) if kind is not type(None)))
+    return annotation
+
+
+def container(annotation: Any) -> type | None:
+    """`tuple` for a setting that takes several values, `dict` for one that takes pairs, else None."""
+    origin = typing.get_origin(plain_type(annotation))
+    if origin in (tuple, list, set, frozenset):
+        return tuple
+    return dict if origin in (dict, Mapping) else None
+
+
+@dataclass(frozen=True)
+class Job:
+    """`options` override `file_values`, which were read from `file`."""
+
+    inputs: Sequence[str] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
+    file: str | None = None
+    file_values: Mapping[str, Any] = field(default_factory=dict)
+
+    def settings(self, group: type[Group]) -> Group:
+        """The group's settings, checked; those that were not given keep their defaults."""
+        given = {**self.file_values, **self.options}
+        values = {
+            name: self._shape(name, given[name], container(spec.annotation))
+            for name, spec in group.model_fields.items()
+            if name in given
+        }
+        try:
+            return group(**values)
+        except ValidationError as error:
+            raise InputError(self._explain(error.errors()[0])) from None
+
+    def _shape(self, name: str, value: Any, kind: type | None) -> Any:
+        """Turn "a,b" into several values, and "a=b" into a pair, where the setting takes those."""
+        if isinstance(value, os.PathLike):
+            value = os.fspath(value)
+        if kind is None or value is None or isinstance(value, Mapping):
+            return value
+        items = list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
+        typed = isinstance(value, str) or (name in self.options and isinstance(value, tuple))
+        if typed and all(isinstance(item, str) for item in items):
+            items = [piece.strip() for item in items for piece in item.split(",") if piece.strip()]
+        if kind is tuple:
+            return items
+        if not all(isinstance(item, str) and "=" in item for item in items):
+            raise InputError(f"{self._place(name)} takes pairs written NAME=VALUE.")
+        return dict(item.split("=", 1) for item in items)
+
+    def _place(self, name: str) -> str:
+        return f"{self.file}: {name}" if name in self.file_values.keys() - self.options else option_name(name)
+
+    def _explain(self, problem: Mapping[str, Any]) -> str:
+        reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".")
+        if not problem["loc"]:
+            return f"{reason}."
+        name = str(problem["loc"][0])
+        if problem["type"] == "missing":
+            return f"{option_name(name)} is needed: give the option, or `{name}` in a job file."
+        return f"{self._place(name)} cannot be {problem['input']!r}: {reason}."
+
+
+def refuse_unknown(names: Collection[str], known: Collection[str], place: str) -> None:
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(name.lower(), known, n=1)
+            fix = f"Did you mean `{close[0]}`?" if close else "The settings are the options in --help."
+            raise InputError(f"{place}: `{name}` is not a setting. {fix}")
+
+
+def read_job_file(path: str, known: Collection[str]) -> tuple[list[str], dict[str, Any]]:
+    """The inputs and settings in a job file. `known` holds the settings of every command."""
+    try:
+        content = tomllib.loads(Path(path).expanduser().read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read the job file {path}: {error.strerror}. Check --config.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f'{path} is not TOML: {error}. Write one `key = "value"` a line.') from None
+    values = {key.replace("-", "_"): value for key, value in content.items()}
+    for key, value in values.items():
+        if isinstance(value, dict) and key not in known:
+            raise InputError(
+                f"{path}: [{key}] is not a setting. Write the keys at the top level, in no section."
+            )
+    refuse_unknown(values, [*known, "inputs"], path)
+    inputs = values.pop("inputs", [])
+    inputs = inputs if isinstance(inputs, list) else [inputs]
+    if not all(isinstance(source, str) for source in inputs):
+        raise InputError(f"{path}: inputs must be a path or URL in quotes, or a list of them.")
+    return inputs, values

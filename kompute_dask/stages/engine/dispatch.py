@@ -1,0 +1,134 @@
+"""Getting units performed: one Dask task each, watched until every one has answered."""
+
+import logging
+import queue
+import time
+import uuid
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from typing import Any
+
+from dask.delayed import Delayed, delayed
+from distributed import Client, Future, KilledWorker
+
+from kompute_dask.errors import RunError
+from kompute_dask.io.ledger import Receipt
+from kompute_dask.stages.engine.plan import Unit
+from kompute_dask.stages.engine.worker import Assignment, Destination, perform
+
+POLL_SECONDS = 1.0
+QUIET_SECONDS = 10.0
+REMINDER_SECONDS = 60.0
+# Dask blames each task on a worker for its death, so where machines vanish an innocent one needs more lives.
+EXTRA_LIVES = 3
+
+logger = logging.getLogger(__name__)
+
+
+def _is_lazy(argument: Any) -> bool:
+    several = isinstance(argument, list | tuple) and len(argument) > 0
+    return isinstance(argument[0] if several else argument, Delayed)
+
+
+def as_tasks(destination: Destination, units: Sequence[Unit]) -> list[Delayed]:
+    group = f"{destination.stage}-{uuid.uuid4().hex}"
+    call = delayed(perform, name="perform")
+    tasks = []
+    for index, unit in enumerate(units):
+        lazy = {place: argument for place, argument in enumerate(unit.args) if _is_lazy(argument)}
+        ready = {place: argument for place, argument in enumerate(unit.args) if place not in lazy}
+        assignment = Assignment(destination, unit.name, unit.task, ready)
+        tasks.append(call(assignment, lazy, dask_key_name=(group, index)))
+    return tasks
+
+
+def perform_here(destination: Destination, units: Sequence[Unit]) -> Iterator[tuple[Unit, Receipt]]:
+    for unit, task in zip(units, as_tasks(destination, units), strict=True):
+        yield unit, task.compute(scheduler="synchronous")
+
+
+class Watch:
+    """Waits on a cluster, and speaks up when it has no workers or no scheduler."""
+
+    def __init__(self, client: Client, worker_timeout: float) -> None:
+        self.client = client
+        self.worker_timeout = worker_timeout
+        self.retries = 0
+        self._workers_seen = time.monotonic()
+        self._reminder = QUIET_SECONDS
+
+    def perform(self, destination: Destination, units: Sequence[Unit]) -> Iterator[tuple[Unit, Receipt]]:
+        """All units are submitted at once, which lets an adaptive cluster see how much work is left."""
+        futures = self.client.compute(as_tasks(destination, units), optimize_graph=False)
+        for index, receipt in self.results(futures):
+            yield units[index], receipt
+
+    def results(self, futures: Sequence[Future]) -> Iterator[tuple[int, Any]]:
+        """Each future's position and result, as they finish."""
+        finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        waiting = {future.key: index for index, future in enumerate(futures)}
+        deaths = Counter[Any]()
+        for future in futures:
+            future.add_done_callback(finished.put)
+        try:
+            while waiting:
+                future = self._next(finished)
+                try:
+                    result = future.result(timeout=POLL_SECONDS)
+                except KilledWorker:
+                    deaths[future.key] += 1
+                    self._retry(future, deaths[future.key])
+                    future.add_done_callback(finished.put)
+                except CancelledError:
+                    raise self._lost() from None
+                except TimeoutError:
+                    if future.status == "error":
+                        raise
+                    # Its worker died with the result, so Dask is computing it again.
+                    future.add_done_callback(finished.put)
+                else:
+                    self._workers_seen = time.monotonic()
+                    yield waiting.pop(future.key), result
+                    future.release()
+        finally:
+            for index in waiting.values():
+                futures[index].release()
+
+    def _next(self, finished: queue.SimpleQueue[Future]) -> Future:
+        while True:
+            try:
+                return finished.get(timeout=POLL_SECONDS)
+            except queue.Empty:
+                self._check_cluster()
+
+    def _retry(self, future: Future, deaths: int) -> None:
+        if deaths > EXTRA_LIVES:
+            raise RunError(
+                "Workers died again and again on the same unit, most likely for lack of memory. "
+                "Give each worker more (--memory-limit, with fewer --workers)."
+            ) from None
+        self.retries += 1
+        future.retry()
+
+    def _check_cluster(self) -> None:
+        if self.client.status != "running":
+            raise self._lost()
+        try:
+            workers = self.client.nthreads()
+        except OSError:
+            raise self._lost() from None
+        now = time.monotonic()
+        if workers:
+            self._workers_seen, self._reminder = now, QUIET_SECONDS
+        elif now - self._workers_seen > self.worker_timeout:
+            raise RunError(f"The cluster has had no workers for {self.worker_timeout:.0f} s. Start some.")
+        elif now - self._workers_seen > self._reminder:
+            self._reminder += REMINDER_SECONDS
+            logger.warning(
+                "The cluster has no workers; waiting up to %.0f s for one (--worker-timeout).",
+                self.worker_timeout,
+            )
+
+    def _lost(self) -> RunError:
+        return RunError("The connection to the scheduler was lost, or it dropped the work. Start it again.")

@@ -1,0 +1,149 @@
+"""A stage as data: its identity, its units, and what a unit hands back."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+from pydantic_core import to_jsonable_python
+
+from kompute_dask.io.credentials import redact
+from kompute_dask.io.ledger import Plan
+from kompute_dask.io.manifest import RowCounts
+from kompute_dask.version import __version__
+
+Content = pa.Table | Sequence[pa.Table] | bytes
+
+
+@dataclass(frozen=True)
+class Output:
+    """What a unit's task returns. The engine writes it, on the worker.
+
+    Attributes
+    ----------
+    files
+        Content by path under OUT. A table becomes Parquet; a list of tables gets a row group each.
+    temporary
+        Likewise, under `work/`, for files that are removed once the stage that `consumes` them is whole.
+    counts
+        Numbers that are summed over the stage and shown in the manifest.
+    data
+        Small JSON for the driver, which finds it as `receipt.data`.
+    """
+
+    files: Mapping[str, Content] = field(default_factory=dict)
+    counts: Mapping[str, float] = field(default_factory=dict)
+    rows: RowCounts | None = None
+    temporary: Mapping[str, Content] = field(default_factory=dict)
+    data: Any = None
+
+
+Task = Callable[..., Output | Iterator[Output]]
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One task: `task(store, *args)`, which must give the same `Output` whenever it is called.
+
+    A task may instead yield several outputs. Each is written at once, and one receipt sums them.
+
+    Attributes
+    ----------
+    args
+        Small values. An argument that is a dask `Delayed`, or a list of them, is replaced by its result.
+    seconds, memory
+        Estimates (one core; bytes), for the time left and for `--dry-run`.
+    needs
+        The units of the consumed stage whose temporary files it reads. None means all.
+    on_driver
+        Run it in this process: for work too small for a cluster, or data that only the driver has.
+    """
+
+    name: str
+    task: Task
+    args: tuple[Any, ...] = ()
+    seconds: float = 1.0
+    memory: float = 0
+    needs: tuple[str, ...] | None = None
+    on_driver: bool = False
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Units that can run side by side.
+
+    Attributes
+    ----------
+    identity
+        All that decides the output, as JSON or settings objects. The manifest shows its "settings" (a group,
+        a flat mapping or a list of those) and "inputs".
+    after
+        The stages in this folder that it is built on. Replacing one of them removes this one.
+    consumes
+        The stage, executed earlier in this run, whose temporary files it reads. Those are made again
+        if a unit here has to be redone.
+    reads
+        Paths or URLs outside OUT that workers must be able to open, checked before the work starts.
+    replaceable
+        Replace it without `--overwrite` when its identity changes, as suits a view of other stages.
+    """
+
+    name: str
+    identity: Mapping[str, Any]
+    units: Sequence[Unit]
+    after: Sequence[str] = ()
+    consumes: str | None = None
+    reads: Sequence[str] = ()
+    replaceable: bool = False
+
+    def plan(self) -> Plan:
+        identity = _redacted(as_json(self.identity))
+        if isinstance(identity.get("settings"), list):
+            identity["settings"] = {
+                key: value for group in identity["settings"] for key, value in group.items()
+            }
+        units = [unit.name for unit in self.units]
+        if len(set(units)) < len(units):
+            raise ValueError(f"Units of {self.name} share a name")
+        digest = hashlib.sha256(json.dumps([identity, units, __version__], sort_keys=True).encode())
+        after = sorted({*self.after, self.consumes or self.name} - {self.name})
+        return Plan(self.name, digest.hexdigest()[:16], identity, after, units, __version__)
+
+
+def part_name(index: int) -> str:
+    return f"part-{index:05d}"
+
+
+def as_json(value: Any) -> Any:
+    """The value as it will be read back from JSON. NumPy's numbers and arrays are welcome."""
+    return to_jsonable_python(value, fallback=lambda array: array.tolist())
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {redact(key): _redacted(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_redacted(item) for item in value]
+    return redact(value) if isinstance(value, str) else value
+
+
+def differences(old: Plan, new: Plan) -> list[str]:
+    """What differs between two plans, in a user's words."""
+    found = list(_differences(old.identity, new.identity, "its identity"))
+    if old.version != new.version:
+        found.append(f"kompute-dask was version {old.version}, now {new.version}")
+    return found or ["the work was divided differently"]
+
+
+def _differences(old: Any, new: Any, name: str) -> Iterator[str]:
+    if old == new:
+        return
+    if name == "inputs":
+        yield "the inputs differ"
+    elif isinstance(old, dict) and isinstance(new, dict):
+        for key in {**old, **new}:
+            yield from _differences(old.get(key), new.get(key), key)
+    else:
+        yield f"{name} was {json.dumps(old):.60}, now {json.dumps(new):.60}"
