@@ -1,0 +1,1 @@
+"""The correlation of phenotypes among control mice, freed of differences between centres."""

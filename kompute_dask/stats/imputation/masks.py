@@ -1,0 +1,28 @@
+"""Ways to hide measured cells, so that a method can be scored on them."""
+
+import numpy as np
+
+
+def hide_at_random(measured: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    cells = np.flatnonzero(measured)
+    hidden = np.zeros(measured.shape, bool)
+    hidden.flat[rng.choice(cells, max(1, round(share * len(cells))), replace=False)] = True
+    return hidden
+
+
+def hide_one_group(measured: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For every gene, hide all cells of one group of phenotypes, unless it has no other."""
+    chosen = labels[np.argmax(measured * rng.random(measured.shape), axis=1)]
+    hidden = measured & (labels == chosen[:, None])
+    return hidden & (measured & ~hidden).any(axis=1, keepdims=True)
+
+
+def hide_procedures(
+    measured: np.ndarray, procedures: np.ndarray, share: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Take one whole procedure from one gene after another, until `share` of the cells are hidden."""
+    hidden = hide_one_group(measured, procedures, rng)
+    order = rng.permutation(len(hidden))
+    sizes = hidden.sum(axis=1)[order]
+    hidden[order[np.cumsum(sizes) - sizes >= share * measured.sum()]] = False
+    return hidden

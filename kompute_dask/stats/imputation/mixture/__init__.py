@@ -1,0 +1,1 @@
+"""Mixtures of multivariate t distributions for incomplete rows."""

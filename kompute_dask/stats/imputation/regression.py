@@ -1,0 +1,64 @@
+"""KOMPUTE's formula: predict a gene's gaps from its measured scores through a correlation matrix."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from kompute_dask.stats.imputation.patterns import Patterns
+
+CONTRIBUTORS = 3
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Per cell; 0 (or −1 among the contributors) where it is measured or the gene has no scores."""
+
+    mean: np.ndarray
+    info: np.ndarray
+    contributors: np.ndarray | None
+
+
+def regress(z: np.ndarray, correlation: np.ndarray, ridge: float, *, explain: bool = False) -> Regression:
+    """z_u = Σ_uo (Σ_oo + λI)⁻¹ z_o and info = diag(Σ_uo (Σ_oo + λI)⁻¹ Σ_ou).
+
+    With `explain`, also the columns of the measured phenotypes whose terms in each sum are largest.
+    """
+    mean, info = np.zeros(z.shape), np.zeros(z.shape)
+    contributors = np.full((*z.shape, CONTRIBUTORS), -1, np.int16) if explain else None
+    ridged = correlation + ridge * np.eye(len(correlation))
+    for measured, genes in Patterns.of(z):
+        have, lack = np.flatnonzero(measured), np.flatnonzero(~measured)
+        if not len(have) or not len(lack):
+            continue
+        rows = ridged[have]
+        whitener = _inverse_cholesky(rows.take(have, axis=1))
+        whitened = blas.dtrmm(1.0, whitener, rows.take(lack, axis=1).T, side=1, lower=1, trans_a=1)
+        scores, gaps = z[genes[:, None], have], (genes[:, None], lack)
+        mean[gaps] = scores @ whitener.T @ whitened.T
+        info[gaps] = np.einsum("uo,uo->u", whitened, whitened)
+        if contributors is not None:
+            contributors[gaps] = largest_terms(whitened @ whitener, scores, have)
+    return Regression(mean, info, contributors)
+
+
+def _inverse_cholesky(matrix: np.ndarray) -> np.ndarray:
+    factor, failed = lapack.dpotrf(matrix, lower=1)
+    if failed:
+        raise np.linalg.LinAlgError("the correlation of the measured phenotypes is not positive definite")
+    return lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
+
+
+def largest_terms(weights: np.ndarray, scores: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """For each gene and gap, the `columns` with the largest |weight × score|; −1 when none is left."""
+    leaders = np.empty((len(scores), len(weights), CONTRIBUTORS), np.int16)
+    step = max(1, 1_000_000 // weights.size)
+    for start in range(0, len(scores), step):
+        terms = np.abs(scores[start : start + step, None] * weights).reshape(-1, len(columns))
+        cells = np.arange(len(terms))
+        for rank in range(CONTRIBUTORS):
+            best = terms.argmax(axis=1)
+            named = np.where(terms[cells, best] > 0, columns[best], -1)
+            leaders[start : start + step, :, rank] = named.reshape(-1, len(weights))
+            terms[cells, best] = 0
+    return leaders
