@@ -12,16 +12,21 @@ from numpy.typing import NDArray
 from kompute_dask.config.reading import DecimalMark, TableFormat
 from kompute_dask.errors import InputError
 from kompute_dask.io.tables import cells
+from kompute_dask.io.tables.files import InputFile
 from kompute_dask.io.tables.header import name_key
 from kompute_dask.io.tables.numbers import is_numeric, parse_numbers, shown_mark
 
-BATCH_CELLS = 4_000_000
+BATCH_CELLS = 20_000_000
+BATCH_ROWS = 1 << 20
+# Smaller batches are joined: each costs a pass over its distinct labels.
+_ENOUGH_CELLS, _ENOUGH_ROWS = 4_000_000, 200_000
 _SHOWN_CHARACTERS = 60
 
 
 class Table(ABC):
     """A table whose header is known. Columns go by position, since a header may be empty or repeated."""
 
+    file: InputFile | None = None
     usual_decimal: DecimalMark | None = "point"
 
     def __init__(
@@ -54,21 +59,31 @@ class Table(ABC):
         """The chosen columns (default: all) in batches of bounded size. Empty rows of a sheet are skipped."""
         wanted = sorted(set(range(len(self.columns)) if columns is None else columns))
         stored = [column for column in wanted if column < self._stored] or [0]
+        enough = min(_ENOUGH_ROWS, _ENOUGH_CELLS / len(stored))
+        held: list[Batch] = []
+        n_held = 0
         for arrays, rows in self._read(stored):
-            if len(rows):
-                found = dict(zip(stored, arrays, strict=True))
-                found |= {c: cells.repeated(self._constants[c], len(rows)) for c in wanted if c not in found}
-                yield Batch(self, found, rows)
+            found = dict(zip(stored, arrays, strict=True))
+            found |= {c: cells.repeated(self._constants[c], len(rows)) for c in wanted if c not in found}
+            held.append(Batch(self, found, rows))
+            n_held += len(rows)
+            if n_held >= enough:
+                yield Batch.join(held)
+                held, n_held = [], 0
+        if n_held:
+            yield Batch.join(held)
 
     def read(self, columns: Iterable[int] | None = None) -> "Batch":
         """The whole table as one batch, for tables known to be small."""
         parts = list(self.batches(columns))
         if not parts:
             raise InputError(f"{self.name} has a header but no rows. Export the table again.")
-        joined = {
-            column: pa.concat_arrays([part.cells[column] for part in parts]) for column in parts[0].cells
-        }
-        return Batch(self, joined, np.concatenate([part.rows for part in parts]))
+        return Batch.join(parts)
+
+    def fingerprint(self) -> str:
+        """A digest of the content."""
+        assert self.file
+        return self.file.fingerprint()
 
     def decimal_mark(self, columns: Sequence[int]) -> DecimalMark | None:
         """The mark that these columns use: one answer for the whole file, whichever batch asks."""
@@ -93,6 +108,15 @@ class Batch:
     table: Table
     cells: dict[int, pa.Array]  # by column; text, or the type that Parquet or a DataFrame gave it
     rows: NDArray[np.int64]  # as a spreadsheet numbers them; from 1 where the header is no row
+
+    @classmethod
+    def join(cls, parts: Sequence["Batch"]) -> "Batch":
+        if len(parts) == 1:
+            return parts[0]
+        joined = {
+            column: pa.concat_arrays([part.cells[column] for part in parts]) for column in parts[0].cells
+        }
+        return cls(parts[0].table, joined, np.concatenate([part.rows for part in parts]))
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -46,7 +46,7 @@ def labels(cells: pa.Array | pa.ChunkedArray, missing: Collection[str] = MISSING
     names = pc.replace_with_mask(
         names, untidy, pa.array(map(tidy, names.filter(untidy).to_pylist()), pa.string())
     )
-    return _renamed(encoded, pc.if_else(pc.is_in(names, absent), None, names))
+    return renamed(encoded, pc.if_else(pc.is_in(names, absent), None, names))
 
 
 def tidy(text: str) -> str:
@@ -55,7 +55,7 @@ def tidy(text: str) -> str:
 
 
 def relabel(column: pa.DictionaryArray, rename: Callable[[str], str | None]) -> pa.DictionaryArray:
-    return _renamed(column, pa.array(map(rename, column.dictionary.to_pylist()), pa.string()))
+    return renamed(column, pa.array(map(rename, column.dictionary.to_pylist()), pa.string()))
 
 
 def codes(column: pa.DictionaryArray) -> NDArray[np.int32]:
@@ -105,7 +105,7 @@ def _with_names(column: pa.DictionaryArray, names: pa.Array) -> pa.DictionaryArr
     return pa.DictionaryArray.from_arrays(column.indices.cast(pa.int32()), names, safe=False)
 
 
-def _renamed(column: pa.DictionaryArray, names: pa.Array) -> pa.DictionaryArray:
+def renamed(column: pa.DictionaryArray, names: pa.Array) -> pa.DictionaryArray:
     """Give each label a new name; names may coincide or be null."""
     merged = names.dictionary_encode()
     return pa.DictionaryArray.from_arrays(merged.indices.take(column.indices), merged.dictionary, safe=False)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.errors import InputError
-from kompute_dask.io.tables.base import BATCH_CELLS, Table
+from kompute_dask.io.tables.base import BATCH_CELLS, BATCH_ROWS, Table
 from kompute_dask.io.tables.files import InputFile
 
 if TYPE_CHECKING:
@@ -25,6 +25,8 @@ _Batches = Iterator[tuple[list[pa.Array], NDArray[np.int64]]]
 
 class ParquetTable(Table):
     """A Parquet file. A saved pandas index comes first, as it would in a CSV file."""
+
+    file: InputFile
 
     def __init__(self, file: InputFile, form: TableFormat) -> None:
         self.file = file
@@ -51,7 +53,7 @@ class ParquetTable(Table):
 
     def _read(self, columns: list[int]) -> _Batches:
         names = [self._fields[column] for column in columns]
-        batch_rows = max(1, BATCH_CELLS // len(names))
+        batch_rows = _batch_rows(columns)
         row = 1 + sum(self.group_rows[: self._groups.start])
         texts = [name for name in names if name in self._texts]
         with self._open(read_dictionary=texts, buffer_size=_BUFFER_BYTES, pre_buffer=False) as parquet:
@@ -97,10 +99,14 @@ class FrameTable(Table):
         return digest.hexdigest()
 
     def _read(self, columns: list[int]) -> _Batches:
-        step = max(1, BATCH_CELLS // len(columns))
+        step = _batch_rows(columns)
         for start in range(0, self.n_rows, step):
             arrays = [_as_array(self._series[column].iloc[start : start + step]) for column in columns]
             yield arrays, np.arange(start + 1, start + 1 + len(arrays[0]))
+
+
+def _batch_rows(columns: list[int]) -> int:
+    return min(BATCH_ROWS, 1 + BATCH_CELLS // len(columns))
 
 
 def _as_array(series: "pd.Series") -> pa.Array:

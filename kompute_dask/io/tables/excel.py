@@ -19,6 +19,8 @@ _BATCH_ROWS = 10_000
 
 
 class ExcelTable(Table):
+    file: InputFile
+
     def __init__(self, file: InputFile, form: TableFormat, expected: Collection[str]) -> None:
         self.file, self.form = file, form
         samples = {sheet.name: list(islice(self._rows(sheet), SAMPLE_ROWS)) for sheet in self._sheets()}

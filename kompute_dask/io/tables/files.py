@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from gzip import BadGzipFile
 from lzma import LZMAError
 from pathlib import PurePosixPath
@@ -18,15 +19,20 @@ from zipfile import BadZipFile
 
 from fsspec import AbstractFileSystem
 from fsspec.compression import compr
-from fsspec.core import url_to_fs
 from fsspec.utils import get_protocol, infer_compression
 
 from kompute_dask.errors import InputError
+from kompute_dask.io.credentials import has_credentials, redact
+from kompute_dask.io.ledger import LEDGER
+from kompute_dask.io.manifest import open_manifest
+from kompute_dask.io.retry import retrying
+from kompute_dask.io.store import filesystem
 
 EXCEL_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _PARQUET_SUFFIXES = {".parquet", ".parq", ".pq"}
 _TEXT_SUFFIXES = {".csv", ".tsv", ".tab", ".txt"}
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_OBSERVATIONS = "observations"
 _WEB = ("http", "https")
 _DAMAGE = (EOFError, BadGzipFile, BadZipFile, LZMAError, zlib.error)
 
@@ -46,7 +52,11 @@ class InputFile:
 
     @property
     def has_credentials(self) -> bool:
-        return self.name != self.url
+        return has_credentials(self.url)
+
+    @property
+    def is_web(self) -> bool:
+        return get_protocol(self.url) in _WEB
 
     @property
     def compression(self) -> str | None:
@@ -88,15 +98,13 @@ class InputFile:
 
     @contextmanager
     def _open_raw(self, seekable: bool) -> Iterator[IO[bytes]]:
+        # A plain download works on any web server; not all of them serve ranges.
+        options = {"block_size": 0} if self.is_web else {"cache_type": "none" if seekable else "readahead"}
         with _reaching(self.url):
-            filesystem, path = _filesystem(self.url)
-            if get_protocol(self.url) in _WEB:
-                # A plain download works on any server; not all of them serve ranges.
-                stream = filesystem.open(path, "rb", block_size=0)
-            else:
-                stream = filesystem.open(path, "rb", cache_type="none" if seekable else "readahead")
+            fs, path = filesystem(self.url)
+            stream = fs.open(path, "rb", **options)
         with stream:
-            if seekable and get_protocol(self.url) in _WEB:
+            if seekable and self.is_web:
                 with TemporaryFile() as copy:
                     shutil.copyfileobj(stream, copy)
                     copy.seek(0)
@@ -110,7 +118,7 @@ def find_files(sources: Iterable[str | os.PathLike[str]]) -> list[InputFile]:
     found: dict[str, InputFile] = {}
     for source in map(os.fspath, sources):
         with _reaching(source):
-            files = _expand(source)
+            files = retrying(partial(_expand, source), source)
         if not files:
             raise InputError(
                 f"{_public(source)}: no such file, or no CSV, Excel or Parquet file there. Check the path."
@@ -120,33 +128,46 @@ def find_files(sources: Iterable[str | os.PathLike[str]]) -> list[InputFile]:
 
 
 def _expand(source: str) -> list[InputFile]:
-    filesystem, path = _filesystem(source)
-    if get_protocol(source) in _WEB:
-        return [InputFile(source, filesystem.info(path).get("size"))]
-    if filesystem.exists(path):
-        matches = [filesystem.info(path)]
+    protocol = get_protocol(source)
+    if protocol not in _WEB and has_credentials(source):
+        raise InputError(
+            f"{_public(source)}: leave the credentials out of the address, and set them in the environment "
+            "of the driver and the workers (AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY for S3)."
+        )
+    fs, path = filesystem(source)
+    if protocol in _WEB:
+        return [InputFile(source, fs.info(path).get("size"))]
+    # What the user spelt out is wanted, whatever it is called. Only what lies below it can be hidden.
+    if fs.exists(path):
+        named, matches = path, [fs.info(path)]
     else:
-        # The folders before the first wildcard were named on purpose, whatever they are called.
         named = re.split(r"[*?\[]", path)[0].rpartition("/")[0]
-        found = sorted(filesystem.glob(path, detail=True).items())
-        matches = [info for name, info in found if not _is_hidden(name.removeprefix(named))]
+        matches = [info for _, info in sorted(fs.glob(path, detail=True).items())]
+    prefix = "" if protocol == "file" else f"{protocol}://"
     files = []
-    for info in matches:
-        if info["type"] == "directory":
-            files += _in_folder(source, filesystem, info["name"].rstrip("/"))
-        else:
-            files.append(_describe(source, info))
+    for match in matches:
+        is_folder = match["type"] == "directory"
+        for info in _in_folder(fs, match["name"].rstrip("/"), prefix) if is_folder else [match]:
+            below = info["name"].removeprefix(named)
+            etag = info.get("ETag", "").strip('"') or None
+            file = InputFile(prefix + info["name"], info.get("size"), etag, _partition(below))
+            if not _is_hidden(below) and (not is_folder or _holds_table(file)):
+                files.append(file)
     return files
 
 
-def _in_folder(source: str, filesystem: AbstractFileSystem, folder: str) -> list[InputFile]:
-    if filesystem.isdir(f"{folder}/observations") and filesystem.exists(f"{folder}/manifest.json"):
-        folder += "/observations"
-    files = []
-    for path, info in sorted(filesystem.find(folder, detail=True).items()):
-        if not path.endswith("/") and not _is_hidden(path.removeprefix(folder)):
-            files.append(_describe(source, info))
-    return [file for file in files if _holds_table(file)]
+def _in_folder(fs: AbstractFileSystem, folder: str, prefix: str) -> list[dict[str, Any]]:
+    """Of a `simulate` or `fetch` output only the observations count, and of our other outputs nothing."""
+    found = {path: info for path, info in sorted(fs.find(folder, detail=True).items()) if path[-1] != "/"}
+    runs = {match[1] for path in found if (match := re.fullmatch(rf"(.*)/{LEDGER}/.*\.json", path))}
+    observations = {
+        f"{run}/{part}"
+        for run in runs
+        if any(path.startswith(f"{run}/{_OBSERVATIONS}/") for path in found)
+        for part in open_manifest(prefix + run).parts(_OBSERVATIONS)
+    }
+    ours = tuple(f"{run}/" for run in runs)
+    return [info for path, info in found.items() if path in observations or not path.startswith(ours)]
 
 
 def _is_hidden(relative_path: str) -> bool:
@@ -159,24 +180,9 @@ def _holds_table(file: InputFile) -> bool:
     return is_spark_part or file.suffix in EXCEL_SUFFIXES | _PARQUET_SUFFIXES | _TEXT_SUFFIXES
 
 
-def _describe(source: str, info: dict[str, Any]) -> InputFile:
-    path, protocol = info["name"], get_protocol(source)
-    url = path if protocol == "file" else f"{protocol}://{path}"
-    folders = [part.partition("=") for part in path.split("/")[:-1] if "=" in part]
-    partition = tuple(
-        (name, "" if value == _NULL_PARTITION else unquote(value)) for name, _, value in folders
-    )
-    return InputFile(url, info.get("size"), info.get("ETag", "").strip('"') or None, partition)
-
-
-def _filesystem(url: str) -> tuple[AbstractFileSystem, str]:
-    protocol = get_protocol(url)
-    if protocol not in _WEB and _public(url) != url:
-        raise InputError(
-            f"{_public(url)}: leave the credentials out of the address, and set them in the environment "
-            "of the driver and the workers (AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY for S3)."
-        )
-    return url_to_fs(url, **({} if protocol == "file" else {"use_listings_cache": False}))
+def _partition(relative_path: str) -> tuple[tuple[str, str], ...]:
+    folders = [part.partition("=") for part in relative_path.split("/")[:-1] if "=" in part]
+    return tuple((name, "" if value == _NULL_PARTITION else unquote(value)) for name, _, value in folders)
 
 
 @contextmanager
@@ -198,8 +204,4 @@ def _reaching(url: str) -> Iterator[None]:
 
 
 def _public(url: str) -> str:
-    if "://" not in url:
-        return url
-    if get_protocol(url) in _WEB:
-        return re.sub(r"://[^/]*@", "://", url).partition("?")[0]
-    return re.sub(r"://[^/:]*:[^@]*@", "://", url)
+    return redact(url).removesuffix("?***")

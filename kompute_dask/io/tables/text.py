@@ -28,6 +28,8 @@ _Batches = Iterator[tuple[list[pa.Array], NDArray[np.int64]]]
 
 
 class TextTable(Table):
+    file: InputFile
+
     def __init__(self, file: InputFile, form: TableFormat, expected: Collection[str]) -> None:
         self.file = file
         self.name, self.form = file.name, form

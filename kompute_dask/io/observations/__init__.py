@@ -1,0 +1,1 @@
+"""Observations in any layout, turned into one standard table."""

@@ -1,0 +1,72 @@
+"""All the series of the input, from the tallies of its pieces."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from kompute_dask.io.series import SERIES_KEY, SERIES_NAMES
+from kompute_dask.io.store import Store
+from kompute_dask.io.tables import cells
+from kompute_dask.io.tables.groups import commonest, sorted_labels, usual_spelling
+from kompute_dask.stages.ingest.spill import Stretch, spill_path
+
+_SPELLING = ["key", "series", *SERIES_KEY, *SERIES_NAMES]
+
+
+@dataclass(frozen=True)
+class Census:
+    """`series` has the key, the names, the digest (`series`) and the `rows` of each, in the order of the key."""
+
+    series: pa.Table
+    # For each piece, the places in `series` of those it holds, and the row at which each starts or the last ends.
+    contents: dict[str, tuple[NDArray[np.int32], NDArray[np.int32]]]
+
+    def stretches(self, first: NDArray[np.intp], last: NDArray[np.intp]) -> list[list[Stretch]]:
+        """Where the rows are, for each of several ranges of series."""
+        found: list[list[Stretch]] = [[] for _ in first]
+        for piece, (places, starts) in self.contents.items():
+            start = starts[np.searchsorted(places, first)]
+            stop = starts[np.searchsorted(places, last, side="right")]
+            for index in np.flatnonzero(stop > start):
+                found[index].append(Stretch(piece, int(start[index]), int(stop[index])))
+        return found
+
+
+def take_census(store: Store, pieces: Sequence[str]) -> Census:
+    held = {}
+    spellings: list[pa.Table] = []
+    for piece in pieces:
+        tally = store.read_table(spill_path("tally", piece))
+        held[piece] = (
+            tally["series"].to_numpy().copy(),
+            np.append(0, np.cumsum(tally["rows"])).astype(np.int32),
+        )
+        summed = pa.concat_tables([*spellings, tally]).group_by(_SPELLING, use_threads=False)
+        totals = summed.aggregate([("rows", "sum")]).rename_columns({"rows_sum": "rows"})
+        spellings = [totals.select(tally.column_names)]
+    series = _one_row_each(spellings[0].sort_by("key"))
+    contents = {
+        piece: (pc.index_in(digests, series["series"]).to_numpy(), starts)
+        for piece, (digests, starts) in held.items()
+    }
+    return Census(series, contents)
+
+
+def _one_row_each(spellings: pa.Table) -> pa.Table:
+    """Settle each label on its commonest form: rows may differ in letter case, or in the names they carry."""
+    series = cells.codes(cells.encode(spellings["key"]))
+    first = np.flatnonzero(np.diff(series, prepend=-1))
+    rows = spellings["rows"].to_numpy()
+    columns = {"series": spellings["series"].take(first), "rows": np.add.reduceat(rows, first)}
+    for name in (*SERIES_KEY, *SERIES_NAMES):
+        names, codes = sorted_labels(spellings[name])
+        if name in SERIES_KEY:
+            codes = usual_spelling(names, codes, np.zeros_like(series), rows)
+            columns[name] = names.take(codes[first]).fill_null("")
+        else:
+            columns[name] = names.take(commonest(series, codes, len(names) - 1, rows)[first])
+    return pa.table(columns)

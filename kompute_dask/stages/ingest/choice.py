@@ -1,0 +1,118 @@
+"""Which series and lines the user wants, and the method of each series."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from kompute_dask.config.reading import ReadSettings, Selection
+from kompute_dask.errors import InputError
+from kompute_dask.io.observations.method_lists import (
+    is_hearing_threshold,
+    read_exception_list,
+    read_method_map,
+)
+from kompute_dask.io.store import Store
+from kompute_dask.io.tables import cells
+from kompute_dask.stages.ingest.spill import LINE_LABELS, spill_path
+
+_LISTED = 8
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class MethodLists:
+    """Ids in lower case. `reference_ranges` is None where no method map was given."""
+
+    reference_ranges: frozenset[str] | None
+    exceptions: frozenset[str]
+
+    @classmethod
+    def read(cls, settings: ReadSettings) -> "MethodLists":
+        method_map, exceptions = settings.method_map, settings.exception_list
+        return cls(
+            read_method_map(method_map, settings.encoding) if method_map else None,
+            read_exception_list(exceptions, settings.encoding) if exceptions else frozenset(),
+        )
+
+    def gets_reference_range(self, series: pa.Table) -> Mask:
+        if self.reference_ranges is not None:
+            return _any_is([cells.encode(series["parameter_stable_id"])], self.reference_ranges)
+        ids, names = (series[name].to_pylist() for name in ("parameter_stable_id", "parameter_name"))
+        return np.fromiter(map(is_hearing_threshold, ids, names), bool, len(series))
+
+    def is_excepted(self, series: pa.Table) -> Mask:
+        return _any_is(
+            [cells.encode(series["parameter_stable_id"]), *_procedure_ids(series)], self.exceptions
+        )
+
+
+def selected_series(series: pa.Table, selection: Selection) -> Mask:
+    def labels(*names: str) -> list[pa.DictionaryArray]:
+        return [cells.encode(series[name]) for name in names]
+
+    options = {
+        "centre": labels("phenotyping_center"),
+        "procedure": [*_procedure_ids(series), *labels("procedure_name")],
+        "parameter": labels("parameter_stable_id", "parameter_name"),
+    }
+    selected = np.ones(len(series), bool)
+    for option, columns in options.items():
+        if wanted := getattr(selection, option):
+            among = "the input" if selected.all() else "the rest of the selection"
+            selected &= _select(option, wanted, [cells.only(column, selected) for column in columns], among)
+    return selected
+
+
+def selected_colonies(
+    store: Store, pieces: Sequence[str], centres: Collection[str], genes: Sequence[str]
+) -> frozenset[str] | None:
+    """The colonies, in lower case, of which any mouse carries one of the genes. None stands for all."""
+    if not genes:
+        return None
+    distinct: list[pa.Table] = []
+    for piece in pieces:
+        lines = pa.concat_tables([*distinct, store.read_table(spill_path("lines", piece))])
+        distinct = [lines.group_by(LINE_LABELS, use_threads=False).aggregate([])]
+    centre, colony, *names = (distinct[0][name] for name in LINE_LABELS)
+    at_centres = _any_is([cells.encode(centre.fill_null(""))], {name.casefold() for name in centres})
+    columns = [cells.only(cells.encode(column), at_centres) for column in names]
+    chosen = _select("gene", genes, columns, "the input" if at_centres.all() else "the selected centres")
+    return frozenset(name.casefold() for name in colony.filter(chosen).to_pylist())
+
+
+def _procedure_ids(series: pa.Table) -> list[pa.DictionaryArray]:
+    """Each procedure's id, and its group: the id without the version."""
+    ids = cells.encode(series["procedure_stable_id"])
+    return [ids, cells.relabel(ids, lambda name: re.sub(r"_\d+$", "", name))]
+
+
+def _any_is(columns: Iterable[pa.DictionaryArray], folded: Collection[str]) -> Mask:
+    found = [cells.matches(column, lambda label: label.casefold() in folded) for column in columns]
+    return np.logical_or.reduce(found)
+
+
+def _select(option: str, wanted: Sequence[str], columns: list[pa.DictionaryArray], among: str) -> Mask:
+    """The rows that have a wanted label in any column. A label that no row has is refused."""
+    labels = (label for column in columns for label in column.unique().dictionary_decode().to_pylist())
+    known = {label.casefold(): label for label in sorted(filter(None, labels))}
+    folded = {cells.tidy(label).casefold(): label for label in wanted}
+    for key, label in folded.items():
+        if key not in known:
+            raise InputError(f"--{option} {label!r} matches nothing in {among}. {_suggestion(key, known)}")
+    return _any_is(columns, folded)
+
+
+def _suggestion(key: str, known: dict[str, str]) -> str:
+    near = dict.fromkeys([*get_close_matches(key, known, 3), *(name for name in known if key in name)])
+    if near:
+        return f"Did you mean {' or '.join(repr(known[name]) for name in list(near)[:3])}?"
+    if not known:
+        return "Nothing there has such a name; leave the option out."
+    more = f" and {len(known) - _LISTED} more" if len(known) > _LISTED else ""
+    return f"Choose from {', '.join(map(repr, list(known.values())[:_LISTED]))}{more}."

@@ -1,0 +1,94 @@
+"""Opening the inputs on the driver, and what to tell the user about them."""
+
+import logging
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+
+from kompute_dask.config.reading import ReadSettings
+from kompute_dask.errors import InputError
+from kompute_dask.io.observations.reader import ObservationReader
+from kompute_dask.io.observations.roles import missing_column
+from kompute_dask.io.retry import retrying
+from kompute_dask.io.tables import InputFile, find_files
+
+Source = str | os.PathLike[str] | pd.DataFrame
+
+_OPENING_THREADS = 8
+_LISTED = 8
+
+logger = logging.getLogger(__name__)
+
+
+def open_sources(sources: Source | Sequence[Source], settings: ReadSettings) -> list[ObservationReader]:
+    """A reader for each file and DataFrame. Files come first, in the order given."""
+    listed = [sources] if isinstance(sources, str | os.PathLike | pd.DataFrame) else list(sources)
+    frames = [source for source in listed if isinstance(source, pd.DataFrame)]
+    inputs = [*find_files(source for source in listed if not isinstance(source, pd.DataFrame)), *frames]
+    if not inputs:
+        raise InputError("No observations were given. Name a file, a folder, a glob or a URL.")
+
+    def open_one(number: int, source: InputFile | pd.DataFrame) -> ObservationReader:
+        place = source.name if isinstance(source, InputFile) else "memory"
+        return retrying(lambda: ObservationReader.open(source, number, settings), place)
+
+    with ThreadPoolExecutor(_OPENING_THREADS) as threads:
+        return list(threads.map(open_one, range(len(inputs)), inputs))
+
+
+def fingerprints(readers: Sequence[ObservationReader]) -> list[str]:
+    with ThreadPoolExecutor(_OPENING_THREADS) as threads:
+        return list(
+            threads.map(lambda reader: retrying(reader.table.fingerprint, reader.table.name), readers)
+        )
+
+
+def require_analysable(reader: ObservationReader) -> None:
+    if reader.group_column is None:
+        role = "biological_sample_group" if reader.measurements is None else "genotype"
+        raise missing_column(reader.table, role, " to tell the controls from the mutants")
+    if "date_of_experiment" not in reader.roles:
+        raise missing_column(reader.table, "date_of_experiment", " for the day of the test")
+
+
+def no_controls_error(readers: Sequence[ObservationReader], n_undated: int, rows: str) -> InputError:
+    reader, where = readers[0], describe_inputs(readers)
+    if n_undated:
+        column = reader.table.columns[reader.roles["date_of_experiment"]]
+        return InputError(f"{where}: no control has a date in column {column!r}. Fill in the dates.")
+    at = reader.group_column
+    batch = None if at is None else next(reader.table.batches([at]), None)
+    if at is None or batch is None:
+        return InputError(f"{where}: there are no controls ({rows}). Add the control mice.")
+    seen = sorted(batch.labels(at).dictionary.to_pylist())
+    listed = ", ".join(map(repr, seen[:_LISTED])) + (" and more" if len(seen) > _LISTED else "")
+    return InputError(
+        f"{where}: there are no controls ({rows}). Column {reader.table.columns[at]!r} holds "
+        f"{listed or 'nothing'}. Add the control mice, or say which they are with --control-genotype."
+    )
+
+
+def describe_inputs(readers: Sequence[ObservationReader]) -> str:
+    others = f" and {len(readers) - 1} more" if len(readers) > 1 else ""
+    return readers[0].table.name + others
+
+
+def explain_guesses(readers: Sequence[ObservationReader]) -> None:
+    """Say what was inferred, once for each layout."""
+    for reader in {tuple(reader.table.columns): reader for reader in reversed(readers)}.values():
+        table = reader.table
+        if reader.group_column is None:
+            logger.info(
+                "%s has no group or genotype column, so every mouse is taken as a control.", table.name
+            )
+        if reader.measurements is not None:
+            known = {*reader.roles.values(), *reader.measurements}
+            unused = [name for at, name in enumerate(table.columns) if name and at not in known]
+            logger.info(
+                "%s has one row per mouse and %d measurements; columns not used: %s.",
+                table.name,
+                len(reader.measurements),
+                ", ".join(unused) or "none",
+            )
