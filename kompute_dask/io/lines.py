@@ -11,7 +11,6 @@ from kompute_dask.stats.comparisons import NO_COLONY, Comparisons, Integers, Mic
 
 LINE_KEY = [column.name for column in LINE_KEY_COLUMNS]
 LINE_NAMES = [column.name for column in LINE_NAME_COLUMNS]
-NOT_COLONIES = ("", "baseline", "unknown")
 
 
 @dataclass(frozen=True)
@@ -51,13 +50,14 @@ def series_mice(rows: pa.Table, *, is_categorical: bool) -> SeriesMice:
         colony=np.full(len(rows), NO_COLONY),
     )
     colonies, colony = _colonies(rows["colony_id"].take(control_rows))
-    names = rows.select(LINE_KEY + LINE_NAMES).take(mutant_rows)
-    line = pc.rank(line_keys(names), tiebreaker="dense").to_numpy().astype(np.int64) - 1
+    keys = line_keys(rows.select(LINE_KEY).take(mutant_rows))
+    line = pc.index_in(keys, pc.unique(keys).sort()).to_numpy()
+    start = np.append(0, np.cumsum(np.bincount(line)))
     mutant_rows = mutant_rows[np.argsort(line, stable=True)]
     return SeriesMice(
         controls=mice.take(control_rows)._replace(colony=colony),
-        lines=real_lines(mice.take(mutant_rows), np.append(0, np.cumsum(np.bincount(line)))),
-        line_names=_line_names(names, line),
+        lines=real_lines(mice.take(mutant_rows), start),
+        line_names=rows.select(LINE_KEY + LINE_NAMES).take(mutant_rows[start[:-1]]),
         colonies=colonies,
         categories=categories,
         control_rows=control_rows,
@@ -67,12 +67,11 @@ def series_mice(rows: pa.Table, *, is_categorical: bool) -> SeriesMice:
 
 def line_keys(names: pa.Table) -> pa.Array:
     """Each row's colony and zygosity as one string."""
-    parts = (names[column].cast(pa.string()) for column in LINE_KEY)
-    return pc.binary_join_element_wise(*parts, "\x1f", null_handling="replace").combine_chunks()
+    return pc.binary_join_element_wise(*names.select(LINE_KEY).columns, "\x1f").combine_chunks()
 
 
 def _sorted_names(names: pa.ChunkedArray) -> pa.Array:
-    return pc.unique(names).cast(pa.string()).drop_null().sort()
+    return pc.unique(names).drop_null().sort()
 
 
 def _categories(category: pa.ChunkedArray, control_rows: Integers) -> pa.Array:
@@ -84,16 +83,6 @@ def _colonies(colony_id: pa.ChunkedArray) -> tuple[pa.Array, Integers]:
     """The controls' real colonies. A name that most controls share is a label for the stock, not a colony."""
     names = _sorted_names(colony_id)
     code = pc.fill_null(pc.index_in(colony_id, names), len(names)).to_numpy()
-    is_label = pc.is_in(pc.utf8_lower(names), pa.array(NOT_COLONIES)).to_numpy(zero_copy_only=False)
-    is_real = ~is_label & (2 * np.bincount(code, minlength=len(names) + 1)[:-1] <= len(code))
+    is_real = 2 * np.bincount(code, minlength=len(names) + 1)[:-1] <= len(code)
     renumbered = np.append(np.where(is_real, np.cumsum(is_real) - 1, NO_COLONY), NO_COLONY)
     return names.filter(is_real), renumbered[code]
-
-
-def _line_names(names: pa.Table, line: Integers) -> pa.Table:
-    """One row per line. A name that only some of its mice carry is kept."""
-    columns = LINE_KEY + LINE_NAMES
-    text = names.cast(pa.schema([(column, pa.string()) for column in columns]))
-    lines = text.append_column("line", pa.array(line)).group_by("line", use_threads=False)
-    least = lines.aggregate([(column, "min") for column in columns]).sort_by("line")
-    return pa.table({column: least[f"{column}_min"] for column in columns})

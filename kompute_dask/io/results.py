@@ -118,6 +118,18 @@ RESULTS = TableSchema(
     (*_IDENTITY, _METHOD, *TEST_COLUMNS, *_VERDICT, *_RELEASE),
 )
 
+LATE_CONTROLS = TableSchema(
+    "late_controls",
+    "With `--previous`: the controls that arrived after the chain's first release. A result was made without "
+    "those that arrived after its `fitted_in_release`.",
+    (
+        Column("series_id", COUNT, "The series, as numbered in `catalog`."),
+        Column("row", COUNT, "The control's place among that series' rows in `series`, counted from 0."),
+        Column("mouse_id", TEXT, "The centre's name for the mouse."),
+        Column("arrived_in_release", COUNT, "The run of the chain in which it was new or last changed."),
+    ),
+)
+
 RESAMPLES = TableSchema(
     "resamples",
     "One row per resampled line: controls presented as mutants. The key is that of the real line whose days "

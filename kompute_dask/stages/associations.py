@@ -19,14 +19,14 @@ def impc_p(results: pa.Table, analysis: str) -> Floats:
     return np.fmin.reduce([results[f"{analysis}_{test}"].to_numpy() for test in ("p", "female_p", "male_p")])
 
 
-def associations(results: pa.Table, terms: MpTerms, alpha: float) -> pa.Table:
+def associations(results: pa.Table, terms: MpTerms | None, alpha: float) -> pa.Table:
     calls = results.filter(results["significant"])
     values = _shared_columns(calls, ASSOCIATIONS)
     values |= {"direction": pa.array(_directions(calls), pa.string()), "sex": calls["call_sex"]}
     for analysis in ("standard", "windowed"):
         p = impc_p(calls, analysis)
         values[f"{analysis}_call"] = pa.array(p < alpha, mask=np.isnan(p))
-    if terms.by_parameter:
+    if terms:
         situation = ("pipeline_stable_id", "parameter_stable_id", "direction", "sex", "category")
         chosen = list(map(terms.choose, *(values[name].to_pylist() for name in situation)))
         values["mp_term_id"] = [term and term.id for term in chosen]

@@ -1,0 +1,89 @@
+import json
+
+import pytest
+
+from kompute_dask.errors import InputError
+from kompute_dask.io.mp_terms import Term, read_mp_terms
+from kompute_dask.io.results import RESULTS
+from kompute_dask.io.tables import find_files
+from kompute_dask.stages.associations import associations
+
+
+def overall(term):
+    return {"OVERALL": {"MPTERM": term}}
+
+
+CHOOSER = {
+    "TCP_001": {
+        "IMPC_DXA": {
+            "length": {
+                "UNSPECIFIED": {"DECREASED": overall("MP:short"), "ABNORMAL": overall("MP:odd")},
+                "MALE": {"DECREASED": overall("MP:short male")},
+            },
+            "coat": {"UNSPECIFIED": {"ABNORMAL": {"None": {"MPTERM": "MP:bald"}, **overall("MP:odd coat")}}},
+        }
+    }
+}
+
+
+def terms_from(path, text):
+    path.write_text(text)
+    return read_mp_terms(find_files([path]))
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        (("TCP_001", "length", "decreased", "both", None), "MP:short"),
+        (("TCP_001", "length", "decreased", "female", None), "MP:short"),
+        (("TCP_001", "length", "decreased", "male", None), "MP:short male"),
+        (("TCP_001", "length", "increased", "male", None), "MP:odd"),
+        (("TCP_001", "coat", "abnormal", "both", "None"), "MP:bald"),
+        (("TCP_001", "coat", "abnormal", "both", "Patchy"), "MP:odd coat"),
+        (("TCP_001", "unknown", "decreased", "both", None), None),
+        (("JAX_001", "length", "decreased", "both", None), None),
+    ],
+)
+def test_mp_chooser_gives_the_most_specific_term(tmp_path, call, expected):
+    term = terms_from(tmp_path / "part-00000.txt", json.dumps(CHOOSER)).choose(*call)
+    assert (term and term.id) == expected
+
+
+def test_a_pipeline_core_export_gives_names_too(tmp_path):
+    text = "parameter_stable_id,decreased_mp_id,decreased_mp_term,abnormal_mp_id\n"
+    text += "length,MP:1,short,MP:2\ncoat,,,\n"
+    terms = terms_from(tmp_path / "pipeline.csv", text)
+    assert terms.choose("TCP_001", "length", "decreased", "female", None) == Term("MP:1", "short")
+    assert terms.choose("TCP_001", "length", "increased", "female", None) == Term("MP:2", None)
+    assert terms.choose("TCP_001", "coat", "abnormal", "both", "None") is None
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"TCP_001": {"IMPC_DXA": 3}}', "at TCP_001 > IMPC_DXA"),
+        ('{"TCP_001": {', "not whole JSON"),
+        ("{}", "no MP terms"),
+        ("[1]", "no Solr documents"),
+        ("gene,term\nMyo6,MP:1\n", "needs the column parameter_stable_id"),
+    ],
+)
+def test_another_kind_of_file_is_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        terms_from(tmp_path / "terms.txt", text)
+
+
+@pytest.mark.parametrize(
+    ("sex", "male_p", "expected"),
+    [
+        ("male", 1e-6, "decreased"),
+        ("female", 0.5, "increased"),
+        ("both", 0.5, "increased"),
+        ("both", 1e-6, "abnormal"),
+    ],
+)
+def test_the_direction_is_that_of_the_calls_sex(sex, male_p, expected):
+    row = {"method": "mixed_model", "significant": True, "call_sex": sex, "z": 1.0, "female_estimate": 2.0}
+    row |= {"male_estimate": -1.0, "female_p": 1e-6, "male_p": male_p}
+    results = RESULTS.table({name: [value] for name, value in row.items()})
+    assert associations(results, None, 1e-4)["direction"].to_pylist() == [expected]
