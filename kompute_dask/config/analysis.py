@@ -14,11 +14,13 @@ class AnalyseSettings(Settings):
     """How a line is tested, whether it is real or resampled."""
 
     min_mice: int = Field(
-        4, ge=2, description="Fewest mutants, and controls, with which a sex is analysed (at least 2)."
+        default=4,
+        ge=2,
+        description="Fewest mutants, and controls, with which a sex is analysed (at least 2).",
     )
-    alpha: float = Field(1e-4, gt=0, lt=1, description="A p-value below this is a call.")
+    alpha: float = Field(default=1e-4, gt=0, lt=1, description="A p-value below this is a call.")
     analyses: tuple[Analysis, ...] = Field(
-        ANALYSES, min_length=1, description="The analyses to make: standard, windowed, calibrated."
+        default=ANALYSES, min_length=1, description="The analyses to make: standard, windowed, calibrated."
     )
 
     @field_validator("analyses")
@@ -31,25 +33,28 @@ class ReleaseSettings(Settings):
     """What `analyse` takes from outside the observations."""
 
     mp_terms: str | None = Field(
-        None,
+        default=None,
         description="Mammalian Phenotype terms for the calls: mp_chooser JSON or an export of the "
         "pipeline core.",
     )
     previous: str | None = Field(
-        None, description="An earlier run. Lines whose mice have not changed keep its controls and results."
+        default=None,
+        description="An earlier run. Lines whose mice have not changed keep its controls and results.",
     )
 
 
 class ResampleSettings(Settings):
     """How lines with no real effect are made from controls."""
 
-    repeats: int = Field(5, ge=1, le=1_000_000, description="Resamples of each analysis.")
-    seed: int = Field(0, ge=0, description="Seed of the random numbers.")
+    repeats: int = Field(default=5, ge=1, le=1_000_000, description="Resamples of each analysis.")
+    seed: int = Field(default=0, ge=0, description="Seed of the random numbers.")
     effect: float = Field(
-        0.0, ge=0, description="Plant an effect of this many robust standard deviations, to measure power."
+        default=0.0,
+        ge=0,
+        description="Plant an effect of this many robust standard deviations, to measure power.",
     )
     null: Literal["structured", "days", "colonies"] = Field(
-        "structured",
+        default="structured",
         description="structured: relabel controls in each line's pattern of days. days: also empty the days "
         "that stand for a day without controls. colonies: present each wild-type colony as a line, once.",
     )

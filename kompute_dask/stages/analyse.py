@@ -106,7 +106,7 @@ def analyse(
 def _fit(
     run: Run, parts: Mapping[str, list[Piece]], settings: AnalyseSettings, manifest: Manifest | None
 ) -> StageRecord:
-    previous = manifest and freezing.survey(manifest, settings)
+    previous = freezing.survey(manifest, settings) if manifest else None
     units = [
         Unit(
             part,

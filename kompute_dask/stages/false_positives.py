@@ -111,12 +111,12 @@ def rates(tallies: pa.Table, level: str, thresholds: Sequence[float], *, is_powe
 
 
 def _p_values(resamples: pa.Table, analyses: Sequence[str]) -> Iterator[tuple[str, str, Floats]]:
-    for analysis in analyses:
-        if analysis == "calibrated":
-            yield analysis, "genotype", resamples["p_value"].to_numpy()
-        else:
-            yield analysis, "genotype", resamples[f"{analysis}_p"].to_numpy()
-            yield analysis, "impc", impc_p(resamples, analysis)
+    # Categories get a standard p-value also when only the windowed analysis is asked for.
+    for analysis in ("standard", "windowed"):
+        yield analysis, "genotype", resamples[f"{analysis}_p"].to_numpy()
+        yield analysis, "impc", impc_p(resamples, analysis)
+    if "calibrated" in analyses:
+        yield "calibrated", "genotype", resamples["p_value"].to_numpy()
 
 
 def _cells(series: Integers, within: Integers) -> tuple[Integers, Integers]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from kompute_dask.config.analysis import AnalyseSettings, ResampleSettings
+from kompute_dask.config.analysis import ANALYSES, AnalyseSettings, ResampleSettings
 from kompute_dask.errors import InputError
 from kompute_dask.io.results import FALSE_POSITIVES, P_HISTOGRAM, RESAMPLES
 from kompute_dask.io.series import SeriesCatalog, SeriesEntry
@@ -56,7 +56,7 @@ class ResampleSummary:
             key=lambda row: (
                 row["method"] != "mixed_model",
                 row["method"],
-                self.testing.analyses.index(row["analysis"]),
+                ANALYSES.index(row["analysis"]),
             )
         )
         lines = []

@@ -53,16 +53,8 @@ class Tested:
 
 
 def require_comparisons(catalog: SeriesCatalog) -> None:
-    """Refuse an input in which no line can meet a control."""
-    entries = list(catalog)
-    if not any(entry.n_controls + entry.n_undated_controls for entry in entries):
-        raise InputError(
-            "The input has no controls. Include rows whose biological_sample_group is 'control', "
-            "or name the controls' genotype with --control-genotype."
-        )
-    if not any(entry.n_controls for entry in entries):
-        raise InputError("No control in the input has a date. Include the column date_of_experiment.")
-    if not any(entry.n_lines for entry in entries):
+    """Refuse an input without mutants; ingest has refused one without controls."""
+    if not any(entry.n_lines for entry in catalog):
         raise InputError(
             "The input has no mutants with a date. Include rows whose biological_sample_group is "
             "'experimental', with their colony_id and date_of_experiment."
