@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from importlib.machinery import ModuleSpec
+from multiprocessing import resource_tracker
 from typing import Any
 
 import dask
@@ -26,18 +27,12 @@ _LOCAL_CONFIG: dict[str, Any] = {
     # A worker holds no results that it could spill, so a paused one would never wake.
     "distributed.worker.memory.pause": False,
     "distributed.worker.profile.enabled": False,
-    "distributed.worker.preload": [__name__],
     # A long compilation can keep a healthy worker from answering.
     "distributed.scheduler.worker-ttl": None,
     "distributed.scheduler.http.routes": ["distributed.http.health"],
     "distributed.worker.http.routes": ["distributed.http.health"],
     "distributed.adaptive.target-duration": "20s",
 }
-
-
-def dask_setup(worker: Any) -> None:
-    """Run by Dask in each local worker. Ctrl-C reaches the whole process group, but is for the driver."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def scheduler_address(settings: RunSettings) -> str | None:
@@ -114,19 +109,19 @@ class Cluster:
         enter(dask.config.set(_LOCAL_CONFIG))
         enter(_dask_logs_silenced())
         enter(_main_module_hidden())
-        self._local = LocalCluster(
-            n_workers=0,
-            threads_per_worker=1,
-            memory_limit=int(self.settings.memory_limit or MEMORY_LIMIT // limit),
-            host=LOOPBACK,
-            dashboard_address=f"{LOOPBACK}:0",
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.CRITICAL,
-            local_directory=enter(
-                tempfile.TemporaryDirectory(prefix="kompute-dask-", ignore_cleanup_errors=True)
-            ),
-        )
-        self._cleanup.callback(_stop_local, self._local)
+        scratch = enter(tempfile.TemporaryDirectory(prefix="kompute-dask-", ignore_cleanup_errors=True))
+        with _interrupts_blocked():
+            self._local = LocalCluster(
+                n_workers=0,
+                threads_per_worker=1,
+                memory_limit=int(self.settings.memory_limit or MEMORY_LIMIT // limit),
+                host=LOOPBACK,
+                dashboard_address=f"{LOOPBACK}:0",
+                scheduler_kwargs={"dashboard": False},
+                silence_logs=logging.CRITICAL,
+                local_directory=scratch,
+            )
+            self._cleanup.callback(_stop_local, self._local)
         self._local.scale(size)
         if self.settings.max_workers:
             self._local.adapt(minimum=size, maximum=limit)
@@ -166,6 +161,17 @@ def _dask_logs_silenced() -> Iterator[None]:
     finally:
         for handler, level in handlers.items():
             handler.setLevel(level)
+
+
+@contextlib.contextmanager
+def _interrupts_blocked() -> Iterator[None]:
+    """Ctrl-C is sent to workers too, but is for the driver. They inherit this mask from Dask's threads."""
+    resource_tracker.ensure_running()  # Its first start would lift the mask.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 @contextlib.contextmanager

@@ -2,18 +2,23 @@
 
 import logging
 import os
+import socket
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
+# A port of our own that refuses connections, until a test asks for the S3 server.
+_closed_port = socket.socket()
+_closed_port.bind(("127.0.0.1", 0))
+
 os.environ.update(
     AWS_ACCESS_KEY_ID="testing",
     AWS_SECRET_ACCESS_KEY="testing-secret",
     AWS_DEFAULT_REGION="us-east-1",
     AWS_EC2_METADATA_DISABLED="true",
-    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    AWS_ENDPOINT_URL=f"http://127.0.0.1:{_closed_port.getsockname()[1]}",
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
 )

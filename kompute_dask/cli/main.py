@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import importlib.util
+import io
 import logging
 import shlex
 import signal
@@ -70,8 +71,9 @@ def execute(arguments: Sequence[str]) -> int:
     except click.exceptions.Exit as leaving:
         return leaving.exit_code
     except click.ClickException as error:
-        error.message = redact(error.message)
-        error.show()
+        usage = io.StringIO()
+        error.show(usage)
+        _say(usage.getvalue().rstrip())
         return error.exit_code
     except DryRun as plan:
         click.echo(redact(str(plan)))

@@ -2,8 +2,10 @@
 
 import re
 
-_USERINFO = re.compile(r"(?<=://)(?:[^\s/@:]+:[^\s@]*?[^\s/@:\d][^\s]*|[^\s/]+)@")
-_QUERY = re.compile(r"(://[^\s?]*)\?[^\s\"'=]*=[^\s\"']*")
+# A secret key may hold a slash, so only digits after the colon mark a port rather than a password.
+_USERINFO = re.compile(r"(?<=://)(?:[^\s/@:]+:(?!\d+[/?])\S*|[^\s/?]+)@")
+# Outside HTTP, a question mark with no name=value after it is part of a glob.
+_QUERY = re.compile(r"(https?://[^\s?]*|://[^\s?]*(?=\?[\w-]+=))\?[^\s\"']+", re.IGNORECASE)
 
 
 def redact(text: str) -> str:

@@ -17,6 +17,8 @@ from kompute_dask.io.store import Checksum, Store
 LEDGER = "ledger"
 PLANS = f"{LEDGER}/plans"
 INTENT = f"{LEDGER}/intent.json"
+# A store inside OUT, with a ledger of its own, where stages are built before they replace earlier ones.
+REPLACEMENT = "work/replacement"
 PARALLEL_READS = 16
 
 

@@ -45,8 +45,12 @@ def _md5(content: bytes = b"") -> Any:
 def parquet_bytes(tables: pa.Table | Sequence[pa.Table]) -> bytes:
     """Encode one table, or several of one schema with a row group each."""
     groups = [tables] if isinstance(tables, pa.Table) else tables
-    sink = pa.BufferOutputStream()
-    with pq.ParquetWriter(sink, groups[0].schema, compression="zstd", write_page_checksum=True) as writer:
+    schema, sink = groups[0].schema, pa.BufferOutputStream()
+    # Floats seldom repeat, and trying a dictionary on them doubles the cost of writing.
+    repeating = [column.name for column in schema if not pa.types.is_floating(column.type)]
+    with pq.ParquetWriter(
+        sink, schema, compression="zstd", use_dictionary=repeating, write_page_checksum=True
+    ) as writer:
         for group in groups:
             writer.write_table(group, None if group is tables else max(group.num_rows, 1))
     return sink.getvalue().to_pybytes()

@@ -35,7 +35,7 @@ def test_a_run_writes_its_tables_and_manifest_and_leaves_no_temporary_files(out,
 def test_a_rerun_does_nothing_and_needs_no_cluster(tmp_path, client):
     run_toy(tmp_path, client)
     before = snapshot(tmp_path)
-    assert run_toy(tmp_path, None, scheduler="not an address") == []
+    assert run_toy(tmp_path, None, scheduler="unusable://") == []
     assert snapshot(tmp_path) == before
 
 

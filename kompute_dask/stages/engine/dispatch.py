@@ -18,6 +18,7 @@ from kompute_dask.stages.engine.plan import Unit
 from kompute_dask.stages.engine.worker import Assignment, Destination, perform
 
 POLL_SECONDS = 1.0
+ANSWER_SECONDS = 60.0
 QUIET_SECONDS = 10.0
 REMINDER_SECONDS = 60.0
 # Dask blames each task on a worker for its death, so where machines vanish an innocent one needs more lives.
@@ -63,6 +64,12 @@ class Watch:
         futures = self.client.compute(as_tasks(destination, units), optimize_graph=False)
         for index, receipt in self.results(futures):
             yield units[index], receipt
+        self.retries += self._interrupted({future.key for future in futures})
+
+    def _interrupted(self, keys: set[Any]) -> int:
+        """How often one of these tasks was taken back from a worker that had gone."""
+        events = [event for _, event in self.client.get_events("all") if isinstance(event, dict)]
+        return sum(key in keys for event in events for key in event.get("processing-tasks", ()))
 
     def results(self, futures: Sequence[Future]) -> Iterator[tuple[int, Any]]:
         """Each future's position and result, as they finish."""
@@ -108,14 +115,13 @@ class Watch:
                 "Workers died again and again on the same unit, most likely for lack of memory. "
                 "Give each worker more (--memory-limit, with fewer --workers)."
             ) from None
-        self.retries += 1
         future.retry()
 
     def _check_cluster(self) -> None:
         if self.client.status != "running":
             raise self._lost()
         try:
-            workers = self.client.nthreads()
+            workers = self.client.sync(self.client.scheduler.ncores, callback_timeout=ANSWER_SECONDS)
         except OSError:
             raise self._lost() from None
         now = time.monotonic()

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 from pydantic_core import to_jsonable_python
@@ -14,7 +14,7 @@ from kompute_dask.io.ledger import Plan
 from kompute_dask.io.manifest import RowCounts
 from kompute_dask.version import __version__
 
-Content = pa.Table | Sequence[pa.Table] | bytes
+Content: TypeAlias = pa.Table | Sequence[pa.Table] | bytes
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,10 @@ def preflight(watch: Watch, destination: Destination, reads: Sequence[str]) -> N
     list(watch.results([client.submit(int, key=f"preflight-{uuid.uuid4().hex}")]))
     check = partial(_check_worker, destination, list(reads[:INPUTS_TRIED]))
     try:
-        answers = client.run(check, on_error="return")
-    except ImportError as error:
-        raise RunError(_not_installed("the cluster", error, destination)) from None
+        client.run_on_scheduler(require_version, destination.version)
+    except (ImportError, AttributeError) as error:
+        raise RunError(_not_installed("the scheduler", error, destination)) from None
+    answers = client.run(check, on_error="return")
     for worker, answer in answers.items():
         if isinstance(answer, RunError):
             raise answer

@@ -1,7 +1,6 @@
 """A run: stages executed into one output folder, each doing only what is missing there."""
 
 import contextlib
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
@@ -9,21 +8,15 @@ from typing import Any
 
 from distributed import Client
 
-from kompute_dask.cluster import Cluster
 from kompute_dask.config.run import RunSettings
 from kompute_dask.errors import InputError
-from kompute_dask.io.ledger import INTENT, Plan, Receipt, StageRecord
+from kompute_dask.io.ledger import INTENT, REPLACEMENT, Plan, Receipt, StageRecord
 from kompute_dask.io.lock import Lock
 from kompute_dask.io.manifest import Manifest, RowCounts
 from kompute_dask.io.store import Store
-from kompute_dask.stages.engine.dispatch import Watch, perform_here
+from kompute_dask.stages.engine.crew import Crew
 from kompute_dask.stages.engine.folder import Folder, open_folder
 from kompute_dask.stages.engine.plan import Stage, Unit, as_json, differences
-from kompute_dask.stages.engine.preflight import preflight
-from kompute_dask.stages.engine.progress import show_progress
-from kompute_dask.stages.engine.worker import Destination, finish_writing
-
-REPLACEMENT = "work/replacement"
 
 
 class Run:
@@ -32,14 +25,13 @@ class Run:
     def __init__(self, settings: RunSettings, client: Client | None = None) -> None:
         self.settings = settings
         self.out = Store.at(settings.out)
-        self._cluster = Cluster(settings, client)
+        self._crew = Crew(settings, client)
         self._lock = Lock(self.out)
         self._stages: dict[str, Stage] = {}
         self._expected: list[str] = []
         self._earlier_intent: Any = None
         self._announced = False
         self._worked: set[str] = set()
-        self._checked: set[tuple[str, ...]] = set()
         self._trial: list[str] | None = None
         self._aside: Folder | None = None
 
@@ -80,11 +72,12 @@ class Run:
         return record if plan.finished and len(self._folder.ledger.whole(record)) == len(plan.units) else None
 
     @contextlib.contextmanager
-    def trial(self) -> Iterator[None]:
+    def trial(self, *, sizing: bool = False) -> Iterator[None]:
         """A block of stages that may yet find the input bad; an `InputError` in it leaves OUT as it was.
 
         If the block's first stage replaces an earlier one, the whole block is built aside, in a store that
         holds nothing else, and moved into place at the end. So give that stage the identity of the whole.
+        `sizing` says that later stages cannot be planned without it, so that a dry run performs it too.
         """
         settled = {name for name, plan in self._home.plans.items() if plan.finished}
         self._trial = []
@@ -207,38 +200,7 @@ class Run:
             self._remove_temporary(earlier)
 
     def _perform(self, stage: Stage, plan: Plan, units: Sequence[Unit]) -> dict[str, Receipt]:
-        receipts = {}
-        started = time.monotonic()
-        with show_progress(self.settings.progress, stage.name, units, len(stage.units)) as progress:
-            if not units:
-                return {}
-            destination = Destination(self.store, self._lock.store, self._lock.token, stage.name, plan.digest)
-            for unit, receipt in self._dispatch(stage, plan, destination, units):
-                receipts[unit.name] = receipt
-                progress.advance(unit)
-        plan.seconds += time.monotonic() - started
-        return receipts
-
-    def _dispatch(
-        self, stage: Stage, plan: Plan, destination: Destination, units: Sequence[Unit]
-    ) -> Iterator[tuple[Unit, Receipt]]:
-        yield from perform_here(destination, [unit for unit in units if unit.on_driver])
-        units = [unit for unit in units if not unit.on_driver]
-        if not units:
-            return
-        watch = Watch(self._cluster.client(len(units)), self.settings.worker_timeout)
-        reads = tuple(stage.reads)
-        if not self._cluster.is_ours and reads not in self._checked:
-            preflight(watch, destination, reads)
-            self._checked |= {reads, ()}
-        try:
-            yield from watch.perform(destination, units)
-        except InputError:
-            # The stage may now be erased, which units that are still running must not undo.
-            self._lock.renew()
-            watch.client.run(finish_writing, destination.token, on_error="ignore")
-            raise
-        plan.retries += watch.retries
+        return self._crew.perform(self._folder, stage, plan, units)
 
     def finish(self) -> None:
         """Write the manifest, last."""
@@ -251,22 +213,9 @@ class Run:
         home.write_intent({"under_way": False, "stages": awaited} if awaited else None)
 
     def close(self, failure: BaseException | None) -> None:
-        self._cluster.close()
+        self._crew.close()
         if "_home" not in vars(self):
             return
         if isinstance(failure, InputError) and self._announced and not self._worked:
             self._home.write_intent(self._earlier_intent)
         self._lock.release()
-
-
-@contextlib.contextmanager
-def open_run(settings: RunSettings, client: Client | None = None) -> Iterator[Run]:
-    """A run on the given client, else on the cluster that the settings name, else on a local one."""
-    run = Run(settings, client)
-    try:
-        yield run
-        run.finish()
-    except BaseException as failure:
-        run.close(failure)
-        raise
-    run.close(None)

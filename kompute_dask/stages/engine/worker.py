@@ -134,8 +134,8 @@ async def finish_writing(token: str) -> None:
 def require_version(version: str) -> None:
     if version != __version__:
         raise RunError(
-            f"The worker on {socket.gethostname()} runs kompute-dask {__version__} and the driver {version}. "
-            "Install the same version on both."
+            f"{socket.gethostname()} runs kompute-dask {__version__}, and the driver {version}. "
+            "Install the same version on the whole cluster."
         )
 
 

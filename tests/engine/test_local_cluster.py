@@ -1,0 +1,68 @@
+"""The local cluster as users meet it: in a process of its own."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+SCRIPT = """
+import time
+from pathlib import Path
+
+from kompute_dask.cli.main import commands, main
+from kompute_dask.cli.options import job_command
+from kompute_dask.config.run import RunSettings
+from kompute_dask.stages.engine import Output, Stage, Unit, open_run
+
+def linger(store):
+    print("working", flush=True)
+    time.sleep(600)
+    return Output()
+
+@job_command("linger")
+def command(job):
+    with open_run(job.settings(RunSettings)) as run:
+        run.execute(Stage("linger", {}, [Unit("only", linger)]))
+
+commands.add_command(command)
+print("started", flush=True)
+main()
+"""
+
+
+@pytest.mark.parametrize(
+    "stop",
+    [lambda pid: os.killpg(pid, signal.SIGINT), lambda pid: os.kill(pid, signal.SIGTERM)],
+    ids=["ctrl-c", "sigterm"],
+)
+def test_a_script_without_a_main_guard_listens_on_loopback_and_stops_when_told(tmp_path, stop):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    arguments = ["linger", "--out", str(tmp_path / "my $out"), "--progress", "none"]
+    with subprocess.Popen(
+        [sys.executable, tmp_path / "script.py", *arguments],
+        env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    ) as driver:
+        try:
+            assert [driver.stdout.readline(), driver.stdout.readline()] == ["started\n", "working\n"]
+            family = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children(recursive=True)]
+            sockets = [socket for process in family for socket in process.net_connections()]
+            assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
+            stop(driver.pid)
+            # The pipes close only when the workers have gone too.
+            _, errors = driver.communicate(timeout=60)
+        finally:
+            driver.kill()
+    assert driver.returncode == 1
+    message, resume = errors.splitlines()
+    assert message.startswith("Stopped.")
+    assert shlex.split(resume) == ["kompute-dask", *arguments]
+    assert not (tmp_path / "my $out/ledger/lock.json").exists()
