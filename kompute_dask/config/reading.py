@@ -18,15 +18,19 @@ class TableFormat(Settings):
     """What a text or Excel table may leave open."""
 
     separator: str | None = Field(
-        None, description="Character between the fields of a text file, or 'tab'. Default: from the file."
+        default=None,
+        description="Character between the fields of a text file, or 'tab'. Default: from the file.",
     )
     decimal: DecimalMark | None = Field(
-        None, description="Decimal mark; the other mark then separates thousands. Default: from the file."
+        default=None,
+        description="Decimal mark; the other mark then separates thousands. Default: from the file.",
     )
-    encoding: str = Field("utf-8", description="Encoding of text files, such as cp1252 or utf-16.")
-    sheet: str | None = Field(None, description="Sheet to read from a workbook that holds several tables.")
+    encoding: str = Field(default="utf-8", description="Encoding of text files, such as cp1252 or utf-16.")
+    sheet: str | None = Field(
+        default=None, description="Sheet to read from a workbook that holds several tables."
+    )
     missing_values: tuple[str, ...] = Field(
-        (), description="Further spellings of a missing measurement, such as ND or -999."
+        default=(), description="Further spellings of a missing measurement, such as ND or -999."
     )
 
     @field_validator("separator")
@@ -53,26 +57,30 @@ class ReadSettings(TableFormat):
     """How observations are read."""
 
     date_order: DateOrder | None = Field(
-        None, description="Order of day, month and year in dates like 01/02/2024. Default: from the file."
+        default=None,
+        description="Order of day, month and year in dates like 01/02/2024. Default: from the file.",
     )
     time_zone: str | None = Field(
-        None,
+        default=None,
         description="Take the day of a timestamp in this zone, such as Europe/London. Default: as written.",
     )
     column: tuple[str, ...] = Field(
-        (), description="Say which column is which, as ROLE=HEADER (weight=BW). ROLE= leaves a role unfilled."
+        default=(),
+        description="Say which column is which, as ROLE=HEADER (weight=BW). ROLE= leaves a role unfilled.",
     )
     measurements: tuple[str, ...] = Field(
-        (), description="Columns to analyse in a table with one row per mouse. Default: from the file."
+        default=(),
+        description="Columns to analyse in a table with one row per mouse. Default: from the file.",
     )
     control_genotype: tuple[str, ...] = Field(
-        (), description="Genotype of the controls, where it is not a plain one such as WT or +/+."
+        default=(), description="Genotype of the controls, where it is not a plain one such as WT or +/+."
     )
     method_map: str | None = Field(
-        None, description="The IMPC's MethodMap.conf. Default: reference ranges for hearing thresholds only."
+        default=None,
+        description="The IMPC's MethodMap.conf. Default: reference ranges for hearing thresholds only.",
     )
     exception_list: str | None = Field(
-        None, description="The IMPC's ExceptionMap.list: parameters and procedures to leave out."
+        default=None, description="The IMPC's ExceptionMap.list: parameters and procedures to leave out."
     )
 
     @field_validator("time_zone")
@@ -95,11 +103,12 @@ class ReadSettings(TableFormat):
 class Selection(Settings):
     """The part of the input to use. Letter case does not matter."""
 
-    centre: tuple[str, ...] = Field((), description="Use only these phenotyping centres.")
+    centre: tuple[str, ...] = Field(default=(), description="Use only these phenotyping centres.")
     procedure: tuple[str, ...] = Field(
-        (), description="Use only these procedures: ids (IMPC_DXA_001), groups (IMPC_DXA) or names."
+        default=(), description="Use only these procedures: ids (IMPC_DXA_001), groups (IMPC_DXA) or names."
     )
-    parameter: tuple[str, ...] = Field((), description="Use only these parameters: ids or names.")
+    parameter: tuple[str, ...] = Field(default=(), description="Use only these parameters: ids or names.")
     gene: tuple[str, ...] = Field(
-        (), description="Use only the mutants of these genes (symbols or MGI ids), with all the controls."
+        default=(),
+        description="Use only the mutants of these genes (symbols or MGI ids), with all the controls.",
     )

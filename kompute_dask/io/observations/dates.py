@@ -29,14 +29,20 @@ _CLOCK = re.compile(
     r"(t|\bat )?\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[ap]\.?m\b\.?)?( ?(z|[a-z]{3,4})\b)?( ?[+-]\d\d:?(\d\d)?)?"
 )
 _FILLER = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\bof\b|[年月日]")
-_ISO_DAY = re.compile(r"^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d.*$")
+_ISO_DAY = r"^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d.*$"
+# A date that has lost its format in a spreadsheet. Only 1990 to 2049, beyond R's count of days.
+_EXCEL_SERIAL, _EXCEL_SERIALS, _EXCEL_1970 = (
+    re.compile(r"([0-9]{5})([.,][0-9]+)?"),
+    range(32874, 54789),
+    25569,
+)
 _ORDER_HELP = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 Readings = dict[DateOrder, int]
 
 
 def date_texts(column: pa.Array, zone: str | None) -> pa.DictionaryArray:
-    """A column of dates as text. Times of day are cut off early, which leaves few distinct values to parse."""
+    """A column of dates as text. Times of day are cut off, which leaves few distinct values to parse."""
     if pa.types.is_timestamp(column.type):
         if column.type.tz:
             column = pc.local_timestamp(column.cast(pa.timestamp(column.type.unit, zone or column.type.tz)))
@@ -44,13 +50,13 @@ def date_texts(column: pa.Array, zone: str | None) -> pa.DictionaryArray:
     texts = cells.labels(column)
     if zone:
         return cells.relabel(texts, lambda text: _in_zone(text, zone))
-    return cells.renamed(texts, pc.replace_substring_regex(texts.dictionary, _ISO_DAY.pattern, r"\1"))
+    return cells.renamed(texts, pc.replace_substring_regex(texts.dictionary, _ISO_DAY, r"\1"))
 
 
 def parse_days(
     texts: pa.DictionaryArray, stated: DateOrder | None, survey: Callable[[], list[DateOrder]]
 ) -> NDArray[np.int32]:
-    """Days since 1970. A date that depends on the order takes the stated one, else those that the file allows."""
+    """Days since 1970. Where the order matters, it is the stated one, else any that the file allows."""
     codes = cells.codes(texts)
     days = np.full(len(texts.dictionary) + 1, UNKNOWN, np.int32)
     in_use = np.bincount(codes, minlength=len(days))
@@ -99,6 +105,8 @@ def _day(text: str, stated: DateOrder | None, survey: Callable[[], list[DateOrde
 @lru_cache(maxsize=1 << 15)
 def _readings(text: str, stated: DateOrder | None) -> tuple[Readings, bool]:
     """The day under each order that gives one, and whether the spelling leaves the order open."""
+    if (serial := _EXCEL_SERIAL.fullmatch(text)) and int(serial[1]) in _EXCEL_SERIALS:
+        return {"ymd": int(serial[1]) - _EXCEL_1970}, False
     plain = _FILLER.sub(" ", _CLOCK.sub(" ", unicodedata.normalize("NFKC", text).casefold()))
     plain = re.sub(r"^\s*(\d{4})(\d\d)(\d\d)\s*$", r"\1-\2-\3", plain)
     parts = re.findall(r"[0-9]+|[^\W\d_]+", plain)

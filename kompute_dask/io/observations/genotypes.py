@@ -16,10 +16,10 @@ _UNNAMED_LINE, _UNKNOWN_ZYGOSITY = "mutant", "unknown"
 
 def genotype_groups(genotypes: pa.DictionaryArray, stated_controls: Collection[str]) -> NDArray[np.int32]:
     """Controls have one of the stated genotypes or, if none is stated, a plain one such as WT."""
-    stated = {cells.tidy(genotype).casefold() for genotype in stated_controls}
+    stated = {cells.fold(cells.tidy(genotype)) for genotype in stated_controls}
 
     def group(label: str) -> int:
-        is_control = label.casefold() in stated if stated else read_genotype(label).zygosity == WILDTYPE
+        is_control = cells.fold(label) in stated if stated else read_genotype(label).zygosity == WILDTYPE
         return CONTROL if is_control else MUTANT
 
     return cells.look_up(genotypes, group, UNKNOWN)
@@ -47,7 +47,7 @@ def describe_lines(
 
 
 def _line_name(allele: str | None, gene: str | None, altered: str | None) -> str:
-    if gene and altered and gene.casefold() not in altered.casefold():
+    if gene and altered and cells.fold(gene) not in cells.fold(altered):
         altered = f"{gene} {altered}"
     return allele or altered or gene or _UNNAMED_LINE
 
@@ -61,7 +61,7 @@ def _refuse_pooling(
     seen: dict[tuple[str, str], str] = {}
     for row in rows[first].tolist():
         line, allele = (colony[row].as_py(), zygosity[row].as_py()), altered[row].as_py()
-        if seen.setdefault(line, allele).casefold() != allele.casefold():
+        if cells.fold(seen.setdefault(line, allele)) != cells.fold(allele):
             raise cells.BadCell(
                 row,
                 f"is in colony {line[0]!r}, which also holds the genotype {seen[line]!r}. Correct it, "

@@ -1,9 +1,10 @@
 """Which columns of a table with one row per mouse are measurements."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import numpy as np
 import pyarrow.compute as pc
 
 from kompute_dask.config.reading import ReadSettings
@@ -14,6 +15,7 @@ from kompute_dask.io.tables import Batch, Table, cells, name_key
 from kompute_dask.io.tables.numbers import is_numeric, means_missing
 
 MAX_CATEGORIES = 12
+_ENOUGH = MAX_CATEGORIES + 1
 
 # Columns that describe the mouse or the test, by their whole name, their first word or their last word.
 _DESCRIPTIVE = re.compile(
@@ -31,63 +33,82 @@ _LIKE_A_NUMBER = (
 
 @dataclass
 class _Evidence:
-    """What a column's cells look like."""
+    """What a column's cells look like. The sets stop growing once they are too large for categories."""
 
-    numbers: int = 0
-    others: int = 0
-    categories: set[str] = field(default_factory=set)
+    n_numbers: int = 0
+    n_words: int = 0
+    numbers: set[str] = field(default_factory=set)
+    labels: set[str] = field(default_factory=set)
 
     def add(self, batch: Batch, column: int) -> None:
         array = batch.cells[column]
         if is_numeric(array.type):
-            self.numbers += len(array) - array.null_count
+            self.n_numbers += len(array) - array.null_count
         elif not array.type.num_fields:
-            labels = batch.labels(column)
-            counts = np.bincount(cells.codes(labels), minlength=len(labels.dictionary) + 1)[:-1]
-            numeric = pc.match_substring_regex(labels.dictionary, _LIKE_A_NUMBER).to_numpy(
-                zero_copy_only=False
-            )
-            self.numbers += counts[numeric].sum()
+            distinct, counts = batch.labels(column).drop_null().value_counts().flatten()
+            texts = distinct.dictionary_decode()
+            is_number = pc.match_substring_regex(texts, _LIKE_A_NUMBER)
+            is_word = pc.invert(is_number)
             missing = batch.table.form.missing_values
-            for text, count in zip(
-                labels.dictionary.filter(~numeric).to_pylist(), counts[~numeric], strict=True
-            ):
-                self.others += 0 if means_missing(text, missing) else count
-                if len(self.categories) <= MAX_CATEGORIES and count:
-                    self.categories.add(text.casefold())
+            words = zip(texts.filter(is_word).to_pylist(), counts.filter(is_word).to_pylist(), strict=True)
+            self.merge(
+                _Evidence(
+                    pc.sum(counts.filter(is_number), min_count=0).as_py(),
+                    sum(count for word, count in words if not means_missing(word, missing)),
+                    set(texts.filter(is_number)[:_ENOUGH].to_pylist()),
+                    set(pc.utf8_lower(texts).unique()[:_ENOUGH].to_pylist()),
+                )
+            )
+
+    def merge(self, other: "_Evidence") -> None:
+        self.n_numbers += other.n_numbers
+        self.n_words += other.n_words
+        self.numbers = set(list(self.numbers | other.numbers)[:_ENOUGH])
+        self.labels = set(list(self.labels | other.labels)[:_ENOUGH])
 
     @property
     def kind(self) -> Kind:
-        return Kind.NUMERIC if self.numbers >= self.others else Kind.CATEGORICAL
+        mostly_numbers = self.n_numbers >= self.n_words
+        return Kind.NUMERIC if mostly_numbers or len(self.numbers) > MAX_CATEGORIES else Kind.CATEGORICAL
 
     @property
     def is_measurement(self) -> bool:
-        if self.kind == Kind.CATEGORICAL:
-            return 2 <= len(self.categories) <= MAX_CATEGORIES
-        return self.numbers > 0
+        return self.n_numbers > 0 if self.kind == Kind.NUMERIC else 2 <= len(self.labels) <= MAX_CATEGORIES
 
 
-def find_measurements(
-    table: Table, roles: dict[str, int], settings: ReadSettings
-) -> tuple[dict[int, Kind], int]:
-    """The columns to analyse, each with its kind, and the number of mice. This reads the whole table."""
-    stated = [named_column(table, header, "--measurements") for header in settings.measurements]
-    evidence = {column: _Evidence() for column in stated or _candidates(table, roles)}
-    n_mice = 0
-    for batch in table.batches([roles["sex"], *evidence]):
-        n_mice += len(batch)
-        for column, seen in evidence.items():
-            seen.add(batch, column)
-    kinds = {column: seen.kind for column, seen in evidence.items() if stated or seen.is_measurement}
-    if not kinds and "weight" in roles:
-        kinds = {roles["weight"]: Kind.NUMERIC}
-    if not kinds and n_mice:
-        raise InputError(
-            f"{table.name} has no column 'data_point', nor any column of measurements. "
-            "Name the columns to analyse with --measurements."
-        )
-    _refuse_twins(table, kinds)
-    return kinds, n_mice
+class Survey:
+    """One pass over the columns of a table that may be measurements."""
+
+    def __init__(self, table: Table, roles: dict[str, int], settings: ReadSettings) -> None:
+        self.table, self.roles = table, roles
+        self.stated = [named_column(table, header, "--measurements") for header in settings.measurements]
+        self.evidence = {column: _Evidence() for column in self.stated or _candidates(table, roles)}
+        self.n_mice = 0
+        for batch in table.batches([roles["sex"], *self.evidence]):
+            self.n_mice += len(batch)
+            for column, evidence in self.evidence.items():
+                evidence.add(batch, column)
+
+    def measurements(self) -> dict[int, Kind]:
+        kinds = {at: seen.kind for at, seen in self.evidence.items() if self.stated or seen.is_measurement}
+        if not kinds and "weight" in self.roles:
+            kinds = {self.roles["weight"]: Kind.NUMERIC}
+        if not kinds and self.n_mice:
+            raise InputError(
+                f"{self.table.name} has no column 'data_point', nor any column of measurements. "
+                "Name the columns to analyse with --measurements."
+            )
+        _refuse_twins(self.table, kinds)
+        return kinds
+
+
+def share_evidence(surveys: Iterable[Survey]) -> None:
+    """Judge columns of one name together, so that splitting a table into files changes nothing."""
+    shared: defaultdict[str, _Evidence] = defaultdict(_Evidence)
+    for survey in surveys:
+        for column, evidence in survey.evidence.items():
+            survey.evidence[column] = shared[cells.fold(survey.table.columns[column])]
+            survey.evidence[column].merge(evidence)
 
 
 def _candidates(table: Table, roles: dict[str, int]) -> list[int]:
@@ -105,8 +126,8 @@ def _refuse_twins(table: Table, kinds: dict[int, Kind]) -> None:
     first: dict[str, int] = {}
     for column in kinds:
         name = table.columns[column]
-        if first.setdefault(name.casefold(), column) != column:
+        if first.setdefault(cells.fold(name), column) != column:
             raise InputError(
-                f"{table.name}: columns {first[name.casefold()] + 1} and {column + 1} are both named "
+                f"{table.name}: columns {first[cells.fold(name)] + 1} and {column + 1} are both named "
                 f"{name!r}. Rename or remove one."
             )

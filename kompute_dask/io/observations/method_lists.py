@@ -19,7 +19,7 @@ def read_method_map(source: str, encoding: str) -> frozenset[str]:
     listed: dict[str, bool] = {}
     for place, line in _lines(source, encoding):
         entry = _ENTRY.fullmatch(line)
-        if entry and entry[2] == _END_MARKER:
+        if entry and name_key(entry[2]) == _END_MARKER:
             continue
         if not entry or name_key(entry[2]) not in _IS_REFERENCE_RANGE:
             raise InputError(
@@ -45,7 +45,7 @@ def is_hearing_threshold(parameter_id: str, parameter_name: str | None) -> bool:
 
 
 def _unquoted(text: str) -> str:
-    return cells.tidy(text).strip("\"'").casefold()
+    return cells.fold(cells.tidy(text).strip("\"'"))
 
 
 def _lines(source: str, encoding: str) -> Iterator[tuple[str, str]]:

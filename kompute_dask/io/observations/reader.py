@@ -1,7 +1,8 @@
 """One input of observations, long (a row per value) or wide (a row per mouse), read as standard tables."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +13,10 @@ from numpy.typing import NDArray
 from kompute_dask.config.reading import DateOrder, ReadSettings
 from kompute_dask.io.observations import dates, words
 from kompute_dask.io.observations.genotypes import describe_lines, genotype_groups
-from kompute_dask.io.observations.measurements import find_measurements
+from kompute_dask.io.observations.measurements import Survey, share_evidence
 from kompute_dask.io.observations.roles import EXPECTED_NAMES, find_roles, stated_columns
 from kompute_dask.io.observations.schema import CONTROL, MUTANT, OBSERVATIONS, UNKNOWN, Kind
+from kompute_dask.io.retry import retrying
 from kompute_dask.io.series import GENE_NAMES, SERIES_KEY, SERIES_NAMES
 from kompute_dask.io.tables import Batch, InputFile, Table, cells, open_table
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ROW_BITS = 40
+_OPENING_THREADS = 4
 _ID_STAND_INS = {
     "pipeline_stable_id": "pipeline_name",
     "procedure_stable_id": "procedure_name",
@@ -51,20 +54,8 @@ class ObservationReader:
     settings: ReadSettings
     roles: dict[str, int]
     measurements: dict[int, Kind] | None = None  # of a wide table
-    n_cells: int = 0  # mice times measurements
+    n_mice: int = 0  # likewise
     _date_orders: list[DateOrder] = field(default_factory=list, init=False)
-
-    @classmethod
-    def open(
-        cls, source: "InputFile | pd.DataFrame", number: int, settings: ReadSettings
-    ) -> "ObservationReader":
-        expected = {*EXPECTED_NAMES, *stated_columns(settings).values(), *settings.measurements} - {""}
-        table = open_table(source, settings, expected)
-        roles = find_roles(table, settings)
-        if roles.keys() & {"parameter_stable_id", "parameter_name"}:
-            return cls(table, number, settings, roles)
-        measurements, n_mice = find_measurements(table, roles, settings)
-        return cls(table, number, settings, roles, measurements, n_mice * len(measurements))
 
     @property
     def group_column(self) -> int | None:
@@ -189,6 +180,32 @@ class ObservationReader:
                 text for texts in distinct for text in texts.to_pylist()
             )
         return self._date_orders
+
+
+def open_readers(
+    sources: "Sequence[InputFile | pd.DataFrame]", settings: ReadSettings
+) -> list[ObservationReader]:
+    """Work out the layout of each input. A wide table is read through once, to tell its measurements."""
+    expected = {*EXPECTED_NAMES, *stated_columns(settings).values(), *settings.measurements} - {""}
+
+    def inspect(source: "InputFile | pd.DataFrame") -> tuple[Table, dict[str, int], Survey | None]:
+        table = open_table(source, settings, expected)
+        roles = find_roles(table, settings)
+        is_long = roles.keys() & {"parameter_stable_id", "parameter_name"}
+        return table, roles, None if is_long else Survey(table, roles, settings)
+
+    def inspect_patiently(source: "InputFile | pd.DataFrame") -> tuple[Table, dict[str, int], Survey | None]:
+        return retrying(lambda: inspect(source), source.name if isinstance(source, InputFile) else "")
+
+    with ThreadPoolExecutor(_OPENING_THREADS) as threads:
+        layouts = list(threads.map(inspect_patiently, sources))
+    share_evidence(survey for _, _, survey in layouts if survey)
+    return [
+        ObservationReader(table, number, settings, roles, survey.measurements(), survey.n_mice)
+        if survey
+        else ObservationReader(table, number, settings, roles)
+        for number, (table, roles, survey) in enumerate(layouts)
+    ]
 
 
 def _content_names(features: list[Any]) -> pa.DictionaryArray:

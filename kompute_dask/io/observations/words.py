@@ -1,6 +1,7 @@
 """The words that files use for sexes, groups, kinds of observation, zygosities and genotypes."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -66,7 +67,7 @@ class Genotype(NamedTuple):
 
 def read_genotype(label: str) -> Genotype:
     """Take apart spellings such as WT, Akt2/Akt2, Akt2/+, Akt2-/- and Akt2:Hom."""
-    label = label.replace("−", "-").replace("–", "-")
+    label = unicodedata.normalize("NFKC", label).replace("−", "-").replace("–", "-").removesuffix(".")
     if signs := _ENDS_IN_SIGNS.fullmatch(label):
         return Genotype(signs[1] or None, _SIGNS[f"{signs[2]}/{signs[3].lower()}"])
     if name_key(label) in (*_ZYGOSITIES, *_MUTANT_WORDS):
@@ -93,7 +94,7 @@ def read_zygosity(label: str) -> str:
 
 
 def is_no_colony(label: str) -> bool:
-    return label.casefold() in ("baseline", "unknown")
+    return name_key(label) in ("baseline", "unknown")
 
 
 def is_no_category(label: str) -> bool:

@@ -54,6 +54,11 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(visible.split()))
 
 
+def fold(label: str) -> str:
+    """What two spellings of one label share: case, full-width letters and a final full stop do not count."""
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".") or label
+
+
 def relabel(column: pa.DictionaryArray, rename: Callable[[str], str | None]) -> pa.DictionaryArray:
     return renamed(column, pa.array(map(rename, column.dictionary.to_pylist()), pa.string()))
 

@@ -50,8 +50,8 @@ def sorted_labels(column: pa.ChunkedArray) -> tuple[pa.Array, Codes]:
 
 
 def usual_spelling(names: pa.Array, codes: Codes, groups: Codes, weights: Codes | None = None) -> Codes:
-    """Codes from `sorted_labels`, with labels that differ only in case spelt as their group mostly does."""
-    folded = pa.array([(name or "").casefold() for name in names.to_pylist()]).dictionary_encode()
+    """Codes from `sorted_labels`, with each label spelt as most of its group spell it."""
+    folded = pa.array([cells.fold(name or "") for name in names.to_pylist()]).dictionary_encode()
     if len(folded.dictionary) == len(names):
         return codes
     same_word, _ = group_rows([groups, folded.indices.to_numpy()[codes]])

@@ -19,10 +19,10 @@ _SPELLING = ["key", "series", *SERIES_KEY, *SERIES_NAMES]
 
 @dataclass(frozen=True)
 class Census:
-    """`series` has the key, the names, the digest (`series`) and the `rows` of each, in the order of the key."""
+    """`series` has the key, names, digest (`series`) and `rows` of each, in the order of the key."""
 
     series: pa.Table
-    # For each piece, the places in `series` of those it holds, and the row at which each starts or the last ends.
+    # For each piece, the places in `series` of those it holds, and the rows at which they start and end.
     contents: dict[str, tuple[NDArray[np.int32], NDArray[np.int32]]]
 
     def stretches(self, first: NDArray[np.intp], last: NDArray[np.intp]) -> list[list[Stretch]]:

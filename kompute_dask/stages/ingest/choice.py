@@ -80,10 +80,10 @@ def selected_colonies(
         lines = pa.concat_tables([*distinct, store.read_table(spill_path("lines", piece))])
         distinct = [lines.group_by(LINE_LABELS, use_threads=False).aggregate([])]
     centre, colony, *names = (distinct[0][name] for name in LINE_LABELS)
-    at_centres = _any_is([cells.encode(centre.fill_null(""))], {name.casefold() for name in centres})
+    at_centres = _any_is([cells.encode(centre.fill_null(""))], {cells.fold(name) for name in centres})
     columns = [cells.only(cells.encode(column), at_centres) for column in names]
     chosen = _select("gene", genes, columns, "the input" if at_centres.all() else "the selected centres")
-    return frozenset(name.casefold() for name in colony.filter(chosen).to_pylist())
+    return frozenset(cells.fold(name) for name in colony.filter(chosen).to_pylist())
 
 
 def _procedure_ids(series: pa.Table) -> list[pa.DictionaryArray]:
@@ -93,15 +93,15 @@ def _procedure_ids(series: pa.Table) -> list[pa.DictionaryArray]:
 
 
 def _any_is(columns: Iterable[pa.DictionaryArray], folded: Collection[str]) -> Mask:
-    found = [cells.matches(column, lambda label: label.casefold() in folded) for column in columns]
+    found = [cells.matches(column, lambda label: cells.fold(label) in folded) for column in columns]
     return np.logical_or.reduce(found)
 
 
 def _select(option: str, wanted: Sequence[str], columns: list[pa.DictionaryArray], among: str) -> Mask:
     """The rows that have a wanted label in any column. A label that no row has is refused."""
     labels = (label for column in columns for label in column.unique().dictionary_decode().to_pylist())
-    known = {label.casefold(): label for label in sorted(filter(None, labels))}
-    folded = {cells.tidy(label).casefold(): label for label in wanted}
+    known = {cells.fold(label): label for label in sorted(filter(None, labels))}
+    folded = {cells.fold(cells.tidy(label)): label for label in wanted}
     for key, label in folded.items():
         if key not in known:
             raise InputError(f"--{option} {label!r} matches nothing in {among}. {_suggestion(key, known)}")

@@ -48,7 +48,7 @@ def _is_repeated(mice: Mice) -> NDArray[np.bool_]:
 
 
 def _note_first_in_file(repeats: Mice) -> None:
-    """Give all of a mouse's rows the position and value of its first one, for `correlate --duplicates first`."""
+    """Give a mouse's rows the position and value of its first, for `correlate --duplicates first`."""
     is_first = repeats.changes(_MOUSE)
     mouse = np.cumsum(is_first) - 1
     earliest = np.lexsort((repeats["position"], mouse))[is_first][mouse]

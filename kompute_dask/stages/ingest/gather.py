@@ -66,7 +66,7 @@ def gather(
         f"{CONFLICTS.name}/{name}.parquet": _conflicts(conflicts, series),
     }
     counts = RowCounts(n_read, len(mice), mice.set_aside + Counter(set_aside_before))
-    return Output(files, {"series": np.count_nonzero(sizes), "conflicting_rows": len(conflicts)}, counts)
+    return Output(files, {"series": int(np.count_nonzero(sizes)), "conflicting_rows": len(conflicts)}, counts)
 
 
 def _own_rows(rows: pa.Table, series: pa.Table) -> pa.Table:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from kompute_dask.io.observations.schema import CONTROL, MOUSE_LABELS, MUTANT, UNKNOWN, Kind
 from kompute_dask.io.series import GENE_NAMES
+from kompute_dask.io.tables import cells
 from kompute_dask.io.tables.groups import commonest, group_rows, sorted_labels, usual_spelling
 
 Columns = dict[str, np.ndarray]
@@ -83,9 +84,7 @@ class Mice:
 
 def of_colonies(mice: Mice, colonies: Collection[str]) -> Mice:
     """The controls, and the mutants of these colonies."""
-    is_wanted = np.array(
-        [(name or "").casefold() in colonies for name in mice.names["colony_id"].to_pylist()]
-    )
+    is_wanted = np.array([cells.fold(name or "") in colonies for name in mice.names["colony_id"].to_pylist()])
     return mice.without((mice["group"] == MUTANT) & ~is_wanted[mice["colony_id"]], "not_selected")
 
 

@@ -30,7 +30,7 @@ class Piece:
 
     @property
     def is_private(self) -> bool:
-        """Whether only the driver can read it: a DataFrame, or an address that must not enter a task graph."""
+        """Whether only the driver can read it: a DataFrame, or an address with credentials."""
         file = self.readers[0].table.file
         return file is None or file.has_credentials
 
@@ -82,7 +82,7 @@ def _split(reader: ObservationReader) -> Iterator[Piece]:
         for groups in runs_within(sizes, PIECE_ROWS):
             yield Piece([replace(reader, table=table.part(groups))], sum(sizes[groups.start : groups.stop]))
     elif reader.measurements is not None:
-        yield Piece([reader], reader.n_cells)
+        yield Piece([reader], reader.n_mice * len(reader.measurements))
     elif isinstance(table, FrameTable):
         yield Piece([reader], table.n_rows)
     elif isinstance(table, ParquetTable):

@@ -136,7 +136,7 @@ def _tally(rows: dict[str, pa.Array], used: NDArray[np.intp]) -> tuple[pa.Table,
     names = (*SERIES_KEY, *SERIES_NAMES)
     spelling, first = group_rows(cells.codes(rows[name])[used] for name in names)
     labels = {name: rows[name].take(used[first]) for name in names}
-    folded = [cells.relabel(labels[name], str.casefold).dictionary_decode() for name in SERIES_KEY]
+    folded = [cells.relabel(labels[name], cells.fold).dictionary_decode() for name in SERIES_KEY]
     key = pc.binary_join_element_wise(*folded, "\x1f", null_handling="replace")
     digests = b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in key.to_pylist())
     tally = pa.table(

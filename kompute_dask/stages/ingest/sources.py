@@ -4,19 +4,20 @@ import logging
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeAlias
 
 import pandas as pd
 
 from kompute_dask.config.reading import ReadSettings
 from kompute_dask.errors import InputError
-from kompute_dask.io.observations.reader import ObservationReader
+from kompute_dask.io.observations.reader import ObservationReader, open_readers
 from kompute_dask.io.observations.roles import missing_column
 from kompute_dask.io.retry import retrying
-from kompute_dask.io.tables import InputFile, find_files
+from kompute_dask.io.tables import find_files
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
-_OPENING_THREADS = 8
+_HASHING_THREADS = 4
 _LISTED = 8
 
 logger = logging.getLogger(__name__)
@@ -29,17 +30,11 @@ def open_sources(sources: Source | Sequence[Source], settings: ReadSettings) -> 
     inputs = [*find_files(source for source in listed if not isinstance(source, pd.DataFrame)), *frames]
     if not inputs:
         raise InputError("No observations were given. Name a file, a folder, a glob or a URL.")
-
-    def open_one(number: int, source: InputFile | pd.DataFrame) -> ObservationReader:
-        place = source.name if isinstance(source, InputFile) else "memory"
-        return retrying(lambda: ObservationReader.open(source, number, settings), place)
-
-    with ThreadPoolExecutor(_OPENING_THREADS) as threads:
-        return list(threads.map(open_one, range(len(inputs)), inputs))
+    return open_readers(inputs, settings)
 
 
 def fingerprints(readers: Sequence[ObservationReader]) -> list[str]:
-    with ThreadPoolExecutor(_OPENING_THREADS) as threads:
+    with ThreadPoolExecutor(_HASHING_THREADS) as threads:
         return list(
             threads.map(lambda reader: retrying(reader.table.fingerprint, reader.table.name), readers)
         )

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,7 @@ def ingest(
     selection: Selection | None = None,
     *,
     for_analysis: bool = True,
+    require: Callable[[SeriesCatalog], None] | None = None,
 ) -> SeriesCatalog:
     """Write `series/`, `catalog/` and `conflicts/`, unless the run holds them already.
 
@@ -48,6 +49,8 @@ def ingest(
         Files, folders, globs, URLs or DataFrames.
     for_analysis
         Refuse input without dates or a group column. A correlation needs neither.
+    require
+        A further check. If it raises `InputError`, the output folder stays as it was.
     """
     settings, selection = settings or ReadSettings(), selection or Selection()
     lists = MethodLists.read(settings)
@@ -65,6 +68,8 @@ def ingest(
             record = run.execute(Stage("ingest", identity, units, consumes="scan"))
         catalog = SeriesCatalog.load(run.store, record.files)
         _require_controls(catalog, readers, _rows(record), dated=for_analysis)
+        if require:
+            require(catalog)
     run.note(
         "ingest", files={reader.table.name: digest for reader, digest in zip(readers, prints, strict=True)}
     )
@@ -149,8 +154,8 @@ def _refuse_oversized(series: pa.Table, where: str) -> None:
     if largest["rows"] > MAX_SERIES_MICE:
         centre = f" at {largest['phenotyping_center']}" if largest["phenotyping_center"] else ""
         raise InputError(
-            f"{where}: the series of {largest['parameter_stable_id']}{centre} has {largest['rows']:,} rows, and "
-            f"the limit is {MAX_SERIES_MICE:,} mice. Split it, for example by metadata_group."
+            f"{where}: the series of {largest['parameter_stable_id']}{centre} has {largest['rows']:,} rows, "
+            f"and the limit is {MAX_SERIES_MICE:,} mice. Split it, for example by metadata_group."
         )
 
 
