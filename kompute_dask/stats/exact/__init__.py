@@ -1,0 +1,1 @@
+"""Tests that count mice: categories and reference ranges."""
