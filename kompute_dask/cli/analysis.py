@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from kompute_dask.cli.options import _option, job_command
+from kompute_dask.cli.options import job_command, setting_option
 from kompute_dask.config.analysis import AnalyseSettings, ReleaseSettings, ResampleSettings
 from kompute_dask.config.job import Job
 from kompute_dask.config.reading import ReadSettings, Selection, TableFormat
@@ -54,7 +54,7 @@ def resample(job: Job) -> None:
     click.echo("\n".join(summary.lines()))
 
 
-@click.command(params=[_option(name, spec) for name, spec in TableFormat.model_fields.items()])
+@click.command(params=[setting_option(name, spec) for name, spec in TableFormat.model_fields.items()])
 @click.argument("first")
 @click.argument("second")
 @click.option(

@@ -43,7 +43,7 @@ def job_command(
 
         params: list[click.Parameter] = [
             click.Option(["--config"], metavar="JOB.toml", help="A job file; options override it."),
-            *(_option(key, spec) for key, spec in fields.items()),
+            *(setting_option(key, spec) for key, spec in fields.items()),
         ]
         if inputs:
             params.append(click.Argument(["sources"], nargs=-1, metavar=f"{inputs}..."))
@@ -52,7 +52,7 @@ def job_command(
     return decorate
 
 
-def _option(name: str, spec: FieldInfo) -> click.Option:
+def setting_option(name: str, spec: FieldInfo) -> click.Option:
     """An option that is None unless given. Its text is left for the settings to convert and check."""
     flag = option_name(name)
     default = spec.get_default(call_default_factory=True)

@@ -19,7 +19,7 @@ from tests.engine.toy import run_toy
 )
 def test_credentials_are_blanked_wherever_the_url_stands(url, shown):
     assert redact(f"cannot read '{url}' today") == f"cannot read '{shown}' today"
-    assert Stage("s", {"inputs": [{"name": url}]}, []).plan().identity == {"inputs": [{"name": shown}]}
+    assert Stage("s", {"inputs": [{"name": url}]}, []).plan({}).identity == {"inputs": [{"name": shown}]}
 
 
 @pytest.mark.parametrize(

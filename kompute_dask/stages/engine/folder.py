@@ -62,6 +62,7 @@ class Folder:
                 for path in (receipt_path(record.plan.name, receipt.unit), *receipt.files, *unconsumed):
                     other.store.move_to(self.store, path)
         other.erase_all()
+        self.skipped.clear()
 
     def records(self, only: Collection[str] | None = None) -> list[StageRecord]:
         chosen = [plan for name, plan in self.plans.items() if only is None or name in only]

@@ -98,18 +98,24 @@ class Stage:
     reads: Sequence[str] = ()
     replaceable: bool = False
 
-    def plan(self) -> Plan:
-        identity = _redacted(as_json(self.identity))
-        if isinstance(identity.get("settings"), list):
-            identity["settings"] = {
-                key: value for group in identity["settings"] for key, value in group.items()
-            }
+    def plan(self, earlier: Mapping[str, Plan]) -> Plan:
+        """The plan, whose digest also stands for those of the `earlier` stages that it is built on."""
         units = [unit.name for unit in self.units]
         if len(set(units)) < len(units):
             raise ValueError(f"Units of {self.name} share a name")
-        digest = hashlib.sha256(json.dumps([identity, units, __version__], sort_keys=True).encode())
         after = sorted({*self.after, self.consumes or self.name} - {self.name})
-        return Plan(self.name, digest.hexdigest()[:16], identity, after, units, __version__)
+        identity = stored_identity(self.identity)
+        basis = [identity, units, __version__, [earlier[name].digest for name in after if name in earlier]]
+        digest = hashlib.sha256(json.dumps(basis, sort_keys=True).encode()).hexdigest()[:16]
+        return Plan(self.name, digest, identity, after, units, __version__)
+
+
+def stored_identity(identity: Mapping[str, Any]) -> dict[str, Any]:
+    """An identity as JSON, without credentials, and with its groups of settings merged."""
+    stored = _redacted(as_json(identity))
+    if isinstance(stored.get("settings"), list):
+        stored["settings"] = {key: value for group in stored["settings"] for key, value in group.items()}
+    return stored
 
 
 def part_name(index: int) -> str:
@@ -129,12 +135,12 @@ def _redacted(value: Any) -> Any:
     return redact(value) if isinstance(value, str) else value
 
 
-def differences(old: Plan, new: Plan) -> list[str]:
-    """What differs between two plans, in a user's words."""
-    found = list(_differences(old.identity, new.identity, "its identity"))
-    if old.version != new.version:
-        found.append(f"kompute-dask was version {old.version}, now {new.version}")
-    return found or ["the work was divided differently"]
+def differences(old: Plan, identity: Mapping[str, Any]) -> list[str]:
+    """How a stored identity and this version differ from an earlier plan's, in a user's words."""
+    found = list(_differences(old.identity, identity, "its identity"))
+    if old.version != __version__:
+        found.append(f"kompute-dask was version {old.version}, now {__version__}")
+    return found
 
 
 def _differences(old: Any, new: Any, name: str) -> Iterator[str]:

@@ -12,7 +12,7 @@ from distributed import Client
 from kompute_dask.cluster import local_worker_limit
 from kompute_dask.config.run import RunSettings
 from kompute_dask.errors import DryRun
-from kompute_dask.io.ledger import StageRecord
+from kompute_dask.io.ledger import Plan, StageRecord
 from kompute_dask.io.manifest import RowCounts
 from kompute_dask.io.store import Store
 from kompute_dask.stages.engine.folder import Folder, open_folder
@@ -58,6 +58,7 @@ class Rehearsal(Run):
     def __init__(self, settings: RunSettings, client: Client | None = None) -> None:
         super().__init__(settings, client)
         self._estimates: dict[str, Estimate] = {}
+        self._planned: dict[str, Plan] = {}
         self._stopped_at: list[str] = []
         self._sizing = False
         self._stand_in: Run | None = None
@@ -68,7 +69,8 @@ class Rehearsal(Run):
         return self._stand_in.store if self._stand_in else self.out
 
     def execute(self, stage: Stage) -> StageRecord:
-        plan, ledger = stage.plan(), self._home.ledger
+        ledger = self._home.ledger
+        plan = self._planned[stage.name] = stage.plan(self._home.plans | self._planned)
         replaces = self._conflicts(stage, plan)
         record = ledger.record(plan if replaces else self._home.plans.get(stage.name, plan))
         whole = ledger.whole(record)

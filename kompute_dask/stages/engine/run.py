@@ -16,7 +16,7 @@ from kompute_dask.io.manifest import Manifest, RowCounts
 from kompute_dask.io.store import Store
 from kompute_dask.stages.engine.crew import Crew
 from kompute_dask.stages.engine.folder import Folder, open_folder
-from kompute_dask.stages.engine.plan import Stage, Unit, as_json, differences
+from kompute_dask.stages.engine.plan import Stage, Unit, as_json, differences, stored_identity
 
 
 class Run:
@@ -62,11 +62,11 @@ class Run:
 
     def finished(self, name: str, identity: Mapping[str, Any]) -> StageRecord | None:
         """The stage's record if it is whole and has this identity, for stages that are costly to plan."""
-        wanted, plan = Stage(name, identity, ()).plan(), self._folder.plans.get(name)
+        plan = self._folder.plans.get(name)
         if plan is None:
             return None
-        if (plan.identity, plan.version) != (wanted.identity, wanted.version):
-            self._require_overwrite(name, differences(plan, wanted))
+        if reasons := differences(plan, stored_identity(identity)):
+            self._require_overwrite(name, reasons)
             return None
         record = self._folder.ledger.record(plan)
         return record if plan.finished and len(self._folder.ledger.whole(record)) == len(plan.units) else None
@@ -85,6 +85,7 @@ class Run:
             yield
             if self._aside:
                 self._home.adopt(self._aside)
+                self._earlier_intent = None
         except InputError:
             if self._aside:
                 self._aside.erase_all()
@@ -128,7 +129,7 @@ class Run:
 
     def _settle(self, stage: Stage) -> Plan:
         """The stage's plan, once whatever else bears its name has been refused or put out of the way."""
-        plan = stage.plan()
+        plan = stage.plan(self._home.plans | self._folder.plans)
         if self._conflicts(stage, plan):
             if self._trial == []:
                 self._aside = Folder(self.out.child(REPLACEMENT), self._lock)
@@ -145,11 +146,13 @@ class Run:
     def _conflicts(self, stage: Stage, plan: Plan) -> bool:
         """Whether the folder holds this stage made another way, which only `--overwrite` allows."""
         earlier = self._folder.plans.get(stage.name)
-        if earlier:
-            reasons = differences(earlier, plan) if earlier.digest != plan.digest else []
-        else:
+        if earlier is None:
             strays = any(receipt.plan != plan.digest for receipt in self._folder.ledger.receipts(stage.name))
             reasons = ["the record of how is damaged"] if strays else []
+        elif earlier.digest != plan.digest:
+            reasons = differences(earlier, plan.identity) or ["what it was built on differs"]
+        else:
+            reasons = []
         if reasons and not stage.replaceable:
             self._require_overwrite(stage.name, reasons)
         return bool(reasons)
