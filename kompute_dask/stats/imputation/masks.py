@@ -1,6 +1,8 @@
 """Ways to hide measured cells, so that a method can be scored on them."""
 
 import numpy as np
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
 
 
 def hide_at_random(measured: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
@@ -26,3 +28,14 @@ def hide_procedures(
     sizes = hidden.sum(axis=1)[order]
     hidden[order[np.cumsum(sizes) - sizes >= share * measured.sum()]] = False
     return hidden
+
+
+def gap_blocks(measured: np.ndarray) -> np.ndarray:
+    """Label the phenotypes so that those which tend to be missing from the same genes share a label."""
+    gaps = (~measured).astype(float)
+    both = gaps.T @ gaps
+    either = np.diag(both)[:, None] + np.diag(both) - both
+    if len(both) == 1:
+        return np.zeros(1, int)
+    distance = squareform((either - both) / np.maximum(either, 1), checks=False)
+    return hierarchy.fcluster(hierarchy.linkage(distance, "average"), 0.5, "distance")

@@ -1,0 +1,104 @@
+"""A table read as a matrix of numbers, with or without row names."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from kompute_dask.errors import InputError
+from kompute_dask.io.tables import Batch, Table, name_key
+
+GENE_HEADERS = ("gene_symbol", "marker_symbol", "gene", "genes", "symbol", "gene_name", "marker", "gene_id")
+PHENOTYPE_HEADERS = ("parameter_stable_id", "phenotype", "phenotypes", "parameter", "parameter_name", "trait")
+# What pandas and R call a column of row names that had no header.
+_NAMELESS = {"", "unnamed0", "x", "v1", "1", "id", "index", "name", "rownames", "rowname"}
+MOST_CELLS = 50_000_000
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """`rows` is None if they are only numbered, and has None for a row that lacks its name."""
+
+    name: str
+    corner: str
+    rows: list[str | None] | None
+    columns: list[str]
+    values: np.ndarray
+
+    def refuse_repeats(self) -> None:
+        for kind, names in (("row", self.rows or []), ("column", self.columns)):
+            for name, times in Counter(filter(None, names)).most_common(1):
+                if times > 1:
+                    raise InputError(f"{self.name}: {times} {kind}s are named {name!r}. Keep one of them.")
+
+
+def matrix_from_table(table: Table) -> Matrix:
+    label, first = _label_column(table)
+    columns = [column for column in range(first, len(table.columns)) if column != label]
+    if not columns:
+        raise InputError(
+            f"{table.name} has no column of numbers. If its fields were not told apart, give --separator."
+        )
+    names: list[str | None] = []
+    blocks = []
+    for batch in table.batches():
+        block = np.column_stack([batch.numbers(column, alongside=columns) for column in columns])
+        labels = [None] * len(batch) if label is None else batch.labels(label).to_pylist()
+        # Without row names, an empty row still holds its place in the numbering.
+        kept = ~np.isnan(block).all(axis=1) | [label is None or name is not None for name in labels]
+        names += [unguarded(name) for name, keep in zip(labels, kept, strict=True) if keep]
+        blocks.append(block[kept])
+        if len(names) * len(columns) > MOST_CELLS:
+            raise InputError(f"{table.name} has over {MOST_CELLS:,} cells. Give fewer genes or phenotypes.")
+    if not names:
+        raise InputError(f"{table.name} has a header but no rows. Export the table again.")
+    headers, values = _named_columns(table, columns, np.vstack(blocks))
+    corner = "" if label is None else table.columns[label]
+    return Matrix(table.name, corner, None if _only_numbered(names) else names, headers, values)
+
+
+def _label_column(table: Table) -> tuple[int | None, int]:
+    """The column of row names, and the first column that is more than row numbers."""
+    keys = [name_key(column) for column in table.columns]
+    for header in (*GENE_HEADERS, *PHENOTYPE_HEADERS):
+        if name_key(header) in keys:
+            return keys.index(name_key(header)), int(keys[0] in _NAMELESS)
+    batch = next(table.batches(), None)
+    if batch is None:
+        return None, 0
+    # A sheet may start with empty columns.
+    filled = (c for c, key in enumerate(keys) if key or batch.labels(c).null_count < len(batch))
+    first = next(filled, 0)
+    return (first if keys[first] in ("", "unnamed0") or _is_text(batch, first) else None), first
+
+
+def _is_text(batch: Batch, column: int) -> bool:
+    """Whether most cells are no numbers; one mistyped number must not turn a column into names."""
+    cells = batch.labels(column).drop_null().to_pylist()
+    worded = sum(bool(set(cell) - set("0123456789+-−.,eE ")) for cell in cells)
+    return 2 * worded > len(cells)
+
+
+def _only_numbered(names: list[str | None]) -> bool:
+    counted = (names == [str(row + start) for row in range(len(names))] for start in (0, 1))
+    return not any(names) or any(counted)
+
+
+def _named_columns(table: Table, columns: list[int], values: np.ndarray) -> tuple[list[str], np.ndarray]:
+    named = np.array([bool(table.columns[column]) for column in columns])
+    for position in np.flatnonzero(~named & ~np.isnan(values).all(axis=0)):
+        raise InputError(f"{table.name}: column {columns[position] + 1} has no name. Name or remove it.")
+    headers = [unguarded(table.columns[column]) or "" for column in columns if table.columns[column]]
+    return headers, values[:, named]
+
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def guarded(name: str) -> str:
+    """A name as it is written to CSV, where a spreadsheet would run it as a formula."""
+    return f"'{name}" if name.lstrip("'").startswith(_FORMULA_STARTS) else name
+
+
+def unguarded(name: str | None) -> str | None:
+    return name.removeprefix("'") if name and name.lstrip("'").startswith(_FORMULA_STARTS) else name

@@ -1,0 +1,44 @@
+"""The gene × phenotype matrix of Z-scores."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from kompute_dask.errors import InputError
+from kompute_dask.io.manifest import RowCounts
+from kompute_dask.io.matrices.matrix import MOST_CELLS
+from kompute_dask.io.phenotypes import MOST_PHENOTYPES, Phenotype
+
+
+class NothingToDo(InputError):
+    """The input is sound but too thin for this stage, which a run of all stages may pass over."""
+
+
+class Gene(NamedTuple):
+    symbol: str
+    zygosity: str = ""  # empty when pooled
+
+
+@dataclass(frozen=True)
+class ZScores:
+    """Genes and phenotypes are sorted by name, so that nothing depends on the input's order."""
+
+    genes: list[Gene]
+    phenotypes: list[Phenotype]
+    z: np.ndarray
+    rows: RowCounts
+    symbols: dict[str, str]  # by accession id
+
+    @property
+    def phenotype_aliases(self) -> list[tuple[str, str]]:
+        return [(phenotype.name, phenotype.parameter_name) for phenotype in self.phenotypes]
+
+
+def refuse_oversize(place: str, genes: int, phenotypes: int) -> None:
+    if phenotypes > MOST_PHENOTYPES or genes * phenotypes > MOST_CELLS:
+        raise InputError(
+            f"{place} has {genes:,} genes and {phenotypes:,} phenotypes; the limits are {MOST_PHENOTYPES:,} "
+            f"phenotypes and {MOST_CELLS:,} cells. Choose fewer with --procedure or --parameter, or, if a "
+            "matrix was read the wrong way round, give --genes-in."
+        )

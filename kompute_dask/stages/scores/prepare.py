@@ -1,0 +1,161 @@
+"""Find the inputs of `impute` or `evaluate`, and run the step that reads them."""
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from kompute_dask.config.imputation import ScoreSettings
+from kompute_dask.config.reading import Selection, TableFormat
+from kompute_dask.errors import InputError
+from kompute_dask.io.imputation import CORRELATION_FILE
+from kompute_dask.io.manifest import Manifest, find_manifest, open_manifest
+from kompute_dask.io.results import RESULTS
+from kompute_dask.io.store import Store
+from kompute_dask.io.tables import InputFile, find_files
+from kompute_dask.io.tables.columnar import FrameTable
+from kompute_dask.stages.engine import Run, Stage, Unit
+from kompute_dask.stages.scores.reading import Request, Source, read_inputs
+from kompute_dask.stages.scores.stored import StoredScores
+
+Sources = Sequence[str | os.PathLike[str]] | pd.DataFrame | None
+# Smaller inputs are read by the driver, so that a mistake in them is reported before a cluster starts.
+_DRIVER_BYTES = 8 << 20
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class _Found:
+    """Inputs, with what identifies their content and the stages of this run that wrote them."""
+
+    sources: list[Source] = field(default_factory=list)
+    fingerprints: list[str] = field(default_factory=list)
+    stages: list[str] = field(default_factory=list)
+    run: Manifest | None = None
+
+    def add_table(self, manifest: Manifest, name: str, is_own: bool) -> None:
+        files = manifest.files(name)
+        for path in manifest.parts(name):
+            self.sources.append(InputFile(manifest.store.locate(path), files[path].size))
+            self.fingerprints.append(files[path].md5)
+        if is_own:
+            self.stages += [
+                stage for stage, entry in manifest.stages.items() if files.keys() & entry["files"]
+            ]
+        self.run = manifest
+
+    def add(self, run: Run, source: str | os.PathLike[str] | pd.DataFrame, table: str) -> None:
+        """Add a DataFrame, files, or that table of a finished run."""
+        if isinstance(source, pd.DataFrame):
+            self.sources.append(source)
+            self.fingerprints.append(FrameTable(source, TableFormat()).fingerprint())
+        elif manifest := _run_at(run, os.fspath(source)):
+            self.add_table(manifest, table, manifest.store == run.out)
+        else:
+            for file in find_files([source]):
+                if file not in self.sources:
+                    self.sources.append(file)
+                    self.fingerprints.append(file.fingerprint())
+
+    def only(self, option: str) -> Source | None:
+        if len(self.sources) > 1:
+            raise InputError(f"{option} stands for {len(self.sources)} files. Name one.")
+        return self.sources[0] if self.sources else None
+
+
+def _run_at(run: Run, location: str) -> Manifest | None:
+    if location.startswith(("http://", "https://")) or set(location) & set("*?"):
+        return None
+    store = Store.at(location)
+    if store == run.out:
+        return run.manifest()
+    is_unfinished = store.is_local and store.exists("work") and store.exists(RESULTS.name)
+    return open_manifest(location) if is_unfinished else find_manifest(store)
+
+
+def prepare_scores(
+    run: Run,
+    command: str,
+    sources: Sources,
+    settings: ScoreSettings,
+    form: TableFormat | None,
+    selection: Selection | None,
+    given: Mapping[str, pd.DataFrame | str | None],
+    *,
+    needs_correlation: str | None = None,
+) -> StoredScores:
+    """Read and check everything; an `InputError` leaves earlier results whole.
+
+    `sources` of None means this run's own results. `given` has the "correlation" and the "mask"; without a
+    correlation, that of this run or of the run that holds the scores is used. `needs_correlation` names
+    what cannot do without one.
+    """
+    form = TableFormat(**(form or TableFormat()).model_dump(include=set(TableFormat.model_fields)))
+    selection = selection or Selection()
+    scores, correlation, mask = _find_inputs(run, sources, given)
+    if needs_correlation and not correlation.sources:
+        raise InputError(f"{needs_correlation} needs the controls' correlation. Give --correlation FILE.")
+    names = [source.name if isinstance(source, InputFile) else "the DataFrame" for source in scores.sources]
+    request = Request(
+        folder=f"work/{command}",
+        place=scores.run.store.url if scores.run else " and ".join(names[:3]),
+        scores=scores.sources,
+        correlation=correlation.only("--correlation"),
+        is_own_correlation=given.get("correlation") is None and not needs_correlation,
+        mask=mask.only("--mask"),
+        settings=settings,
+        form=form,
+        selection=selection,
+    )
+    found = {"scores": scores, "correlation": correlation, "mask": mask}
+    identity = {
+        "settings": [settings.model_dump(exclude={"correlation", "mask", "wide_csv"}), form, selection],
+        "inputs": {role: sorted(inputs.fingerprints) for role, inputs in found.items() if inputs.sources},
+    }
+    everything = [source for inputs in found.values() for source in inputs.sources]
+    stage = _stage(f"{command}-inputs", identity, request, everything, [*scores.stages, *correlation.stages])
+    with run.trial():
+        record = run.execute(stage)
+    data, counts = record.receipts[0].data, record.counts
+    for warning in data["warnings"]:
+        logger.warning("%s", warning)
+    if record.rows and record.rows.set_aside:
+        reasons = (f"{rows:,} {reason}" for reason, rows in record.rows.set_aside.items())
+        logger.info("Left out of the Z matrix: %s.", ", ".join(reasons))
+    sizes = int(counts.get("genes", 0)), int(counts.get("phenotypes", 0)), data["partitions"]
+    return StoredScores(request.folder, *sizes, data["has_correlation"], record.plan.digest, stage.name)
+
+
+def _find_inputs(
+    run: Run, sources: Sources, given: Mapping[str, pd.DataFrame | str | None]
+) -> tuple[_Found, _Found, _Found]:
+    scores, correlation, mask = _Found(), _Found(), _Found()
+    if sources is None:
+        scores.add_table(run.manifest(), RESULTS.name, is_own=True)
+    else:
+        for source in [sources] if isinstance(sources, pd.DataFrame) else sources:
+            scores.add(run, source, RESULTS.name)
+    if given.get("correlation") is not None:
+        correlation.add(run, given["correlation"], CORRELATION_FILE)
+    elif run.manifest().has(CORRELATION_FILE):
+        correlation.add_table(run.manifest(), CORRELATION_FILE, is_own=True)
+    elif scores.run and scores.run.has(CORRELATION_FILE):
+        correlation.add_table(scores.run, CORRELATION_FILE, is_own=False)
+    if given.get("mask") is not None:
+        mask.add(run, given["mask"], "mask")
+    return scores, correlation, mask
+
+
+def _stage(
+    name: str, identity: dict[str, Any], request: Request, sources: list[Source], after: list[str]
+) -> Stage:
+    files = [source for source in sources if isinstance(source, InputFile)]
+    size = sum(file.size or _DRIVER_BYTES for file in files)
+    is_private = len(files) < len(sources) or any(file.has_credentials for file in files)
+    on_driver = is_private or size < _DRIVER_BYTES
+    unit = Unit("read", read_inputs, (request,), 0.5 + size / 2e7, 2e8, on_driver=on_driver)
+    return Stage(name, identity, [unit], after, reads=[] if on_driver else [file.url for file in files])
