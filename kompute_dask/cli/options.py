@@ -8,12 +8,30 @@ import click
 from pydantic.fields import FieldInfo
 
 from kompute_dask.config.base import Settings
-from kompute_dask.config.job import Job, container, option_name, plain_type, read_job_file
+from kompute_dask.config.job import Job, option_name, plain_type, read_job_file, takes_several
+from kompute_dask.config.reading import ReadSettings, Selection
 from kompute_dask.config.run import RunSettings
 from kompute_dask.errors import InputError
 
 # One job file can serve several commands, so it may hold the settings of any of them.
 _KNOWN_SETTINGS: set[str] = set()
+_SECTIONS = {
+    **dict.fromkeys([*ReadSettings.model_fields, *Selection.model_fields], "Reading the input"),
+    **dict.fromkeys(RunSettings.model_fields.keys() - {"out"}, "Running"),
+}
+
+
+class _SectionedCommand(click.Command):
+    """Lists the options that most commands share apart from a command's own."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for param in self.get_params(ctx):
+            if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
+                sections.setdefault(_SECTIONS.get(param.name or "", "Options"), []).append(record)
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records)
 
 
 def job_command(
@@ -47,7 +65,7 @@ def job_command(
         ]
         if inputs:
             params.append(click.Argument(["sources"], nargs=-1, metavar=f"{inputs}..."))
-        return click.Command(name, callback=invoke, params=params, help=function.__doc__)
+        return _SectionedCommand(name, callback=invoke, params=params, help=function.__doc__)
 
     return decorate
 
@@ -62,15 +80,13 @@ def setting_option(name: str, spec: FieldInfo) -> click.Option:
     if not spec.is_required() and default not in (None, (), {}, ""):
         shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
         description += f"  [default: {shown}]"
-    several = container(spec.annotation) is not None
+    several = takes_several(spec.annotation)
     return click.Option([flag, name], multiple=several, metavar=_metavar(spec.annotation), help=description)
 
 
 def _metavar(annotation: Any) -> str:
     kind = plain_type(annotation)
-    if container(kind) is dict:
-        return "NAME=VALUE,..."
-    if container(kind) is tuple:
+    if takes_several(kind):
         return f"{_metavar(typing.get_args(kind)[0])},..."
     if typing.get_origin(kind) is typing.Literal:
         return "|".join(map(str, typing.get_args(kind)))

@@ -29,12 +29,8 @@ def plain_type(annotation: Any) -> Any:
     return annotation
 
 
-def container(annotation: Any) -> type | None:
-    """`tuple` for a setting that takes several values, `dict` for one that takes pairs, else None."""
-    origin = typing.get_origin(plain_type(annotation))
-    if origin in (tuple, list, set, frozenset):
-        return tuple
-    return dict if origin in (dict, Mapping) else None
+def takes_several(annotation: Any) -> bool:
+    return typing.get_origin(plain_type(annotation)) is tuple
 
 
 @dataclass(frozen=True)
@@ -50,7 +46,7 @@ class Job:
         """The group's settings, checked; those that were not given keep their defaults."""
         given = {**self.file_values, **self.options}
         values = {
-            name: self._shape(name, given[name], container(spec.annotation))
+            name: self._shape(name, given[name], spec.annotation)
             for name, spec in group.model_fields.items()
             if name in given
         }
@@ -59,21 +55,19 @@ class Job:
         except ValidationError as error:
             raise InputError(self._explain(error.errors()[0])) from None
 
-    def _shape(self, name: str, value: Any, kind: type | None) -> Any:
-        """Turn "a,b" into several values, and "a=b" into a pair, where the setting takes those."""
+    def _shape(self, name: str, value: Any, annotation: Any) -> Any:
+        """The value as pydantic should see it: "a,b" is several values, where the setting takes several."""
+        if isinstance(value, bool) and plain_type(annotation) is not bool:
+            raise InputError(f"{self._place(name)} cannot be {value}: it is not a switch.")
         if isinstance(value, os.PathLike):
             value = os.fspath(value)
-        if kind is None or value is None or isinstance(value, Mapping):
+        if not takes_several(annotation) or value is None:
             return value
         items = list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
         typed = isinstance(value, str) or (name in self.options and isinstance(value, tuple))
         if typed and all(isinstance(item, str) for item in items):
-            items = [piece.strip() for item in items for piece in item.split(",") if piece.strip()]
-        if kind is tuple:
-            return items
-        if not all(isinstance(item, str) and "=" in item for item in items):
-            raise InputError(f"{self._place(name)} takes pairs written NAME=VALUE.")
-        return dict(item.split("=", 1) for item in items)
+            return [piece.strip() for item in items for piece in item.split(",") if piece.strip()]
+        return items
 
     def _place(self, name: str) -> str:
         return f"{self.file}: {name}" if name in self.file_values.keys() - self.options else option_name(name)
@@ -106,7 +100,7 @@ def read_job_file(path: str, known: Collection[str]) -> tuple[list[str], dict[st
         raise InputError(f'{path} is not TOML: {error}. Write one `key = "value"` a line.') from None
     values = {key.replace("-", "_"): value for key, value in content.items()}
     for key, value in values.items():
-        if isinstance(value, dict) and key not in known:
+        if isinstance(value, dict):
             raise InputError(
                 f"{path}: [{key}] is not a setting. Write the keys at the top level, in no section."
             )

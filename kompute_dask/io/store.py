@@ -77,7 +77,7 @@ class Store:
         """The store at a path or URL as a user typed it."""
         text = os.fspath(location).removeprefix("file://")
         if "://" not in text:
-            return cls(Path(text).expanduser().absolute().as_posix())
+            return cls(os.path.abspath(os.path.expanduser(text)))
         if has_credentials(text):
             raise InputError(
                 f"{redact(text)} has credentials in it. Leave them out of the URL and give them to the "

@@ -80,7 +80,8 @@ class Stage:
         All that decides the output, as JSON or settings objects. The manifest shows its "settings" (a group,
         a flat mapping or a list of those) and "inputs".
     after
-        The stages in this folder that it is built on. Replacing one of them removes this one.
+        The stages in this folder that it is built on. Replacing one of them removes this one; naming
+        one more, with the same identity, has it made again without `--overwrite`.
     consumes
         The stage, executed earlier in this run, whose temporary files it reads. Those are made again
         if a unit here has to be redone.

@@ -1,6 +1,7 @@
 """A run: stages executed into one output folder, each doing only what is missing there."""
 
 import contextlib
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
@@ -17,6 +18,8 @@ from kompute_dask.io.store import Store
 from kompute_dask.stages.engine.crew import Crew
 from kompute_dask.stages.engine.folder import Folder, open_folder
 from kompute_dask.stages.engine.plan import Stage, Unit, as_json, differences, stored_identity
+
+logger = logging.getLogger(__name__)
 
 
 class Run:
@@ -149,6 +152,10 @@ class Run:
         if earlier is None:
             strays = any(receipt.plan != plan.digest for receipt in self._folder.ledger.receipts(stage.name))
             reasons = ["the record of how is damaged"] if strays else []
+        elif set(earlier.after) < set(plan.after) and not differences(earlier, plan.identity):
+            added = ", ".join(sorted(set(plan.after) - set(earlier.after)))
+            logger.info("%s was made before %s, so it is made again to use that.", stage.name, added)
+            return True
         elif earlier.digest != plan.digest:
             reasons = differences(earlier, plan.identity) or ["what it was built on differs"]
         else:

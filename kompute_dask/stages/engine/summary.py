@@ -30,7 +30,9 @@ def manifest_content(records: Sequence[StageRecord], skipped: Mapping[str, str])
             "python": platform.python_version(),
             **{package: metadata.version(package) for package in PACKAGES},
         },
-        "settings": {key: value for stage in stages.values() for key, value in stage["settings"].items()},
+        "settings": {
+            key: value for name in reversed(leading) for key, value in stages[name]["settings"].items()
+        },
         "inputs": first("inputs", []),
         "rows": first("rows", asdict(RowCounts(0, 0))),
         "skipped": {name: reason for name, reason in skipped.items() if name not in stages},
