@@ -1,6 +1,7 @@
 """Cutting series into units of similar cost, from the catalog alone."""
 
 import math
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -46,7 +47,7 @@ def unit_memory(pieces: Sequence[Piece]) -> int:
 
 def plan_pieces(catalog: Iterable[SeriesEntry], count: Callable[[SeriesEntry], int]) -> list[list[Piece]]:
     """The pieces of each unit, in the catalog's order. A series has ``count(entry)`` analyses."""
-    whole = [Piece(entry, range(count(entry))) for entry in catalog if count(entry)]
+    whole = [Piece(_interned(entry), range(count(entry))) for entry in catalog if count(entry)]
     target = min(max(unit_seconds(whole) / WANTED_UNITS, SHORTEST_UNIT_SECONDS), LONGEST_UNIT_SECONDS)
     units: list[list[Piece]] = [[]]
     filled = 0.0
@@ -57,6 +58,11 @@ def plan_pieces(catalog: Iterable[SeriesEntry], count: Callable[[SeriesEntry], i
         units[-1].append(piece)
         filled += piece.seconds
     return units
+
+
+def _interned(entry: SeriesEntry) -> SeriesEntry:
+    """Neighbours share most of their text, and pickle sends a shared string once."""
+    return SeriesEntry._make(sys.intern(value) if isinstance(value, str) else value for value in entry)
 
 
 def _split(series: Piece, target: float) -> Iterator[Piece]:

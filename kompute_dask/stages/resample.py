@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kompute_dask.config.analysis import ANALYSES, AnalyseSettings, ResampleSettings
 from kompute_dask.errors import InputError
 from kompute_dask.io.results import FALSE_POSITIVES, P_HISTOGRAM, RESAMPLES
-from kompute_dask.io.series import SeriesCatalog, SeriesEntry
+from kompute_dask.io.series import MIXED_MODEL, SeriesCatalog, SeriesEntry
 from kompute_dask.io.store import Store
 from kompute_dask.stages import false_positives
 from kompute_dask.stages.engine import Output, Run, Stage, StageRecord, Unit, part_name
@@ -31,36 +32,31 @@ class ResampleSummary:
     testing: AnalyseSettings
     settings: ResampleSettings
     resamples: int
+    unmade: int
     rates: pa.Table  # the levels `overall` and `method` of `false_positives`
 
     def lines(self) -> list[str]:
-        settings, alpha = self.settings, self.testing.alpha
+        settings = self.settings
         how = f"{settings.repeats:,} of each analysis that can be made"
         if settings.null == "colonies":
             how = "each wild-type colony once; --repeats does not apply"
         lines = [f"Resamples: {self.resamples:,} ({how})"]
+        if self.unmade:
+            lines.append(f"  not analysable, and so not counted: {self.unmade:,}")
         if len(self.rates):
             what = (
                 f"Power for an effect of {settings.effect:g} SD" if settings.effect else "False-positive rate"
             )
-            lines += [f"{what} at p < {alpha:g}, with its 95% interval:", *self._rate_lines()]
+            lines += [f"{what} at p < {self.testing.alpha:g} (95% interval):", *self._rate_lines()]
         return [*lines, f"Tables: {self.out.locate(RESAMPLES.name)}, {self.out.locate(FALSE_POSITIVES.name)}"]
 
     def _rate_lines(self) -> list[str]:
-        rows = [
-            row
-            for row in self.rates.to_pylist()
-            if row["level"] == "method" and row["threshold"] == self.testing.alpha
-        ]
+        rows = self.rates.filter(pc.field("level") == "method").to_pylist()
         rows.sort(
-            key=lambda row: (
-                row["method"] != "mixed_model",
-                row["method"],
-                ANALYSES.index(row["analysis"]),
-            )
+            key=lambda row: (row["method"] != MIXED_MODEL, row["method"], ANALYSES.index(row["analysis"]))
         )
         lines = []
-        for row in rows:
+        for row in (row for row in rows if row["threshold"] == self.testing.alpha):
             name = row["analysis"] + (", IMPC's rule" if row["rule"] == "impc" else "")
             line = f"  {row['method']:<16}{name:<22}{row['calls']:>7,} of {row['tests']:<10,}"
             line += f" {row['rate']:.2g} ({row['lower']:.2g} to {row['upper']:.2g})"
@@ -91,7 +87,8 @@ def resample(
     units = _rate_units(parts, thresholds, is_power=settings.effect > 0)
     run.execute(Stage("resample", {}, units, after=("null_lines",)))
     rates = run.store.read_table(f"{FALSE_POSITIVES.name}/{units[0].name}.parquet")
-    return ResampleSummary(run.out, testing, settings, record.counts["resamples"], rates)
+    drawn = record.counts["resamples"]
+    return ResampleSummary(run.out, testing, settings, drawn, drawn - record.counts["status_ok"], rates)
 
 
 def _count(entry: SeriesEntry, settings: ResampleSettings) -> int:

@@ -22,6 +22,11 @@ def q_value_steps(p: Floats) -> QValueSteps:
     """q(p) is the least of m·p_j / rank_j over all p_j ≥ p. NaN is no test."""
     p = p[~np.isnan(p)]
     p.sort()
-    q = np.minimum.accumulate((p * len(p) / np.arange(1, len(p) + 1))[::-1])[::-1]
-    ends_step = np.diff(q, append=np.inf) > 0
+    # In place, since this is the one step that sees every p-value of a release.
+    q = np.arange(1.0, len(p) + 1)
+    np.divide(len(p), q, out=q)
+    q *= p
+    np.minimum.accumulate(q[::-1], out=q[::-1])
+    ends_step = np.ones(len(q), bool)
+    ends_step[:-1] = q[:-1] < q[1:]
     return QValueSteps(p[ends_step], q[ends_step])
