@@ -34,7 +34,7 @@ def read_mask(table: Table, genes: Sequence[str], phenotypes: Sequence[Sequence[
             raise batch.error(index, gene_column, "is not a gene of the Z-scores. Correct or remove the row.")
         if phenotype not in columns:
             raise batch.error(
-                index, phenotype_column, "is not one of their phenotypes. Correct or remove the row."
+                index, phenotype_column, "is not a phenotype of the Z-scores. Correct or remove the row."
             )
         hidden[rows[known], columns[phenotype]] = True
     return hidden

@@ -38,9 +38,9 @@ HEADER_HINTS = (*GENE_HEADERS[:3], *PHENOTYPE_HEADERS[:2], "parameter_name", "zy
 
 
 def holds_lines(table: Table) -> bool:
-    """Whether genes and phenotypes both run down the rows, which they never do in a matrix."""
-    has_phenotypes = table.find(*PHENOTYPE_HEADERS) is not None
-    return has_phenotypes and table.find(*GENE_HEADERS, *_Z_HEADERS, *_EFFECTS["genotype"]) is not None
+    """Whether it has two of the columns for genes, phenotypes and scores; a matrix has one at most."""
+    signs = (GENE_HEADERS, PHENOTYPE_HEADERS, ("z_score", *_EFFECTS["genotype"]))
+    return sum(table.find(*headers) is not None for headers in signs) > 1
 
 
 def read_line_scores(table: Table) -> Iterator[pd.DataFrame]:
@@ -50,6 +50,8 @@ def read_line_scores(table: Table) -> Iterator[pd.DataFrame]:
     z_column = table.find(*_Z_HEADERS)
     if "gene" not in columns:
         raise InputError(f"{table.name} has no column of genes. Name it gene_symbol or marker_symbol.")
+    if not columns.keys() & {"parameter_id", "parameter_name"}:
+        raise InputError(f"{table.name} has no phenotypes. Add parameter_stable_id or parameter_name.")
     published = published_columns(table, _PUBLISHED) if z_column is None else {}
     if z_column is None and not published.keys() >= set(_EFFECTS["genotype"]):
         raise InputError(

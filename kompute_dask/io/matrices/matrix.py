@@ -1,5 +1,6 @@
 """A table read as a matrix of numbers, with or without row names."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -7,11 +8,14 @@ import numpy as np
 
 from kompute_dask.errors import InputError
 from kompute_dask.io.tables import Batch, Table, name_key
+from kompute_dask.io.tables.numbers import is_numeric, means_missing
 
 GENE_HEADERS = ("gene_symbol", "marker_symbol", "gene", "genes", "symbol", "gene_name", "marker", "gene_id")
 PHENOTYPE_HEADERS = ("parameter_stable_id", "phenotype", "phenotypes", "parameter", "parameter_name", "trait")
 # What pandas and R call a column of row names that had no header.
-_NAMELESS = {"", "unnamed0", "x", "v1", "1", "id", "index", "name", "rownames", "rowname"}
+_NAMELESS = ("", "unnamed0", "id", "index", "name", "rowname", "rownames")
+_SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average"}
+_NUMBER = re.compile(r"[+−-]?[\d.,]*\d[\d.,]*([eE][+-]?\d+)?")
 MOST_CELLS = 50_000_000
 
 
@@ -24,6 +28,7 @@ class Matrix:
     rows: list[str | None] | None
     columns: list[str]
     values: np.ndarray
+    remarks: list[str]  # columns that were passed over
 
     def refuse_repeats(self) -> None:
         for kind, names in (("row", self.rows or []), ("column", self.columns)):
@@ -33,8 +38,11 @@ class Matrix:
 
 
 def matrix_from_table(table: Table) -> Matrix:
-    label, first = _label_column(table)
-    columns = [column for column in range(first, len(table.columns)) if column != label]
+    """Columns of words alone, such as remarks, are passed over; a word among numbers is an error."""
+    worded = _worded_columns(table)
+    label, first = _label_column(table, worded)
+    remarks = [column for column in worded if column != label]
+    columns = [column for column in range(first, len(table.columns)) if column not in (label, *remarks)]
     if not columns:
         raise InputError(
             f"{table.name} has no column of numbers. If its fields were not told apart, give --separator."
@@ -43,10 +51,10 @@ def matrix_from_table(table: Table) -> Matrix:
     blocks = []
     for batch in table.batches():
         block = np.column_stack([batch.numbers(column, alongside=columns) for column in columns])
-        labels = [None] * len(batch) if label is None else batch.labels(label).to_pylist()
+        labels = [None] * len(batch) if label is None else _row_names(batch, label)
         # Without row names, an empty row still holds its place in the numbering.
         kept = ~np.isnan(block).all(axis=1) | [label is None or name is not None for name in labels]
-        names += [unguarded(name) for name, keep in zip(labels, kept, strict=True) if keep]
+        names += [name for name, keep in zip(labels, kept, strict=True) if keep]
         blocks.append(block[kept])
         if len(names) * len(columns) > MOST_CELLS:
             raise InputError(f"{table.name} has over {MOST_CELLS:,} cells. Give fewer genes or phenotypes.")
@@ -54,29 +62,44 @@ def matrix_from_table(table: Table) -> Matrix:
         raise InputError(f"{table.name} has a header but no rows. Export the table again.")
     headers, values = _named_columns(table, columns, np.vstack(blocks))
     corner = "" if label is None else table.columns[label]
-    return Matrix(table.name, corner, None if _only_numbered(names) else names, headers, values)
+    rows = None if _only_numbered(names) else names
+    return Matrix(table.name, corner, rows, headers, values, [table.columns[column] for column in remarks])
 
 
-def _label_column(table: Table) -> tuple[int | None, int]:
+def _worded_columns(table: Table) -> list[int]:
+    """The columns that hold words and not one number."""
+    candidates, worded = set(range(len(table.columns))), set()
+    for batch in table.batches():
+        for column in sorted(candidates):
+            texts = [] if is_numeric(batch.cells[column].type) else batch.labels(column).dictionary.to_pylist()
+            if is_numeric(batch.cells[column].type) or any(map(_NUMBER.fullmatch, texts)):
+                candidates.remove(column)
+            elif not all(means_missing(text, table.form.missing_values) for text in texts):
+                worded.add(column)
+        if candidates <= worded & {0}:
+            break
+    return sorted(candidates & worded)
+
+
+def _label_column(table: Table, worded: list[int]) -> tuple[int | None, int]:
     """The column of row names, and the first column that is more than row numbers."""
     keys = [name_key(column) for column in table.columns]
+    numbering = table.columns[0] in ("X", "...1") or keys[0] in _NAMELESS
     for header in (*GENE_HEADERS, *PHENOTYPE_HEADERS):
         if name_key(header) in keys:
-            return keys.index(name_key(header)), int(keys[0] in _NAMELESS)
-    batch = next(table.batches(), None)
-    if batch is None:
-        return None, 0
-    # A sheet may start with empty columns.
-    filled = (c for c, key in enumerate(keys) if key or batch.labels(c).null_count < len(batch))
-    first = next(filled, 0)
-    return (first if keys[first] in ("", "unnamed0") or _is_text(batch, first) else None), first
+            return keys.index(name_key(header)), int(numbering)
+    if worded:
+        label = next((column for column in worded if not keys[column]), worded[0])
+        return label, int(numbering)
+    return (0 if numbering else None), 0
 
 
-def _is_text(batch: Batch, column: int) -> bool:
-    """Whether most cells are no numbers; one mistyped number must not turn a column into names."""
-    cells = batch.labels(column).drop_null().to_pylist()
-    worded = sum(bool(set(cell) - set("0123456789+-−.,eE ")) for cell in cells)
-    return 2 * worded > len(cells)
+def _row_names(batch: Batch, column: int) -> list[str | None]:
+    names = [unguarded(name) for name in batch.labels(column).to_pylist()]
+    for index, name in enumerate(names):
+        if name and name_key(name) in _SUMMARIES:
+            raise batch.error(index, column, "sums up the other rows. Remove that row.")
+    return names
 
 
 def _only_numbered(names: list[str | None]) -> bool:

@@ -84,7 +84,12 @@ def join_matrices(matrices: Sequence[Matrix], selection: Selection) -> ZScores:
         rows = np.array([row_of.get(gene or "", -1) for gene in own_genes])
         counts.append(_fill(z, matrix, rows, np.array([column_of.get(name, -1) for name in matrix.columns])))
     phenotypes = [Phenotype(name, name, procedure_in_name(name)) for name in names]
-    return ZScores([Gene(gene) for gene in genes], phenotypes, z, RowCounts.total(counts), {})
+    warnings = [
+        f"{matrix.name}: the column {name!r} holds no numbers and is left out."
+        for matrix in matrices
+        for name in matrix.remarks
+    ]
+    return ZScores([Gene(gene) for gene in genes], phenotypes, z, RowCounts.total(counts), {}, warnings)
 
 
 def _gene_labels(matrix: Matrix, *, alone: bool) -> Sequence[str | None]:

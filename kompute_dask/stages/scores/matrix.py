@@ -1,5 +1,6 @@
 """The gene × phenotype matrix of Z-scores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ class ZScores:
     z: np.ndarray
     rows: RowCounts
     symbols: dict[str, str]  # by accession id
+    warnings: Sequence[str] = ()
 
     @property
     def phenotype_aliases(self) -> list[tuple[str, str]]:

@@ -51,6 +51,7 @@ def read_inputs(store: Store, request: Request) -> Output:
     if not request.scores:
         return Output(files, data=data)
     scores = _read_scores(request, correlation.names if correlation else [])
+    data["warnings"] += scores.warnings
     places = match_names(scores.phenotype_aliases, correlation.names if correlation else [])
     if correlation:
         data["warnings"] += _check_match(request, scores, correlation, places)

@@ -82,14 +82,16 @@ def calibrate(cells: Cells, truth: np.ndarray, centre: np.ndarray, threshold: fl
     """Fit to held-out cells. `centre` is each phenotype's usual score, and |z| > `threshold` is a hit."""
     borrowing = _fit_borrowing(cells, truth)
     error = truth - cells.mean - borrowing[cells.blind] * cells.borrowed
-    slopes, offsets, df, standardised = _fit_scale(cells, error / cells.spread, len(centre))
+    slopes, offsets, df, factors = _fit_scale(cells, error / cells.spread, len(centre))
+    scales = cells.spread * factors
+    standardised = error / scales
     calibration = Calibration(
         threshold=threshold,
         borrowing=borrowing,
         scale_slopes=slopes,
         scale_offsets=offsets,
         df=df,
-        error_sd=_error_sd(standardised, df),
+        error_sd=_error_sd(error, scales, df),
         half_widths=np.array([_half_width(standardised[cells.blind == side], df) for side in (0, 1)]),
         hit_slopes=np.empty(0),
         info_curve=_fit_info(cells.info, error, truth - centre[cells.phenotype]),
@@ -107,26 +109,26 @@ def _fit_borrowing(cells: Cells, truth: np.ndarray) -> np.ndarray:
 def _fit_scale(
     cells: Cells, error: np.ndarray, phenotypes: int
 ) -> tuple[np.ndarray, np.ndarray, float, np.ndarray]:
-    """Fisher scoring for the log scale of t-distributed errors; also returns the errors in that scale."""
+    """Fisher scoring for the log scale of t-distributed errors; also returns each cell's fitted scale."""
     terms, counts = cells.scale_terms(), np.bincount(cells.phenotype, minlength=phenotypes)
     slopes, offsets, df = np.zeros(terms.shape[1]), np.zeros(phenotypes), 7.0
     penalty = np.array([1.0, *[_PRIOR_CELLS] * (len(slopes) - 1)])
     curvature = terms.T @ terms + np.diag(penalty)
 
-    def standardised() -> np.ndarray:
-        return error * np.exp(-terms @ slopes - offsets[cells.phenotype])
+    def scales() -> np.ndarray:
+        return np.exp(terms @ slopes + offsets[cells.phenotype])
 
     def steps() -> np.ndarray:
         """Each cell's score for its log scale, over the Fisher information 2ν / (ν + 3)."""
-        squares = standardised() ** 2
+        squares = (error / scales()) ** 2
         return ((df + 1) * squares / (df + squares) - 1) * (df + 3) / (2 * df)
 
     for _ in range(12):
         slopes += np.linalg.solve(curvature, terms.T @ steps() - penalty * slopes) / 2
         pull = np.bincount(cells.phenotype, steps(), phenotypes) - _PHENOTYPE_CELLS * offsets
         offsets += pull / (counts + _PHENOTYPE_CELLS) / 2
-        df = _likeliest_df(standardised())
-    return slopes, offsets, df, standardised()
+        df = _likeliest_df(error / scales())
+    return slopes, offsets, df, scales()
 
 
 def _likeliest_df(errors: np.ndarray) -> float:
@@ -137,8 +139,10 @@ def _likeliest_df(errors: np.ndarray) -> float:
     return max(_DF_GRID, key=log_likelihood)
 
 
-def _error_sd(errors: np.ndarray, df: float) -> float:
-    return float(np.sqrt((errors @ errors + _PRIOR_CELLS * df / (df - 2)) / (len(errors) + _PRIOR_CELLS)))
+def _error_sd(errors: np.ndarray, scales: np.ndarray, df: float) -> float:
+    """The multiple of the scale whose mean square is that of the errors."""
+    seen = len(errors) * (errors @ errors) / max(scales @ scales, 1e-300)
+    return float(np.sqrt((seen + _PRIOR_CELLS * df / (df - 2)) / (len(errors) + _PRIOR_CELLS)))
 
 
 def _half_width(errors: np.ndarray, df: float) -> float:
