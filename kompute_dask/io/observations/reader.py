@@ -75,8 +75,16 @@ class ObservationReader:
             inferred[cells.present(self._labels(batch, "discrete_point"))] = Kind.TIME_SERIES
             kind = np.where(kind == UNKNOWN, inferred, kind).astype(np.int8)
         columns, usable = self._mice(batch, kind <= Kind.CATEGORICAL)
+        if "observation_type" in self.roles:
+            self._require_values(batch, np.where(usable, kind, UNKNOWN))
         value = self._numbers(batch, self.roles.get("data_point"), usable & (kind == Kind.NUMERIC))
         return columns | {"kind": kind, "value": value, "category": category}
+
+    def _require_values(self, batch: Batch, kinds: NDArray[np.int8]) -> None:
+        for role, kind in (("data_point", Kind.NUMERIC), ("category", Kind.CATEGORICAL)):
+            if role not in self.roles and (kinds == kind).any():
+                problem = f"needs a value, but there is no column {role!r}. Add it, or name it with --column."
+                raise batch.error(int(np.argmax(kinds == kind)), self.roles["observation_type"], problem)
 
     def _wide(self, batch: Batch) -> Iterator[Columns]:
         assert self.measurements is not None

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from kompute_dask.io.observations.schema import CONTROL, MUTANT, UNKNOWN, Kind
-from kompute_dask.io.tables import name_key
+from kompute_dask.io.tables import cells, name_key
 from kompute_dask.stats.comparisons import FEMALE, MALE
 
 HOMOZYGOTE, HETEROZYGOTE, HEMIZYGOTE, WILDTYPE = "homozygote", "heterozygote", "hemizygote", "wildtype"
@@ -94,7 +94,7 @@ def read_zygosity(label: str) -> str:
 
 
 def is_no_colony(label: str) -> bool:
-    return name_key(label) in ("baseline", "unknown")
+    return cells.fold(label) in ("baseline", "unknown")
 
 
 def is_no_category(label: str) -> bool:

@@ -16,7 +16,7 @@ from kompute_dask.io.tables.files import InputFile
 from kompute_dask.io.tables.header import name_key
 from kompute_dask.io.tables.numbers import is_numeric, parse_numbers, shown_mark
 
-BATCH_CELLS = 20_000_000
+BATCH_CELLS = 27_000_000
 BATCH_ROWS = 1 << 20
 # Smaller batches are joined: each costs a pass over its distinct labels.
 _ENOUGH_CELLS, _ENOUGH_ROWS = 4_000_000, 200_000

@@ -35,7 +35,7 @@ class ExcelTable(Table):
             with self.file.open(seekable=True) as stream:
                 workbook = CalamineWorkbook.from_filelike(stream)
             for name in workbook.sheet_names:
-                sheet = workbook.get_sheet_by_name(name)
+                sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
                 if sheet.height:
                     yield sheet
         except CalamineError as error:

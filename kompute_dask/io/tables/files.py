@@ -176,8 +176,9 @@ def _is_hidden(relative_path: str) -> bool:
 
 
 def _holds_table(file: InputFile) -> bool:
-    is_spark_part = PurePosixPath(file.name).name.startswith("part-")
-    return is_spark_part or file.suffix in EXCEL_SUFFIXES | _PARQUET_SUFFIXES | _TEXT_SUFFIXES
+    if PurePosixPath(file.name).name.startswith("part-") and file.suffix not in _PARQUET_SUFFIXES:
+        return file.size != 0  # Spark saves an empty partition as an empty text file
+    return file.suffix in EXCEL_SUFFIXES | _PARQUET_SUFFIXES | _TEXT_SUFFIXES
 
 
 def _partition(relative_path: str) -> tuple[tuple[str, str], ...]:
@@ -200,6 +201,14 @@ def _reaching(url: str) -> Iterator[None]:
         raise InputError(
             f"{_public(url)}: cannot open this kind of address. Use a path, s3:// or https://, "
             "or install the fsspec package for it."
+        ) from None
+    except Exception as error:
+        # By name, so that a run on local disk never imports the S3 client.
+        if type(error).__name__ not in ("NoCredentialsError", "PartialCredentialsError"):
+            raise
+        raise InputError(
+            f"{_public(url)}: no credentials were found. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
+            "or FSSPEC_S3_ANON=true for a public bucket."
         ) from None
 
 

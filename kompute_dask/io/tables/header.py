@@ -23,9 +23,15 @@ def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> int
     if max(hits) >= 2:
         return hits.index(max(hits))
     filled = [0 if is_remark(row) else sum(bool(cell.strip()) for cell in row) for row in rows]
-    # A matrix may leave its corner empty.
-    enough = max(min(_FULL_SHARE * max(filled), max(filled) - 1), min(2, max(filled)))
-    return next(index for index, count in enumerate(filled) if count >= enough)
+    fullest = max(filled)
+    # A matrix may leave its corner empty, or out.
+    enough = max(min(_FULL_SHARE * fullest, fullest - 1), min(2, fullest))
+
+    def is_title(index: int) -> bool:
+        stands_apart = filled[index + 1 : index + 2] == [0]
+        return stands_apart and filled[index] < fullest and bool(rows[index][0].strip())
+
+    return next(index for index, count in enumerate(filled) if count >= enough and not is_title(index))
 
 
 def is_remark(row: Sequence[str]) -> bool:

@@ -61,10 +61,14 @@ class TextTable(Table):
         # The last column is always read: a quote left open there swallows rows without any other sign.
         read = sorted({*columns, self._stored - 1})
         for arrays, rows in self._read_spaced(read) if self._is_spaced else self._read_plain(read):
-            self._check_quotes(arrays[-1], rows)
-            filled = _filled_rows(arrays)
-            if filled is not None:
-                arrays, rows = [array.filter(filled) for array in arrays], rows[filled]
+            for array in arrays:
+                self._check_quotes(array, rows)
+            # The header comes again where files were joined end to end.
+            is_filler = _all_equal(arrays, [""] * len(read)) | _all_equal(
+                arrays, [self.columns[c] for c in read]
+            )
+            if is_filler.any():
+                arrays, rows = [array.filter(~is_filler) for array in arrays], rows[~is_filler]
             yield arrays[: len(columns)], rows
 
     def _read_plain(self, columns: list[int]) -> _Batches:
@@ -133,11 +137,12 @@ class TextTable(Table):
             except csv.Error:
                 raise self._open_quote(f"before line {reader.line_num}") from None
 
-    def _check_quotes(self, last_column: pa.Array, rows: NDArray[np.int64]) -> None:
-        broken = pc.or_(pc.match_substring(last_column, "\n"), pc.match_substring(last_column, "\r"))
-        for index in pc.indices_nonzero(broken).to_pylist():
-            lines = last_column[index].as_py().splitlines()[1:]
-            if any(line.count(self.separator) >= self._stored - 1 for line in lines):
+    def _check_quotes(self, column: pa.Array, rows: NDArray[np.int64]) -> None:
+        """A cell may hold a line break, but not a whole further row."""
+        if not (np.frombuffer(column.buffers()[2] or b"", np.uint8) <= ord("\r")).any():
+            return
+        for index in pc.indices_nonzero(pc.match_substring_regex(column, r"[\r\n]")).to_pylist():
+            if column[index].as_py().count(self.separator) >= self._stored - 1:
                 raise self._open_quote(f"row {rows[index]}")
 
     def _ragged(self, row: int, fields: int, text: str) -> InputError:
@@ -195,11 +200,11 @@ def _is_filler(row: list[str]) -> bool:
     return is_remark(row) or not any(cell.strip() for cell in row)
 
 
-def _filled_rows(arrays: list[pa.Array]) -> NDArray[np.bool_] | None:
-    """The rows that are not empty, or None if that is all of them."""
-    empty = np.ones(len(arrays[0]), bool)
-    for array in arrays:
-        empty &= pc.equal(pc.ascii_trim_whitespace(array), "").to_numpy(zero_copy_only=False)
-        if not empty.any():
-            return None
-    return ~empty
+def _all_equal(arrays: list[pa.Array], texts: list[str]) -> NDArray[np.bool_]:
+    """The rows that hold just these texts."""
+    equal = np.ones(len(arrays[0]), bool)
+    for array, text in zip(arrays, texts, strict=True):
+        equal &= pc.equal(pc.ascii_trim_whitespace(array), text).to_numpy(zero_copy_only=False)
+        if not equal.any():
+            break
+    return equal

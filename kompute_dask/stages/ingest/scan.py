@@ -123,12 +123,9 @@ def _sorted_piece(name: str, frame: pd.DataFrame) -> Output:
     tally, place = _tally(rows, used)
     order = pc.sort_indices(pa.array(place)).to_numpy()
     mice = _mice(rows, used[order]).append_column("series", tally["series"].take(place[order]))
-    files = {
-        spill_path("rows", name): _encode(mice),
-        spill_path("tally", name): tally,
-        spill_path("lines", name): _lines(rows, used),
-    }
-    return Output(temporary=files, rows=counts)
+    # The tallies stay: they are small, and redoing a damaged part starts from them.
+    files = {spill_path("tally", name): tally, spill_path("lines", name): _lines(rows, used)}
+    return Output(files, rows=counts, temporary={spill_path("rows", name): _encode(mice)})
 
 
 def _tally(rows: dict[str, pa.Array], used: NDArray[np.intp]) -> tuple[pa.Table, NDArray[np.intp]]:

@@ -19,7 +19,7 @@ def spill_path(content: Content, piece: str) -> str:
 
 
 def spilled_pieces(paths: Iterable[str]) -> list[str]:
-    prefix, suffix = spill_path("rows", "*").split("*")
+    prefix, suffix = spill_path("tally", "*").split("*")
     return sorted(path.removeprefix(prefix).removesuffix(suffix) for path in paths if path.startswith(prefix))
 
 

@@ -60,7 +60,7 @@ def ingest(
     prints = inputs.fingerprints(readers)
     identity = _identity(prints, settings, selection, lists)
     record = run.finished("ingest", identity)
-    with run.trial():
+    with run.trial(sizing=True):
         if record is None:
             inputs.explain_guesses(readers)
             scan = _scan(run, readers, identity | {"inputs": prints})
@@ -114,7 +114,7 @@ def _gather_units(
     scanned, where = _rows(scan), inputs.describe_inputs(readers)
     if not scanned.used:
         raise _nothing_usable(where, scanned)
-    pieces = spilled_pieces(path for receipt in scan.receipts for path in receipt.temporary)
+    pieces = spilled_pieces(scan.files)
     census = take_census(store, pieces)
     rows = census.series["rows"].to_numpy()
     is_selected = selected_series(census.series, selection)
@@ -137,7 +137,7 @@ def _gather_units(
         # The first part's receipt also counts the rows that reach no part.
         args = (
             name,
-            series.take(np.array(part)),
+            _compact(series.take(np.array(part))),
             stretches[index],
             colonies,
             set_aside if index == 0 else {},
@@ -147,6 +147,16 @@ def _gather_units(
             Unit(name, gather, args, size * _SECONDS_PER_ROW, size * _BYTES_PER_ROW, on_driver=is_small)
         )
     return units
+
+
+def _compact(series: pa.Table) -> pa.Table:
+    """Labels repeat, and a whole release's series would otherwise make the task graph large."""
+    return pa.table(
+        {
+            name: c.dictionary_encode() if c.type == pa.string() else c
+            for name, c in zip(series.column_names, series.columns, strict=True)
+        }
+    )
 
 
 def _refuse_oversized(series: pa.Table, where: str) -> None:

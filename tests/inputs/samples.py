@@ -1,0 +1,116 @@
+"""Small tables of observations, and ingest as one call."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from kompute_dask.config.reading import ReadSettings, Selection
+from kompute_dask.config.run import RunSettings
+from kompute_dask.io.manifest import RowCounts, open_manifest
+from kompute_dask.stages.engine import open_run
+from kompute_dask.stages.ingest import ingest
+
+
+def long_table(n_mice=24, centres=("North", "South"), seed=0):
+    """Each centre has controls and two lines, with two numeric parameters and a categorical one."""
+    random = np.random.default_rng(seed)
+    rows = []
+    for centre in centres:
+        for mouse in range(n_mice):
+            gene = (None, None, "Abc1", "Nan")[mouse // 2 % 4]
+            described = {
+                "phenotyping_center": centre,
+                "pipeline_stable_id": "PIPE_001",
+                "strain_accession_id": "MGI:1",
+                "metadata_group": "a1",
+                "external_sample_id": f"{mouse:03d}",
+                "biological_sample_group": "experimental" if gene else "control",
+                "colony_id": f"{centre}-{gene}" if gene else "baseline",
+                "zygosity": "homozygote" if gene else "wildtype",
+                "gene_symbol": gene,
+                "sex": ("female", "male")[mouse % 2],
+                "date_of_experiment": str(np.datetime64("2020-01-01") + 5 * (mouse % 100)),
+                "weight": round(random.normal(25, 2), 1),
+            }
+            for procedure, number in (("IMPC_DXA", 1), ("IMPC_DXA", 2), ("IMPC_EYE", 1)):
+                is_category = procedure == "IMPC_EYE"
+                rows.append(
+                    described
+                    | {
+                        "procedure_stable_id": f"{procedure}_001",
+                        "parameter_stable_id": f"{procedure}_00{number}_001",
+                        "parameter_name": f"{procedure[5:]} {number}",
+                        "observation_type": "categorical" if is_category else "unidimensional",
+                        "data_point": np.nan if is_category else round(random.normal(10, 1), 2),
+                        "category": ("None", "Present")[mouse % 3 > 0] if is_category else None,
+                    }
+                )
+    return pd.DataFrame(rows)
+
+
+def wide_table(genotypes=("WT", "WT", "Abc1/Abc1", "Abc1/+")):
+    mouse = np.arange(24)
+    return pd.DataFrame(
+        {
+            "Mouse": [f"m{number}" for number in mouse],
+            "Genotype": [genotypes[number // 2 % len(genotypes)] for number in mouse],
+            "Sex": np.where(mouse % 2, "M", "F"),
+            "Assay Date": (np.datetime64("2020-01-01") + 5 * mouse).astype(str),
+            "Weight": 20.5 + mouse,
+            "Cage No": 100 + mouse,
+            "Fat Mass": 3.25 + mouse,
+            "Tail": np.where(mouse % 5, "Normal", "Kinked"),
+        }
+    )
+
+
+@dataclass
+class Ingested:
+    catalog: pd.DataFrame
+    series: pd.DataFrame
+    conflicts: pd.DataFrame
+    rows: RowCounts
+
+    @classmethod
+    def load(cls, out):
+        manifest = open_manifest(out)
+        return cls(
+            *(manifest.read(name).to_pandas() for name in ("catalog", "series", "conflicts")), manifest.rows
+        )
+
+    @property
+    def mice(self):
+        return self.series.merge(self.catalog, on="series_id")
+
+    @property
+    def lines(self):
+        mutants = self.series[~self.series.is_control]
+        return set(zip(mutants.colony_id, mutants.zygosity, strict=True))
+
+    def assert_same(self, other):
+        for name in ("catalog", "series", "conflicts"):
+            pd.testing.assert_frame_equal(getattr(self, name), getattr(other, name), check_exact=True)
+
+
+def ingest_into(out, sources, client=None, overwrite=False, for_analysis=True, **options):
+    selection = Selection(**{name: options.pop(name) for name in Selection.model_fields if name in options})
+    with open_run(RunSettings(out=str(out), progress="none", overwrite=overwrite), client) as run:
+        return ingest(run, sources, ReadSettings(**options), selection, for_analysis=for_analysis)
+
+
+def ingested(sources, **options):
+    with tempfile.TemporaryDirectory() as out:
+        ingest_into(out, sources, **options)
+        return Ingested.load(out)
+
+
+def saved(folder, content, name="mice.csv", **options):
+    path = Path(folder) / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, pd.DataFrame):
+        content = content.to_csv(index=False, **options)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
