@@ -43,10 +43,10 @@ def each_series(rows):
         yield key, mice(controls.day, controls.male, controls.value), lines_of(*lines), list(mutants.groups)
 
 
-def resampled(rows, is_categorical, repeats, *, effect=0, empty_days=False, min_mice=4):
+def resampled(series, is_categorical, repeats, *, effect=0, empty_days=False, min_mice=4):
     """The results of structured resamples of every line."""
     results = []
-    for key, controls, lines, names in each_series(rows):
+    for key, controls, lines, names in series:
         line, repeat = np.indices((len(names), repeats)).reshape(2, -1)
         random = streams.repeat_streams(streams.line_streams(0, key, map(str, names))[line], repeat)
         fake = structured_lines(controls, lines, line, random, empty_days=empty_days)

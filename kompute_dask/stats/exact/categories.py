@@ -1,132 +1,67 @@
 """Categorical parameters."""
 
-import math
-from typing import NamedTuple
-
 import numpy as np
 
-from kompute_dask.stats.comparisons import Comparisons, Integers, Mice
-from kompute_dask.stats.compiled import kernel
-from kompute_dask.stats.exact.findings import Findings, lacks_near_controls
-from kompute_dask.stats.exact.fisher import fisher_p
-from kompute_dask.stats.exact.sample import BOTH, Booleans, Pool, Sample, sample_of, tally
-from kompute_dask.stats.exact.urn import EVENTS, EXCESS_P, EXCESS_SHARE, SHARE_SE, TWO_SIDED_P, score_event
+from kompute_dask.stats.comparisons import Floats, Integers
+from kompute_dask.stats.exact.eligibility import BOTH, Eligible, with_both
+from kompute_dask.stats.exact.events import Event, score_event
+from kompute_dask.stats.exact.findings import Findings
+from kompute_dask.stats.exact.fisher import fisher_tests
 
 
-class Categories(NamedTuple):
-    counts: Integers  # of controls, sex x category
-    members: Integers  # the controls in order of category
-    start: Integers  # of each category in `members`
+def find_in_categories(mice: Eligible, calibrate: bool) -> tuple[Findings, Floats]:
+    """The findings, and the number of the category most in excess."""
+    mutants, controls = _tables(mice)
+    standard_p = fisher_tests(mutants, controls)
+    rows, usual = np.arange(mice.size), controls[:, BOTH].argmax(axis=1)
+    unusual = mice.n_mutants - mutants[rows, :, usual]
+    category = _most_in_excess(mutants[:, BOTH], controls[:, BOTH])
+    if not calibrate:
+        estimate = unusual / mice.n_mutants - (1 - controls[rows, :, usual] / mice.n_controls)
+        se = np.full_like(estimate, np.nan)
+        return Findings(standard_p, standard_p, np.copysign(1, estimate), unusual, estimate, se), category
+
+    code, total = mice.lines.mutants.value, len(mice.controls.value)
+    order = np.argsort(mice.controls.value, stable=True)
+    start = np.searchsorted(mice.controls.value[order], np.arange(mutants.shape[2] + 1))
+    outside = np.stack(
+        [np.zeros_like(usual), start[usual], start[usual + 1], np.full_like(usual, total)], axis=1
+    )
+    scores = score_event(mice, Event(order, outside, code != usual[mice.line]), np.full(mice.size, True))
+    # With several unusual categories, half of the error rate goes to looking at each by itself.
+    others = np.count_nonzero(mutants[:, BOTH] + controls[:, BOTH], axis=1)[:, None] - 1
+    p = scores.two_sided_p * np.where(others > 1, 2, 1)
+    for c in range(mutants.shape[2]):
+        wanted = (others[:, 0] > 1) & (usual != c) & (mutants[:, BOTH, c] > 0)
+        if wanted.any():
+            inside = np.tile([start[c], start[c + 1], 0, 0], (mice.size, 1))
+            alone = 2 * others * score_event(mice, Event(order, inside, code == c), wanted).excess_p
+            is_better = alone < np.minimum(p, 1)
+            p, unusual = np.where(is_better, alone, p), np.where(is_better, mutants[:, :, c], unusual)
+            category[is_better[:, BOTH]] = c
+    direction = np.copysign(1, scores.excess_share)
+    return Findings(standard_p, p, direction, unusual, scores.excess_share, scores.se), category
 
 
-def categories_of(controls: Mice, mutants: Mice) -> Categories:
-    code = controls.value.astype(np.int64)
-    size = int(max(code.max(), mutants.value.max())) + 1
-    counts = np.bincount(controls.sex * size + code, minlength=2 * size).reshape(2, size)
-    return Categories(counts, np.argsort(code, stable=True), np.r_[0, counts.sum(axis=0).cumsum()])
+def _tables(mice: Eligible) -> tuple[Integers, Integers]:
+    """The mutants' and the controls' counts: comparison x (FEMALE, MALE, BOTH) x category."""
+    controls, mutants = mice.controls, mice.lines.mutants
+    categories = int(max(controls.value.max(), mutants.value.max())) + 1
+
+    def count(line: Integers | int, sex: Integers, value: Floats, size: int) -> Integers:
+        cell = (2 * line + sex) * categories + value.astype(np.int64)
+        return np.bincount(cell, minlength=2 * size * categories).reshape(size, 2, categories)
+
+    left_out = controls.take(mice.lines.left_out)
+    everyone = count(0, controls.sex, controls.value, 1) * (mice.n_controls[:, :BOTH, None] > 0)
+    return (
+        with_both(count(mice.line, mutants.sex, mutants.value, mice.size)),
+        with_both(everyone - count(mice.left_by, left_out.sex, left_out.value, mice.size)),
+    )
 
 
-@kernel
-def find_in_categories(
-    pool: Pool, categories: Categories, lines: Comparisons, tested: Booleans, calibrate: bool, found: Findings
-) -> None:
-    for i in range(len(tested)):
-        if not (tested[i, 0] or tested[i, 1]):
-            continue
-        sample = sample_of(pool, lines, i, tested[i])
-        mutants, controls = _tables(pool, categories, sample)
-        for sex in range(3):
-            if sex == BOTH or sample.tested[sex]:
-                found.standard_p[i, sex] = fisher_p(mutants[sex], controls[sex])
-        found.category[i] = _most_in_excess(mutants[BOTH], controls[BOTH])
-        found.lacks_near_controls[i] = lacks_near_controls(pool, sample)
-        usual = controls[BOTH].argmax()
-        if not calibrate:
-            _compare_shares(mutants, controls, usual, found, i)
-            continue
-        _test_unusual(pool, categories, sample, usual, found, i)
-        others = np.count_nonzero(mutants[BOTH] + controls[BOTH]) - 1
-        if others > 1:
-            _test_each(pool, categories, sample, mutants[BOTH], usual, others, found, i)
-
-
-@kernel
-def _tables(pool: Pool, categories: Categories, sample: Sample) -> tuple[Integers, Integers]:
-    """The mutants' and the controls' counts, (FEMALE, MALE, BOTH) x category."""
-    size = categories.counts.shape[1]
-    mutants, controls = np.zeros((3, size), np.int64), np.zeros((3, size), np.int64)
-    for i in range(len(sample.value)):
-        mutants[sample.sex[i], int(sample.value[i])] += 1
-    for control in sample.left_out:
-        controls[pool.sex[control], int(pool.value[control])] -= 1
-    for sex in range(2):
-        for c in range(size):
-            controls[sex, c] = (controls[sex, c] + categories.counts[sex, c]) * sample.tested[sex]
-            mutants[BOTH, c] += mutants[sex, c]
-            controls[BOTH, c] += controls[sex, c]
-    return mutants, controls
-
-
-@kernel
-def _most_in_excess(mutants: Integers, controls: Integers) -> float:
+def _most_in_excess(mutants: Integers, controls: Integers) -> Floats:
     """The category with the largest positive Pearson residual, else NaN."""
-    category, largest, size, control_size = np.nan, 0.0, mutants.sum(), controls.sum()
-    for c in range(len(mutants)):
-        excess = mutants[c] * control_size - controls[c] * size
-        if excess > 0 and excess / math.sqrt(mutants[c] + controls[c]) > largest:
-            category, largest = float(c), excess / math.sqrt(mutants[c] + controls[c])
-    return category
-
-
-@kernel
-def _compare_shares(mutants: Integers, controls: Integers, usual: int, found: Findings, i: int) -> None:
-    """Without calibration, Fisher's test is the answer."""
-    for sex in range(3):
-        size = mutants[sex].sum()
-        if size:
-            found.p[i, sex], found.events[i, sex] = found.standard_p[i, sex], size - mutants[sex, usual]
-            found.estimate[i, sex] = controls[sex, usual] / controls[sex].sum() - mutants[sex, usual] / size
-            found.direction[i, sex] = math.copysign(1.0, found.estimate[i, sex])
-
-
-@kernel
-def _test_unusual(
-    pool: Pool, categories: Categories, sample: Sample, usual: int, found: Findings, i: int
-) -> None:
-    """Are more, or fewer, mutants outside the controls' commonest category than expected?"""
-    events = np.zeros_like(pool.per_day)
-    tally(pool, sample, categories.members[: categories.start[usual]], events)
-    tally(pool, sample, categories.members[categories.start[usual + 1] :], events)
-    scores = score_event(pool, sample, events, sample.value != usual)
-    for sex in range(3):
-        found.p[i, sex], found.events[i, sex] = scores[sex, TWO_SIDED_P], scores[sex, EVENTS]
-        found.estimate[i, sex], found.se[i, sex] = scores[sex, EXCESS_SHARE], scores[sex, SHARE_SE]
-        found.direction[i, sex] = math.copysign(1.0, scores[sex, EXCESS_SHARE])
-
-
-@kernel
-def _test_each(
-    pool: Pool,
-    categories: Categories,
-    sample: Sample,
-    mutants: Integers,
-    usual: int,
-    others: int,
-    found: Findings,
-    i: int,
-) -> None:
-    """Is one of the `others` in excess by itself? These looks share half of the error rate."""
-    for sex in range(3):
-        found.p[i, sex] *= 2
-    for c in range(len(mutants)):
-        if c == usual or mutants[c] == 0:
-            continue
-        events = np.zeros_like(pool.per_day)
-        tally(pool, sample, categories.members[categories.start[c] : categories.start[c + 1]], events)
-        scores = score_event(pool, sample, events, sample.value == c)
-        for sex in range(3):
-            p = 2 * others * scores[sex, EXCESS_P]
-            if p < found.p[i, sex]:
-                found.p[i, sex], found.events[i, sex] = p, scores[sex, EVENTS]
-                if sex == BOTH and p < 1:
-                    found.category[i] = c
+    excess = mutants * controls.sum(axis=1, keepdims=True) - controls * mutants.sum(axis=1, keepdims=True)
+    residual = excess / np.sqrt(np.maximum(mutants + controls, 1))
+    return np.where(residual.max(axis=1) > 0, residual.argmax(axis=1), np.nan)

@@ -17,111 +17,116 @@ _TIE = 1e-7  # tables this close in log probability are equally likely, as in R
 # Bounds the work on tables with many mutants in many well-filled categories, whose number is astronomical.
 _WORK_PER_CATEGORY = 1 << 26
 _FEWEST_KEPT = 64
+_WAYS, _LEAST, _MOST, _TOTAL = range(4)
+_PAST, _MASS = range(2)
+
+
+def fisher_tests(mutants: Integers, controls: Integers) -> Floats:
+    """Two-sided p-values, from each genotype's counts. The last axis runs over the categories."""
+    mice = (mutants + controls).reshape(-1, mutants.shape[-1])
+    order = np.argsort(mice, axis=1, stable=True)
+    ordered = [np.take_along_axis(counts, order, axis=1) for counts in (mutants.reshape(mice.shape), mice)]
+    p = np.ones(len(mice))
+    _sum_tables(ordered[0], ordered[1], ordered[0].sum(axis=1), (mice == 0).sum(axis=1), p)
+    return np.minimum(p, 1).reshape(mutants.shape[:-1])
 
 
 @kernel
-def fisher_p(mutants: Integers, controls: Integers) -> float:
-    """The two-sided p-value, from each genotype's count in each category."""
-    size = mutants.sum()
-    ways, observed = _log_ways(mutants, controls)
-    least, most, total = _completions(ways)
-    limit = max(_FEWEST_KEPT, _WORK_PER_CATEGORY // (size + 1) ** 2)
-    # Partial tables with j mutants still to place are those from start[j] to start[j + 1]. Each has its log
-    # number of ways so far and, as its mass, the probability of all its completions.
-    past, mass, start = np.zeros(1), np.ones(1), np.zeros(size + 2, np.int64)
-    start[size + 1] = 1
-    p = 0.0
-    for c in range(len(ways) - 1):
-        settled, past, mass, start = _extend(
-            past, mass, start, ways[c], total[c], total[c + 1], least[c + 1], most[c + 1], observed, limit
-        )
-        p += settled
-    return min(p, 1.0) if len(ways) > 1 else 1.0
+def _sum_tables(mutants: Integers, mice: Integers, sizes: Integers, unused: Integers, p: Floats) -> None:
+    """Each row's categories ascend in size, so the first `unused` are empty."""
+    for i in range(len(p)):
+        size, categories = sizes[i], mice.shape[1] - unused[i]
+        if categories < 2:
+            continue
+        logs = np.zeros((4, categories, size + 1))
+        observed = _log_ways(mutants[i, unused[i] :], mice[i, unused[i] :], logs[_WAYS]) + _TIE
+        _completions(logs)
+        limit = max(_FEWEST_KEPT, _WORK_PER_CATEGORY // (size + 1) ** 2)
+        # Partial tables with j mutants still to place are rows start[j] to start[j + 1]. Each has its log
+        # number of ways so far and, as its mass, the probability of all its completions.
+        tables, start = np.zeros((1, 2)), np.zeros(size + 2, np.int64)
+        tables[0, _MASS], start[size + 1], p[i] = 1.0, 1, 0.0
+        for c in range(categories - 1):
+            settled, tables, start = _extend(tables, start, logs, c, observed, limit)
+            p[i] += settled
 
 
 @kernel
-def _log_ways(mutants: Integers, controls: Integers) -> tuple[Floats, float]:
-    """log C(c, x) for each category in use, smallest first, and its sum for the observed table."""
-    size, mice = mutants.sum(), mutants + controls
-    ways = np.full((np.count_nonzero(mice), size + 1), -np.inf)
+def _log_ways(mutants: Integers, mice: Integers, ways: Floats) -> float:
+    """Fill log C(c, x) for each category, and give its sum for the observed table."""
     observed = 0.0
-    for row in range(len(ways) - 1, -1, -1):
-        c = mice.argmax()
-        ways[row, 0] = 0.0
-        for x in range(min(size, mice[c])):
-            ways[row, x + 1] = ways[row, x] + math.log((mice[c] - x) / (x + 1))
-        observed += ways[row, mutants[c]]
-        mice[c] = 0
-    return ways, observed + _TIE
+    for c in range(len(ways)):
+        for x in range(ways.shape[1] - 1):
+            ways[c, x + 1] = ways[c, x] + math.log((mice[c] - x) / (x + 1)) if x < mice[c] else -np.inf
+        observed += ways[c, mutants[c]]
+    return observed
 
 
 @kernel
-def _completions(ways: Floats) -> tuple[Floats, Floats, Floats]:
-    """The least, greatest and summed ways, as logs, to place j mutants in the categories from c on."""
-    least, most, total = ways.copy(), ways.copy(), ways.copy()
-    for c in range(len(ways) - 2, -1, -1):
-        for j in range(ways.shape[1]):
-            low, high, summed = np.inf, -np.inf, 0.0
+def _completions(logs: Floats) -> None:
+    """Fill the least, greatest and summed ways to place j mutants in the categories from c on."""
+    ways, least, most, total = logs[_WAYS], logs[_LEAST], logs[_MOST], logs[_TOTAL]
+    last = len(ways) - 1
+    for j in range(ways.shape[1]):
+        least[last, j] = most[last, j] = total[last, j] = ways[last, j]
+    for c in range(last - 1, -1, -1):
+        # No mutant is placed before the first category.
+        for j in range(0 if c else ways.shape[1] - 1, ways.shape[1]):
+            low, high, peak, summed = np.inf, -np.inf, -np.inf, 0.0
             for x in range(j + 1):
                 if ways[c, x] + most[c + 1, j - x] > -np.inf:
                     low = min(low, ways[c, x] + least[c + 1, j - x])
                     high = max(high, ways[c, x] + most[c + 1, j - x])
+                    peak = max(peak, ways[c, x] + total[c + 1, j - x])
             for x in range(j + 1):
-                summed += math.exp(ways[c, x] + total[c + 1, j - x] - high)
+                summed += math.exp(ways[c, x] + total[c + 1, j - x] - peak)
             least[c, j], most[c, j] = low, high
-            total[c, j] = high + math.log(summed) if high > -np.inf else high
-    return least, most, total
+            total[c, j] = peak + math.log(summed) if peak > -np.inf else peak
 
 
 @kernel
 def _extend(
-    past: Floats,
-    mass: Floats,
-    start: Integers,
-    ways: Floats,
-    total_before: Floats,
-    total: Floats,
-    least: Floats,
-    most: Floats,
-    observed: float,
-    limit: int,
-) -> tuple[float, Floats, Floats, Integers]:
-    """Fill one more category. Gives the mass now known to count, and the partial tables still open."""
-    room = len(past) + min(len(past), limit) * len(ways)
-    new_past, new_mass, new_start = np.empty(room), np.empty(room), np.zeros_like(start)
-    settled, end = 0.0, 0
-    for left in range(len(ways)):
-        for before in range(left, len(ways)):
-            added = ways[before - left]
-            if start[before] == start[before + 1] or added + total[left] == -np.inf:
+    tables: Floats, start: Integers, logs: Floats, c: int, observed: float, limit: int
+) -> tuple[float, Floats, Integers]:
+    """Fill category c. Gives the mass now known to count, and the partial tables still open."""
+    places = logs.shape[2]
+    extended = np.zeros((len(tables) + min(len(tables), limit) * places, 2))
+    new_start, settled, end = np.zeros(places + 1, np.int64), 0.0, 0
+    for left in range(places):
+        for before in range(left, places):
+            added = logs[_WAYS, c, before - left]
+            if start[before] == start[before + 1] or added + logs[_TOTAL, c + 1, left] == -np.inf:
                 continue
-            share = math.exp(added + total[left] - total_before[before])
+            share = math.exp(added + logs[_TOTAL, c + 1, left] - logs[_TOTAL, c, before])
             for i in range(start[before], start[before + 1]):
-                if past[i] + added + most[left] <= observed:
-                    settled += mass[i] * share
-                elif past[i] + added + least[left] <= observed:
-                    new_past[end], new_mass[end] = past[i] + added, mass[i] * share
+                past, mass = tables[i, _PAST] + added, tables[i, _MASS] * share
+                if past + logs[_MOST, c + 1, left] <= observed:
+                    settled += mass
+                elif past + logs[_LEAST, c + 1, left] <= observed:
+                    extended[end, _PAST], extended[end, _MASS] = past, mass
                     end += 1
         first = new_start[left]
         if end - first > limit:
-            end = first + _merge(new_past[first:end], new_mass[first:end], limit)
+            end = first + _merge(extended[first:end], np.zeros((limit, 2)))
         new_start[left + 1] = end
-    return settled, new_past[:end], new_mass[:end], new_start
+    return settled, extended[:end], new_start
 
 
 @kernel
-def _merge(past: Floats, mass: Floats, limit: int) -> int:
-    """Merge, in place, the partial tables that are most alike, so that at most `limit` remain."""
-    low = past.min()
-    step = max((past.max() - low) / (limit - 1), _TIE)
-    moment, merged = np.zeros(limit), np.zeros(limit)
-    for i in range(len(past)):
-        group = int((past[i] - low) / step)
-        moment[group] += mass[i] * past[i]
-        merged[group] += mass[i]
+def _merge(tables: Floats, groups: Floats) -> int:
+    """Merge, in place, the partial tables that are most alike, into at most as many as `groups` has rows."""
+    low, high = np.inf, -np.inf
+    for i in range(len(tables)):
+        low, high = min(low, tables[i, _PAST]), max(high, tables[i, _PAST])
+    step = max((high - low) / (len(groups) - 1), _TIE)
+    for i in range(len(tables)):
+        group = int((tables[i, _PAST] - low) / step)
+        groups[group, _PAST] += tables[i, _MASS] * tables[i, _PAST]
+        groups[group, _MASS] += tables[i, _MASS]
     kept = 0
-    for group in range(limit):
-        if merged[group] > 0:
-            past[kept], mass[kept] = moment[group] / merged[group], merged[group]
+    for group in range(len(groups)):
+        mass = groups[group, _MASS]
+        if mass > 0:
+            tables[kept, _PAST], tables[kept, _MASS] = groups[group, _PAST] / mass, mass
             kept += 1
     return kept

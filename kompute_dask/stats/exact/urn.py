@@ -9,74 +9,77 @@ import math
 
 import numpy as np
 
-from kompute_dask.stats.comparisons import Floats
+from kompute_dask.stats.comparisons import Floats, Integers
 from kompute_dask.stats.compiled import kernel
-from kompute_dask.stats.exact.baseline import Baseline, fit_baseline
-from kompute_dask.stats.exact.sample import BOTH, Booleans, Pool, Sample
+from kompute_dask.stats.exact.baseline import CORRELATION, RATE, SUPPORT
+from kompute_dask.stats.exact.eligibility import BOTH, Booleans
 
-# What `score_event` gives for each of FEMALE, MALE and BOTH.
-EXCESS_P, TWO_SIDED_P, EXCESS_SHARE, SHARE_SE, EVENTS = range(5)
+_SIZE = 2  # with RATE and CORRELATION, what is kept of a day's mutants
 _TIE = 1 + 1e-7
 
 
 @kernel
-def score_event(pool: Pool, sample: Sample, control_events: Floats, has_event: Booleans) -> Floats:
-    """Compare the mutants' events with the controls' (day x sex). The row of an untested sex is NaN."""
-    baseline = fit_baseline(pool, sample, control_events)
-    scores = np.full((3, 5), np.nan)
-    for sex in range(3):
-        if sex != BOTH and not sample.tested[sex]:
-            continue
-        events = 0
-        for i in range(len(has_event)):
-            events += has_event[i] and (sex == BOTH or sample.sex[i] == sex)
-        chances = event_distribution(*_by_day(sample, baseline, sex))
-        mean, sd = _moments(chances)
-        mutants = len(chances) - 1
-        scores[sex, EXCESS_P], scores[sex, TWO_SIDED_P] = _tails(chances, events)
-        scores[sex, EXCESS_SHARE], scores[sex, SHARE_SE] = (events - mean) / mutants, sd / mutants
-        scores[sex, EVENTS] = events
-    return scores
+def score_lines(
+    chosen: Integers,
+    start: Integers,
+    day: Integers,
+    sex: Integers,
+    has_event: Booleans,
+    baseline: Floats,
+    n_controls: Integers,
+    scores: Floats,
+) -> None:
+    """Fill the chosen comparisons' upper tail, two-sided p, excess share and its standard error."""
+    for i in chosen:
+        mice = slice(start[i], start[i + 1])
+        for tested in range(3):
+            if n_controls[i, tested] == 0:
+                continue
+            days = np.zeros((start[i + 1] - start[i], 3))
+            count, size, events, support = _by_day(
+                day[mice], sex[mice], has_event[mice], baseline[mice], tested, days
+            )
+            chances = np.zeros(size + 1)
+            _draw_days(days[:count], min(support, n_controls[i, tested]), chances, np.zeros(size + 1))
+            mean, sd = _moments(chances)
+            scores[0, i, tested], scores[1, i, tested] = _tails(chances, events)
+            scores[2, i, tested], scores[3, i, tested] = (events - mean) / size, sd / size
 
 
 @kernel
-def _by_day(sample: Sample, baseline: Baseline, sex: int) -> tuple[Floats, Floats, Floats, float]:
-    """Each day's mutants, mean rate and mean correlation, and the harmonic mean of their support."""
-    size, rate, correlation = np.zeros(len(sample.day)), np.zeros(len(sample.day)), np.zeros(len(sample.day))
-    last, previous, doubt = -1, 0, 0.0
-    for i in range(len(sample.day)):
-        if sex == BOTH or sample.sex[i] == sex:
-            if last < 0 or sample.day[i] != previous:
-                last, previous = last + 1, sample.day[i]
-            size[last] += 1
-            rate[last] += (baseline.rate[i] - rate[last]) / size[last]
-            correlation[last] += (baseline.correlation[i] - correlation[last]) / size[last]
-            doubt += 1 / baseline.support[i]
-    support = size.sum() / doubt
-    if sex != BOTH:
-        support = min(support, sample.controls[sex])
-    return size[: last + 1], rate[: last + 1], correlation[: last + 1], support
+def _by_day(
+    day: Integers, sex: Integers, has_event: Booleans, baseline: Floats, tested: int, days: Floats
+) -> tuple[int, int, int, float]:
+    """Average the baseline by day. Gives the days, mutants and events, and the harmonic mean support."""
+    last, previous, size, events, doubt = -1, 0, 0, 0, 0.0
+    for mouse in range(len(day)):
+        if tested == BOTH or sex[mouse] == tested:
+            if last < 0 or day[mouse] != previous:
+                last, previous = last + 1, day[mouse]
+            days[last, _SIZE] += 1
+            for column in (RATE, CORRELATION):
+                days[last, column] += (baseline[mouse, column] - days[last, column]) / days[last, _SIZE]
+            size, events, doubt = size + 1, events + has_event[mouse], doubt + 1 / baseline[mouse, SUPPORT]
+    return last + 1, size, events, size / doubt
 
 
 @kernel
-def event_distribution(size: Floats, rate: Floats, correlation: Floats, support: float) -> Floats:
-    """The chance of 0, 1, 2... events in all, from each day's mutants, rate and correlation."""
-    mutants, clustered = int(size.sum()), 0.0
-    for day in range(len(size)):
-        clustered += size[day] * (1 + (size[day] - 1) * correlation[day])
-    worth = mutants / clustered  # of one mutant, in independent mice
-    chances, today, drawn = np.zeros(mutants + 1), np.empty(mutants + 1), 0
-    chances[0] = 1.0
-    for day in range(len(size)):
-        count = int(size[day])
+def _draw_days(days: Floats, support: float, chances: Floats, today: Floats) -> None:
+    """Fill `chances`, which is zero, with the chance of 0, 1, 2... events in all."""
+    clustered = 0.0
+    for day in range(len(days)):
+        clustered += days[day, _SIZE] * (1 + (days[day, _SIZE] - 1) * days[day, CORRELATION])
+    worth = (len(chances) - 1) / clustered  # of one mutant, in independent mice
+    chances[0], drawn = 1.0, 0
+    for day in range(len(days)):
+        size = int(days[day, _SIZE])
         for so_far in range(drawn, -1, -1):
-            learned = (support * rate[day] + worth * so_far) / (support + worth * drawn)
-            _beta_binomial(count, learned, correlation[day], today)
-            for events in range(count, 0, -1):
+            learned = (support * days[day, RATE] + worth * so_far) / (support + worth * drawn)
+            _beta_binomial(size, learned, days[day, CORRELATION], today)
+            for events in range(size, 0, -1):
                 chances[so_far + events] += chances[so_far] * today[events]
             chances[so_far] *= today[0]
-        drawn += count
-    return chances
+        drawn += size
 
 
 @kernel
@@ -108,11 +111,13 @@ def _moments(chances: Floats) -> tuple[float, float]:
 @kernel
 def _tails(chances: Floats, events: int) -> tuple[float, float]:
     """The upper tail, and Blaker's two-sided p: the smaller tail plus the largest opposite one within it."""
-    upper, lower = chances[events:].sum(), chances[: events + 1].sum()
-    smaller, opposite = min(upper, lower), 0.0
+    upper = lower = opposite = 0.0
+    for count in range(len(chances)):
+        upper += chances[count] * (count >= events)
+        lower += chances[count] * (count <= events)
     for step in range(len(chances)):
         chance = chances[step] if upper <= lower else chances[len(chances) - 1 - step]
-        if opposite + chance > smaller * _TIE:
+        if opposite + chance > min(upper, lower) * _TIE:
             break
         opposite += chance
-    return min(upper, 1.0), min(smaller + opposite, 1.0)
+    return upper, min(upper, lower) + opposite
