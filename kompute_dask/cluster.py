@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from importlib.machinery import ModuleSpec
 from multiprocessing import resource_tracker
@@ -110,7 +111,7 @@ class Cluster:
         enter(_dask_logs_silenced())
         enter(_main_module_hidden())
         scratch = enter(tempfile.TemporaryDirectory(prefix="kompute-dask-", ignore_cleanup_errors=True))
-        with _interrupts_blocked():
+        with _signals_held():
             self._local = LocalCluster(
                 n_workers=0,
                 threads_per_worker=1,
@@ -122,11 +123,11 @@ class Cluster:
                 local_directory=scratch,
             )
             self._cleanup.callback(_stop_local, self._local)
-        self._local.scale(size)
-        if self.settings.max_workers:
-            self._local.adapt(minimum=size, maximum=limit)
-        client = Client(self._local, set_as_default=False)
-        self._cleanup.callback(_close_quietly, client)
+            self._local.scale(size)
+            if self.settings.max_workers:
+                self._local.adapt(minimum=size, maximum=limit)
+            client = Client(self._local, set_as_default=False)
+            self._cleanup.callback(_close_quietly, client)
         return client
 
 
@@ -164,14 +165,24 @@ def _dask_logs_silenced() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _interrupts_blocked() -> Iterator[None]:
-    """Ctrl-C is sent to workers too, but is for the driver. They inherit this mask from Dask's threads."""
+def _signals_held() -> Iterator[None]:
+    """Act on Ctrl-C and SIGTERM only after the block, since a half-started cluster cannot be closed.
+
+    Workers inherit the block on Ctrl-C from Dask's threads and keep it, as that key is meant for the driver.
+    """
+    held: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: signal.signal(number, lambda got, _: held.append(got)) for number in numbers}
     resource_tracker.ensure_running()  # Its first start would lift the mask.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if held:
+            signal.raise_signal(held[0])
 
 
 @contextlib.contextmanager

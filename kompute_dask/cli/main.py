@@ -77,17 +77,22 @@ def execute(arguments: Sequence[str]) -> int:
         return error.exit_code
     except DryRun as plan:
         click.echo(redact(str(plan)))
-    except KeyboardInterrupt:
-        _say(f"Stopped. {_how_to_resume(arguments)}")
-        return 1
-    except Exception as error:
+    except (Exception, KeyboardInterrupt) as error:
         return _report(error, arguments)
     return 0
 
 
-def _report(error: Exception, arguments: Sequence[str]) -> int:
+def _was_interrupted(error: BaseException | None) -> bool:
+    """Libraries can fail in their turn when an interrupt passes through them."""
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _was_interrupted(error.__context__))
+
+
+def _report(error: BaseException, arguments: Sequence[str]) -> int:
     if "--debug" in arguments:
         _say("".join(traceback.format_exception(error)))
+    if _was_interrupted(error):
+        _say(f"Stopped. {_how_to_resume(arguments)}")
+        return 1
     if isinstance(error, InputError):
         _say(f"Error: {error}")
         return 2

@@ -71,7 +71,9 @@ def _worded_columns(table: Table) -> list[int]:
     candidates, worded = set(range(len(table.columns))), set()
     for batch in table.batches():
         for column in sorted(candidates):
-            texts = [] if is_numeric(batch.cells[column].type) else batch.labels(column).dictionary.to_pylist()
+            texts = (
+                [] if is_numeric(batch.cells[column].type) else batch.labels(column).dictionary.to_pylist()
+            )
             if is_numeric(batch.cells[column].type) or any(map(_NUMBER.fullmatch, texts)):
                 candidates.remove(column)
             elif not all(means_missing(text, table.form.missing_values) for text in texts):

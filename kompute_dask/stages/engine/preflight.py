@@ -24,15 +24,17 @@ def preflight(watch: Watch, destination: Destination, reads: Sequence[str]) -> N
     check = partial(_check_worker, destination, list(reads[:INPUTS_TRIED]))
     try:
         client.run_on_scheduler(require_version, destination.version)
-    except (ImportError, AttributeError) as error:
+    except (RunError, OSError):
+        raise
+    except Exception as error:
         raise RunError(_not_installed("the scheduler", error, destination)) from None
     answers = client.run(check, on_error="return")
     for worker, answer in answers.items():
         if isinstance(answer, RunError):
             raise answer
-        if isinstance(answer, ImportError | AttributeError):
+        # A failure to unpickle the check comes as a bare Exception; an OSError is a worker that just left.
+        if answer is not None and not isinstance(answer, OSError):
             raise RunError(_not_installed(f"the worker at {worker}", answer, destination))
-        # Any other answer is from a worker that left just now, which is no obstacle.
 
 
 def _not_installed(where: str, error: Exception, destination: Destination) -> str:
