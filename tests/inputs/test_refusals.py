@@ -26,6 +26,10 @@ TABLE = long_table()
         (TABLE[:0], "no rows"),
         (wide_table().drop(columns="Genotype"), "no column 'genotype'"),
         (wide_table().replace({5.25: "5.25 g"}), "row 4, column 'Fat Mass': '5.25 g' is not a number"),
+        (
+            wide_table().assign(Level=["ND"] * 20 + [1, 2, 3, 4]),
+            "row 2, column 'Level': 'ND'.*--missing-values",
+        ),
         (wide_table().assign(tail=1.0), "are both named"),
     ],
 )

@@ -199,6 +199,12 @@ def test_a_wide_table():
     assert fat.is_control.sum() == 12
 
 
+@pytest.mark.parametrize("header", ["Genotype", "Group", "Zygosity"])
+def test_genotypes_without_a_gene_name(header):
+    table = wide_table(["WT", "WT", "Hom", "Het"]).rename(columns={"Genotype": header}).assign(Gene="Abc1")
+    ingested(table).assert_same(ingested(wide_table()))
+
+
 def test_a_wide_table_split_into_controls_and_mutants():
     table = wide_table().drop(columns="Mouse")
     table["Tail"] = np.where(table.Genotype == "WT", "Normal", "Kinked")

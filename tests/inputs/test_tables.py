@@ -1,4 +1,5 @@
 import gzip
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -134,3 +135,26 @@ def test_a_file_cut_short(tmp_path, name):
     whole = gzip.compress(table.to_csv().encode(), 1) if "gz" in name else table.to_parquet()
     with pytest.raises(InputError, match=f"{name}.*again"):
         read(saved(tmp_path, whole[:-100], name))
+
+
+def test_a_zip_holds_one_table(tmp_path):
+    path = tmp_path / "mice.zip"
+    with ZipFile(path, "w") as archive:
+        archive.writestr("__MACOSX/._a.csv", "junk")
+        archive.writestr("a.csv", "id,z\nm,1\n")
+    assert read(path).numbers(1).tolist() == [1]
+    with ZipFile(path, "a") as archive:
+        archive.writestr("b.csv", "id,z\nm,2\n")
+    with pytest.raises(InputError, match="holds 2 files"):
+        read(path)
+
+
+def test_links_in_a_folder_are_followed(tmp_path):
+    target = saved(tmp_path, "id,z\n" * 500, "elsewhere/a.csv")
+    folder = tmp_path / "links"
+    folder.mkdir()
+    (folder / "b.csv").symlink_to(target)
+    (folder / "more").symlink_to(target.parent)
+    (folder / "loop").symlink_to(folder)
+    found = [(file.url, file.size) for file in find_files([folder])]
+    assert found == [(f"{folder}/b.csv", 2500), (f"{folder}/more/a.csv", 2500)]

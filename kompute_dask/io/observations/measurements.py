@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from kompute_dask.config.reading import ReadSettings
@@ -38,13 +39,13 @@ class _Evidence:
     n_numbers: int = 0
     n_words: int = 0
     numbers: set[str] = field(default_factory=set)
-    labels: set[str] = field(default_factory=set)
+    words: set[str] = field(default_factory=set)
 
     def add(self, batch: Batch, column: int) -> None:
         array = batch.cells[column]
         if is_numeric(array.type):
             self.n_numbers += len(array) - array.null_count
-        elif not array.type.num_fields:
+        elif not (array.type.num_fields or pa.types.is_temporal(array.type)):
             distinct, counts = batch.labels(column).drop_null().value_counts().flatten()
             texts = distinct.dictionary_decode()
             is_number = pc.match_substring_regex(texts, _LIKE_A_NUMBER)
@@ -56,7 +57,7 @@ class _Evidence:
                     pc.sum(counts.filter(is_number), min_count=0).as_py(),
                     sum(count for word, count in words if not means_missing(word, missing)),
                     set(texts.filter(is_number)[:_ENOUGH].to_pylist()),
-                    set(pc.utf8_lower(texts).unique()[:_ENOUGH].to_pylist()),
+                    set(pc.utf8_lower(texts.filter(is_word)).unique()[:_ENOUGH].to_pylist()),
                 )
             )
 
@@ -64,16 +65,18 @@ class _Evidence:
         self.n_numbers += other.n_numbers
         self.n_words += other.n_words
         self.numbers = set(list(self.numbers | other.numbers)[:_ENOUGH])
-        self.labels = set(list(self.labels | other.labels)[:_ENOUGH])
+        self.words = set(list(self.words | other.words)[:_ENOUGH])
 
     @property
     def kind(self) -> Kind:
         mostly_numbers = self.n_numbers >= self.n_words
-        return Kind.NUMERIC if mostly_numbers or len(self.numbers) > MAX_CATEGORIES else Kind.CATEGORICAL
+        return Kind.NUMERIC if mostly_numbers or len(self.numbers) > len(self.words) else Kind.CATEGORICAL
 
     @property
     def is_measurement(self) -> bool:
-        return self.n_numbers > 0 if self.kind == Kind.NUMERIC else 2 <= len(self.labels) <= MAX_CATEGORIES
+        if self.kind == Kind.NUMERIC:
+            return self.n_numbers > 0
+        return 2 <= len(self.words | self.numbers) <= MAX_CATEGORIES
 
 
 class Survey:

@@ -145,7 +145,7 @@ class ObservationReader:
     def _meanings(
         self, batch: Batch, role: str, vocabulary: words.Vocabulary, rows: Mask | bool = True
     ) -> NDArray[np.int8]:
-        meanings = cells.look_up(self._labels(batch, role), vocabulary, UNKNOWN)
+        meanings = cells.look_up(self._labels(batch, role), vocabulary.meaning, UNKNOWN)
         bad = (meanings == words.UNRECOGNISED) & rows
         if bad.any():
             raise batch.error(int(bad.argmax()), self.roles[role], vocabulary.advice)

@@ -85,6 +85,8 @@ def find_roles(table: Table, settings: ReadSettings) -> dict[str, int]:
     if not roles.keys() & {"biological_sample_group", "genotype"}:
         role = "biological_sample_group" if is_long else "genotype"
         roles |= _guess(table, {role: ("group",)}, stated, roles)
+        if not is_long and "zygosity" in roles and "genotype" not in stated:
+            roles.setdefault("genotype", roles["zygosity"])
     if settings.control_genotype and "biological_sample_group" in roles:
         roles.setdefault("genotype", roles.pop("biological_sample_group"))
     if "sex" not in roles:

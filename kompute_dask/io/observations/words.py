@@ -21,7 +21,7 @@ class Vocabulary(NamedTuple):
     meanings: Mapping[str, int]
     advice: str
 
-    def __call__(self, label: str) -> int:
+    def meaning(self, label: str) -> int:
         key = name_key(_SYMBOLS.get(label, label))
         return self.meanings.get(key, UNKNOWN if key in _NOTHING else UNRECOGNISED)
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from kompute_dask.config.reading import DecimalMark, TableFormat
 from kompute_dask.errors import InputError
 from kompute_dask.io.tables import cells
+from kompute_dask.io.tables.cells import MISSING
 from kompute_dask.io.tables.files import InputFile
 from kompute_dask.io.tables.header import name_key
 from kompute_dask.io.tables.numbers import is_numeric, parse_numbers, shown_mark
@@ -127,7 +128,7 @@ class Batch:
         mask = pa.array(keep)
         return Batch(self.table, {c: array.filter(mask) for c, array in self.cells.items()}, self.rows[keep])
 
-    def labels(self, column: int, missing: Collection[str] = cells.MISSING) -> pa.DictionaryArray:
+    def labels(self, column: int, missing: Collection[str] = MISSING) -> pa.DictionaryArray:
         """A column as trimmed text, null where missing. `001` and `Nan` stay as they are."""
         with self.reading(column):
             return cells.labels(self.cells[column], missing)

@@ -67,10 +67,7 @@ class ParquetTable(Table):
         with self.file.open(seekable=True) as stream:
             try:
                 yield pq.ParquetFile(stream, **options)
-            except (pa.ArrowInvalid, OSError) as error:
-                # Arrow reports damage as a bare OSError; a failing disk or network has a code or subclass.
-                if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
-                    raise
+            except pa.ArrowInvalid as error:
                 raise InputError(
                     f"{self.file.name} is not a whole Parquet file ({str(error).strip()}). "
                     "Copy or download it again."

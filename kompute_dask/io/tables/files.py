@@ -15,7 +15,7 @@ from pathlib import PurePosixPath
 from tempfile import TemporaryFile
 from typing import IO, Any
 from urllib.parse import unquote
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 from fsspec import AbstractFileSystem
 from fsspec.compression import compr
@@ -77,13 +77,25 @@ class InputFile:
     @contextmanager
     def open(self, *, seekable: bool = False) -> Iterator[IO[bytes]]:
         """The decompressed bytes. A file that turns out to be damaged raises `InputError`."""
-        with self._open_raw(seekable) as raw:
+        with self._open_raw(seekable or self.compression == "zip") as raw:
             try:
-                yield compr[self.compression](raw, mode="rb") if self.compression else raw
-            except _DAMAGE as error:
+                yield self._decompressed(raw)
+            except (OSError, *_DAMAGE) as error:
+                # Arrow and bz2 report damage as a bare OSError; a failing disk or network is more specific.
+                if not isinstance(error, _DAMAGE) and (error.errno or type(error) is not OSError):
+                    raise
                 raise InputError(
-                    f"{self.name} is damaged or cut short ({error}). Copy or download it again."
+                    f"{self.name} is damaged or cut short ({str(error).strip()}). Copy or download it again."
                 ) from None
+
+    def _decompressed(self, raw: IO[bytes]) -> IO[bytes]:
+        if self.compression != "zip":
+            return compr[self.compression](raw, mode="rb") if self.compression else raw
+        archive = ZipFile(raw)
+        members = [name for name in archive.namelist() if name[-1] != "/" and not _is_hidden(name)]
+        if len(members) != 1:
+            raise InputError(f"{self.name} holds {len(members)} files. Unpack it, and give the folder.")
+        return archive.open(members[0])
 
     def fingerprint(self) -> str:
         """A digest of the content. It is MD5 so that S3's ETag can stand in and save a download."""
@@ -116,7 +128,7 @@ class InputFile:
 def find_files(sources: Iterable[str | os.PathLike[str]]) -> list[InputFile]:
     """The files that some paths, folders, globs and URLs stand for, each once, in the order given."""
     found: dict[str, InputFile] = {}
-    for source in map(os.fspath, sources):
+    for source in (os.fspath(source) for source in sources):
         with _reaching(source):
             files = retrying(partial(_expand, source), source)
         if not files:
@@ -158,7 +170,7 @@ def _expand(source: str) -> list[InputFile]:
 
 def _in_folder(fs: AbstractFileSystem, folder: str, prefix: str) -> list[dict[str, Any]]:
     """Of a `simulate` or `fetch` output only the observations count, and of our other outputs nothing."""
-    found = {path: info for path, info in sorted(fs.find(folder, detail=True).items()) if path[-1] != "/"}
+    found = dict(sorted(_walk(fs, folder)))
     runs = {match[1] for path in found if (match := re.fullmatch(rf"(.*)/{LEDGER}/.*\.json", path))}
     observations = {
         f"{run}/{part}"
@@ -168,6 +180,18 @@ def _in_folder(fs: AbstractFileSystem, folder: str, prefix: str) -> list[dict[st
     }
     ours = tuple(f"{run}/" for run in runs)
     return [info for path, info in found.items() if path in observations or not path.startswith(ours)]
+
+
+def _walk(fs: AbstractFileSystem, folder: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Every file below a folder. fsspec's own search does not enter linked folders."""
+    for path, info in fs.find(folder, detail=True).items():
+        if info.get("islink") and os.path.isdir(path):
+            if not PurePosixPath(os.path.realpath(os.path.dirname(path))).is_relative_to(
+                os.path.realpath(path)
+            ):
+                yield from _walk(fs, f"{path}/")
+        elif not path.endswith("/"):
+            yield path, info | {"size": os.path.getsize(path)} if info.get("islink") else info
 
 
 def _is_hidden(relative_path: str) -> bool:

@@ -172,6 +172,8 @@ def _refuse_oversized(series: pa.Table, where: str) -> None:
 def _require_controls(
     catalog: SeriesCatalog, readers: Sequence[ObservationReader], rows: RowCounts, dated: bool
 ) -> None:
+    if not rows.used:
+        raise _nothing_usable(inputs.describe_inputs(readers), rows)
     n_dated, n_undated = (
         pc.sum(catalog.table[name]).as_py() for name in ("n_controls", "n_undated_controls")
     )
