@@ -2,15 +2,17 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
 
 from distributed import Client
+from distributed.comm import CommClosedError
 
 from kompute_dask.cluster import Cluster
 from kompute_dask.config.run import RunSettings
 from kompute_dask.errors import InputError
 from kompute_dask.io.ledger import Plan, Receipt
 from kompute_dask.io.lock import Lock
-from kompute_dask.stages.engine.dispatch import Watch, perform_here
+from kompute_dask.stages.engine.dispatch import Watch, lost_scheduler, perform_here
 from kompute_dask.stages.engine.folder import Folder
 from kompute_dask.stages.engine.plan import Stage, Unit
 from kompute_dask.stages.engine.preflight import preflight
@@ -49,14 +51,18 @@ class Crew:
             return
         watch = Watch(self.cluster.client(len(units)), self.settings.worker_timeout)
         reads = tuple(stage.reads)
-        if not self.cluster.is_ours and reads not in self._checked:
-            preflight(watch, destination, reads)
-            self._checked |= {reads, ()}
         try:
+            if not self.cluster.is_ours and reads not in self._checked:
+                preflight(watch, destination, reads)
+                self._checked |= {reads, ()}
             yield from watch.perform(destination, units)
         except InputError:
             # The stage may now be erased, which units that are still running must not undo.
             lock.renew()
             watch.client.run(finish_writing, destination.token, on_error="ignore")
+            raise
+        except Exception as error:
+            if isinstance(error, CommClosedError | CancelledError) or watch.client.status != "running":
+                raise lost_scheduler() from None
             raise
         plan.retries += watch.retries

@@ -6,7 +6,7 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import CancelledError
+from functools import partial
 from typing import Any
 
 from dask.delayed import Delayed, delayed
@@ -56,6 +56,8 @@ class Watch:
         self.client = client
         self.worker_timeout = worker_timeout
         self.retries = 0
+        self._answered: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        self._deaths = Counter[Any]()
         self._workers_seen = time.monotonic()
         self._reminder = QUIET_SECONDS
 
@@ -73,28 +75,12 @@ class Watch:
 
     def results(self, futures: Sequence[Future]) -> Iterator[tuple[int, Any]]:
         """Each future's position and result, as they finish."""
-        finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
         waiting = {future.key: index for index, future in enumerate(futures)}
-        deaths = Counter[Any]()
         for future in futures:
-            future.add_done_callback(finished.put)
+            future.add_done_callback(self._answered.put)
         try:
             while waiting:
-                future = self._next(finished)
-                try:
-                    result = future.result(timeout=POLL_SECONDS)
-                except KilledWorker:
-                    deaths[future.key] += 1
-                    self._retry(future, deaths[future.key])
-                    future.add_done_callback(finished.put)
-                except CancelledError:
-                    raise self._lost() from None
-                except TimeoutError:
-                    if future.status == "error":
-                        raise
-                    # Its worker died with the result, so Dask is computing it again.
-                    future.add_done_callback(finished.put)
-                else:
+                for future, result in self._collect(self._next_answers()):
                     self._workers_seen = time.monotonic()
                     yield waiting.pop(future.key), result
                     future.release()
@@ -102,28 +88,57 @@ class Watch:
             for index in waiting.values():
                 futures[index].release()
 
-    def _next(self, finished: queue.SimpleQueue[Future]) -> Future:
+    def _next_answers(self) -> list[Future]:
         while True:
             try:
-                return finished.get(timeout=POLL_SECONDS)
+                first = self._answered.get(timeout=POLL_SECONDS)
             except queue.Empty:
                 self._check_cluster()
+            else:
+                return [first, *(self._answered.get() for _ in range(self._answered.qsize()))]
 
-    def _retry(self, future: Future, deaths: int) -> None:
-        if deaths > EXTRA_LIVES:
+    def _collect(self, futures: list[Future]) -> list[tuple[Future, Any]]:
+        """Fetch results in one request. Futures that have none after all are waited for again."""
+        for future in futures:
+            if future.status == "cancelled":
+                raise lost_scheduler()
+            if future.status == "error":
+                self._retry(future)
+        ready = [future for future in futures if future.status == "finished"]
+        fetch = partial(self.client.gather, ready, asynchronous=True)
+        try:
+            results = list(zip(ready, self.client.sync(fetch, callback_timeout=QUIET_SECONDS), strict=True))
+        except (TimeoutError, KilledWorker):
+            results = []
+        if not results:
+            # A worker died, perhaps with a result, which Dask is computing again.
+            time.sleep(POLL_SECONDS)
+            self._check_cluster()
+        fetched = {future.key for future, _ in results}
+        for future in futures:
+            if future.key not in fetched:
+                future.add_done_callback(self._answered.put)
+        return results
+
+    def _retry(self, future: Future) -> None:
+        """Submit a task again if its workers died under it; any other failure is raised."""
+        if not isinstance(future.exception(), KilledWorker):
+            future.result()
+        self._deaths[future.key] += 1
+        if self._deaths[future.key] > EXTRA_LIVES:
             raise RunError(
                 "Workers died again and again on the same unit, most likely for lack of memory. "
                 "Give each worker more (--memory-limit, with fewer --workers)."
-            ) from None
+            )
         future.retry()
 
     def _check_cluster(self) -> None:
         if self.client.status != "running":
-            raise self._lost()
+            raise lost_scheduler()
         try:
             workers = self.client.sync(self.client.scheduler.ncores, callback_timeout=ANSWER_SECONDS)
         except OSError:
-            raise self._lost() from None
+            raise lost_scheduler() from None
         now = time.monotonic()
         if workers:
             self._workers_seen, self._reminder = now, QUIET_SECONDS
@@ -136,5 +151,6 @@ class Watch:
                 self.worker_timeout,
             )
 
-    def _lost(self) -> RunError:
-        return RunError("The connection to the scheduler was lost, or it dropped the work. Start it again.")
+
+def lost_scheduler() -> RunError:
+    return RunError("The connection to the scheduler was lost, or it dropped the work. Start it again.")
