@@ -19,10 +19,7 @@ def read_mask(table: Table, genes: Sequence[str], phenotypes: Sequence[Sequence[
         raise InputError(f"{table.name} is no mask. Give it the columns gene_symbol and phenotype.")
     batch = table.read([gene_column, phenotype_column])
     listed_genes, listed = (batch.labels(column).to_pylist() for column in (gene_column, phenotype_column))
-    names = sorted(set(filter(None, listed)))
-    columns = {
-        names[place]: column for column, place in enumerate(match_names(phenotypes, names)) if place >= 0
-    }
+    columns = _columns(sorted(set(filter(None, listed))), phenotypes)
     rows: dict[str, list[int]] = {}
     for row, gene in enumerate(genes):
         rows.setdefault(gene, []).append(row)
@@ -38,3 +35,15 @@ def read_mask(table: Table, genes: Sequence[str], phenotypes: Sequence[Sequence[
             )
         hidden[rows[known], columns[phenotype]] = True
     return hidden
+
+
+def _columns(names: list[str], phenotypes: Sequence[Sequence[str]]) -> dict[str, int]:
+    def matched(offered: list[str]) -> dict[str, int]:
+        places = match_names(phenotypes, offered)
+        return {offered[place]: column for column, place in enumerate(places) if place >= 0}
+
+    columns = matched(names)
+    # A list that was typed may spell one phenotype in two ways.
+    for name in sorted(set(names) - set(columns))[: len(phenotypes)]:
+        columns |= matched([name])
+    return columns

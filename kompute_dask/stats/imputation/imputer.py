@@ -17,10 +17,10 @@ from kompute_dask.stats.imputation.structure import Scaling, related_groups, sco
 
 _FOLDS = 5
 # A matrix gets as many of the folds as fit in this many cells; one fold of a large matrix is plenty.
-_CELLS_FOR_FOLDS = 600_000
+_CELLS_FOR_FOLDS = 1_400_000
 _MOST_TRAINING_GENES = 12_000
 # Held-out genes are masked again and again, up to this many times and this many cells of the matrix.
-_MOST_ROUNDS, _CELLS_PER_MASK = 8, 120_000
+_MOST_ROUNDS, _CELLS_PER_MASK = 8, 240_000
 
 
 @dataclass(frozen=True)

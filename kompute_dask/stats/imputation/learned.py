@@ -12,6 +12,7 @@ import numpy as np
 from kompute_dask.stats.correlation.pairwise import as_correlation, positive_definite
 from kompute_dask.stats.imputation.baselines import PUBLISHED_RIDGE, Kompute
 from kompute_dask.stats.imputation.guess import Guess
+from kompute_dask.stats.imputation.links import between_groups
 from kompute_dask.stats.imputation.mixture.fit import Prior, fit_mixture, refine_mixture
 from kompute_dask.stats.imputation.mixture.model import Mixture
 from kompute_dask.stats.imputation.patterns import Patterns
@@ -103,12 +104,14 @@ class LearnedFitter:
 
     def _link(self, mixtures: list[list[Mixture]], observed: np.ndarray, overlap: np.ndarray) -> LearnedModel:
         """Join the groups' own correlations with shrunk ones between; the ridge matches their noise."""
-        correlation, noise = _shrink_between(self.groups, observed, overlap, np.nan_to_num(self.controls))
+        labels = group_labels(self.groups)
+        correlation, noise = between_groups(labels, observed, overlap, np.nan_to_num(self.controls))
         for group, fits in zip(self.groups, mixtures, strict=True):
             block = np.ix_(group, group)
             correlation[block] = as_correlation(np.mean([fit.covariance() for fit in fits], axis=0))
-            noise[block] = 0
-        ridge = max(_LEAST_RIDGE, float(np.sqrt(noise.sum(axis=1).mean())))
+        ridge = max(
+            _LEAST_RIDGE, float(np.sqrt(noise.sum(axis=1).mean())), -float(np.linalg.eigvalsh(correlation)[0])
+        )
         share = 1 / (1 + (np.diag(overlap) / _FEW_GENES) ** 2)
         share[(share < 0.01) | np.isnan(np.diag(self.controls))] = 0
         kompute = Kompute(self.controls, PUBLISHED_RIDGE, self.scaling)
@@ -133,23 +136,3 @@ def group_labels(groups: list[np.ndarray]) -> np.ndarray:
 def _same_group(groups: list[np.ndarray]) -> np.ndarray:
     labels = group_labels(groups)
     return labels[:, None] == labels
-
-
-def _shrink_between(
-    groups: list[np.ndarray], observed: np.ndarray, overlap: np.ndarray, target: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Empirical Bayes: for each pair of groups, keep the share of the departures from `target` that is real.
-
-    Returns the correlation and each entry's remaining sampling variance.
-    """
-    labels = group_labels(groups)
-    pairs = labels[:, None] * len(groups) + labels
-    precision, departure = np.maximum(overlap - 3, 0), observed - target
-
-    def pair_sums(values: np.ndarray) -> np.ndarray:
-        return np.bincount(pairs.ravel(), values.ravel())[pairs]
-
-    excess = pair_sums(precision * departure**2 - (precision > 0))
-    real = np.maximum(excess, 0) / np.maximum(pair_sums(precision), 1)
-    kept = real * precision / (real * precision + 1)
-    return target + kept * departure, kept**2 / np.maximum(precision, 1)
