@@ -13,7 +13,7 @@ from kompute_dask.cluster import local_worker_limit
 from kompute_dask.config.run import RunSettings
 from kompute_dask.errors import DryRun
 from kompute_dask.io.ledger import Plan, StageRecord
-from kompute_dask.io.manifest import RowCounts
+from kompute_dask.io.manifest import Manifest, RowCounts
 from kompute_dask.io.store import Store
 from kompute_dask.stages.engine.folder import Folder, open_folder
 from kompute_dask.stages.engine.plan import Stage, Unit
@@ -66,7 +66,7 @@ class Rehearsal(Run):
 
     @property
     def store(self) -> Store:
-        return self._stand_in.store if self._stand_in else self.out
+        return self._stand_in.store if self._stand_in and self._sizing else self.out
 
     def execute(self, stage: Stage) -> StageRecord:
         ledger = self._home.ledger
@@ -100,6 +100,11 @@ class Rehearsal(Run):
     def note(self, stage: str, rows: RowCounts | None = None, **notes: Any) -> None:
         if self._stand_in and self._sizing:
             self._stand_in.note(stage, rows, **notes)
+
+    def manifest(self) -> Manifest:
+        content = self._home.manifest().content
+        sized = self._stand_in.manifest().stages if self._stand_in else {}
+        return Manifest(self.out, {**content, "stages": {**content["stages"], **sized}})
 
     def finish(self) -> None:
         raise DryRun(self._describe())
@@ -144,6 +149,7 @@ class Rehearsal(Run):
     def _unknown(self) -> list[str]:
         if not self._stopped_at:
             return []
-        later = [name for name in self._expected if name not in {*self._estimates, *self._home.skipped}]
+        known = {*self._estimates, *self._home.skipped}
+        later = [name for name in dict.fromkeys(self._expected) if name not in known]
         named = f" ({', '.join(later)})" if later else ""
         return [f"Not included: steps{named} that can be sized only after {', '.join(self._stopped_at)}."]
