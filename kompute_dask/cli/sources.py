@@ -3,7 +3,9 @@
 import click
 
 from kompute_dask.cli.options import job_command
+from kompute_dask.config.fetch import FetchSettings
 from kompute_dask.config.job import Job
+from kompute_dask.config.reading import Selection
 from kompute_dask.config.run import RunSettings
 from kompute_dask.config.simulation import SimulateSettings
 
@@ -19,4 +21,15 @@ def simulate(job: Job) -> None:
     click.echo("\n".join(summary.lines()))
 
 
-COMMANDS = [simulate]
+@job_command("fetch", Selection, FetchSettings)
+def fetch(job: Job) -> None:
+    """Download mutants' observations from the IMPC's Solr, with their controls."""
+    from kompute_dask.stages import fetch as stage
+    from kompute_dask.stages.engine import open_run
+
+    with open_run(job.settings(RunSettings)) as run:
+        summary = stage.fetch(run, job.settings(Selection), job.settings(FetchSettings))
+    click.echo("\n".join(summary.lines()))
+
+
+COMMANDS = [simulate, fetch]

@@ -109,7 +109,7 @@ def draw_parameters(design: Design, procedure: Procedure) -> Parameters:
         sex_difference=random.normal(0, 0.7, size),
         mean=mean,
         sd=mean * random.uniform(0.04, 0.12, size),
-        skew=0.3 * (random.random(size) < 1 / 3),
+        skew=np.where(random.random(size) < 1 / 3, 0.3, 0.0),
         abnormal_rate=10 ** random.uniform(-3, -0.7, size),
     )
 
