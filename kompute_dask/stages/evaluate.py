@@ -86,7 +86,7 @@ def evaluate(
         run, "evaluate", sources, settings, read_settings, selection, given, needs_correlation=needs
     )
     possible = [method for method in get_args(Method) if method != "kompute" or scores.has_correlation]
-    methods = list(dict.fromkeys(settings.methods)) or possible
+    methods: list[str] = list(dict.fromkeys(settings.methods)) or possible
     trials = _trials(designs, settings)
     units = [_unit(index, trial, scores, methods, settings) for index, trial in enumerate(trials)]
     if scores.has_correlation and scores.genes:
@@ -198,8 +198,8 @@ def _compare_correlations(store: Store, scores: StoredScores, seed: int) -> Outp
 
 def _write_table(store: Store, trials: list[Trial], found: list[dict[str, Any]]) -> Output:
     repeats = defaultdict(list)
-    for trial, results in zip(trials, found, strict=False):
-        for method, result in results.items():
+    for trial, by_method in zip(trials, found, strict=False):
+        for method, result in by_method.items():
             repeats[trial.design, trial.share, method].append(result)
     tables = [EVALUATION.arrow.empty_table()]
     for (design, share, method), results in repeats.items():

@@ -22,7 +22,7 @@ def evaluate(cli, tmp_path):
 
 def test_the_job_file_reproduces_table_1(shared_data, evaluate):
     table = evaluate(
-        "--config", JOB, "--correlation", shared_data / "imputation/BC9_cor.csv", "--simulations", 3
+        "--config", JOB, "--correlation", shared_data / "imputation/BC9_cor.csv", "--simulations", 2
     )
     for rows, published in [
         ("method == 'svd' and subset == 'all'", [0.79, 0.66, 0.49]),

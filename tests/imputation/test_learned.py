@@ -13,6 +13,7 @@ def hidden_cells(z, hidden, method, controls=None):
     shown = np.where(hidden, np.nan, z)
     imputed = fit_imputer(shown, method, controls).impute(shown)
     cells = pd.DataFrame({name: matrix[hidden] for name, matrix in imputed.items()}).assign(truth=z[hidden])
+    cells["gene"] = np.nonzero(hidden)[0]
     return cells.dropna().assign(
         covered=lambda cells: cells.truth.between(cells.lower, cells.upper),
         hit=lambda cells: cells.truth.abs() > hit_threshold(1e-4),
@@ -40,8 +41,9 @@ def test_hit_probability_info_and_se_mean_what_they_say(joined):
     cells = hidden_cells(z, hide_at_random(~np.isnan(z), 0.15, np.random.default_rng(0)), "learned")
     assert cells.hit[cells.hit_probability > 0.8].mean() >= 0.8
     for _, band in cells.groupby(pd.cut(cells.hit_probability, [0, 0.01, 0.05, 0.2, 0.5, 0.8, 1])):
-        claimed = band.hit_probability.mean()
-        assert abs(band.hit.mean() - claimed) < 3.5 * np.sqrt(claimed * (1 - claimed) / len(band))
+        # A gene's cells err together, and the calibration has a sampling error of its own.
+        surplus = (band.hit - band.hit_probability).groupby(band.gene).sum()
+        assert abs(surplus.sum()) < 3.5 * np.sqrt(2 * (surplus**2).sum())
     for _, band in cells.groupby(pd.cut(cells["info"], [0, 0.2, 0.5, 0.8, 1])):
         assert band.z.corr(band.truth) ** 2 == pytest.approx(band["info"].mean(), abs=0.1)
     assert ((cells.z - cells.truth) ** 2).mean() == pytest.approx((cells.se**2).mean(), rel=0.2)

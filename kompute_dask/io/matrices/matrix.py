@@ -53,7 +53,7 @@ def matrix_from_table(table: Table) -> Matrix:
         block = np.column_stack([batch.numbers(column, alongside=columns) for column in columns])
         labels = [None] * len(batch) if label is None else _row_names(batch, label)
         # Without row names, an empty row still holds its place in the numbering.
-        kept = ~np.isnan(block).all(axis=1) | [label is None or name is not None for name in labels]
+        kept = np.array([label is None or name is not None for name in labels]) | ~np.isnan(block).all(axis=1)
         names += [name for name, keep in zip(labels, kept, strict=True) if keep]
         blocks.append(block[kept])
         if len(names) * len(columns) > MOST_CELLS:

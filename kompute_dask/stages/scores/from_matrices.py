@@ -123,5 +123,7 @@ def _fill(z: np.ndarray, matrix: Matrix, rows: np.ndarray, columns: np.ndarray) 
         )
     z[cells] = matrix.values[used]
     steps = [int(cells.sum()) for cells in (present, selected, named, used)]
-    reasons = dict(zip(("not_selected", "no_gene_symbol", "infinite"), -np.diff(steps), strict=True))
+    reasons = dict(
+        zip(("not_selected", "no_gene_symbol", "infinite"), (-np.diff(steps)).tolist(), strict=True)
+    )
     return RowCounts(steps[0], steps[-1], reasons)

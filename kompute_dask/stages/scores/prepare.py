@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -13,6 +13,8 @@ from kompute_dask.config.reading import Selection, TableFormat
 from kompute_dask.errors import InputError
 from kompute_dask.io.imputation import CORRELATION_FILE
 from kompute_dask.io.manifest import Manifest, find_manifest, open_manifest
+from kompute_dask.io.matrices import read_matrix
+from kompute_dask.io.matrices.correlation import as_correlation_matrix
 from kompute_dask.io.results import RESULTS
 from kompute_dask.io.store import Store
 from kompute_dask.io.tables import InputFile, find_files
@@ -21,7 +23,7 @@ from kompute_dask.stages.engine import Run, Stage, Unit
 from kompute_dask.stages.scores.reading import Request, Source, read_inputs
 from kompute_dask.stages.scores.stored import StoredScores
 
-Sources = Sequence[str | os.PathLike[str]] | pd.DataFrame | None
+Sources: TypeAlias = Sequence[str | os.PathLike[str]] | pd.DataFrame | None
 # Smaller inputs are read by the driver, so that a mistake in them is reported before a cluster starts.
 _DRIVER_BYTES = 8 << 20
 
@@ -112,6 +114,8 @@ def prepare_scores(
         selection=selection,
     )
     found = {"scores": scores, "correlation": correlation, "mask": mask}
+    if correlation.stages:
+        correlation.fingerprints.clear()  # the engine follows this run's own correlation through `after`
     identity = {
         "settings": [settings.model_dump(exclude={"correlation", "mask", "wide_csv"}), form, selection],
         "inputs": {role: sorted(inputs.fingerprints) for role, inputs in found.items() if inputs.sources},
@@ -128,6 +132,14 @@ def prepare_scores(
         logger.info("Left out of the Z matrix: %s.", ", ".join(reasons))
     sizes = int(counts.get("genes", 0)), int(counts.get("phenotypes", 0)), data["partitions"]
     return StoredScores(request.folder, *sizes, data["has_correlation"], record.plan.digest, stage.name)
+
+
+def check_correlation(run: Run, settings: ScoreSettings) -> None:
+    """Refuse a bad --correlation now, before other stages spend hours or replace anything."""
+    if settings.correlation is not None and _run_at(run, settings.correlation) is None:
+        found = _Found()
+        found.add(run, settings.correlation, CORRELATION_FILE)
+        as_correlation_matrix(read_matrix(found.only("--correlation"), TableFormat(), square=True))
 
 
 def _find_inputs(

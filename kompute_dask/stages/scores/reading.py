@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ from kompute_dask.stages.scores.matrix import NothingToDo, ZScores
 from kompute_dask.stages.scores.stored import correlation_files, score_files
 from kompute_dask.stats.correlation.pairwise import positive_definite
 
-Source = InputFile | pd.DataFrame
+Source: TypeAlias = InputFile | pd.DataFrame
 _LARGEST_Z = 1e6
 _SMALLEST_EIGENVALUE = 1e-8
 

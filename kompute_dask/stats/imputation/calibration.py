@@ -12,7 +12,7 @@ LOW_INFO = 0.1
 COVERAGE = 0.95
 _DF_GRID = (3.0, 4.0, 5.0, 7.0, 10.0, 15.0, 30.0, 100.0)
 _INFO_EDGES = (0.01, 0.03, 0.06, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
-_SURE_LOGIT = 3.0
+_SURE_LOGIT, _BENDS = 3.0, np.array([-4.5, -3.0, -1.5, 0.0])
 # Each prior counts as this many cells.
 _PRIOR_CELLS = 20.0
 _PHENOTYPE_CELLS = 100.0
@@ -66,7 +66,8 @@ class Calibration:
         logit = special.logit(np.clip(tails, 1e-9, 1 - 1e-9))
         # Near-certain claims get a slope of their own, since gross errors are commoner than a t allows.
         beyond = logit - np.clip(logit, -_SURE_LOGIT, _SURE_LOGIT)
-        return np.stack([logit, beyond, np.maximum(logit, 0), np.ones(len(logit)), cells.blind], axis=1)
+        bends = np.maximum(logit[:, None] - _BENDS, 0)
+        return np.column_stack([logit, beyond, bends, np.ones(len(logit)), cells.blind, cells.activity])
 
     def apply(self, cells: Cells) -> dict[str, np.ndarray]:
         location, scale = self.location(cells), self.scale(cells)

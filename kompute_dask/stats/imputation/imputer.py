@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -99,7 +100,7 @@ def _training_genes(z: np.ndarray) -> np.ndarray:
 
 def _cross_validate(
     fitter: Fitter, z: np.ndarray, scaling: Scaling, labels: np.ndarray
-) -> tuple[list[Model], Cells, np.ndarray]:
+) -> tuple[list[Any], Cells, np.ndarray]:
     folds = int(np.clip(_CELLS_FOR_FOLDS // z.size, 1, min(_FOLDS, len(z))))
     rng = np.random.default_rng(0)
     models, parts, truths = [], [], []
