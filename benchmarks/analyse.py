@@ -1,0 +1,67 @@
+"""The cost of one analysis of blood.parquet, against R and statsmodels, and of reading the file."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import peers
+from benchmarks.harness import Bench, Row, SkippedError, milliseconds
+
+PEER_ANALYSES = 4
+INGEST_STEPS = ("scan", "ingest")
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    blood = bench.shared("observations/blood.parquet")
+    stored = pd.read_csv(bench.shared("expected/mixed_models.csv"))
+    parameters = pd.read_parquet(blood, columns=["parameter_stable_id"]).parameter_stable_id.unique()
+    stored = stored[stored.parameter_stable_id.isin(parameters)].reset_index(drop=True)
+    chosen = stored.iloc[: bench.scaled(PEER_ANALYSES)]
+    selection = [] if bench.scale >= 1 else ["--parameter", ",".join(chosen.parameter_stable_id)]
+
+    bench.warm()
+    options = (blood, *selection, "--workers", 1)
+    usage = bench.command("analyse", *options, "--analyses", "standard,windowed", "--out", "blood-impc")
+    stages = bench.stages("blood-impc")
+    made, seconds = stages["fit"]["counts"]["status_ok"], _task_seconds(bench, "blood-impc")
+    each = seconds / made
+    yield Row(
+        f"standard + windowed, CPU per analysis of {made:,}, with reading and writing",
+        milliseconds(each),
+        "< 0.5 ms",
+        each < 5e-4,
+    )
+    yield Row("the same with the start-up of Python and the cluster", milliseconds(usage.cpu_seconds / made))
+    stored_r = (stored.cpu_s_standard + stored.cpu_s_windowed).mean()
+    yield Row(
+        f"against the stored times of OpenStats and SmoothWin ({stored_r:.1f} s)", f"{stored_r / each:,.0f} ×"
+    )
+
+    bench.command("analyse", *options, "--out", "blood-all")
+    more = _task_seconds(bench, "blood-all") / seconds - 1
+    yield Row("adding the calibrated analysis", f"{more:+.0%}", "≤ +40%", more <= 0.4)
+    ingest, bare = sum(stages[step]["cpu_seconds"] for step in INGEST_STEPS), peers.pyarrow_read(blood)
+    yield Row(f"ingest's CPU against a bare pyarrow read ({bare:.2f} s)", f"{ingest / bare:.1f} × as long")
+
+    mice = peers.mice_of(blood, chosen)
+    try:
+        fit = peers.statsmodels_fit(mice)
+        yield Row(f"our whole analysis against one MixedLM fit ({milliseconds(fit)})", f"{fit / each:,.0f} ×")
+    except SkippedError as reason:
+        yield Row("skipped", str(reason))
+    yield from _against_nlme(peers.nlme_search(mice, bench.work), chosen, bench.work / "blood-impc", each)
+
+
+def _task_seconds(bench: Bench, out: str) -> float:
+    return sum(stage["cpu_seconds"] for stage in bench.stages(out).values())
+
+
+def _against_nlme(nlme: pd.DataFrame, chosen: pd.DataFrame, out: Path, each: float) -> Iterator[Row]:
+    seconds = nlme.cpu_seconds.mean()
+    what = f"against nlme's search in this run ({seconds:.1f} s)"
+    yield Row(what, f"{seconds / each:,.0f} ×", "≥ 30,000 ×", seconds / each >= 30_000)
+    ours = chosen[peers.SERIES + peers.LINE].merge(pd.read_parquet(out / "results"), how="left")
+    same = (np.isclose(ours.window_l, nlme.l) & np.isclose(ours.window_k, nlme.k)).sum()
+    yield Row("analyses in which nlme picks our l and k", f"{same} of {len(nlme)}")

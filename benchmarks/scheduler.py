@@ -1,0 +1,80 @@
+"""What a task costs the scheduler, and so how many workers one scheduler can keep busy."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from time import process_time
+from unittest import mock
+
+import cloudpickle
+from dask.delayed import Delayed
+from distributed import Client, LocalCluster
+
+from benchmarks.harness import Bench, Row, milliseconds
+from kompute_dask.config.analysis import AnalyseSettings, ReleaseSettings
+from kompute_dask.config.run import RunSettings
+from kompute_dask.io.store import Store
+from kompute_dask.stages.analyse import analyse
+from kompute_dask.stages.engine import Output, Stage, Unit, dispatch, open_run, part_name
+from kompute_dask.stages.engine.worker import Destination
+from kompute_dask.stages.ingest import ingest
+
+
+def idle(store: Store) -> Output:
+    return Output()
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    bench.warm()
+    # One centre of a release of the IMPC's size, with a tenth of its parameters.
+    release = bench.simulate(
+        "one-centre",
+        n_centres=1,
+        n_genes=bench.scaled(750, 20),
+        n_controls=6775,
+        n_parameters=30,
+        missing_share=0.635,
+    )
+    address = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.ERROR}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **address) as cluster, Client(cluster) as client:
+        graph_bytes = _fit_graph_bytes(bench, client, str(release))
+        fit = bench.stages("planned")["fit"]
+        tasks, seconds = fit["units"], fit["cpu_seconds"] / fit["units"]
+        yield Row(
+            f"fitting tasks for {fit['counts']['analyses']:,} analyses", f"{tasks}, of {seconds:.1f} s each"
+        )
+        yield Row("their share of the graph", f"{graph_bytes / tasks / 1e3:.1f} kB each")
+        overhead = _overhead(bench, client, bench.scaled(1000, 50))
+    yield Row("CPU of the scheduler and the driver together, per task", milliseconds(overhead))
+    workers = seconds / overhead
+    yield Row(
+        "workers that would keep one such core busy (derived)", f"{workers:,.0f}", "≥ 1,000", workers >= 1000
+    )
+
+
+def _settings(bench: Bench, out: str) -> RunSettings:
+    return RunSettings(out=str(bench.work / out), progress="none")
+
+
+def _fit_graph_bytes(bench: Bench, client: Client, release: str) -> int:
+    sizes, as_tasks = {}, dispatch.as_tasks
+
+    def weighed(destination: Destination, units: Sequence[Unit]) -> list[Delayed]:
+        tasks = as_tasks(destination, units)
+        sizes[destination.stage] = len(cloudpickle.dumps(tasks))
+        return tasks
+
+    with (
+        mock.patch.object(dispatch, "as_tasks", weighed),
+        open_run(_settings(bench, "planned"), client) as run,
+    ):
+        analyse(run, ingest(run, [release]), AnalyseSettings(), ReleaseSettings())
+    return sizes["fit"]
+
+
+def _overhead(bench: Bench, client: Client, tasks: int) -> float:
+    """A local cluster's scheduler runs in this process, as the driver does."""
+    units = [Unit(part_name(index), idle) for index in range(tasks)]
+    with open_run(_settings(bench, "idle"), client) as run:
+        started = process_time()
+        run.execute(Stage("idle", {}, units))
+        return (process_time() - started) / tasks
