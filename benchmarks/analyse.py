@@ -9,7 +9,7 @@ import pandas as pd
 from benchmarks import peers
 from benchmarks.harness import Bench, Row, SkippedError, milliseconds
 
-PEER_ANALYSES = 4
+PEER_ANALYSES = 5
 INGEST_STEPS = ("scan", "ingest")
 
 
