@@ -7,8 +7,7 @@ import pandas as pd
 
 from kompute_dask.errors import InputError
 from kompute_dask.io.matrices.matrix import GENE_HEADERS, PHENOTYPE_HEADERS
-from kompute_dask.io.published import _typed as typed_column
-from kompute_dask.io.published import published_columns
+from kompute_dask.io.published import published_columns, typed_column
 from kompute_dask.io.tables import Batch, Table
 
 _Z_HEADERS = ("z", "z_score")

@@ -40,10 +40,10 @@ def read_published(table: Table, names: Iterable[str]) -> Iterator[pa.Table]:
     """
     columns = published_columns(table, names)
     for batch in table.batches(columns.values()):
-        yield pa.table({name: _typed(batch, name, column) for name, column in columns.items()})
+        yield pa.table({name: typed_column(batch, name, column) for name, column in columns.items()})
 
 
-def _typed(batch: Batch, name: str, column: int) -> pa.Array:
+def typed_column(batch: Batch, name: str, column: int) -> pa.Array:
     if name.endswith(_NUMBER_ENDINGS):
         return pa.array(batch.numbers(column), from_pandas=True)
     if name == "life_stage_name":
