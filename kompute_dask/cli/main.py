@@ -1,19 +1,18 @@
 """The `kompute-dask` command: its subcommands, messages and exit statuses."""
 
-import contextlib
 import importlib
 import importlib.util
 import io
-import logging
 import shlex
 import signal
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from types import FrameType
 
 import click
 
+from kompute_dask.cli.messages import Messages
 from kompute_dask.errors import DryRun, InputError, RunError
 from kompute_dask.io.credentials import redact
 from kompute_dask.version import __version__
@@ -34,29 +33,6 @@ for _area in ("run", "analysis", "imputation", "sources", "viewing", "status"):
             commands.add_command(_command)
 
 
-class _Messages(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.name.startswith("kompute_dask"):
-            _say(record.getMessage())
-
-
-def _say(message: str) -> None:
-    # sys.stderr is looked up each time, because a progress bar redirects it while it is drawn.
-    print(redact(message), file=sys.stderr, flush=True)
-
-
-@contextlib.contextmanager
-def _messages_on_stderr() -> Iterator[None]:
-    """Show our own log, and keep other libraries' logs, which may quote URLs, off the terminal."""
-    handler = _Messages()
-    logging.getLogger().addHandler(handler)
-    logging.getLogger("kompute_dask").setLevel(logging.INFO)
-    try:
-        yield
-    finally:
-        logging.getLogger().removeHandler(handler)
-
-
 def _how_to_resume(arguments: Sequence[str]) -> str:
     shown = [redact(argument) for argument in arguments]
     blanked = " (with your credentials in place of ***)" if shown != list(arguments) else ""
@@ -65,20 +41,24 @@ def _how_to_resume(arguments: Sequence[str]) -> str:
 
 def execute(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
+    messages = Messages()
     try:
-        with _messages_on_stderr(), commands.make_context(PROGRAM, list(arguments)) as context:
+        with messages.listening(), commands.make_context(PROGRAM, list(arguments), obj=messages) as context:
             commands.invoke(context)
     except click.exceptions.Exit as leaving:
         return leaving.exit_code
     except click.ClickException as error:
         usage = io.StringIO()
         error.show(usage)
-        _say(usage.getvalue().rstrip())
+        messages.say(usage.getvalue().rstrip())
         return error.exit_code
     except DryRun as plan:
         click.echo(redact(str(plan)))
     except (Exception, KeyboardInterrupt) as error:
-        return _report(error, arguments)
+        if "--debug" in arguments:
+            messages.say("".join(traceback.format_exception(error)))
+        messages.say(_explain(error, arguments))
+        return 2 if isinstance(error, InputError) and not _was_interrupted(error) else 1
     return 0
 
 
@@ -87,20 +67,14 @@ def _was_interrupted(error: BaseException | None) -> bool:
     return error is not None and (isinstance(error, KeyboardInterrupt) or _was_interrupted(error.__context__))
 
 
-def _report(error: BaseException, arguments: Sequence[str]) -> int:
-    if "--debug" in arguments:
-        _say("".join(traceback.format_exception(error)))
+def _explain(error: BaseException, arguments: Sequence[str]) -> str:
     if _was_interrupted(error):
-        _say(f"Stopped. {_how_to_resume(arguments)}")
-        return 1
+        return f"Stopped. {_how_to_resume(arguments)}"
     if isinstance(error, InputError):
-        _say(f"Error: {error}")
-        return 2
+        return f"Error: {error}"
     if isinstance(error, RunError):
-        _say(f"Error: {error}\n{_how_to_resume(arguments)}")
-    else:
-        _say(f"Error: {type(error).__name__}: {error}\nFor the traceback, put --debug after `{PROGRAM}`.")
-    return 1
+        return f"Error: {error}\n{_how_to_resume(arguments)}"
+    return f"Error: {type(error).__name__}: {error}\nFor the traceback, put --debug after `{PROGRAM}`."
 
 
 def _stop(number: int, frame: FrameType | None) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 from pydantic.fields import FieldInfo
 
+from kompute_dask.cli.messages import Messages
 from kompute_dask.config.base import Settings
 from kompute_dask.config.job import Job, option_name, plain_type, read_job_file, takes_several
 from kompute_dask.config.reading import ReadSettings, Selection
@@ -57,6 +58,8 @@ def job_command(
                 raise InputError(f"{inputs} is needed: name it after `{name}`, or as `inputs` in a job file.")
             for group in groups:
                 job.settings(group)
+            messages = click.get_current_context().ensure_object(Messages)
+            messages.as_json = job.settings(RunSettings).progress == "json"
             function(job)
 
         params: list[click.Parameter] = [

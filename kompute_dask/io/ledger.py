@@ -4,6 +4,7 @@ A receipt is written before the files that it lists. So every file of ours is na
 a crash, and a unit is done when its files match their checksums.
 """
 
+import contextlib
 import posixpath
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -118,7 +119,8 @@ class Ledger:
         for path, content in self._read_folder(PLANS).items():
             if isinstance(content, dict):
                 refuse_newer_format(content, self.store.locate(path))
-                plans.append(Plan(**content))
+                with contextlib.suppress(TypeError):
+                    plans.append(Plan(**content))
         return {plan.name: plan for plan in sorted(plans, key=lambda plan: plan.position)}
 
     def save(self, plan: Plan) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from kompute_dask.errors import InputError
+from kompute_dask.errors import InputError, RunError
 from kompute_dask.io.store import Checksum, Store
 
 MANIFEST = "manifest.json"
@@ -100,10 +100,6 @@ class Manifest:
         return pa.concat_tables(self.scan(table, columns, filters))
 
 
-def is_ours(content: Any) -> bool:
-    return isinstance(content, dict) and content.get("product") == PRODUCT
-
-
 def refuse_newer_format(content: Mapping[str, Any], place: str) -> None:
     version = content.get("format_version", FORMAT_VERSION)
     if not isinstance(version, int) or version > FORMAT_VERSION:
@@ -115,8 +111,14 @@ def refuse_newer_format(content: Mapping[str, Any], place: str) -> None:
 
 def find_manifest(store: Store) -> Manifest | None:
     """The manifest in a folder, or None if the folder holds no finished run."""
-    content = store.read_json(MANIFEST)
-    if not is_ours(content):
+    try:
+        content = store.read_json(MANIFEST)
+    except RunError:
+        raise
+    except Exception as error:  # Each storage client has its own classes for a refusal or a bad name.
+        fix = "" if store.is_local else ", and the AWS keys and endpoint in the environment"
+        raise InputError(f"Cannot read {store.url} ({error}). Check the name{fix}.") from None
+    if not isinstance(content, dict) or content.get("product") != PRODUCT:
         return None
     refuse_newer_format(content, store.locate(MANIFEST))
     return Manifest(store, content)

@@ -15,7 +15,7 @@ from kompute_dask.stages.impute import ImputeSummary, impute
 from kompute_dask.stages.ingest import ingest
 from kompute_dask.stages.ingest.sources import Source
 from kompute_dask.stages.resample import ResampleSummary, require_null_lines, resample
-from kompute_dask.stages.scores import NothingToDo
+from kompute_dask.stages.scores import NothingToDo, check_correlation
 from kompute_dask.stages.testing import require_comparisons
 
 Summary = TypeVar("Summary")
@@ -72,6 +72,7 @@ def run_release(
 ) -> ReleaseSummary:
     """Ingest, analyse, resample, correlate, impute and evaluate, then call `report`."""
     check_release(run, settings.release)
+    check_correlation(run, settings.imputation)
     run.expect(STAGES)
     catalog = ingest(
         run, sources, settings.reading, settings.selection, require=lambda found: _require(found, settings)

@@ -15,6 +15,7 @@ from distributed import Client, Future, KilledWorker
 from kompute_dask.errors import RunError
 from kompute_dask.io.ledger import Receipt
 from kompute_dask.stages.engine.plan import Unit
+from kompute_dask.stages.engine.usage import start_account
 from kompute_dask.stages.engine.worker import Assignment, Destination, perform
 
 POLL_SECONDS = 1.0
@@ -46,6 +47,7 @@ def as_tasks(destination: Destination, units: Sequence[Unit]) -> list[Delayed]:
 
 def perform_here(destination: Destination, units: Sequence[Unit]) -> Iterator[tuple[Unit, Receipt]]:
     for unit, task in zip(units, as_tasks(destination, units), strict=True):
+        start_account(destination.token)
         yield unit, task.compute(scheduler="synchronous")
 
 

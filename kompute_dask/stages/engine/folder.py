@@ -2,10 +2,11 @@
 
 import contextlib
 from collections.abc import Collection
+from dataclasses import asdict
 from typing import Any
 
 from kompute_dask.errors import InputError
-from kompute_dask.io.ledger import INTENT, LEDGER, Ledger, Plan, StageRecord, built_on, receipt_path
+from kompute_dask.io.ledger import INTENT, PLANS, Ledger, Plan, StageRecord, built_on, receipt_path
 from kompute_dask.io.lock import Lock, require_lock
 from kompute_dask.io.manifest import MANIFEST, Manifest, find_manifest
 from kompute_dask.io.store import Store
@@ -59,7 +60,9 @@ class Folder:
             self.save(record.plan)
             for receipt in record.receipts:
                 unconsumed = other.store.present(receipt.temporary)
-                for path in (receipt_path(record.plan.name, receipt.unit), *receipt.files, *unconsumed):
+                # Copied, not moved, so that both folders name their files if the driver dies here.
+                self.store.write_json(receipt_path(record.plan.name, receipt.unit), asdict(receipt))
+                for path in (*receipt.files, *unconsumed):
                     other.store.move_to(self.store, path)
         other.erase_all()
         self.skipped.clear()
@@ -86,11 +89,15 @@ class Folder:
             self.store.write_json(INTENT, intent)
 
 
+def _may_be_ours_but_damaged(store: Store) -> bool:
+    return store.read_json(MANIFEST) is None and bool(store.listing(PLANS))
+
+
 def open_folder(store: Store, lock: Lock, *, writing: bool) -> Folder:
     """Open OUT, and lock it if `writing`."""
     try:
         manifest = find_manifest(store)
-        if manifest is None and store.exists(MANIFEST) and not store.listing(LEDGER):
+        if manifest is None and store.exists(MANIFEST) and not _may_be_ours_but_damaged(store):
             raise InputError(
                 f"{store.locate(MANIFEST)} was not written by kompute-dask. Move it, or choose another --out."
             )

@@ -2,27 +2,22 @@
 
 import asyncio
 import socket
-import threading
-import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-import psutil
 from threadpoolctl import threadpool_limits
 
 from kompute_dask.errors import InputError, RunError
-from kompute_dask.io import retry
 from kompute_dask.io.ledger import Receipt, receipt_path
 from kompute_dask.io.lock import require_lock
 from kompute_dask.io.manifest import RowCounts
 from kompute_dask.io.store import Checksum, Store, parquet_bytes
 from kompute_dask.stages.engine.plan import Content, Output, Task, as_json
+from kompute_dask.stages.engine.usage import Usage, measure
 from kompute_dask.version import __version__
-
-MEMORY_SAMPLE_SECONDS = 0.05
 
 _tokens_writing: list[str] = []
 
@@ -55,8 +50,8 @@ class Assignment:
 def perform(assignment: Assignment, computed: Mapping[int, Any]) -> Receipt:
     require_version(assignment.destination.version)
     args = [value for _, value in sorted({**assignment.args, **computed}.items())]
-    with _memory_samples() as samples, threadpool_limits(1):
-        writer = _Writer(assignment, samples)
+    with measure(assignment.destination.token) as usage, threadpool_limits(1):
+        writer = _Writer(assignment, usage)
         outputs = assignment.task(assignment.destination.store, *args)
         if isinstance(outputs, Output):
             return writer.write(outputs, complete=True)
@@ -68,13 +63,11 @@ def perform(assignment: Assignment, computed: Mapping[int, Any]) -> Receipt:
 class _Writer:
     """Writes one unit's outputs, each after a receipt that names its files."""
 
-    def __init__(self, assignment: Assignment, memory: list[int]) -> None:
+    def __init__(self, assignment: Assignment, usage: Usage) -> None:
         self.destination = assignment.destination
         self.path = receipt_path(self.destination.stage, assignment.unit)
         self.receipt = Receipt(assignment.unit, self.destination.plan)
-        self.memory = memory
-        self.started = time.thread_time()
-        self.earlier_retries = retry.tally.retries
+        self.usage = usage
         self.earlier = Receipt.parse(self.destination.store.read_json(self.path)) or self.receipt
 
     def write(self, output: Output, *, complete: bool) -> Receipt:
@@ -87,7 +80,7 @@ class _Writer:
             store.write_json(self.path, asdict(self.receipt if complete else self._interim()))
             for path, content in contents.items():
                 store.write_bytes(path, content)
-        self.receipt = replace(self.receipt, retries=retry.tally.retries - self.earlier_retries)
+        self.receipt = replace(self.receipt, retries=self.usage.retries())
         if complete and self.receipt.retries:
             store.write_json(self.path, asdict(self.receipt))
         return self.receipt
@@ -104,8 +97,8 @@ class _Writer:
             counts=dict(counts),
             rows=RowCounts.total(rows) if rows else None,
             data=before.data if output.data is None else as_json(output.data),
-            cpu_seconds=round(time.thread_time() - self.started, 3),
-            peak_memory=max(*self.memory, psutil.Process().memory_info().rss),
+            cpu_seconds=self.usage.cpu_seconds(),
+            peak_memory=self.usage.peak_memory(),
             complete=complete,
         )
 
@@ -151,20 +144,3 @@ def refuse_foreign(store: Store, files: Mapping[str, Checksum]) -> None:
 
 def _encode(files: Mapping[str, Content]) -> dict[str, bytes]:
     return {path: item if isinstance(item, bytes) else parquet_bytes(item) for path, item in files.items()}
-
-
-@contextmanager
-def _memory_samples() -> Iterator[list[int]]:
-    """This process's resident memory during the block. The system's own peak cannot be reset per stage."""
-    process, finished = psutil.Process(), threading.Event()
-    samples = [process.memory_info().rss]
-
-    def sample() -> None:
-        while not finished.wait(MEMORY_SAMPLE_SECONDS):
-            samples.append(process.memory_info().rss)
-
-    threading.Thread(target=sample, daemon=True).start()
-    try:
-        yield samples
-    finally:
-        finished.set()
