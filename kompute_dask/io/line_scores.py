@@ -55,7 +55,7 @@ def read_line_scores(table: Table) -> Iterator[pd.DataFrame]:
     if z_column is None and not published.keys() >= set(_EFFECTS["genotype"]):
         raise InputError(
             f"{table.name} has no Z-scores. It needs a column z or z_score, or the IMPC's "
-            f"{' and '.join(_EFFECTS['genotype'])}. Observations go through `analyse` first."
+            f"{' and '.join(_EFFECTS['genotype'])}."
         )
     numbers = published.values() if z_column is None else [z_column]
     for batch in table.batches([*columns.values(), *numbers]):

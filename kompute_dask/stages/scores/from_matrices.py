@@ -19,6 +19,11 @@ _CLEARLY_LONGER = 10
 
 def genes_in_rows(matrix: Matrix, stated: str | None, known_phenotypes: Sequence[str]) -> Matrix:
     matrix.refuse_repeats()
+    if set(matrix.rows or ()) == set(matrix.columns):
+        raise InputError(
+            f"{matrix.name} has the same names in its rows and columns, as a correlation does. "
+            "Give it as --correlation, and the Z-scores as the input."
+        )
     if (stated or _gene_axis(matrix, known_phenotypes)) == "rows":
         return matrix
     if matrix.rows is None or None in matrix.rows:

@@ -19,6 +19,7 @@ from kompute_dask.io.matrices.correlation import Correlation, as_correlation_mat
 from kompute_dask.io.phenotypes import match_names
 from kompute_dask.io.store import Store
 from kompute_dask.io.tables import InputFile, Table, open_table
+from kompute_dask.io.tables.files import EXCEL_SUFFIXES
 from kompute_dask.stages.engine import Output
 from kompute_dask.stages.scores.from_lines import pool_lines
 from kompute_dask.stages.scores.from_matrices import genes_in_rows, join_matrices
@@ -79,7 +80,10 @@ def _side_form(request: Request) -> TableFormat:
     """--separator and the like describe the scores; a correlation or mask from elsewhere shows its own."""
     if request.is_own_correlation:
         return TableFormat()
-    return request.form.model_copy(update={"separator": None, "decimal": None} if request.scores else {})
+    scores_own = ["separator", "decimal"] if request.scores else []
+    if any(isinstance(file, InputFile) and file.suffix in EXCEL_SUFFIXES for file in request.scores):
+        scores_own.append("sheet")
+    return request.form.model_copy(update=dict.fromkeys(scores_own))
 
 
 def _read_correlation(request: Request) -> Correlation | None:
@@ -95,6 +99,8 @@ def _read_scores(request: Request, known_phenotypes: list[str]) -> ZScores:
     settings = request.settings
     first, *others = request.scores
     opened = _open(first, request.form, HEADER_HINTS)
+    if opened.find("data_point") is not None:
+        raise InputError(f"{opened.name} holds observations, not Z-scores. Give it to `analyse` or `run`.")
     has_lines = holds_lines(opened)
 
     def alike() -> Iterator[Table]:
