@@ -22,6 +22,19 @@ def kernel(function: Function) -> Function:
     return _compile(function)
 
 
+def inner_kernel(function: Function) -> Function:
+    """Compile a function that only kernels call and that counts no references.
+
+    It must allocate nothing, and return no array to a `kernel`, which would release it once too often.
+    """
+    return _compile(function, no_cpython_wrapper=True, _nrt=False)
+
+
+def inlined(function: Function) -> Function:
+    """An inner kernel so small that a call would cost more than its work."""
+    return _compile(function, no_cpython_wrapper=True, _nrt=False, forceinline=True)
+
+
 def vector_kernel(function: Function) -> Function:
     """Compile a function whose sums may be reordered for SIMD."""
     return _compile(function, fastmath=_VECTOR_MATH)

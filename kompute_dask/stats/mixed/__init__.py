@@ -1,0 +1,1 @@
+"""Mixed models with a random day effect: one solver, and the three analyses made with it."""

@@ -1,0 +1,196 @@
+"""Small vectors and matrices that kernels hold in SIMD registers.
+
+A `Vector` is eight numbers and a `Matrix` six such rows. Both are values, like floats: ``+ - * /`` work element
+by element, with a float on either side. Numba does not vectorise loops this short by itself, and a window search
+is little else. LLVM splits the rows to fit whichever registers the processor has.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+Vector: TypeAlias = Any
+Matrix: TypeAlias = Any
+
+LANES = 8
+ROWS = 6
+
+_ROW = ir.VectorType(ir.DoubleType(), LANES)
+_FUSE = ("contract",)
+
+
+class _Rows(types.Type):
+    def __init__(self, count: int) -> None:
+        self.count = count
+        super().__init__(name=f"Rows({count})")
+
+
+@register_model(_Rows)
+class _RowsModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, rows: _Rows) -> None:
+        super().__init__(manager, rows, ir.ArrayType(_ROW, rows.count))
+
+
+_VECTOR, _MATRIX = _Rows(1), _Rows(ROWS)
+
+
+def _unpack(builder: Any, value: Any) -> list[Any]:
+    return cgutils.unpack_tuple(builder, value)
+
+
+def _shuffle(builder: Any, row: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(row, row, ir.Constant(ir.VectorType(ir.IntType(32), LANES), lanes))
+
+
+def _spread(builder: Any, row: Any, lane: int) -> Any:
+    return _shuffle(builder, row, [lane] * LANES)
+
+
+def _from_numbers(builder: Any, numbers: list[Any]) -> Any:
+    row = ir.Constant(_ROW, None)
+    for lane, number in enumerate(numbers):
+        row = builder.insert_element(row, number, ir.IntType(32)(lane))
+    return row
+
+
+def _define_arithmetic(function: Callable[..., Any], instruction: str) -> None:
+    @type_callable(function)
+    def result_type(context: Any) -> Any:
+        return lambda left, right: next((side for side in (left, right) if isinstance(side, _Rows)), None)
+
+    @lower_builtin(function, _Rows, _Rows)
+    @lower_builtin(function, _Rows, types.float64)
+    @lower_builtin(function, types.float64, _Rows)
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        left, right = (
+            _unpack(builder, value)
+            if isinstance(kind, _Rows)
+            else [_spread(builder, _from_numbers(builder, [value]), 0)] * signature.return_type.count
+            for kind, value in zip(signature.args, args, strict=True)
+        )
+        emit = getattr(builder, instruction)
+        return cgutils.pack_array(builder, [emit(a, b, flags=_FUSE) for a, b in zip(left, right, strict=True)])
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define_arithmetic(getattr(operator, _name), _instruction)
+    _define_arithmetic(getattr(operator, f"i{_name}"), _instruction)
+
+
+def _row_pointers(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> list[Any]:
+    count = 1 if kind.ndim == 2 else ROWS
+    rows = builder.bitcast(context.make_array(kind)(context, builder, array).data, _ROW.as_pointer())
+    first = builder.mul(index, index.type(count))
+    return [builder.gep(rows, [builder.add(first, index.type(offset))]) for offset in range(count)]
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """``array[index]`` of a contiguous array of shape (n, LANES) or (n, ROWS, LANES)."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointers = _row_pointers(context, builder, array, *args)
+        return cgutils.pack_array(builder, [builder.load(pointer, align=8) for pointer in pointers])
+
+    return (_VECTOR if array.ndim == 2 else _MATRIX)(array, types.int64), generate
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    """``array[index] = value``."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointers = _row_pointers(context, builder, array, args[0], args[1])
+        for pointer, row in zip(pointers, _unpack(builder, args[2]), strict=True):
+            builder.store(row, pointer, align=8)
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64, value), generate
+
+
+@intrinsic
+def vector(typing: Any, numbers: Any) -> Any:
+    """A vector of a tuple's floats, padded with zeros."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return cgutils.pack_array(builder, [_from_numbers(builder, _unpack(builder, args[0]))])
+
+    return _VECTOR(types.UniTuple(types.float64, len(numbers))), generate
+
+
+@intrinsic
+def zero_matrix(typing: Any) -> Any:
+    return _MATRIX(), lambda context, builder, signature, args: ir.Constant(ir.ArrayType(_ROW, ROWS), None)
+
+
+@intrinsic
+def lane(typing: Any, values: Any, index: Any) -> Any:
+    """One number of a vector."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(_unpack(builder, args[0])[0], args[1])
+
+    return types.float64(_VECTOR, types.int64), generate
+
+
+@intrinsic
+def row(typing: Any, matrix: Any, index: Any) -> Any:
+    """One row of a matrix."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        chosen, *others = _unpack(builder, args[0])
+        for number, other in enumerate(others, start=1):
+            chosen = builder.select(builder.icmp_signed("==", args[1], args[1].type(number)), other, chosen)
+        return cgutils.pack_array(builder, [chosen])
+
+    return _VECTOR(_MATRIX, types.int64), generate
+
+
+@intrinsic
+def outer(typing: Any, left: Any, right: Any) -> Any:
+    """The matrix u·vᵀ."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        u, v = (_unpack(builder, side)[0] for side in args)
+        rows = [builder.fmul(_spread(builder, u, i), v, flags=_FUSE) for i in range(ROWS)]
+        return cgutils.pack_array(builder, rows)
+
+    return _MATRIX(_VECTOR, _VECTOR), generate
+
+
+def _sum_rows(builder: Any, rows: list[Any]) -> Any:
+    if len(rows) == 1:
+        return rows[0]
+    half = len(rows) // 2
+    return builder.fadd(_sum_rows(builder, rows[:half]), _sum_rows(builder, rows[half:]), flags=_FUSE)
+
+
+@intrinsic
+def times(typing: Any, symmetric: Any, values: Any) -> Any:
+    """The vector M·v, for a symmetric M."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        v = _unpack(builder, args[1])[0]
+        rows = _unpack(builder, args[0])
+        terms = [builder.fmul(_spread(builder, v, i), rows[i], flags=_FUSE) for i in range(ROWS)]
+        return cgutils.pack_array(builder, [_sum_rows(builder, terms)])
+
+    return _VECTOR(_MATRIX, _VECTOR), generate
+
+
+@intrinsic
+def total(typing: Any, values: Any) -> Any:
+    """The sum of all numbers of a vector or matrix."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums = _sum_rows(builder, _unpack(builder, args[0]))
+        for distance in (4, 2, 1):
+            sums = builder.fadd(sums, _shuffle(builder, sums, [i ^ distance for i in range(LANES)]))
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return types.float64(values), generate
