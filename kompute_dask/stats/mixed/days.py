@@ -12,7 +12,7 @@ from kompute_dask.stats.mixed.solver import Groups, aligned_zeros, allocate_grou
 
 # A day that a comparison changes takes three rows of the table, at these offsets.
 ALL_MICE, CONTROLS_ONLY, MUTANTS_ONLY = range(3)
-_NEVER = np.iinfo(np.int64).max
+NEVER = np.iinfo(np.int64).max
 
 
 class CellTable(NamedTuple):
@@ -91,8 +91,8 @@ def lay_out(
     day = days = peaks = 0
     free_row = len(shared.time)
     while day < len(shared.time) or mutant < last_mutant:
-        control_time = shared.time[day] if day < len(shared.time) else _NEVER
-        mutant_time = mutants.day[mutant] if mutant < last_mutant else _NEVER
+        control_time = shared.time[day] if day < len(shared.time) else NEVER
+        mutant_time = mutants.day[mutant] if mutant < last_mutant else NEVER
         room.time[days] = time = min(control_time, mutant_time)
         if time < mutant_time and (skip == last_skip or left_out[skip] >= shared.start[day + 1]):
             room.row[days] = day

@@ -1,0 +1,105 @@
+"""Rank-normal scores and outlier fences within each sex, from one linear-time sort."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from kompute_dask.stats.comparisons import Floats, Integers
+from kompute_dask.stats.compiled import inlined, inner_kernel
+
+# Tukey's "far out" fences lie this many interquartile ranges beyond the quartiles.
+FENCE_IQRS = 3.0
+# Where ties shrink that range, the fences still hold all but this share of values on either side.
+MOST_CLIPPED = 0.025
+
+_BUCKETS = 1024
+_QUANTILE_STEPS = 1 << 12
+_QUANTILES = ndtri(np.clip(np.linspace(0, 1, _QUANTILE_STEPS + 1), 0.25 / _QUANTILE_STEPS, 1 - 0.25 / _QUANTILE_STEPS))
+
+
+class Ranking(NamedTuple):
+    """Mice by sex, then by value."""
+
+    order: Integers
+    ordered: Floats
+    bucket: Integers
+    bucket_start: Integers
+
+
+def allocate_ranking(mice: int) -> Ranking:
+    return Ranking(np.zeros(mice, np.int64), np.zeros(mice), np.zeros(mice, np.int64), np.zeros(2 * _BUCKETS + 2, np.int64))
+
+
+@inlined
+def _insertion_pass(ranking: Ranking, first: int, end: int, gap: int) -> None:
+    order, ordered = ranking.order, ranking.ordered
+    for item in range(first + gap, end):
+        mouse, value, place = order[item], ordered[item], item
+        while place - gap >= first and ordered[place - gap] > value:
+            order[place], ordered[place] = order[place - gap], ordered[place - gap]
+            place -= gap
+        order[place], ordered[place] = mouse, value
+
+
+@inner_kernel
+def sort_within_sex(values: Floats, sex: Integers, ranking: Ranking) -> int:
+    """Returns the number of females. Values near unit scale fall in small buckets, which Shell's sort finishes."""
+    bucket, start = ranking.bucket, ranking.bucket_start
+    for place in range(len(start)):
+        start[place] = 0
+    for mouse in range(len(values)):
+        squashed = values[mouse] / (1.0 + abs(values[mouse]))
+        bucket[mouse] = _BUCKETS * sex[mouse] + int((0.5 + 0.5 * squashed) * (_BUCKETS - 1))
+    for mouse in range(len(values)):
+        start[bucket[mouse] + 1] += 1
+    fullest = before = 0
+    for place in range(len(start)):
+        fullest, before = max(fullest, start[place]), before + start[place]
+        start[place] = before
+    females = start[_BUCKETS]
+    for mouse in range(len(values)):
+        place = start[bucket[mouse]]
+        ranking.order[place], ranking.ordered[place] = mouse, values[mouse]
+        start[bucket[mouse]] = place + 1
+    gap = fullest // 8 + 3
+    while gap > 1:
+        gap = max((gap - 1) // 3, 1)
+        _insertion_pass(ranking, 0, females, gap)
+        _insertion_pass(ranking, females, len(values), gap)
+    return females
+
+
+@inlined
+def _normal_quantile(probability: float) -> float:
+    position = probability * _QUANTILE_STEPS
+    step = int(position)
+    return _QUANTILES[step] + (position - step) * (_QUANTILES[step + 1] - _QUANTILES[step])
+
+
+@inner_kernel
+def normal_scores(ranking: Ranking, first: int, end: int, scores: Floats) -> float:
+    """Give one sex Φ⁻¹((rank − 3/8)/(n + 1/4)), tied mice their mean score. Returns the squares lost to ties."""
+    per_rank, lost = 1.0 / (end - first + 0.25), 0.0
+    tie_start, tie_sum, tie_squares = first, 0.0, 0.0
+    for place in range(first, end):
+        score = _normal_quantile((place - first + 0.625) * per_rank)
+        tie_sum, tie_squares = tie_sum + score, tie_squares + score * score
+        if place + 1 == end or ranking.ordered[place + 1] != ranking.ordered[place]:
+            mean = tie_sum / (place + 1 - tie_start)
+            lost += tie_squares - mean * tie_sum
+            for tied in range(tie_start, place + 1):
+                scores[ranking.order[tied]] = mean
+            tie_start, tie_sum, tie_squares = place + 1, 0.0, 0.0
+    return lost
+
+
+@inlined
+def fences(ordered: Floats) -> tuple[float, float]:
+    last = len(ordered) - 1
+    quarter, tail = last // 4, math.ceil(MOST_CLIPPED * last)
+    low, high = ordered[quarter], ordered[last - quarter]
+    margin = FENCE_IQRS * (high - low)
+    low, high = min(low - margin, ordered[tail]), max(high + margin, ordered[last - tail])
+    return (low, high) if low < high else (-math.inf, math.inf)
