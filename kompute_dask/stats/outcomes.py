@@ -32,5 +32,8 @@ class EffectSex(IntEnum):
     MALE = 2
 
 
+# A result is flagged when most of its mutants have no control within this many days.
+NEAR_DAYS = 30
+
 # The IMPC's fixed effects, as bits of the `standard_terms` and `windowed_terms` codes.
 TERM_NAMES = ("Genotype", "Sex", "Weight", "Genotype:Sex")

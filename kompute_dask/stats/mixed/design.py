@@ -13,11 +13,15 @@ INTERCEPT, GENOTYPE, SEX, INTERACTION, WEIGHT, RESPONSE = range(6)
 # A set of terms has one bit per column.
 WITH_INTERCEPT, WITH_GENOTYPE, WITH_SEX, WITH_INTERACTION, WITH_WEIGHT = (1 << column for column in range(5))
 
-_INDICATORS: Floats = np.array([[terms >> column & 1 for column in range(LANES)] for terms in range(64)], float)
+_INDICATORS: Floats = np.array(
+    [[terms >> column & 1 for column in range(LANES)] for terms in range(64)], float
+)
 
 
 def full_terms(both_sexes: bool, use_weight: bool) -> int:
-    return WITH_INTERCEPT | WITH_GENOTYPE | both_sexes * (WITH_SEX | WITH_INTERACTION) | use_weight * WITH_WEIGHT
+    return (
+        WITH_INTERCEPT | WITH_GENOTYPE | both_sexes * (WITH_SEX | WITH_INTERACTION) | use_weight * WITH_WEIGHT
+    )
 
 
 @inlined

@@ -36,7 +36,13 @@ class DayMeans(NamedTuple):
 
 
 def allocate_day_means(days: int) -> DayMeans:
-    return DayMeans(np.zeros(days), aligned_zeros(days, LANES), np.zeros(days), np.zeros(days), aligned_zeros(2, ROWS, LANES))
+    return DayMeans(
+        np.zeros(days),
+        aligned_zeros(days, LANES),
+        np.zeros(days),
+        np.zeros(days),
+        aligned_zeros(2, ROWS, LANES),
+    )
 
 
 @inlined
@@ -52,7 +58,12 @@ def _add_logarithms(deviance: Matrix, product: Matrix, grid: Floats) -> Matrix:
 def estimate_drift(time: Integers, days: DayMeans, residual_variance: float) -> tuple[float, float]:
     """The rate and γ of the controls: geometric means over a grid, weighted by likelihood."""
     rates, gammas = load(_GRID, _RATES), load(_GRID, _GAMMAS)
-    baseline, uncertainty, deviance, product = zero_matrix(), zero_matrix(), zero_matrix(), zero_matrix() + 1.0
+    baseline, uncertainty, deviance, product = (
+        zero_matrix(),
+        zero_matrix(),
+        zero_matrix(),
+        zero_matrix() + 1.0,
+    )
     seen, last_time = 0, 0
     for day in range(len(time)):
         if days.control_size[day] == 0.0:
@@ -104,7 +115,9 @@ def remove_drift(
     for day in range(1, len(time)):
         uncertainty += rate * (time[day] - time[day - 1])
         surprise, noise = load(days.mean, day) - baseline, 1.0 / days.size[day]
-        problem = with_day(problem, groups, Cell(1.0 / (uncertainty + noise), surprise, zero_matrix()), 0.0, 1.0)
+        problem = with_day(
+            problem, groups, Cell(1.0 / (uncertainty + noise), surprise, zero_matrix()), 0.0, 1.0
+        )
         gain = uncertainty / (uncertainty + gamma + noise)
         baseline += gain * surprise
         uncertainty *= 1.0 - gain

@@ -27,15 +27,21 @@ class Eligibility(NamedTuple):
     controls: Integers
 
 
-def eligibility(controls: Mice, comparisons: Comparisons, min_mice: int, adjust_for_weight: bool) -> Eligibility:
+def eligibility(
+    controls: Mice, comparisons: Comparisons, min_mice: int, adjust_for_weight: bool
+) -> Eligibility:
     """Apply the IMPC's rules. Where no analysis can be made, the counts are of all mice."""
-    mice = _cell_sums(controls, comparisons, np.ones_like(controls.value), np.ones_like(comparisons.mutants.value))
+    mice = _cell_sums(
+        controls, comparisons, np.ones_like(controls.value), np.ones_like(comparisons.mutants.value)
+    )
     distinct = _count_distinct(controls, comparisons)
     enough = mice >= min_mice
     varied = distinct[:, :_BOTH].reshape(mice.shape) > 1
     sexes = (enough & varied).all(axis=1)
     kept = (mice * sexes[:, None]).sum(axis=(1, 2))
-    kept_distinct = np.where(sexes.all(axis=1), distinct[:, _EVERYONE], (distinct[:, _BOTH:_EVERYONE] * sexes).sum(axis=1))
+    kept_distinct = np.where(
+        sexes.all(axis=1), distinct[:, _EVERYONE], (distinct[:, _BOTH:_EVERYONE] * sexes).sum(axis=1)
+    )
     reasons = {
         Status.NO_CONTROLS: mice[:, 0].sum(axis=1) == 0,
         Status.TOO_FEW_MUTANTS: ~enough[:, 1].any(axis=1),
@@ -46,12 +52,13 @@ def eligibility(controls: Mice, comparisons: Comparisons, min_mice: int, adjust_
     status = np.select(list(reasons.values()), list(reasons), Status.OK)
 
     use_weight = np.zeros(len(status), bool)
-    if adjust_for_weight and not np.isnan(controls.weight).all():
-        weighed = _cell_sums(controls, comparisons, ~np.isnan(controls.weight), ~np.isnan(comparisons.mutants.weight))
+    if adjust_for_weight and _weight_is_a_covariate(controls):
+        weighed = _cell_sums(
+            controls, comparisons, ~np.isnan(controls.weight), ~np.isnan(comparisons.mutants.weight)
+        )
         use_weight = (
             (kept - (weighed * sexes[:, None]).sum(axis=(1, 2)) <= MOST_MISSING_WEIGHTS * kept)
             & ((weighed >= min(LEAST_WEIGHTS_PER_CELL, min_mice)) | ~sexes[:, None]).all(axis=(1, 2))
-            & _weight_is_a_covariate(controls)
             & (status == Status.OK)
         )
         mice = np.where(use_weight[:, None, None], weighed, mice)
@@ -60,7 +67,11 @@ def eligibility(controls: Mice, comparisons: Comparisons, min_mice: int, adjust_
 
 
 def restrict(
-    controls: Mice, comparisons: Comparisons, chosen: NDArray[np.bool_], sexes: NDArray[np.bool_], use_weight: bool
+    controls: Mice,
+    comparisons: Comparisons,
+    chosen: NDArray[np.bool_],
+    sexes: NDArray[np.bool_],
+    use_weight: bool,
 ) -> tuple[Mice, Comparisons]:
     """The chosen comparisons, with only the mice that enter their models."""
 
@@ -72,8 +83,8 @@ def restrict(
         return np.append(before[start[:-1][chosen]], before[-1])
 
     control_kept = enters(controls)
-    mutant_kept = enters(comparisons.mutants) & chosen[_owners(comparisons.start)]
-    left_out_kept = control_kept[comparisons.left_out] & chosen[_owners(comparisons.left_out_start)]
+    mutant_kept = enters(comparisons.mutants) & chosen[owners(comparisons.start)]
+    left_out_kept = control_kept[comparisons.left_out] & chosen[owners(comparisons.left_out_start)]
     return controls.take(control_kept), Comparisons(
         comparisons.mutants.take(mutant_kept),
         starts(mutant_kept, comparisons.start),
@@ -82,7 +93,8 @@ def restrict(
     )
 
 
-def _owners(start: Integers) -> Integers:
+def owners(start: Integers) -> Integers:
+    """The comparison to which each entry belongs."""
     return np.repeat(np.arange(len(start) - 1), np.diff(start))
 
 
@@ -90,17 +102,20 @@ def _weight_is_a_covariate(controls: Mice) -> bool:
     """False where the parameter is body weight under another name, or where a placeholder fills the column."""
     known = ~np.isnan(controls.weight)
     weight, value = controls.weight[known], controls.value[known]
-    # Solr stores both as 32-bit floats, and exports round them differently.
-    return bool(np.ptp(weight) > 0) and not np.allclose(weight, value, rtol=1e-5, atol=0)
+    # Solr stores both as 32-bit floats, so their last digits can differ.
+    return bool(known.any() and np.ptp(weight) > 0) and not np.allclose(weight, value, rtol=1e-5, atol=0)
 
 
 def _cell_sums(
-    controls: Mice, comparisons: Comparisons, of_controls: Floats | NDArray[np.bool_], of_mutants: Floats | NDArray[np.bool_]
+    controls: Mice,
+    comparisons: Comparisons,
+    of_controls: Floats | NDArray[np.bool_],
+    of_mutants: Floats | NDArray[np.bool_],
 ) -> Integers:
     """Counts by comparison, genotype and sex."""
 
     def by_sex(start: Integers, sex: Integers, counted: Floats | NDArray[np.bool_]) -> Floats:
-        return np.bincount(2 * _owners(start) + sex, counted, 2 * (len(start) - 1)).reshape(-1, 2)
+        return np.bincount(2 * owners(start) + sex, counted, 2 * (len(start) - 1)).reshape(-1, 2)
 
     left_out = comparisons.left_out
     remaining = np.bincount(controls.sex, of_controls, 2) - by_sex(
@@ -111,7 +126,9 @@ def _cell_sums(
 
 
 def _count_distinct(controls: Mice, comparisons: Comparisons) -> Integers:
-    values, codes = np.unique(np.concatenate([controls.value, comparisons.mutants.value]), return_inverse=True)
+    values, codes = np.unique(
+        np.concatenate([controls.value, comparisons.mutants.value]), return_inverse=True
+    )
     counts = np.zeros((len(comparisons.start) - 1, _EVERYONE + 1), np.int64)
     tallies = np.zeros((len(values), _EVERYONE + 1), np.int64)
     _tally_each(controls.sex, comparisons, codes, tallies, np.zeros(_EVERYONE + 1, np.int64), counts)
@@ -127,7 +144,12 @@ def _tally(tallies: Integers, distinct: Integers, code: int, genotype: int, sex:
 
 @kernel
 def _tally_each(
-    control_sex: Integers, comparisons: Comparisons, codes: Integers, tallies: Integers, distinct: Integers, counts: Integers
+    control_sex: Integers,
+    comparisons: Comparisons,
+    codes: Integers,
+    tallies: Integers,
+    distinct: Integers,
+    counts: Integers,
 ) -> None:
     """Tally the controls once; apply each comparison's changes, read the counts, and undo them."""
     for mouse in range(len(control_sex)):

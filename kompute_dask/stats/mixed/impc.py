@@ -22,7 +22,9 @@ def impc_reports(
     """A row per comparison, laid out as `selection` reports and followed by the window."""
     room, groups = allocate(controls, shared, comparisons)
     reports = np.full((len(comparisons.start) - 1, REPORT_LENGTH + 2), np.nan)
-    _analyse_each(controls, shared, comparisons, terms, windowed, room, groups, allocate_search(room), reports)
+    _analyse_each(
+        controls, shared, comparisons, terms, windowed, room, groups, allocate_search(room), reports
+    )
     return reports
 
 
@@ -83,6 +85,8 @@ def _analyse_each(
             report[WINDOW_L], report[WINDOW_K] = l, SHARPNESSES[sharpness]
             end = weigh_days(days, search, 0, l, sharpness)
             weighted = _weight_variance(days, search, end) >= FLOOR
-        other_days = _weighted_control_days(days, groups, search, end) if weighted else _control_days(days, groups)
+        other_days = (
+            _weighted_control_days(days, groups, search, end) if weighted else _control_days(days, groups)
+        )
         # Where the window holds everything, the IMPC falls back on the standard model with all of its terms.
         select_and_report(other_days, groups, days, terms, not weighted, weighted or not windowed, report)

@@ -74,7 +74,9 @@ def _define_arithmetic(function: Callable[..., Any], instruction: str) -> None:
             for kind, value in zip(signature.args, args, strict=True)
         )
         emit = getattr(builder, instruction)
-        return cgutils.pack_array(builder, [emit(a, b, flags=_FUSE) for a, b in zip(left, right, strict=True)])
+        return cgutils.pack_array(
+            builder, [emit(a, b, flags=_FUSE) for a, b in zip(left, right, strict=True)]
+        )
 
 
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():

@@ -16,7 +16,9 @@ MOST_CLIPPED = 0.025
 
 _BUCKETS = 1024
 _QUANTILE_STEPS = 1 << 12
-_QUANTILES = ndtri(np.clip(np.linspace(0, 1, _QUANTILE_STEPS + 1), 0.25 / _QUANTILE_STEPS, 1 - 0.25 / _QUANTILE_STEPS))
+_QUANTILES = ndtri(
+    np.clip(np.linspace(0, 1, _QUANTILE_STEPS + 1), 0.25 / _QUANTILE_STEPS, 1 - 0.25 / _QUANTILE_STEPS)
+)
 
 
 class Ranking(NamedTuple):
@@ -29,7 +31,12 @@ class Ranking(NamedTuple):
 
 
 def allocate_ranking(mice: int) -> Ranking:
-    return Ranking(np.zeros(mice, np.int64), np.zeros(mice), np.zeros(mice, np.int64), np.zeros(2 * _BUCKETS + 2, np.int64))
+    return Ranking(
+        np.zeros(mice, np.int64),
+        np.zeros(mice),
+        np.zeros(mice, np.int64),
+        np.zeros(2 * _BUCKETS + 2, np.int64),
+    )
 
 
 @inlined
@@ -78,20 +85,42 @@ def _normal_quantile(probability: float) -> float:
     return _QUANTILES[step] + (position - step) * (_QUANTILES[step + 1] - _QUANTILES[step])
 
 
-@inner_kernel
-def normal_scores(ranking: Ranking, first: int, end: int, scores: Floats) -> float:
-    """Give one sex Φ⁻¹((rank − 3/8)/(n + 1/4)), tied mice their mean score. Returns the squares lost to ties."""
-    per_rank, lost = 1.0 / (end - first + 0.25), 0.0
-    tie_start, tie_sum, tie_squares = first, 0.0, 0.0
-    for place in range(first, end):
-        score = _normal_quantile((place - first + 0.625) * per_rank)
-        tie_sum, tie_squares = tie_sum + score, tie_squares + score * score
-        if place + 1 == end or ranking.ordered[place + 1] != ranking.ordered[place]:
-            mean = tie_sum / (place + 1 - tie_start)
-            lost += tie_squares - mean * tie_sum
+@inlined
+def _score_one_sex(order: Integers, ordered: Floats, mutant: Floats, scores: Floats) -> float:
+    controls = 0.0
+    for mouse in order:
+        controls += 1.0 - mutant[mouse]
+    per_rank, below, lost = 1.0 / (controls + 0.25), 0.0, 0.0
+    tie_start, tied_controls, tie_sum, tie_squares = 0, 0.0, 0.0, 0.0
+    for place in range(len(order)):
+        if mutant[order[place]] == 0.0:
+            score = _normal_quantile((below + 0.625) * per_rank)
+            below, tied_controls = below + 1.0, tied_controls + 1.0
+            tie_sum, tie_squares = tie_sum + score, tie_squares + score * score
+        if place + 1 == len(order) or ordered[place + 1] != ordered[place]:
+            score = (
+                tie_sum / tied_controls
+                if tied_controls
+                else _normal_quantile((below + 0.625) / (controls + 1.25))
+            )
+            lost += tie_squares - score * tie_sum
             for tied in range(tie_start, place + 1):
-                scores[ranking.order[tied]] = mean
-            tie_start, tie_sum, tie_squares = place + 1, 0.0, 0.0
+                scores[order[tied]] = score
+            tie_start, tied_controls, tie_sum, tie_squares = place + 1, 0.0, 0.0, 0.0
+    return lost / max(controls, 1.0)
+
+
+@inner_kernel
+def normal_scores(ranking: Ranking, females: int, mutant: Floats, scores: Floats) -> float:
+    """Φ⁻¹((rank − 3/8)/(n + 1/4)) among a sex's controls, for the mice last sorted; tied mice get their mean.
+
+    Each mutant is ranked as if it were the only one, so that a large effect is not held back by the line's own mice.
+    Returns the larger of the two sexes' shares of variance that ties take from the scores.
+    """
+    order, ordered = ranking.order[: len(mutant)], ranking.ordered[: len(mutant)]
+    lost = 0.0
+    for first, end in ((0, females), (females, len(mutant))):
+        lost = max(lost, _score_one_sex(order[first:end], ordered[first:end], mutant, scores))
     return lost
 
 

@@ -85,7 +85,13 @@ def _put(report: Floats, place: int, effect: tuple[float, float], df: float) -> 
 
 @inner_kernel
 def select_and_report(
-    other_days: Problem, groups: Groups, days: Days, terms: int, own_variance: bool, drop_terms: bool, report: Floats
+    other_days: Problem,
+    groups: Groups,
+    days: Days,
+    terms: int,
+    own_variance: bool,
+    drop_terms: bool,
+    report: Floats,
 ) -> None:
     """Analyse the mutants' days together with `other_days`, starting from the full model."""
     several_days = other_days.days + len(days.peak) > 1

@@ -191,7 +191,9 @@ def _newton_target(gamma: float, noise: float, slope: float, curvature: float) -
 
 
 @inner_kernel
-def fit(problem: Problem, groups: Groups, terms: int, restricted: bool, gamma: float, tolerance: float) -> Fit:
+def fit(
+    problem: Problem, groups: Groups, terms: int, restricted: bool, gamma: float, tolerance: float
+) -> Fit:
     """Find γ ≥ 0 from a starting value. An infinite tolerance holds γ there."""
     noise = problem.days / problem.mice
     below, above = -1.0, math.inf

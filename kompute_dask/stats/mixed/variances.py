@@ -72,7 +72,9 @@ def fit_model(
     for steps in range(MAX_RATIO_STEPS + 1):
         ratio = math.exp(log_ratio)
         problem = with_peaks(other_days, groups, days, ratio)
-        fitted = fit(problem, groups, model.terms, restricted, gamma, tolerance if model.day_effect else math.inf)
+        fitted = fit(
+            problem, groups, model.terms, restricted, gamma, tolerance if model.day_effect else math.inf
+        )
         gamma = fitted.gamma
         if not model.own_variance or steps == MAX_RATIO_STEPS:
             break
@@ -90,10 +92,14 @@ def fit_model(
 
 
 @inner_kernel
-def aicc(other_days: Problem, groups: Groups, days: Days, model: Model, start: Variances) -> tuple[float, Variances]:
+def aicc(
+    other_days: Problem, groups: Groups, days: Days, model: Model, start: Variances
+) -> tuple[float, Variances]:
     """AICc = −2 logL + 2Kn/(n − K − 1) under maximum likelihood, up to a constant; NaN if the fit fails."""
     problem, fitted, variances = fit_model(other_days, groups, days, model, False, start)
     deviance = ml_deviance(problem, groups, fitted) - mutant_count(days) * variances.log_ratio
-    parameters = problem.mice - freedom(problem, model.terms, True) + 1 + model.day_effect + model.own_variance
+    parameters = (
+        problem.mice - freedom(problem, model.terms, True) + 1 + model.day_effect + model.own_variance
+    )
     spare = problem.mice - parameters - 1
     return deviance + (2 * parameters * problem.mice / spare if spare > 0 else math.inf), variances

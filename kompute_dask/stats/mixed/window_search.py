@@ -15,7 +15,15 @@ from kompute_dask.stats.mixed.days import RADIX_ROOM, Days, cell_at, mice_on, mu
 from kompute_dask.stats.mixed.design import INTERCEPT, RESPONSE, WITH_SEX
 from kompute_dask.stats.mixed.lanes import Matrix, lane, load, row, times, total
 from kompute_dask.stats.mixed.selection import FIRST_GAMMA
-from kompute_dask.stats.mixed.solver import Fit, Groups, Problem, empty_problem, fit, with_day, with_pooled_day
+from kompute_dask.stats.mixed.solver import (
+    Fit,
+    Groups,
+    Problem,
+    empty_problem,
+    fit,
+    with_day,
+    with_pooled_day,
+)
 from kompute_dask.stats.mixed.window import FLOOR, SHARPNESSES, edge_curve, rescaled_weight, uncovered
 from kompute_dask.stats.mixed.window_score import CANDIDATE_LENGTH, FITTED, MICE, RESIDUALS, STEP, winner
 
@@ -100,7 +108,9 @@ def _record_moments(
 
 
 @inner_kernel
-def _fit_candidates(days: Days, groups: Groups, search: Search, terms: int, widths: Integers, vary_k: bool) -> int:
+def _fit_candidates(
+    days: Days, groups: Groups, search: Search, terms: int, widths: Integers, vary_k: bool
+) -> int:
     """Fit each width at the sharpest k, or one width at each k, ascending. Returns how many could be fitted."""
     core, pooled, gamma, count = empty_problem(), 0, FIRST_GAMMA, 0
     last_fitted_core = -1.0  # its mice, if the last candidate had no edge days
