@@ -95,6 +95,7 @@ def test_says_why_an_analysis_cannot_be_made(is_categorical):
     females = mice(range(9), [FEMALE] * 9, [0] * 9)
     result = analyse(is_categorical, females, lines)
     assert result.status.to_list() == [Status.TOO_FEW_MUTANTS] * 2 + [Status.TOO_FEW_CONTROLS, Status.OK]
+    assert result.n_mutants.to_list() == [0, 6, 4, 4]
     assert result.p_value.notna().to_list() == [False, False, False, True]
     assert result.iloc[3][["n_mutants", "n_controls", "effect_sex"]].to_list() == [4, 9, EffectSex.FEMALE]
     assert (analyse(is_categorical, females.take(slice(0)), lines).status == Status.NO_CONTROLS).all()

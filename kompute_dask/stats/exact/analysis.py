@@ -12,14 +12,12 @@ from kompute_dask.stats.exact.categories import find_in_categories
 from kompute_dask.stats.exact.eligibility import BOTH, Eligible, eligible_mice
 from kompute_dask.stats.exact.findings import Findings
 from kompute_dask.stats.exact.ranges import find_in_ranges
+from kompute_dask.stats.mixed.answer import CLEAR_IN_ONE_SEX, ONE_SEX_SHARE, SMALLEST_P
 from kompute_dask.stats.outcomes import EffectSex, Status
 
-Columns = dict[str, Floats]
+Columns = dict[str, NDArray[Any]]
 
-SEX_SHARES = (0.1, 0.1, 0.8)  # of the error rate, for FEMALE, MALE and BOTH
-_NO_EVIDENCE = 0.05  # a sex whose p-value is above this does not share the other's effect
-_SMALLEST_P = 1e-300
-_ANSWER = ("p_value", "z", "estimate", "se", "average_p", "effect_sex")
+_SHARES = (ONE_SEX_SHARE, ONE_SEX_SHARE, 1 - 2 * ONE_SEX_SHARE)  # of the error rate
 
 
 def analyse_categories(
@@ -57,45 +55,42 @@ def analyse_reference_ranges(
 def _for_all(
     controls: Mice, comparisons: Comparisons, min_mice: int, test: Callable[[Eligible], Columns] | None
 ) -> Columns:
-    """Test the comparisons that can be made. The others get their status, and no eligible mice."""
-    status, mice = eligible_mice(controls, comparisons, min_mice)
-    made: dict[str, NDArray[Any]] = {
-        "n_mutants": mice.n_mutants[:, BOTH],
-        "n_controls": mice.n_controls[:, BOTH],
-        "n_female_mutants": mice.n_mutants[:, FEMALE],
-        "n_male_mutants": mice.n_mutants[:, MALE],
-        "n_mutant_days": mice.mutant_days(),
+    """Count every comparison's mice, and test those that can be made."""
+    census, mice = eligible_mice(controls, comparisons, min_mice)
+    counts = {
+        "status": census.status,
+        "n_mutants": census.n_mutants[:, BOTH],
+        "n_controls": census.n_controls[:, BOTH],
+        "n_female_mutants": census.n_mutants[:, FEMALE],
+        "n_male_mutants": census.n_mutants[:, MALE],
+        "n_mutant_days": census.n_mutant_days,
     }
-    if test and mice.size:
-        with np.errstate(divide="ignore", invalid="ignore"):  # an untested sex has no mice
-            made |= test(mice)
-    elif test:
-        made |= dict.fromkeys(_ANSWER, np.empty(0))
-    columns = {"status": status.astype(float)}
-    for name, values in made.items():
-        columns[name] = np.full(len(status), 0.0 if name.startswith("n_") else np.nan)
-        columns[name][status == Status.OK] = values
+    columns = {name: values.astype(float) for name, values in counts.items()}
+    if test is None or mice.size == 0:
+        return columns
+    is_ok = census.status == Status.OK
+    with np.errstate(divide="ignore", invalid="ignore"):  # an untested sex has no mice
+        results = test(mice) | {"flag_one_day": columns["n_mutant_days"][is_ok] == 1}
+    for name, values in results.items():
+        columns[name] = np.full(len(is_ok), np.nan)
+        columns[name][is_ok] = values
     return columns
 
 
-def _results(mice: Eligible, found: Findings, analyses: Collection[str]) -> dict[str, NDArray[Any]]:
+def _results(mice: Eligible, found: Findings, analyses: Collection[str]) -> Columns:
     rows, is_tested = np.arange(mice.size), mice.n_mutants > 0
     p, standard_p = (
-        np.where(is_tested, np.clip(x, _SMALLEST_P, 1), np.nan) for x in (found.p, found.standard_p)
+        np.where(is_tested, np.clip(x, SMALLEST_P, 1), np.nan) for x in (found.p, found.standard_p)
     )
-    weighted = p / np.where(is_tested.all(axis=1, keepdims=True), SEX_SHARES, (1, 1, np.nan))
+    weighted = p / np.where(is_tested.all(axis=1, keepdims=True), _SHARES, (1, 1, np.nan))
     best = np.nanargmin(weighted, axis=1)
-    is_shared = (best == BOTH) | (np.where(best == FEMALE, p[:, MALE], p[:, FEMALE]) <= _NO_EVIDENCE)
     results = {
         "p_value": np.minimum(weighted[rows, best], 1),
         "z": found.direction[:, BOTH] * -ndtri(p[:, BOTH] / 2) + 0.0,  # adding 0 turns −0 into 0
         "estimate": found.estimate[:, BOTH],
         "se": found.se[:, BOTH],
         "average_p": p[:, BOTH],
-        "effect_sex": np.select(
-            [is_shared, best == FEMALE], [EffectSex.BOTH, EffectSex.FEMALE], EffectSex.MALE
-        ),
-        "flag_one_day": mice.mutant_days() == 1,
+        "effect_sex": _effect_sex(p),
         "flag_no_near_controls": mice.lacks_near_controls(),
         "flag_one_mouse": found.events[rows, best] == 1,
     }
@@ -106,3 +101,13 @@ def _results(mice: Eligible, found: Findings, analyses: Collection[str]) -> dict
         for name, sex in (("p", BOTH), ("female_p", FEMALE), ("male_p", MALE)):
             results[f"standard_{name}"] = standard_p[:, sex]
     return results
+
+
+def _effect_sex(p: Floats) -> NDArray[Any]:
+    """One sex, if the other is untested, or shows nothing clear and only weakens the evidence."""
+    alone = [
+        np.isnan(p[:, other])
+        | ((p[:, sex] < np.minimum(p[:, other], p[:, BOTH])) & (p[:, other] >= CLEAR_IN_ONE_SEX))
+        for sex, other in ((FEMALE, MALE), (MALE, FEMALE))
+    ]
+    return np.select(alone, [EffectSex.FEMALE, EffectSex.MALE], EffectSex.BOTH)

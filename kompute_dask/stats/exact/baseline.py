@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.compiled import kernel
+from kompute_dask.stats.compiled import inlined, inner_kernel, kernel
 from kompute_dask.stats.exact.tally import EXPECTED, MICE, OBSERVED, Tally, count_days
 
 BANDWIDTHS = (np.inf, 256.0, 64.0, 16.0, 4.0)  # days over which a drifting rate may be averaged
@@ -61,7 +61,7 @@ def fit_baselines(
             baseline[mouse, RATE], baseline[mouse, CORRELATION] = rate, litter + (1 - litter) / (strength + 1)
 
 
-@kernel
+@inner_kernel
 def _sum_sides(sums: Floats, decay: Floats, sides: Floats) -> None:
     """Side x day x bandwidth x sum: earlier and later days' sums, weighted by exp(−|Δt| / bandwidth)."""
     before, after = sides[_EARLIER], sides[_LATER]
@@ -73,7 +73,7 @@ def _sum_sides(sums: Floats, decay: Floats, sides: Floats) -> None:
                 after[back - 1, band, k] = decay[back, band] * (after[back, band, k] + sums[back, k])
 
 
-@kernel
+@inlined
 def _adjusted(
     rate: float, observed: float, expected: float, mice: float, prior_events: float, prior_others: float
 ) -> float:
@@ -83,7 +83,7 @@ def _adjusted(
     return events / (events + others)
 
 
-@kernel
+@inlined
 def _predicted(sums: Floats, sides: Floats, day: int, band: int) -> float:
     """The rate of a day's controls, as the other days predict it."""
     observed = sides[_EARLIER, day, band, OBSERVED] + sides[_LATER, day, band, OBSERVED]
@@ -92,7 +92,7 @@ def _predicted(sums: Floats, sides: Floats, day: int, band: int) -> float:
     return _adjusted(sums[day, EXPECTED] / sums[day, MICE], observed, expected, mice, 1.0, 1.0)
 
 
-@kernel
+@inner_kernel
 def _best_bandwidth(sums: Floats, sides: Floats) -> int:
     """The bandwidth that predicts each day's events with the least squared error."""
     best, least = 0, np.inf
@@ -107,7 +107,7 @@ def _best_bandwidth(sums: Floats, sides: Floats) -> int:
     return best
 
 
-@kernel
+@inner_kernel
 def _day_correlation(sums: Floats, sides: Floats, band: int) -> float:
     """The correlation of two controls of one day, about its predicted rate."""
     products = variances = 0.0
@@ -121,13 +121,13 @@ def _day_correlation(sums: Floats, sides: Floats, band: int) -> float:
     return min(max(products / variances if variances else 0.0, _LEAST_DAY_CORRELATION), _MOST_DAY_CORRELATION)
 
 
-@kernel
+@inner_kernel
 def _litter_correlation(rate: float) -> float:
     """Close to the correlation of two events at this rate, when normal liabilities lie behind them."""
     return 4 / math.pi * LITTER_CORRELATION * math.sqrt(rate * (1 - rate))
 
 
-@kernel
+@inner_kernel
 def _totals(sums: Floats) -> tuple[float, float, float, float]:
     """The controls, their rate, the part of it that is the one extra event, and a control's day size."""
     mice = observed = expected = squares = 0.0
@@ -139,7 +139,7 @@ def _totals(sums: Floats) -> tuple[float, float, float, float]:
     return mice, expected / mice, (expected - observed) / mice, squares / mice
 
 
-@kernel
+@inner_kernel
 def _around(
     sums: Floats, sides: Floats, band: int, nearest: Integers, gap: Integers
 ) -> tuple[float, float, float]:

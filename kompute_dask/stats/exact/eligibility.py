@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kompute_dask.stats.comparisons import FEMALE, MALE, Comparisons, Floats, Integers, Mice
-from kompute_dask.stats.outcomes import Status
+from kompute_dask.stats.outcomes import NEAR_DAYS, Status
 
 Booleans = NDArray[np.bool_]
 
 BOTH = 2  # the index, after FEMALE and MALE, of a result for both sexes together
-NEAR_DAYS = 30
 
 
 class Eligible(NamedTuple):
@@ -34,10 +33,6 @@ class Eligible(NamedTuple):
     def left_out_sums(self, values: Floats | Booleans) -> Floats:
         return sums_by_sex(self.left_by, self.controls.sex[self.lines.left_out], self.size, values)
 
-    def mutant_days(self) -> Integers:
-        starts_day = (np.diff(self.line, prepend=-1) != 0) | (np.diff(self.lines.mutants.day, prepend=0) != 0)
-        return np.bincount(self.line[starts_day], minlength=self.size)
-
     def lacks_near_controls(self) -> Booleans:
         """Whether most of a comparison's mutants have no control within NEAR_DAYS."""
         day, total = self.lines.mutants.day, len(self.controls.day)
@@ -50,8 +45,17 @@ class Eligible(NamedTuple):
         return 2 * self.mutant_sums(near == left_out[1] - left_out[0])[:, BOTH] > self.n_mutants[:, BOTH]
 
 
-def eligible_mice(controls: Mice, comparisons: Comparisons, min_mice: int) -> tuple[Integers, Eligible]:
-    """Each comparison's status, and those that are OK. A sex needs `min_mice` of each genotype."""
+class Census(NamedTuple):
+    """Every comparison. The counts, by FEMALE, MALE and BOTH, are of all mice where none is eligible."""
+
+    status: Integers
+    n_mutants: Integers
+    n_controls: Integers
+    n_mutant_days: Integers
+
+
+def eligible_mice(controls: Mice, comparisons: Comparisons, min_mice: int) -> tuple[Census, Eligible]:
+    """A sex is tested if it has `min_mice` of each genotype."""
     mutants, size = comparisons.mutants, len(comparisons.start) - 1
     line, left_by = (
         np.repeat(np.arange(size), np.diff(s)) for s in (comparisons.start, comparisons.left_out_start)
@@ -66,6 +70,11 @@ def eligible_mice(controls: Mice, comparisons: Comparisons, min_mice: int) -> tu
         [Status.OK, Status.NO_CONTROLS, Status.TOO_FEW_MUTANTS],
         Status.TOO_FEW_CONTROLS,
     )
+    counted = tested | ~is_ok[:, None]
+    is_counted = counted[line, mutants.sex]
+    days = _distinct_days(line[is_counted], mutants.day[is_counted], size)
+    census = Census(status, with_both(n_mutants * counted), with_both(n_controls * counted), days)
+
     kept, still_left = tested[line, mutants.sex], tested[left_by, left_sex]
     renumbered, numbers = np.cumsum(is_ok) - 1, np.arange(is_ok.sum() + 1)
     line, left_by = renumbered[line[kept]], renumbered[left_by[still_left]]
@@ -75,8 +84,12 @@ def eligible_mice(controls: Mice, comparisons: Comparisons, min_mice: int) -> tu
         comparisons.left_out[still_left],
         np.searchsorted(left_by, numbers),
     )
-    n_mutants, n_controls = (with_both((counts * tested)[is_ok]) for counts in (n_mutants, n_controls))
-    return status, Eligible(controls, lines, n_mutants, n_controls, line, left_by)
+    return census, Eligible(controls, lines, census.n_mutants[is_ok], census.n_controls[is_ok], line, left_by)
+
+
+def _distinct_days(line: Integers, day: Integers, size: int) -> Integers:
+    starts_day = (np.diff(line, prepend=-1) != 0) | (np.diff(day, prepend=0) != 0)
+    return np.bincount(line[starts_day], minlength=size)
 
 
 def sums_by_sex(

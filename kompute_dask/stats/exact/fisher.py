@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.compiled import kernel
+from kompute_dask.stats.compiled import inner_kernel, kernel
 
 _TIE = 1e-7  # tables this close in log probability are equally likely, as in R
 # Bounds the work on tables with many mutants in many well-filled categories, whose number is astronomical.
@@ -51,7 +51,7 @@ def _sum_tables(mutants: Integers, mice: Integers, sizes: Integers, unused: Inte
             p[i] += settled
 
 
-@kernel
+@inner_kernel
 def _log_ways(mutants: Integers, mice: Integers, ways: Floats) -> float:
     """Fill log C(c, x) for each category, and give its sum for the observed table."""
     observed = 0.0
@@ -62,7 +62,7 @@ def _log_ways(mutants: Integers, mice: Integers, ways: Floats) -> float:
     return observed
 
 
-@kernel
+@inner_kernel
 def _completions(logs: Floats) -> None:
     """Fill the least, greatest and summed ways to place j mutants in the categories from c on."""
     ways, least, most, total = logs[_WAYS], logs[_LEAST], logs[_MOST], logs[_TOTAL]
@@ -112,7 +112,7 @@ def _extend(
     return settled, extended[:end], new_start
 
 
-@kernel
+@inner_kernel
 def _merge(tables: Floats, groups: Floats) -> int:
     """Merge, in place, the partial tables that are most alike, into at most as many as `groups` has rows."""
     low, high = np.inf, -np.inf

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.compiled import kernel
+from kompute_dask.stats.compiled import inner_kernel
 
 OBSERVED, EXPECTED, MICE = range(3)
 
@@ -19,7 +19,7 @@ class Tally(NamedTuple):
     n_controls: Integers
 
 
-@kernel
+@inner_kernel
 def count_days(tally: Tally, i: int, sums: Floats, by_sex: Floats) -> None:
     """Fill comparison i's day x (OBSERVED, EXPECTED, MICE), and the rates by sex behind EXPECTED."""
     for day in range(len(sums)):

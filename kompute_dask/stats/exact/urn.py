@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.compiled import kernel
+from kompute_dask.stats.compiled import inner_kernel, kernel
 from kompute_dask.stats.exact.baseline import CORRELATION, RATE, SUPPORT
 from kompute_dask.stats.exact.eligibility import BOTH, Booleans
 
@@ -46,7 +46,7 @@ def score_lines(
             scores[2, i, tested], scores[3, i, tested] = (events - mean) / size, sd / size
 
 
-@kernel
+@inner_kernel
 def _by_day(
     day: Integers, sex: Integers, has_event: Booleans, baseline: Floats, tested: int, days: Floats
 ) -> tuple[int, int, int, float]:
@@ -63,7 +63,7 @@ def _by_day(
     return last + 1, size, events, size / doubt
 
 
-@kernel
+@inner_kernel
 def _draw_days(days: Floats, support: float, chances: Floats, today: Floats) -> None:
     """Fill `chances`, which is zero, with the chance of 0, 1, 2... events in all."""
     clustered = 0.0
@@ -82,7 +82,7 @@ def _draw_days(days: Floats, support: float, chances: Floats, today: Floats) -> 
         drawn += size
 
 
-@kernel
+@inner_kernel
 def _beta_binomial(size: int, rate: float, correlation: float, chances: Floats) -> None:
     """Fill chances[0] to chances[size], outwards from the mean so that nothing that matters underflows."""
     strength = 1 / correlation - 1
@@ -98,7 +98,7 @@ def _beta_binomial(size: int, rate: float, correlation: float, chances: Floats) 
         chances[x] /= total
 
 
-@kernel
+@inner_kernel
 def _moments(chances: Floats) -> tuple[float, float]:
     mean = variance = 0.0
     for events in range(len(chances)):
@@ -108,7 +108,7 @@ def _moments(chances: Floats) -> tuple[float, float]:
     return mean, math.sqrt(variance)
 
 
-@kernel
+@inner_kernel
 def _tails(chances: Floats, events: int) -> tuple[float, float]:
     """The upper tail, and Blaker's two-sided p: the smaller tail plus the largest opposite one within it."""
     upper = lower = opposite = 0.0
