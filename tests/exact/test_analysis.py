@@ -76,6 +76,7 @@ def test_with_one_mutant_a_day_and_steady_controls_the_test_is_fishers():
     controls = mice(np.arange(1000), np.zeros(1000), np.zeros(1000))
     result = analyse(True, controls, lines_of(line([1, 1, 1, 0, 0, 0, 0], []))).iloc[0]
     assert result.p_value == pytest.approx(result.standard_p, rel=0.02)
+    assert (result.estimate, result.se) == pytest.approx((3 / 7, np.sqrt(3 / 7 * 4 / 7 / 7)), rel=0.02)
 
 
 @both_methods

@@ -25,7 +25,7 @@ class Scores(NamedTuple):
     excess_p: Floats
     two_sided_p: Floats
     excess_share: Floats  # of mutants with the event, over what is expected
-    se: Floats  # of that share, were there no effect
+    se: Floats
 
 
 def score_event(mice: Eligible, event: Event, wanted: Booleans) -> Scores:

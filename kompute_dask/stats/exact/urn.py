@@ -41,9 +41,10 @@ def score_lines(
             )
             chances = np.zeros(size + 1)
             _draw_days(days[:count], min(support, n_controls[i, tested]), chances, np.zeros(size + 1))
-            mean, sd = _moments(chances)
+            mean, variance = _moments(chances)
             scores[0, i, tested], scores[1, i, tested] = _tails(chances, events)
-            scores[2, i, tested], scores[3, i, tested] = (events - mean) / size, sd / size
+            scores[2, i, tested] = (events - mean) / size
+            scores[3, i, tested] = _share_error(events, size, mean, variance)
 
 
 @inner_kernel
@@ -105,7 +106,14 @@ def _moments(chances: Floats) -> tuple[float, float]:
         mean += events * chances[events]
     for events in range(len(chances)):
         variance += (events - mean) ** 2 * chances[events]
-    return mean, math.sqrt(variance)
+    return mean, variance
+
+
+@inner_kernel
+def _share_error(events: int, size: int, mean: float, variance: float) -> float:
+    """The binomial standard error of the observed share, widened as the null distribution is."""
+    share, design_effect = (events + 0.5) / (size + 1), variance / (mean * (1 - mean / size))
+    return math.sqrt(design_effect * share * (1 - share) / size)
 
 
 @inner_kernel
