@@ -41,14 +41,15 @@ def vector_kernel(function: Function) -> Function:
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled, config = numba.njit(**options)(function), cast(Any, numba.config)
     folder = _cache_folder(Path(inspect.getfile(function)).parent)
     if folder is not None:
-        users_choice, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        users_choice, config.CACHE_DIR = config.CACHE_DIR, str(folder)
         try:
             compiled.enable_caching()
         finally:
-            numba.config.CACHE_DIR = users_choice
+            config.CACHE_DIR = users_choice
     return cast(Function, compiled)
 
 

@@ -31,7 +31,7 @@ def impc_columns(prefix: str, reports: Floats, scale: float) -> Columns:
     columns = {
         f"{prefix}_df": reports[:, selection.GENOTYPE_EFFECT + DF],
         f"{prefix}_n": reports[:, selection.MICE],
-        f"{prefix}_terms": sum(((terms & bit) > 0) * 2.0**place for place, bit in enumerate(_TERM_BITS)),
+        f"{prefix}_terms": ((terms[:, None] & _TERM_BITS) > 0) @ 2.0 ** np.arange(len(_TERM_BITS)),
         f"{prefix}_batch": reports[:, selection.DAY_EFFECT],
         f"{prefix}_unequal_variance": reports[:, selection.OWN_VARIANCE],
     }
@@ -45,11 +45,12 @@ def impc_columns(prefix: str, reports: Floats, scale: float) -> Columns:
         columns |= _effect_columns(f"{prefix}_{name}", effect * [scale, scale, 1], _p(effect))
     if prefix == "windowed":
         columns |= {"window_l": reports[:, WINDOW_L], "window_k": reports[:, WINDOW_K]}
-    return columns
+    failed = np.isnan(columns[f"{prefix}_se"])
+    return {name: np.where(failed, np.nan, values) for name, values in columns.items()}
 
 
 def impc_answer(reports: Floats, sexes: Sexes, scale: float) -> Columns:
-    """The answer when there is no calibrated analysis: the IMPC's genotype p-value, and its model's average effect."""
+    """Without a calibrated analysis: the IMPC's genotype p-value, and its model's average effect."""
     places = (selection.FEMALE_EFFECT, selection.MALE_EFFECT, selection.AVERAGE_EFFECT)
     effects = np.stack(
         [_effect_at(reports, place if sexes.all() else places[AVERAGE]) for place in places], axis=1
@@ -85,7 +86,7 @@ def _answer(tests: Floats, sizes: Floats, sexes: Sexes) -> Columns:
         "average_p": p[:, AVERAGE],
         "effect_sex": _effect_sex(p, sexes),
     }
-    for sex in np.flatnonzero(sexes):
+    for sex in np.flatnonzero(sexes).tolist():
         columns |= _effect_columns(f"{_SEX_NAMES[sex]}_", sizes[:, sex], p[:, sex])
     return columns
 

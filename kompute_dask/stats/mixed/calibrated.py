@@ -38,8 +38,8 @@ from kompute_dask.stats.outcomes import NEAR_DAYS
 # The fits of one comparison.
 ON_VALUES, ON_SCORES, ON_SCORES_WITHOUT_WEIGHT = range(3)
 
-# Where ties take more than this share of the scores' variance, nothing is subtracted before ranking: that would
-# order the tied mice by what was subtracted alone.
+# Where ties take more than this share of the scores' variance, nothing is subtracted before ranking: that
+# would order the tied mice by what was subtracted alone.
 HEAVY_TIES = 0.1
 # One mouse drives a result when it lies this many standard deviations out and outweighs the rest of its line.
 OUTLYING_SDS = 3.0

@@ -1,4 +1,4 @@
-"""One fit of the calibrated model: drift, days and litters, with degrees of freedom for all that was estimated."""
+"""One fit of the calibrated model, with degrees of freedom for every variance that it estimates."""
 
 import math
 from typing import NamedTuple
@@ -64,7 +64,7 @@ def _local_variance_ratio(mice: Neighbours, work: Workspace) -> float:
             if mice.litter_kind[litter] != MUTANT_LITTER:
                 day_squares += work.litters.squares[litter]
                 day_df += work.litters.sums[litter, INTERCEPT] - 1.0
-        smoother.total[day], smoother.count[day] = day_squares, day_df
+        smoother.total[day], smoother.size[day] = day_squares, day_df
         squares, df = squares + day_squares, df + day_df
     if not squares > 1e-9:
         return 1.0
@@ -73,7 +73,7 @@ def _local_variance_ratio(mice: Neighbours, work: Workspace) -> float:
     for day in range(len(mice.time)):
         size = work.days.size[day] - work.days.control_size[day]
         ratio = (smoother.total[day] * df / squares + GLOBAL_VARIANCE_DF) / (
-            smoother.count[day] + GLOBAL_VARIANCE_DF
+            smoother.size[day] + GLOBAL_VARIANCE_DF
         )
         ratios, sizes = ratios + size * ratio, sizes + size
     return ratios / sizes

@@ -142,7 +142,7 @@ def mutant_count(days: Days) -> float:
 
 @inner_kernel
 def order_by_distance(time: Integers, peak: Integers, distance: Integers, order: Integers) -> None:
-    """Each day's distance from its nearest peak, and the days from nearest to farthest, earlier ones first."""
+    """Each day's distance from its nearest peak, and the days from nearest to farthest."""
     after = 0
     for day in range(len(time)):
         while after < len(peak) - 1 and peak[after] < day:

@@ -1,7 +1,7 @@
 """A baseline that drifts as a random walk, removed from the days' means by a Kalman filter.
 
-Variances are in units of the residual variance. A day's mean is the baseline, plus a day effect of variance γ,
-plus noise of variance 1/N; the baseline's variance grows by `rate` a day.
+Variances are in units of the residual variance. A day's mean is the baseline, plus a day effect of variance
+γ, plus noise of variance 1/N; the baseline's variance grows by `rate` a day.
 """
 
 import math
@@ -105,10 +105,10 @@ def _weighted_means(deviance: Floats) -> tuple[float, float]:
 def remove_drift(
     time: Integers, days: DayMeans, within: Matrix, mice: float, rate: float, gamma: float, groups: Groups
 ) -> Problem:
-    """Replace each day's mean by its surprise, given the days before: these are independent, as the solver needs.
+    """Replace each day's mean by its surprise given earlier days: the solver needs independent days.
 
-    Every column is filtered alike, so the result is generalised least squares. The baseline takes the intercept's
-    place and uses up the first day.
+    Every column is filtered alike, so the result is generalised least squares. The baseline takes the
+    intercept's place and uses up the first day.
     """
     problem = Problem(0, 0.0, mice - 1.0, within)
     baseline, uncertainty = load(days.mean, 0), gamma + 1.0 / days.size[0]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kompute_dask.stats.comparisons import Comparisons, Floats, Integers, Mice
+from kompute_dask.stats.comparisons import Comparisons, Integers, Mice
 from kompute_dask.stats.compiled import kernel
 from kompute_dask.stats.outcomes import Status
 
@@ -32,12 +32,12 @@ def eligibility(
 ) -> Eligibility:
     """Apply the IMPC's rules. Where no analysis can be made, the counts are of all mice."""
     mice = _cell_sums(
-        controls, comparisons, np.ones_like(controls.value), np.ones_like(comparisons.mutants.value)
+        controls, comparisons, np.isfinite(controls.value), np.isfinite(comparisons.mutants.value)
     )
     distinct = _count_distinct(controls, comparisons)
     enough = mice >= min_mice
     varied = distinct[:, :_BOTH].reshape(mice.shape) > 1
-    sexes = (enough & varied).all(axis=1)
+    sexes = np.logical_and.reduce(enough & varied, axis=1)
     kept = (mice * sexes[:, None]).sum(axis=(1, 2))
     kept_distinct = np.where(
         sexes.all(axis=1), distinct[:, _EVERYONE], (distinct[:, _BOTH:_EVERYONE] * sexes).sum(axis=1)
@@ -45,7 +45,7 @@ def eligibility(
     reasons = {
         Status.NO_CONTROLS: mice[:, 0].sum(axis=1) == 0,
         Status.TOO_FEW_MUTANTS: ~enough[:, 1].any(axis=1),
-        Status.TOO_FEW_CONTROLS: ~enough.all(axis=1).any(axis=1),
+        Status.TOO_FEW_CONTROLS: ~(enough[:, 0] & enough[:, 1]).any(axis=1),
         Status.NO_VARIATION: ~sexes.any(axis=1),
         Status.TOO_FEW_DISTINCT_VALUES: kept_distinct <= LEAST_DISTINCT_SHARE * kept,
     }
@@ -99,7 +99,7 @@ def owners(start: Integers) -> Integers:
 
 
 def _weight_is_a_covariate(controls: Mice) -> bool:
-    """False where the parameter is body weight under another name, or where a placeholder fills the column."""
+    """False where the parameter is body weight under another name, or all weights are alike."""
     known = ~np.isnan(controls.weight)
     weight, value = controls.weight[known], controls.value[known]
     # Solr stores both as 32-bit floats, so their last digits can differ.
@@ -109,12 +109,12 @@ def _weight_is_a_covariate(controls: Mice) -> bool:
 def _cell_sums(
     controls: Mice,
     comparisons: Comparisons,
-    of_controls: Floats | NDArray[np.bool_],
-    of_mutants: Floats | NDArray[np.bool_],
+    of_controls: NDArray[np.bool_],
+    of_mutants: NDArray[np.bool_],
 ) -> Integers:
     """Counts by comparison, genotype and sex."""
 
-    def by_sex(start: Integers, sex: Integers, counted: Floats | NDArray[np.bool_]) -> Floats:
+    def by_sex(start: Integers, sex: Integers, counted: NDArray[np.bool_]) -> Integers:
         return np.bincount(2 * owners(start) + sex, counted, 2 * (len(start) - 1)).reshape(-1, 2)
 
     left_out = comparisons.left_out
@@ -153,15 +153,15 @@ def _tally_each(
 ) -> None:
     """Tally the controls once; apply each comparison's changes, read the counts, and undo them."""
     for mouse in range(len(control_sex)):
-        _tally(tallies, distinct, codes[mouse], np.int64(_CONTROLS), control_sex[mouse], np.int64(1))
+        _tally(tallies, distinct, codes[mouse], _CONTROLS, control_sex[mouse], 1)
     left_out, left_out_start = comparisons.left_out, comparisons.left_out_start
     for index in range(len(counts)):
         for change in (1, -1):
             for mouse in left_out[left_out_start[index] : left_out_start[index + 1]]:
-                _tally(tallies, distinct, codes[mouse], np.int64(_CONTROLS), control_sex[mouse], -change)
+                _tally(tallies, distinct, codes[mouse], _CONTROLS, control_sex[mouse], -change)
             for mouse in range(comparisons.start[index], comparisons.start[index + 1]):
                 code = codes[len(control_sex) + mouse]
-                _tally(tallies, distinct, code, np.int64(_MUTANTS), comparisons.mutants.sex[mouse], change)
+                _tally(tallies, distinct, code, _MUTANTS, comparisons.mutants.sex[mouse], change)
             if change == 1:
                 for group in range(len(distinct)):
                     counts[index, group] = distinct[group]

@@ -81,9 +81,9 @@ def _analyse_each(
         days, report = first_days(room, day_count, peak_count), reports[index]
         weighted, end = False, 0
         if windowed:
-            l, sharpness = find_window(days, groups, search, terms)
-            report[WINDOW_L], report[WINDOW_K] = l, SHARPNESSES[sharpness]
-            end = weigh_days(days, search, 0, l, sharpness)
+            width, sharpness = find_window(days, groups, search, terms)
+            report[WINDOW_L], report[WINDOW_K] = width, SHARPNESSES[sharpness]
+            end = weigh_days(days, search, 0, width, sharpness)
             weighted = _weight_variance(days, search, end) >= FLOOR
         other_days = (
             _weighted_control_days(days, groups, search, end) if weighted else _control_days(days, groups)

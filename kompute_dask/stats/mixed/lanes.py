@@ -1,8 +1,8 @@
 """Small vectors and matrices that kernels hold in SIMD registers.
 
-A `Vector` is eight numbers and a `Matrix` six such rows. Both are values, like floats: ``+ - * /`` work element
-by element, with a float on either side. Numba does not vectorise loops this short by itself, and a window search
-is little else. LLVM splits the rows to fit whichever registers the processor has.
+A `Vector` is eight numbers and a `Matrix` six such rows. Both are values, like floats: ``+ - * /`` work
+element by element, with a float on either side. Numba does not vectorise loops this short by itself, and a
+window search is little else. LLVM splits the rows to fit whichever registers the processor has.
 """
 
 import operator
@@ -10,9 +10,9 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 Vector: TypeAlias = Any
 Matrix: TypeAlias = Any
@@ -37,6 +37,11 @@ class _RowsModel(models.PrimitiveModel):
 
 
 _VECTOR, _MATRIX = _Rows(1), _Rows(ROWS)
+
+
+def _instructions(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a function for kernels from one that is given its argument types and emits its instructions."""
+    return extending.intrinsic(definition)
 
 
 def _unpack(builder: Any, value: Any) -> list[Any]:
@@ -91,7 +96,7 @@ def _row_pointers(context: Any, builder: Any, kind: Any, array: Any, index: Any)
     return [builder.gep(rows, [builder.add(first, index.type(offset))]) for offset in range(count)]
 
 
-@intrinsic
+@_instructions
 def load(typing: Any, array: Any, index: Any) -> Any:
     """``array[index]`` of a contiguous array of shape (n, LANES) or (n, ROWS, LANES)."""
 
@@ -102,7 +107,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     return (_VECTOR if array.ndim == 2 else _MATRIX)(array, types.int64), generate
 
 
-@intrinsic
+@_instructions
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     """``array[index] = value``."""
 
@@ -115,7 +120,7 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     return types.none(array, types.int64, value), generate
 
 
-@intrinsic
+@_instructions
 def vector(typing: Any, numbers: Any) -> Any:
     """A vector of a tuple's floats, padded with zeros."""
 
@@ -125,12 +130,12 @@ def vector(typing: Any, numbers: Any) -> Any:
     return _VECTOR(types.UniTuple(types.float64, len(numbers))), generate
 
 
-@intrinsic
+@_instructions
 def zero_matrix(typing: Any) -> Any:
     return _MATRIX(), lambda context, builder, signature, args: ir.Constant(ir.ArrayType(_ROW, ROWS), None)
 
 
-@intrinsic
+@_instructions
 def lane(typing: Any, values: Any, index: Any) -> Any:
     """One number of a vector."""
 
@@ -140,7 +145,7 @@ def lane(typing: Any, values: Any, index: Any) -> Any:
     return types.float64(_VECTOR, types.int64), generate
 
 
-@intrinsic
+@_instructions
 def row(typing: Any, matrix: Any, index: Any) -> Any:
     """One row of a matrix."""
 
@@ -153,7 +158,7 @@ def row(typing: Any, matrix: Any, index: Any) -> Any:
     return _VECTOR(_MATRIX, types.int64), generate
 
 
-@intrinsic
+@_instructions
 def outer(typing: Any, left: Any, right: Any) -> Any:
     """The matrix u·vᵀ."""
 
@@ -172,7 +177,7 @@ def _sum_rows(builder: Any, rows: list[Any]) -> Any:
     return builder.fadd(_sum_rows(builder, rows[:half]), _sum_rows(builder, rows[half:]), flags=_FUSE)
 
 
-@intrinsic
+@_instructions
 def times(typing: Any, symmetric: Any, values: Any) -> Any:
     """The vector M·v, for a symmetric M."""
 
@@ -185,7 +190,7 @@ def times(typing: Any, symmetric: Any, values: Any) -> Any:
     return _VECTOR(_MATRIX, _VECTOR), generate
 
 
-@intrinsic
+@_instructions
 def total(typing: Any, values: Any) -> Any:
     """The sum of all numbers of a vector or matrix."""
 

@@ -17,8 +17,8 @@ from kompute_dask.stats.mixed.lanes import LANES, Matrix, lane, load, outer, sto
 from kompute_dask.stats.mixed.neighbours import CONTROL_LITTER, MUTANT_LITTER, UNRELATED, Neighbours
 from kompute_dask.stats.mixed.solver import aligned_zeros
 
-# λ before any control has spoken, and how many degrees of freedom that belief is worth. Among blood parameters
-# λ has a median of about 0.2 and a standard deviation of about 0.1, which is what 50 implies.
+# λ before any control has spoken, and how many degrees of freedom that belief is worth. Among blood
+# parameters λ has a median of about 0.2 and a standard deviation of about 0.1, which is what 50 implies.
 USUAL_LITTER_VARIANCE = 0.2
 USUAL_LITTER_DF = 50.0
 USUAL_LITTER_SIZE = 3.5
@@ -88,7 +88,7 @@ def estimate_likeness(mice: Neighbours, litters: LitterSums) -> Likeness:
 def average_days(
     mice: Neighbours, litters: LitterSums, products: Matrix, litter_variance: float, days: DayMeans
 ) -> Matrix:
-    """Fill in each day's size and mean, with and without its mutants. Returns the cross-products within days."""
+    """Fill in each day's size and mean, with and without mutants. Returns the products within days."""
     within = products
     for day in range(len(mice.time)):
         day_sums, days.control_size[day] = indicator(0), 0.0

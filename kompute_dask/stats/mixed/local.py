@@ -13,10 +13,10 @@ LOCAL_DAYS = 30.0
 
 
 class Smoother(NamedTuple):
-    """Arrays by day. Fill `total` and `count`; `smooth` replaces them by their sums over nearby days."""
+    """Arrays by day. Fill `total` and `size`; `smooth` replaces them by their sums over nearby days."""
 
     total: Floats
-    count: Floats
+    size: Floats
     decay: Floats  # from the day before
     earlier: Floats
 
@@ -38,11 +38,11 @@ def smooth(smoother: Smoother, days: int) -> None:
     for day in range(days):
         total, count = total * smoother.decay[day], count * smoother.decay[day]
         smoother.earlier[day, 0], smoother.earlier[day, 1] = total, count
-        total, count = total + smoother.total[day], count + smoother.count[day]
+        total, count = total + smoother.total[day], count + smoother.size[day]
     total = count = 0.0
     for day in range(days - 1, -1, -1):
-        total, count = total + smoother.total[day], count + smoother.count[day]
-        smoother.total[day], smoother.count[day] = (
+        total, count = total + smoother.total[day], count + smoother.size[day]
+        smoother.total[day], smoother.size[day] = (
             total + smoother.earlier[day, 0],
             count + smoother.earlier[day, 1],
         )

@@ -52,7 +52,7 @@ def _insertion_pass(ranking: Ranking, first: int, end: int, gap: int) -> None:
 
 @inner_kernel
 def sort_within_sex(values: Floats, sex: Integers, ranking: Ranking) -> int:
-    """Returns the number of females. Values near unit scale fall in small buckets, which Shell's sort finishes."""
+    """Sort into buckets, then by Shell's method: linear near unit scale. Returns the number of females."""
     bucket, start = ranking.bucket, ranking.bucket_start
     for place in range(len(start)):
         start[place] = 0
@@ -114,8 +114,8 @@ def _score_one_sex(order: Integers, ordered: Floats, mutant: Floats, scores: Flo
 def normal_scores(ranking: Ranking, females: int, mutant: Floats, scores: Floats) -> float:
     """Φ⁻¹((rank − 3/8)/(n + 1/4)) among a sex's controls, for the mice last sorted; tied mice get their mean.
 
-    Each mutant is ranked as if it were the only one, so that a large effect is not held back by the line's own mice.
-    Returns the larger of the two sexes' shares of variance that ties take from the scores.
+    Each mutant is ranked as if it were the only one, so that a large effect is not held back by the line's
+    own mice. Returns the larger of the two sexes' shares of variance that ties take from the scores.
     """
     order, ordered = ranking.order[: len(mutant)], ranking.ordered[: len(mutant)]
     lost = 0.0

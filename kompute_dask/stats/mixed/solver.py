@@ -180,7 +180,7 @@ def _derivatives(
 
 @inlined
 def _newton_target(gamma: float, noise: float, slope: float, curvature: float) -> float:
-    """The minimum of c·log(u) + a/u with these derivatives, u = γ + noise: exact when days have equal sizes."""
+    """The minimum of c·log(u) + a/u, u = γ + noise, with these derivatives: exact for equal days."""
     spread = gamma + noise
     bend = curvature * spread + slope
     if bend > 0.0 and bend + slope > 0.0:

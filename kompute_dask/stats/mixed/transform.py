@@ -1,4 +1,4 @@
-"""From measured values to what the calibrated analysis fits: clipped values for sizes, and scores for tests."""
+"""What the calibrated analysis fits: clipped values for an effect's size, and scores for its test."""
 
 import math
 
@@ -30,7 +30,7 @@ def _median(ordered: Floats) -> float:
 
 @inner_kernel
 def standardise(mice: Neighbours, members: Integers, clipped: Floats, spare: Floats) -> float:
-    """Put one sex, given in order of value, on its controls' scale, with and without clipping. Returns that scale.
+    """Put one sex, given in order of value, on its controls' scale, clipped and not. Returns the scale.
 
     For mutants the fences are widened by the line's median shift, so a shifted line keeps its shift.
     """
@@ -102,7 +102,7 @@ def rank_around_baseline(mice: Neighbours, scores: Floats, ranking: Ranking, smo
         for mouse in controls_of_day(mice, day):
             total += scores[mouse]
         controls = len(controls_of_day(mice, day))
-        smoother.total[day], smoother.count[day] = (
+        smoother.total[day], smoother.size[day] = (
             total / (controls + DAY_SATURATION),
             controls / (controls + DAY_SATURATION),
         )
@@ -111,7 +111,7 @@ def rank_around_baseline(mice: Neighbours, scores: Floats, ranking: Ranking, smo
     baseline, squares, controls = smoother.total, 0.0, 0
     for day in range(len(mice.time)):
         # Far from every control, the baseline fades to their mean.
-        baseline[day] /= smoother.count[day] + 1e-3
+        baseline[day] /= smoother.size[day] + 1e-3
         for mouse in mice_of_day(mice, day):
             scores[mouse] -= baseline[day]
             squares += (1.0 - mice.mutant[mouse]) * scores[mouse] ** 2

@@ -30,13 +30,13 @@ def _edge(curve: Floats, x: int) -> float:
 
 
 @inlined
-def uncovered(time: int, peak_times: Integers, l: int, curve: Floats) -> float:
+def uncovered(time: int, peak_times: Integers, width: int, curve: Floats) -> float:
     """1 − w = Π(1 − c) over the peaks, with c = F(k(l + x))·F(k(l − x)) scaled to 1 at its peak."""
-    per_height = 1.0 / _edge(curve, l) ** 2
+    per_height = 1.0 / _edge(curve, width) ** 2
     product = 1.0
     for peak in peak_times:
         distance = abs(time - peak)
-        product *= 1.0 - _edge(curve, l + distance) * _edge(curve, l - distance) * per_height
+        product *= 1.0 - _edge(curve, width + distance) * _edge(curve, width - distance) * per_height
     return product
 
 
@@ -47,16 +47,18 @@ def rescaled_weight(uncovered_share: float, most_uncovered: float) -> float:
 
 
 @kernel
-def _weights(times: Integers, peak_times: Integers, l: int, curve: Floats) -> Floats:
+def _weights(times: Integers, peak_times: Integers, width: int, curve: Floats) -> Floats:
     weights, most = np.empty(len(times)), 0.0
     for day in range(len(times)):
-        weights[day] = uncovered(times[day], peak_times, l, curve)
+        weights[day] = uncovered(times[day], peak_times, width, curve)
         most = max(most, weights[day])
     for day in range(len(times)):
         weights[day] = min(rescaled_weight(weights[day], most), 1.0)
     return weights
 
 
-def window_weights(days: ArrayLike, peaks: ArrayLike, l: float, k: float) -> Floats:
+def window_weights(days: ArrayLike, peaks: ArrayLike, width: float, k: float) -> Floats:
     """The weights that a windowed analysis with this `window_l` and `window_k` gave to all of its days."""
-    return _weights(np.array(days, np.int64), np.unique(np.asarray(peaks, np.int64)), int(l), edge_curve(k))
+    return _weights(
+        np.array(days, np.int64), np.unique(np.asarray(peaks, np.int64)), int(width), edge_curve(k)
+    )

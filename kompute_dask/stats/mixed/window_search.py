@@ -1,7 +1,7 @@
 """The search for a line's window: first its half-width l, then its sharpness k.
 
-Candidates are visited so that the days of full weight only grow. Those are pooled once, and each candidate adds
-just the days on its edges and starts from the γ of the one before.
+Candidates are visited so that the days of full weight only grow. Those are pooled once, and each candidate
+adds just the days on its edges and starts from the γ of the one before.
 """
 
 import math
@@ -31,8 +31,8 @@ MAX_WIDTHS = 500
 MICE_PER_PEAK_AND_SEX = 35
 SHARPEST = len(SHARPNESSES) - 1
 
-# Both approximations are finer than the convergence of nlme's own fits. The last Newton step is applied to first
-# order, so its error is the square of the tolerance.
+# Both approximations are finer than the convergence of nlme's own fits. The last Newton step is applied to
+# first order, so its error is the square of the tolerance.
 FULL_WEIGHT = 1 - 1e-6
 SEARCH_TOLERANCE = 1e-2
 
@@ -67,13 +67,13 @@ def allocate_search(room: Days) -> Search:
 
 
 @inner_kernel
-def weigh_days(days: Days, search: Search, first: int, l: int, sharpness: int) -> int:
+def weigh_days(days: Days, search: Search, first: int, width: int, sharpness: int) -> int:
     """Weigh the days from this rank on. Returns the rank from which they all have no weight."""
     curve, peak_times = _CURVES[sharpness], search.peak_times[: len(days.peak)]
-    reach = l + _VANISHED / SHARPNESSES[sharpness]
+    reach = width + _VANISHED / SHARPNESSES[sharpness]
     end, most_uncovered = first, 0.0
     while end < len(days.time) and search.distance[search.order[end]] <= reach:
-        search.weight[end] = uncovered(days.time[search.order[end]], peak_times, l, curve)
+        search.weight[end] = uncovered(days.time[search.order[end]], peak_times, width, curve)
         most_uncovered = max(most_uncovered, search.weight[end])
         end += 1
     if end < len(days.time):
@@ -111,12 +111,12 @@ def _record_moments(
 def _fit_candidates(
     days: Days, groups: Groups, search: Search, terms: int, widths: Integers, vary_k: bool
 ) -> int:
-    """Fit each width at the sharpest k, or one width at each k, ascending. Returns how many could be fitted."""
+    """Fit each width at the sharpest k, or one width at each k, ascending. Returns the number fitted."""
     core, pooled, gamma, count = empty_problem(), 0, FIRST_GAMMA, 0
     last_fitted_core = -1.0  # its mice, if the last candidate had no edge days
     for step in range(len(SHARPNESSES) if vary_k else len(widths)):
-        l, sharpness = (widths[0], step) if vary_k else (widths[step], SHARPEST)
-        end = weigh_days(days, search, pooled, l, sharpness)
+        width, sharpness = (widths[0], step) if vary_k else (widths[step], SHARPEST)
+        end = weigh_days(days, search, pooled, width, sharpness)
         while pooled < end and search.weight[pooled] >= FULL_WEIGHT:
             if mice_on(days, search.order[pooled]) > 1:
                 search.unweight[core.groups] = 1.0
@@ -198,14 +198,14 @@ def find_window(days: Days, groups: Groups, search: Search, terms: int) -> tuple
         search.peak_times[peak] = days.time[day]
 
     least_mice = _least_mice(days, terms)
-    widths, l = _list_widths(days, search, least_mice)
+    widths, width = _list_widths(days, search, least_mice)
     candidates = search.candidates[: _fit_candidates(days, groups, search, terms, widths, False)]
     best = winner(candidates, least_mice)
     if best >= 0:
-        l = widths[int(candidates[best, STEP])]
+        width = widths[int(candidates[best, STEP])]
 
-    search.widths[0] = l
+    search.widths[0] = width
     candidates = search.candidates[: _fit_candidates(days, groups, search, terms, search.widths[:1], True)]
     _reverse(candidates)  # the method compares from the sharpest k down
     best = winner(candidates, 0.0)
-    return l, int(candidates[best, STEP]) if best >= 0 else SHARPEST
+    return width, int(candidates[best, STEP]) if best >= 0 else SHARPEST
