@@ -1,0 +1,26 @@
+# One image for the driver, the scheduler and the workers. From the top of the checkout:
+#   docker build --file deploy/Dockerfile --tag kompute-dask .
+FROM python:3.11-slim-bookworm
+
+COPY deploy/requirements.txt /opt/kompute-dask/
+RUN pip install --no-cache-dir --no-deps --only-binary :all: --requirement /opt/kompute-dask/requirements.txt
+
+COPY pyproject.toml README.md /opt/kompute-dask/
+COPY kompute_dask /opt/kompute-dask/kompute_dask
+COPY jobs /opt/kompute-dask/jobs
+RUN pip install --no-cache-dir --no-deps /opt/kompute-dask && pip check
+
+RUN useradd --uid 10001 --no-create-home --home-dir /tmp kompute
+USER 10001
+WORKDIR /tmp
+
+# Caches go to /tmp, the one folder that must be writable. A worker holds no results that it could
+# spill, so one that paused for lack of memory would never wake.
+ENV HOME=/tmp \
+    NUMBA_CACHE_DIR=/tmp/numba \
+    OMP_NUM_THREADS=1 \
+    OPENBLAS_NUM_THREADS=1 \
+    PYTHONUNBUFFERED=1 \
+    DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE=False
+
+CMD ["kompute-dask", "--help"]
