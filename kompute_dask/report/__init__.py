@@ -1,1 +1,1 @@
-"""Figures and the HTML report."""
+"""Looking at a finished run: plots, the HTML report, and one gene in the terminal."""

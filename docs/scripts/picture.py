@@ -1,0 +1,16 @@
+"""Draw the README's window plot from a simulated release: `python -m docs.scripts.picture`."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import kompute_dask as kd
+
+PICTURE = Path(__file__).parents[1] / "window-plot.png"
+
+if __name__ == "__main__":
+    observations, _ = kd.simulate(n_centres=1, n_genes=60, n_controls=1500, n_parameters=6, effect_size=1.5)
+    with TemporaryDirectory() as out:
+        results = kd.analyse(observations, out=out)
+        calls = results.query("significant and method == 'mixed_model' and call_sex == 'both'")
+        narrowest = calls.sort_values(["window_l", "p_value"]).iloc[0]
+        PICTURE.write_bytes(kd.open_run(out).plot_window(narrowest).encode("png"))

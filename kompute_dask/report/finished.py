@@ -1,0 +1,183 @@
+"""A finished run as DataFrames and figures."""
+
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import pandas as pd
+
+from kompute_dask.errors import InputError
+from kompute_dask.io.imputation import CORRELATION_FILE, EVALUATION, IMPUTED, PVCA_FILE
+from kompute_dask.io.manifest import Manifest
+from kompute_dask.io.matrices.matrix import unguarded
+from kompute_dask.io.results import ASSOCIATIONS, FALSE_POSITIVES, KEY, P_HISTOGRAM, RESULTS
+from kompute_dask.report import gene as genes
+from kompute_dask.report.facts import catalog_of, readable_names, stage_field, testing_settings
+from kompute_dask.report.mice import AnalysisView, views_by_series
+from kompute_dask.report.plots.canvas import Plot
+from kompute_dask.report.plots.imputation import correlation_plot, pvca_plot, reliability_plot
+from kompute_dask.report.plots.resamples import qq_plot, rate_plot
+from kompute_dask.report.plots.windows import window_plot
+from kompute_dask.report.verdict import Verdict, judge
+from kompute_dask.report.wording import METHODS, joined
+
+# A gene's symbol, MGI id or colony; or a row of `results`, `associations` or `call_changes`.
+Analysis: TypeAlias = str | pd.Series | Mapping[str, Any]
+
+
+class GeneTables(NamedTuple):
+    results: pd.DataFrame  # its analyses, smallest p-value first
+    measured: pd.DataFrame  # its measured Z-scores
+    imputed: pd.DataFrame  # its other phenotypes, likeliest hit first
+
+
+class FinishedRun:
+    """The output of a run, on disk or S3. Tables are read when asked for, and not kept."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self.manifest = manifest
+
+    def __repr__(self) -> str:
+        return f"FinishedRun({self.manifest.store.url!r}, tables={self.tables})"
+
+    @property
+    def tables(self) -> list[str]:
+        """The names that `table` takes."""
+        paths = (path for stage in self.manifest.stages.values() for path in stage["files"])
+        return sorted({path.split("/")[0] for path in paths if path.endswith(".parquet")} - {"work"})
+
+    def table(self, name: str, columns: Sequence[str] | None = None, filters: Any = None) -> pd.DataFrame:
+        """A table, or part of one. `filters` is as in `pandas.read_parquet`: [("p_value", "<", 0.01)]."""
+        if name not in self.tables:
+            raise InputError(
+                f"{self.manifest.store.url} has no table {name!r}. Run the stage that writes it, or choose "
+                f"one of {self.tables}."
+            )
+        return self.manifest.read(name, columns, filters).to_pandas()
+
+    @property
+    def results(self) -> pd.DataFrame:
+        return self.table(RESULTS.name)
+
+    @property
+    def associations(self) -> pd.DataFrame:
+        return self.table(ASSOCIATIONS.name)
+
+    @property
+    def false_positives(self) -> pd.DataFrame:
+        return self.table(FALSE_POSITIVES.name)
+
+    @property
+    def imputed(self) -> pd.DataFrame:
+        return self.table(IMPUTED.name)
+
+    @property
+    def evaluation(self) -> pd.DataFrame:
+        return self.table(EVALUATION.name)
+
+    @property
+    def correlation(self) -> pd.DataFrame:
+        matrix = self._csv(CORRELATION_FILE).rename(columns=unguarded)
+        return matrix.iloc[:, 1:].set_axis(matrix.columns[1:])
+
+    @property
+    def pvca(self) -> pd.DataFrame:
+        return self._csv(PVCA_FILE)
+
+    def verdict(self) -> Verdict:
+        """Whether the p-values can be trusted, as the report says it."""
+        run = self.manifest
+        rates = (
+            self.table(FALSE_POSITIVES.name, filters=[("level", "!=", "parameter")])
+            if run.has(FALSE_POSITIVES.name)
+            else None
+        )
+        study = stage_field(run, "null_lines", "settings")
+        return judge(rates, testing_settings(run), study, readable_names(catalog_of(run), "procedure"))
+
+    def gene(self, name: str) -> GeneTables:
+        """All that is known of a gene, given its symbol, its MGI id or a colony."""
+        gene = genes.find_gene(self.manifest, name)
+        scores = gene.scores.to_pandas()
+        return GeneTables(gene.results.to_pandas(), scores[scores["measured"]], scores[~scores["measured"]])
+
+    def mice(self, analysis: Analysis, **choices: str) -> pd.DataFrame:
+        """The mice of an analysis, chosen as in `plot_window`, with their window weights."""
+        return self._view(analysis, choices).frame()
+
+    def plot_window(self, analysis: Analysis, **choices: str) -> Plot:
+        """The mice behind a result, given as a row of a table or as a gene.
+
+        Of a gene's analyses, it is the one with the smallest p-value among those that fit the keywords
+        `parameter`, `procedure`, `centre`, `colony` and `zygosity`.
+        """
+        return window_plot(self._view(analysis, choices))
+
+    def plot_qq(
+        self, *, centre: str | None = None, procedure: str | None = None, method: str | None = None
+    ) -> Plot:
+        """The resamples' p-values against those expected. `procedure` is an id."""
+        place = {"phenotyping_center": centre, "procedure_stable_id": procedure, "method": method}
+        return qq_plot(
+            self._rows_at(P_HISTOGRAM.name, place), joined(centre, procedure, METHODS.get(method or ""))
+        )
+
+    def plot_rates(
+        self, *, centre: str | None = None, procedure: str | None = None, method: str | None = None
+    ) -> Plot:
+        """False positives or power by threshold: overall, or for a method, centre or centre's procedure."""
+        if (method and centre is not None) or (procedure and centre is None):
+            raise InputError("Rates are kept for a method, for a centre, or for a centre and procedure.")
+        level = (
+            "method" if method else "procedure" if procedure else "overall" if centre is None else "centre"
+        )
+        place = {
+            "level": level,
+            "phenotyping_center": centre,
+            "procedure_stable_id": procedure,
+            "method": method,
+        }
+        return rate_plot(
+            self._rows_at(FALSE_POSITIVES.name, place), joined(centre, procedure, METHODS.get(method or ""))
+        )
+
+    def plot_correlation(self) -> Plot:
+        """The controls' correlation as a heat map."""
+        matrix, catalog = self.correlation, catalog_of(self.manifest)
+        procedures = {entry.parameter_stable_id: entry.procedure_name or entry.procedure_stable_id for entry in catalog}
+        named = matrix.rename(index=readable_names(catalog, "parameter"))
+        return correlation_plot(named, [procedures.get(name, "") for name in matrix.index])
+
+    def plot_pvca(self) -> Plot:
+        """The shares of variance before and after ComBat."""
+        return pvca_plot(self.pvca)
+
+    def plot_reliability(self, of: str = "info", *, design: str | None = None) -> Plot:
+        """Whether `info` or `hit_probability` came true on hidden cells; by default in the first design."""
+        rows = self._rows_at(EVALUATION.name, {"subset": of, "design": design})
+        same = (rows["design"] == rows["design"][0]) & (
+            rows["hidden_share"].fillna(0) == rows["hidden_share"].fillna(0)[0]
+        )
+        return reliability_plot(rows[same], of)
+
+    def _rows_at(self, table: str, place: Mapping[str, str | None]) -> pd.DataFrame:
+        chosen = {name: value for name, value in place.items() if value is not None}
+        rows = self.table(table, filters=[(name, "=", value) for name, value in chosen.items()] or None)
+        if rows.empty:
+            raise InputError(f"{self.manifest.store.locate(table)} has no rows with {chosen}.")
+        return rows
+
+    def _csv(self, name: str) -> pd.DataFrame:
+        content = io.BytesIO(self.manifest.store.read_bytes(self.manifest.parts(name)[0]))
+        return pd.read_csv(content, keep_default_na=False, na_values=[""])
+
+    def _view(self, analysis: Analysis, choices: Mapping[str, str]) -> AnalysisView:
+        if isinstance(analysis, str):
+            gene = genes.find_gene(self.manifest, analysis)
+            results = genes.narrow(gene, {choice: [value] for choice, value in choices.items()}).results
+        else:
+            results = self.manifest.read(RESULTS.name, filters=[(name, "=", analysis[name]) for name in KEY])
+        if not len(results):
+            raise InputError(f"{self.manifest.store.url} has no such analysis, so there are no mice to show.")
+        series, (result,) = next(views_by_series(self.manifest, results[:1].to_pylist()))
+        return series.analysis(result)

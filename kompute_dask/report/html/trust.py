@@ -1,0 +1,117 @@
+"""The section on resamples: figures by method, and rates by centre and procedure."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kompute_dask.config.analysis import ANALYSES
+from kompute_dask.io.results import FALSE_POSITIVES, P_HISTOGRAM
+from kompute_dask.report.facts import stage_field
+from kompute_dask.report.finished import FinishedRun
+from kompute_dask.report.plots.resamples import qq_curves, qq_plot, rate_plot
+from kompute_dask.report.verdict import judged_threshold, too_high
+from kompute_dask.report.wording import METHODS, Row, times_text
+
+MOST_CENTRES, MOST_PROCEDURES = 50, 600
+_SKETCH_SIZE, _SKETCH_POINTS = 60, 16
+CENTRE, PROCEDURE = "phenotyping_center", "procedure_stable_id"
+
+
+def trust_section(run: FinishedRun, names: Mapping[str, str]) -> dict[str, Any] | None:
+    if not run.manifest.has(FALSE_POSITIVES.name):
+        return None
+    rates = run.table(FALSE_POSITIVES.name, filters=[("level", "!=", "parameter")])
+    if rates.empty:
+        return None
+    study = stage_field(run.manifest, "null_lines", "settings")
+    rates = rates[rates["threshold"] >= study["alpha"]].assign(too_high=too_high)
+    histogram = run.table(P_HISTOGRAM.name)
+    by_method = rates[rates["level"] == "method"]
+    methods = [
+        _method(name, rows, histogram[histogram["method"] == method], study)
+        for method, name in METHODS.items()
+        if len(rows := by_method[by_method["method"] == method])
+    ]
+    centres = _centres(rates[rates["rule"] == "genotype"], histogram, study, names)
+    return {
+        "study": study,
+        "analyses": [name for name in ANALYSES if name in study["analyses"]],
+        "methods": methods,
+        "centres": centres,
+        "places_left_out": len(rates[rates["level"] == "procedure"].drop_duplicates([CENTRE, PROCEDURE]))
+        - sum(len(centre["procedures"]) for centre in centres),
+    }
+
+
+def _telling_rows(rates: pd.DataFrame, study: Row) -> tuple[list[Row], bool]:
+    """A place's rates at one threshold, and whether the analysis that makes the calls fails there.
+
+    The threshold is the strictest at which it fails or, if it never does, the strictest that can be judged.
+    """
+    ours = rates[(rates["analysis"] == study["analyses"][-1]) & (rates["rule"] == "genotype")]
+    failing = ours["threshold"][ours["too_high"]]
+    threshold = failing.min() if len(failing) else judged_threshold(rates, 0) or rates["threshold"].max()
+    rows = rates[rates["threshold"] == (study["alpha"] if study["effect"] else threshold)].to_dict("records")
+    rows.sort(key=lambda row: (ANALYSES.index(row["analysis"]), row["rule"]))
+    return list(map(_cell, rows)), len(failing) > 0
+
+
+def _cell(row: Any) -> Row:
+    """A row of `false_positives`, with its rate and interval in words."""
+    rate, lower, upper = (
+        f"{row[name]:.0%}" if row["measure"] == "power" else times_text(row[name] / row["threshold"])
+        for name in ("rate", "lower", "upper")
+    )
+    return {**row, "text": rate, "interval": f"{lower} to {upper}"}
+
+
+def _centres(rates: pd.DataFrame, histogram: pd.DataFrame, study: Row, names: Mapping[str, str]) -> list[Row]:
+    """Each centre with its procedures. Those with too many false positives come first."""
+    bins = histogram.groupby([CENTRE, PROCEDURE]).indices
+    centres: list[Row] = []
+    room = MOST_PROCEDURES
+    for centre, rows in list(rates.groupby(CENTRE))[:MOST_CENTRES]:
+        by_procedure = list(rows.groupby(PROCEDURE))[:room]
+        room -= len(by_procedure)
+        procedures = [
+            _place(names.get(procedure, procedure), own, histogram.iloc[bins[centre, procedure]], study)
+            | {"id": procedure}
+            for procedure, own in by_procedure
+        ]
+        procedures.sort(key=lambda place: not place["doubtful"])
+        place = _place(centre, rows[rows["level"] == "centre"], histogram[histogram[CENTRE] == centre], study)
+        centres.append(place | {"procedures": procedures})
+    return centres
+
+
+def _place(name: Any, rates: pd.DataFrame, histogram: pd.DataFrame, study: Row) -> dict[str, Any]:
+    rows, doubtful = _telling_rows(rates, study)
+    return {
+        "name": name,
+        "tests": rates["tests"].max(),
+        "threshold": rows[0]["threshold"],
+        "doubtful": doubtful,
+        "rows": rows,
+        "sketch": {} if study["effect"] else _sketch(histogram),
+    }
+
+
+def _method(name: str, rates: pd.DataFrame, histogram: pd.DataFrame, study: Row) -> Row:
+    figures = {"rates": rate_plot(rates), "qq": None if study["effect"] else qq_plot(histogram)}
+    return _place(name, rates, histogram, study) | figures
+
+
+def _sketch(histogram: pd.DataFrame) -> dict[str, str]:
+    """A small Q-Q plot as SVG points by analysis. The observed axis reaches twice as far as the expected."""
+    curves = list(qq_curves(histogram))
+    scale = _SKETCH_SIZE / max([1.0, *(expected.max() for _, expected, _ in curves)])
+    points = {}
+    for name, expected, observed in curves:
+        x = np.linspace(0, expected.max(), _SKETCH_POINTS)
+        y = np.interp(x, expected[::-1], observed[::-1])
+        points[name] = " ".join(
+            f"{a:.1f},{b:.1f}" for a, b in zip(x * scale, _SKETCH_SIZE - y * scale / 2, strict=True)
+        )
+    return points

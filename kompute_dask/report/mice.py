@@ -1,0 +1,226 @@
+"""The mice behind a result: all that a window plot shows, wherever it is drawn."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from kompute_dask.io.frozen import arrivals
+from kompute_dask.io.lines import LINE_KEY, series_mice
+from kompute_dask.io.manifest import Manifest
+from kompute_dask.io.results import LATE_CONTROLS
+from kompute_dask.io.series import FISHER, MIXED_MODEL, SERIES_KEY, SeriesEntry, read_series
+from kompute_dask.report.facts import catalog_of, testing_settings
+from kompute_dask.report.wording import Row, doubts, joined, line_name, p_text, parameter_name, printable
+from kompute_dask.stats.comparisons import FEMALE, MALE, Floats, Integers, Mice
+from kompute_dask.stats.soft_window.weights import coverage, stretched
+
+SEXES = {FEMALE: "female", MALE: "male"}
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
+
+
+class Panel(NamedTuple):
+    """One sex's part of a plot."""
+
+    sex: int
+    title: str
+    guides: list[float]
+    notes: list[str]  # one for each category
+
+
+class SeriesView:
+    """A series' mice: its dated controls, then the mutants of each line."""
+
+    def __init__(self, entry: SeriesEntry, rows: pa.Table, late: pa.Table, analyses: Sequence[str]) -> None:
+        split = series_mice(rows, is_categorical=entry.method == FISHER)
+        order = np.append(split.control_rows, split.mutant_rows)
+        self.analyses = analyses
+        self.n_controls = len(split.control_rows)
+        self.mice = Mice._make(map(np.append, split.controls, split.lines.mutants))
+        self.ids = rows["mouse_id"].take(order)
+        self.categories: list[str] = split.categories.to_pylist()
+        self.arrival = arrivals(entry, late)[order]
+        self.height = self.mice.value
+        if self.categories:
+            self.height = self.height + 0.4 * (np.arange(len(order)) * _GOLDEN_RATIO % 1 - 0.5)
+        keys = zip(*split.line_names.select(LINE_KEY).to_pydict().values(), strict=True)
+        starts = self.n_controls + split.lines.start
+        self._lines = {key: (starts[line], starts[line + 1]) for line, key in enumerate(keys)}
+
+    def analysis(self, result: Row) -> "AnalysisView":
+        mutants = np.arange(*self._lines[tuple(result[name] for name in LINE_KEY)])
+        return AnalysisView(self, result, np.append(np.arange(self.n_controls), mutants))
+
+
+@dataclass(frozen=True)
+class AnalysisView:
+    """One line with its controls. Arrays have an entry for each of `rows`, which index the series' mice."""
+
+    series: SeriesView
+    result: Row
+    rows: Integers
+
+    @cached_property
+    def mice(self) -> Mice:
+        return self.series.mice.take(self.rows)
+
+    @cached_property
+    def height(self) -> Floats:
+        return self.series.height[self.rows]
+
+    @cached_property
+    def is_mutant(self) -> NDArray[np.bool_]:
+        return self.rows >= self.series.n_controls
+
+    @cached_property
+    def used(self) -> NDArray[np.bool_]:
+        """Whether each mouse was eligible. Of an analysis that could not be made, all are shown alike."""
+        result = self.result
+        if result["status"] != "ok":
+            return np.ones(len(self.rows), bool)
+        sexes = np.array([bool(result[f"n_{name}_mutants"]) for name in SEXES.values()])
+        used = sexes[self.mice.sex] & (self.series.arrival[self.rows] <= result["fitted_in_release"])
+        # The counts tell whether the model took body weight, and so lost the mice without one.
+        if result["method"] == MIXED_MODEL and used.sum() > result["n_mutants"] + result["n_controls"]:
+            used &= ~np.isnan(self.mice.weight)
+        return used
+
+    @cached_property
+    def curve(self) -> tuple[Integers, Floats] | None:
+        """Each day of the series with its weight in the windowed analysis, if there was one."""
+        l, k, day = self.result["window_l"], self.result["window_k"], self.mice.day
+        if l is None:
+            return None
+        days = np.arange(day.min(), day.max() + 1)
+        peaks = np.unique(day[self.used & self.is_mutant])
+        covered = coverage(days.astype(float), peaks.astype(float), (l, l), (k, k))
+        return days, stretched(covered, among=covered[day[self.used] - days[0]])
+
+    @cached_property
+    def weight(self) -> Floats:
+        if self.curve is None:
+            return self.used.astype(float)
+        days, weights = self.curve
+        return weights[self.mice.day - days[0]] * self.used
+
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        """A range that holds every mutant, and that a few wild controls cannot stretch."""
+        if self.series.categories:
+            return -0.5, len(self.series.categories) - 0.3
+        bulk = np.quantile(self.height, [0.005, 0.995])
+        reach = np.clip(bulk + np.ptp(bulk) * np.array([-0.3, 0.3]), self.height.min(), self.height.max())
+        shown = np.append(reach, self.height[self.is_mutant])
+        margin = 0.06 * np.ptp(shown) or 0.5
+        return float(shown.min() - margin), float(shown.max() + margin)
+
+    @property
+    def title(self) -> str:
+        return f"{printable(line_name(self.result), 40)}: {printable(parameter_name(self.result), 70)}"
+
+    @property
+    def subtitle(self) -> str:
+        names = ("zygosity", "colony_id", "phenotyping_center", "parameter_stable_id", "life_stage_name")
+        return joined(*(self.result[name] for name in names))
+
+    @property
+    def guide_meaning(self) -> str:
+        if self.series.categories:
+            return ""
+        if self.result["method"] != MIXED_MODEL:
+            return "controls' 2.5% and 97.5%"
+        return "controls' median" + (" in the window" if self.curve else "")
+
+    def p_values(self) -> list[tuple[str, str, list[str]]]:
+        """Each analysis's name, p-value, and p-values by sex."""
+        found = []
+        for name in self.series.analyses:
+            prefix = "" if name == "calibrated" else f"{name}_"
+            p = self.result["p_value" if name == "calibrated" else f"{name}_p"]
+            by_sex = {sex: self.result[f"{prefix}{sex}_p"] for sex in SEXES.values()}
+            if p is not None:
+                sexes = [f"{sex} {p_text(p)}" for sex, p in by_sex.items() if p is not None]
+                found.append((name, p_text(p), sexes))
+        return found
+
+    def remarks(self) -> str:
+        result, (low, high) = self.result, self.limits
+        beyond = np.sum((self.height < low) | (self.height > high))
+        remarks = [
+            result["status"] != "ok" and f"Not analysed: {result['status'].replace('_', ' ')}.",
+            self.curve and f"Window: l = {result['window_l']:g} days, k = {result['window_k']:.2g}.",
+            result["frozen"] and "Kept from the previous run, without later controls.",
+            doubts(result) and f"Doubts: {doubts(result)}.",
+            beyond and f"Controls beyond the axis, drawn on its edge: {beyond:,}.",
+        ]
+        return " ".join(remark for remark in remarks if isinstance(remark, str) and remark)
+
+    def panels(self) -> list[Panel]:
+        return [self._panel(sex) for sex in SEXES if (self.mice.sex[self.is_mutant] == sex).any()]
+
+    def frame(self) -> pd.DataFrame:
+        categories = np.array(self.series.categories, object)
+        return pd.DataFrame(
+            {
+                "mouse_id": self.series.ids.take(self.rows).to_pandas(),
+                "date": self.mice.day.astype("datetime64[D]"),
+                "sex": np.array(list(SEXES.values()))[self.mice.sex],
+                "is_mutant": self.is_mutant,
+                "value": categories[self.mice.value.astype(int)] if len(categories) else self.mice.value,
+                "body_weight": self.mice.weight,
+                "eligible": self.used,
+                "window_weight": self.weight if self.curve else np.nan,
+            }
+        )
+
+    def _panel(self, sex: int) -> Panel:
+        name, here = f"{SEXES[sex].capitalize()}s", self.used & (self.mice.sex == sex)
+        controls, mutants = here & ~self.is_mutant, here & self.is_mutant
+        if not here.any():
+            return Panel(sex, f"{name}: not analysed (too few mice, or no variation)", [], [])
+        title = f"{name}: {mutants.sum():,} mutants, {controls.sum():,} controls"
+        if self.series.categories:
+            in_mutants, in_controls = (
+                np.bincount(self.mice.value[group].astype(int), minlength=len(self.series.categories))
+                for group in (mutants, controls)
+            )
+            shares = in_controls / max(controls.sum(), 1)
+            notes = [
+                f"{n} of {mutants.sum()} mutants, {share:.1%} of controls"
+                for n, share in zip(in_mutants, shares, strict=True)
+            ]
+            return Panel(sex, title, [], notes)
+        values, weights = self.mice.value[controls], self.weight[controls]
+        if not weights.any():
+            return Panel(sex, title, [], [])
+        if self.result["method"] == MIXED_MODEL:
+            return Panel(
+                sex, title, [float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))], []
+            )
+        return Panel(sex, title, np.quantile(values, [0.025, 0.975]).tolist(), [])
+
+
+def views_by_series(run: Manifest, results: Iterable[Row]) -> Iterator[tuple[SeriesView, list[Row]]]:
+    """Read the series of these results one at a time, in order of first mention."""
+    grouped = defaultdict(list)
+    for result in results:
+        grouped[tuple(result[name] for name in SERIES_KEY)].append(result)
+    entries = {entry.key: entry for entry in catalog_of(run) if entry.key in grouped}
+    late = LATE_CONTROLS.arrow.empty_table().drop_columns("mouse_id")
+    if entries and run.has(LATE_CONTROLS.name):
+        wanted = [("series_id", "in", [entry.series_id for entry in entries.values()])]
+        late = run.read(LATE_CONTROLS.name, late.column_names, wanted)
+    for key, members in grouped.items():
+        entry = entries[key]
+        own_late = late.filter(pc.equal(late["series_id"], entry.series_id))
+        yield (
+            SeriesView(entry, read_series(run.store, entry), own_late, testing_settings(run)["analyses"]),
+            members,
+        )

@@ -1,0 +1,62 @@
+"""Figures in one style. The colours are Okabe and Ito's, and never the only thing that tells marks apart."""
+
+import io
+import warnings
+from typing import Any
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from kompute_dask.report.wording import printable
+
+BLUE, ORANGE, VERMILION, PURPLE, GREEN = "#0072b2", "#e69f00", "#d55e00", "#a4508b", "#009e73"
+INK, GREY, PALE = "#1c2530", "#66707c", "#ccd2d9"
+
+LINE_STYLES: dict[str, dict[str, Any]] = {
+    "standard": {"color": GREY, "linestyle": ":", "marker": "s"},
+    "windowed": {"color": ORANGE, "linestyle": "--", "marker": "^"},
+    "calibrated": {"color": BLUE, "linestyle": "-", "marker": "o"},
+    "svd": {"color": GREY, "linestyle": ":", "marker": "s"},
+    "kompute": {"color": GREEN, "linestyle": "--", "marker": "^"},
+    "learned": {"color": PURPLE, "linestyle": "-", "marker": "o"},
+}
+
+
+class Plot(Figure):
+    """A figure that a notebook shows by itself."""
+
+    def __init__(self, width: float, height: float) -> None:
+        super().__init__(figsize=(width, height), dpi=130, layout="constrained", facecolor="white")
+
+    def encode(self, form: str) -> bytes:
+        """The figure as `png` or `svg`; equal figures give equal bytes."""
+        sink = io.BytesIO()
+        with rc_context({"svg.hashsalt": "kompute-dask"}), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            blank = dict.fromkeys(("Date", "Creator", "Type", "Format") if form == "svg" else ("Software",))
+            self.savefig(sink, format=form, metadata=blank)
+        return sink.getvalue()
+
+    def _repr_png_(self) -> bytes:
+        return self.encode("png")
+
+
+def literal(text: Any, most: int = 200) -> str:
+    """A user's text as matplotlib must be given it, lest dollar signs start a formula."""
+    return printable(text, most).replace("$", r"\$")
+
+
+def dress(axes: Axes, title: str = "", x: str = "", y: str = "") -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(GREY)
+    axes.tick_params(labelsize=9, color=GREY)
+    axes.set_title(title, loc="left", fontsize=10, color=INK)
+    axes.set_xlabel(x, fontsize=9)
+    axes.set_ylabel(y, fontsize=9)
+
+
+def add_key(figure: Plot, **entries: Any) -> None:
+    """A legend in one row under the figure, where it hides no mark."""
+    spacing = {"handlelength": 1.7, "handletextpad": 0.35, "columnspacing": 0.9}
+    figure.legend(loc="outside lower center", ncols=5, fontsize=8.5, frameon=False, **spacing, **entries)

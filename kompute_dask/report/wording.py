@@ -1,0 +1,48 @@
+"""How names and numbers are put to a reader, the same in plots, the report and the terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+Row = Mapping[str, Any]
+
+METHODS = {"mixed_model": "Mixed model", "fisher": "Categorical", "reference_range": "Reference range"}
+DOUBTS = {
+    "flag_one_day": "one test day",
+    "flag_no_near_controls": "no near controls",
+    "flag_one_mouse": "one mouse",
+    "flag_weight_dependent": "depends on weight",
+}
+
+
+def printable(text: Any, most: int = 200) -> str:
+    """A user's text on one line, without the control characters that a terminal or XML would act on."""
+    line = "".join(character if character.isprintable() else " " for character in str(text))
+    return line if len(line) <= most else line[: most - 1] + "…"
+
+
+def number(value: float | None, form: str = ".2g") -> str:
+    return "–" if value is None or value != value else format(value, form)
+
+
+def p_text(p: float | None) -> str:
+    return number(p, ".1e" if p and p < 1e-3 else ".2g").replace("e-0", "e-").replace(".0e", "e")
+
+
+def times_text(ratio: float) -> str:
+    return f"{ratio:,.0f}×" if ratio >= 10 else f"{ratio:.1f}×"
+
+
+def joined(*parts: str | None) -> str:
+    return " · ".join(printable(part, 80) for part in dict.fromkeys(parts) if part)
+
+
+def line_name(result: Row) -> str:
+    return result["gene_symbol"] or result["colony_id"]
+
+
+def parameter_name(result: Row) -> str:
+    return result["parameter_name"] or result["parameter_stable_id"]
+
+
+def doubts(result: Row) -> str:
+    return ", ".join(text for flag, text in DOUBTS.items() if result[flag])

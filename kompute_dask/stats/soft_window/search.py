@@ -1,0 +1,216 @@
+"""The search for the window of a linear model: first its half-width l, then its sharpness k."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import fdtr, fdtrc, stdtr
+
+from kompute_dask.stats.comparisons import Floats
+from kompute_dask.stats.mixed.window import FLOOR, SHARPNESSES
+from kompute_dask.stats.mixed.window_search import MAX_WIDTHS, MICE_PER_PEAK_AND_SEX
+from kompute_dask.stats.soft_window.fit import LinearFit, fit_weighted
+from kompute_dask.stats.soft_window.times import lengths, times_and_peaks
+from kompute_dask.stats.soft_window.weights import Edges, coverage, stretched
+
+MAX_STEPS = 10_000
+_MOMENTS = ("residual_mean", "residual_variance", "fitted_mean", "fitted_variance")
+
+
+@dataclass(frozen=True, eq=False)
+class SoftWindow:
+    """The window that `soft_window` chose, and the model fitted in it.
+
+    Attributes
+    ----------
+    l, k
+        The window's half-width and sharpness, in the units of the times (days for dates).
+    n_incomplete
+        Rows left out because the response, a column of the design or the time was missing.
+    coefficients, unwindowed
+        `estimate`, `se`, `df` and `p_value` for each column of the design: in the window, and without one.
+    data
+        Each row's `time`, `response`, `is_peak` and `weight`; the weight of an incomplete row is NaN.
+    candidates
+        The windows that were tried, with their `score`; within each `search` the lowest eligible one won.
+    """
+
+    l: float
+    k: float
+    n_incomplete: int
+    coefficients: pd.DataFrame
+    unwindowed: pd.DataFrame = field(repr=False)
+    data: pd.DataFrame = field(repr=False)
+    candidates: pd.DataFrame = field(repr=False)
+
+    @property
+    def weights(self) -> Floats:
+        return self.data["weight"].to_numpy()
+
+
+class _Model:
+    def __init__(self, response: Floats, design: Floats, times: Floats, peaks: Floats, edges: Edges) -> None:
+        self.response, self.design, self.peaks, self.edges = response, design, peaks, edges
+        self.times, self.place = np.unique(times, return_inverse=True)
+
+    def weights(self, l: float, k: float) -> Floats:
+        return stretched(coverage(self.times, self.peaks, (l, l), (k, k), self.edges))[self.place]
+
+    def fit(self, l: float, k: float) -> tuple[LinearFit | None, Floats]:
+        """The fit in a window, and the response of the rows that it used."""
+        weights = self.weights(l, k)
+        kept = weights >= FLOOR
+        return fit_weighted(self.response[kept], self.design[kept], weights[kept]), self.response[kept]
+
+
+def soft_window(
+    response: ArrayLike,
+    design: ArrayLike,
+    times: ArrayLike,
+    peaks: ArrayLike,
+    *,
+    edges: Edges = "logistic",
+    l: Any = None,
+    k: Any = None,
+    min_obs: int | None = None,
+) -> SoftWindow:
+    """Find the window around the peaks within which a linear model is stable, and fit the model there.
+
+    Parameters
+    ----------
+    response, times
+        One entry per observation, matched by position. Times are numbers or dates, in any order.
+    design
+        The design matrix, its intercept included. A DataFrame's columns name the coefficients.
+    peaks
+        The times of interest, or a boolean for each observation.
+    l, k
+        Values to try, in the units of the times. By default the paper's grids, scaled to the times' spacing.
+    min_obs
+        The fewest observations in a window. By default those at the peaks, and 35 or more for each peak.
+    """
+    points, centres = times_and_peaks(times, peaks)
+    values, matrix = _numeric(response, "response", len(points)), _numeric(design, "design", len(points))
+    if values.shape[1] != 1:
+        raise ValueError("The response must be one column.")
+    y, x = values.to_numpy()[:, 0], matrix.to_numpy()
+    complete = ~np.isnan(points + y + x.sum(axis=1))
+    model = _Model(y[complete], x[complete], points[complete], centres, edges)
+    unwindowed = fit_weighted(model.response, model.design, np.ones(complete.sum()))
+    if unwindowed is None:
+        raise ValueError(
+            "The design needs more complete rows than columns, and no column that others add up to."
+        )
+    if centres[0] < model.times[0] - np.ptp(model.times) or centres[-1] > model.times[-1] + np.ptp(
+        model.times
+    ):
+        raise ValueError("A peak lies far outside the times. Peaks are times, not row numbers.")
+
+    is_peak = np.isin(points, centres)
+    if min_obs is None:
+        min_obs = _least_observations(len(model.response), int(is_peak[complete].sum()), len(centres))
+    best_l, best_k, candidates = _search(model, l, k, min_obs)
+    windowed = model.fit(best_l, best_k)[0]
+    if windowed is None:
+        raise ValueError("No window holds enough observations to fit the design. Allow a larger l.")
+    weights = np.full(len(points), np.nan)
+    weights[complete] = model.weights(best_l, best_k)
+    data = pd.DataFrame(
+        {"time": pd.Series(times).array, "response": y, "is_peak": is_peak, "weight": weights}
+    )
+    return SoftWindow(
+        l=best_l,
+        k=best_k,
+        n_incomplete=int((~complete).sum()),
+        coefficients=_coefficients(windowed, matrix.columns),
+        unwindowed=_coefficients(unwindowed, matrix.columns),
+        data=data.set_axis(values.index),
+        candidates=candidates,
+    )
+
+
+def _numeric(values: ArrayLike, name: str, rows: int) -> pd.DataFrame:
+    try:
+        frame = pd.DataFrame(values).astype(float)
+    except (ValueError, TypeError):
+        raise ValueError(f"The {name} must be numbers; pandas.get_dummies codes categories.") from None
+    if len(frame) != rows:
+        raise ValueError(f"The {name} has {len(frame):,} rows, but there are {rows:,} times.")
+    if frame.empty or np.isinf(frame.to_numpy()).any():
+        raise ValueError(f"The {name} must hold finite numbers.")
+    return frame
+
+
+def _least_observations(n: int, at_peaks: int, peaks: int) -> int:
+    per_peak = MICE_PER_PEAK_AND_SEX if peaks > 1 else max(math.pi * math.sqrt(n), MICE_PER_PEAK_AND_SEX)
+    return min(math.ceil(max(at_peaks, peaks * per_peak)) + at_peaks, n)
+
+
+def _time_step(times: Floats) -> float:
+    """What a day is to the paper's grids: a short gap between observations, so that units do not matter."""
+    if len(times) < 2:
+        return 1.0
+    return float(max(np.quantile(np.diff(times), 0.1, method="lower"), np.ptp(times) / MAX_STEPS))
+
+
+def _widths(model: _Model, step: float) -> Floats:
+    widest = max(model.peaks[-1] - model.times[0], model.times[-1] - model.peaks[0], step) / step
+    count = np.clip(round(np.ptp(model.times) / step), 1, MAX_WIDTHS)
+    return np.unique(np.geomspace(1, widest, count).round()) * step
+
+
+def _search(model: _Model, l: Any, k: Any, min_obs: int) -> tuple[float, float, pd.DataFrame]:
+    step = _time_step(model.times)
+    widths = _widths(model, step) if l is None else np.unique(lengths(l, "l"))
+    sharpnesses = (SHARPNESSES / step if k is None else np.unique(lengths(k, "k")))[::-1]
+    by_width = _scored(model, ((width, sharpnesses[0]) for width in widths), min_obs)
+    best_l = _winner(by_width, "l", widths[-1])
+    by_sharpness = _scored(model, ((best_l, sharpness) for sharpness in sharpnesses), 0)
+    tried = pd.concat([by_width.assign(search="l"), by_sharpness.assign(search="k")], ignore_index=True)
+    return best_l, _winner(by_sharpness, "k", sharpnesses[0]), tried.drop(columns=list(_MOMENTS))
+
+
+def _scored(model: _Model, windows: Iterable[tuple[float, float]], min_obs: int) -> pd.DataFrame:
+    """The windows that can be fitted. The score is Π(1 + p) − 1 over four tests against the next one."""
+    rows = []
+    for l, k in windows:
+        fit, response = model.fit(l, k)
+        if fit is not None:
+            moments = [(part.mean(), part.var(ddof=1)) for part in (response - fit.fitted, fit.fitted)]
+            rows.append((l, k, len(response), *np.ravel(moments)))
+    table = pd.DataFrame(rows, columns=["l", "k", "n", *_MOMENTS], dtype=float)
+    product = np.ones(len(table))
+    product[-1:] = np.nan
+    for part in ("residual", "fitted"):
+        for p in _two_sample_p(*table[["n", f"{part}_mean", f"{part}_variance"]].to_numpy().T):
+            product[:-1] *= 1 + p
+    return table.astype({"n": int}).assign(score=product - 1, eligible=table["n"] >= min_obs)
+
+
+def _two_sample_p(n: Floats, mean: Floats, variance: Floats) -> Floats:
+    """The F test and Welch's t test of each sample against the next. Constant samples give p = 1."""
+    df, error = n - 1, variance / n
+    both = error[:-1] + error[1:]
+    # What spread is left in equal numbers is rounding, which must not pass for a difference.
+    varies = variance > (1e-12 * mean) ** 2
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = (df[:-1], df[1:], variance[:-1] / variance[1:])
+        welch_df = both**2 / (error[:-1] ** 2 / df[:-1] + error[1:] ** 2 / df[1:])
+        tails = [
+            np.minimum(fdtr(*ratio), fdtrc(*ratio)),
+            stdtr(welch_df, -np.abs(np.diff(mean)) / np.sqrt(both)),
+        ]
+    return np.where(varies[:-1] & varies[1:], 2 * np.array(tails), 1.0)
+
+
+def _winner(candidates: pd.DataFrame, column: str, otherwise: float) -> float:
+    scores = candidates["score"][candidates["eligible"]].dropna()
+    return float(candidates[column][scores.idxmin()] if len(scores) else otherwise)
+
+
+def _coefficients(fit: LinearFit, names: pd.Index) -> pd.DataFrame:
+    return pd.DataFrame({"estimate": fit.estimate, "se": fit.se, "df": fit.df, "p_value": fit.p_value}, names)

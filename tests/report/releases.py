@@ -1,0 +1,50 @@
+import numpy as np
+import pandas as pd
+
+from tests.simulate.releases import simulated_release
+
+SCRIPT = "<script>alert(1)</script>"
+GENE_AS_CODE = "../[bold]$\\frac{$'\x1b[2J"
+PARAMETER_AS_CODE = '$\\nonsense$ <img src=x onerror="alert(2)"> {{ 7*7 }}'
+CENTRE_AS_CODE = "</summary><!--<script>alert(3)"
+EFFECT = 2.0
+
+
+def drifting_series(seed, per_day=3):
+    """A baseline of steps and trends, with an effect on half the observations of three days."""
+    rng = np.random.default_rng(seed)
+    day = np.repeat(np.arange(400), per_day)
+    day = np.concatenate([day, np.repeat([200, 205, 211], 8)])
+    treated = np.arange(len(day)) >= 400 * per_day
+    baseline = np.select([day < 90, day < 160, day < 250, day < 320], [6 - day / 30, 5, 0, 4], day / 50)
+    response = baseline + EFFECT * treated + rng.normal(0, 0.7, len(day))
+    return response, pd.DataFrame({"intercept": 1.0, "treated": treated}), day, treated
+
+
+def awkward_release():
+    """Two centres with every method. The two genes with most effects, and much else, are renamed.
+
+    One line has too few mice.
+    """
+    observations, truth = simulated_release(
+        n_centres=2,
+        n_genes=30,
+        n_controls=300,
+        n_parameters=8,
+        n_categorical=1,
+        n_hearing=1,
+        effect_share=0.2,
+        seed=1,
+    )
+    effects = truth.query("measured and true_effect != 0 and method == 'mixed_model'")
+    first, second = effects["gene_symbol"].astype(str).value_counts().index[:2]
+    last_line = observations["colony_id"] == observations.query("gene_symbol.notna()")["colony_id"].iloc[-1]
+    observations = observations[~last_line | (observations.groupby("parameter_stable_id").cumcount() % 8 == 0)]
+    numeric = observations["observation_type"] == "unidimensional"
+    renamed = {
+        "gene_symbol": {first: SCRIPT, second: GENE_AS_CODE},
+        "parameter_name": {observations["parameter_name"][numeric].iloc[0]: PARAMETER_AS_CODE},
+        "phenotyping_center": {observations["phenotyping_center"].iloc[0]: CENTRE_AS_CODE},
+        "category": {"Abnormal": "$^$<b>"},
+    }
+    return observations.astype(dict.fromkeys(renamed, "str")).replace(renamed)

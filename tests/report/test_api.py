@@ -1,0 +1,97 @@
+import gc
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import kompute_dask as kd
+from tests.report.releases import CENTRE_AS_CODE, SCRIPT, drifting_series
+
+SCRIPT_WITHOUT_A_GUARD = """
+import kompute_dask as kd
+observations, _ = kd.simulate(n_centres=1, n_genes=3, n_controls=60, n_parameters=3, n_hearing=0)
+print(kd.correlate(observations, workers=1).shape)
+"""
+
+
+def test_the_stages_alone_give_the_tables_of_a_run(release, whole_run, client, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    results, correlation = kd.analyse(release, client=client), kd.correlate(release, client=client)
+    pd.testing.assert_frame_equal(results, whole_run.results)
+    pd.testing.assert_frame_equal(correlation, whole_run.correlation)
+    pd.testing.assert_frame_equal(kd.resample(release, repeats=2, client=client), whole_run.false_positives)
+    pd.testing.assert_frame_equal(
+        kd.impute(results, correlation=correlation, client=client), whole_run.imputed
+    )
+    pd.testing.assert_frame_equal(kd.evaluate(whole_run, masks=1, client=client), whole_run.evaluation)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_plain_script_needs_no_cluster_and_no_folder(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT_WITHOUT_A_GUARD)
+    environment = os.environ | {"PYTHONPATH": str(Path(kd.__file__).parents[1])}
+    done = subprocess.run(
+        [sys.executable, "script.py"], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert done.stdout == "(3, 3)\n", done.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["script.py"]
+
+
+def test_a_run_without_a_folder_lasts_as_long_as_it_is_held(release, client, tmp_path):
+    run = kd.run(release, gene=SCRIPT, procedure="IMPC_ABR", repeats=0, masks=0, client=client)
+    folder = Path(run.manifest.store.url)
+    kd.write_report(run, copy_to=tmp_path / "kept.html")
+    assert (tmp_path / "kept.html").read_bytes() == (folder / "report.html").read_bytes()
+    del run
+    gc.collect()
+    assert not folder.exists()
+
+
+def test_a_run_agrees_with_itself(whole_run):
+    assert kd.compare(whole_run, whole_run)["change"].tolist() == ["kept"] * len(whole_run.associations)
+
+
+@pytest.mark.parametrize(
+    ("action", "message"),
+    [
+        (lambda run: kd.analyse("mice.csv", min_mise=3), "Did you mean `min_mice`"),
+        (lambda run: kd.analyse("mice.csv", alpha=2), "alpha cannot be 2"),
+        (lambda run: run.table("result"), "choose one of"),
+        (lambda run: run.plot_qq(centre="Nowhere"), "no rows with"),
+        (lambda run: run.plot_window(SCRIPT, center="A"), "Did you mean `centre`"),
+    ],
+)
+def test_mistakes_are_named(whole_run, action, message):
+    with pytest.raises(kd.InputError, match=message):
+        action(whole_run)
+
+
+def test_the_window_plot_holds_the_mice_and_the_three_p_values(whole_run):
+    result = whole_run.results.query("method == 'mixed_model'").nsmallest(1, "p_value").iloc[0]
+    heading, *panels, curve = whole_run.plot_window(result).axes
+    written = [text.get_text() for text in heading.texts]
+    for name, column in {"Standard": "standard_p", "Windowed": "windowed_p", "Calibrated": "p_value"}.items():
+        (shown,) = (text.split("=")[1] for text in written if text.startswith(f"{name} p"))
+        assert float(shown) == pytest.approx(result[column], rel=0.06, abs=0)
+    dots = sum(len(marks.get_offsets()) for panel in panels for marks in panel.collections)
+    assert dots == len(whole_run.mice(result))
+    assert curve.lines[0].get_ydata().max() == 1
+
+
+def test_plots_of_one_place_and_of_any_series_show_in_a_notebook(whole_run):
+    response, design, day, treated = drifting_series(0, per_day=1)
+    window = kd.soft_window(response, design, pd.to_datetime(day, unit="D").astype(str), treated)
+    figures = [
+        kd.plot_soft_window(window),
+        whole_run.plot_rates(centre=CENTRE_AS_CODE),
+        whole_run.plot_qq(method="fisher"),
+    ]
+    assert all(figure._repr_png_().startswith(b"\x89PNG") for figure in figures)
+
+
+def test_every_exported_name_loads():
+    assert all(getattr(kd, name) for name in kd.__all__)

@@ -1,0 +1,31 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from docs.scripts import columns
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_the_column_reference_is_current():
+    assert columns.PAGE.read_text(encoding="utf-8") == columns.render(), "run python -m docs.scripts.columns"
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_notebooks_store_no_output():
+    notebooks = [json.loads(path.read_bytes()) for path in ROOT.glob("notebooks/*.ipynb")]
+    assert len(notebooks) == 5
+    assert not any(cell.get("outputs") for notebook in notebooks for cell in notebook["cells"])
