@@ -1,7 +1,5 @@
 """The `kompute-dask` command: its subcommands, messages and exit statuses."""
 
-import importlib
-import importlib.util
 import io
 import shlex
 import signal
@@ -12,6 +10,7 @@ from types import FrameType
 
 import click
 
+from kompute_dask.cli import analysis, imputation, run, sources, status, viewing
 from kompute_dask.cli.messages import Messages
 from kompute_dask.errors import DryRun, InputError, RunError
 from kompute_dask.io.credentials import redact
@@ -27,10 +26,9 @@ def commands(debug: bool) -> None:
     """Reanalyse an IMPC release on Dask: soft windowing, calibrated p-values and imputed Z-scores."""
 
 
-for _area in ("run", "analysis", "imputation", "sources", "viewing", "status"):
-    if importlib.util.find_spec(f"kompute_dask.cli.{_area}"):
-        for _command in importlib.import_module(f"kompute_dask.cli.{_area}").COMMANDS:
-            commands.add_command(_command)
+for _area in (run, analysis, imputation, sources, viewing, status):
+    for _command in _area.COMMANDS:
+        commands.add_command(_command)
 
 
 def _how_to_resume(arguments: Sequence[str]) -> str:

@@ -14,11 +14,12 @@ def run(job: Job) -> None:
 
     OBSERVATIONS are files, folders, globs or URLs. Repeating the command does only what is missing.
     """
+    from kompute_dask.report.stage import report
     from kompute_dask.stages.engine import open_run
     from kompute_dask.stages.release import run_release
 
     with open_run(job.settings(RunSettings)) as opened:
-        summary = run_release(opened, job.inputs, ChainSettings.of(job), lambda run: run.skip("report", ""))
+        summary = run_release(opened, job.inputs, ChainSettings.of(job), report)
     click.echo("\n".join(summary.lines()))
 
 
