@@ -21,7 +21,12 @@ QUICK = {
     "scheduler": "scheduler.run",
     "imputation": "imputation.run",
 }
-LONG = {"study": "study.run", "release": "release.numeric", "release-mixed": "release.mixed"}
+LONG = {
+    "calibration": "calibration.run",
+    "study": "study.run",
+    "release": "release.numeric",
+    "release-mixed": "release.mixed",
+}
 BENCHMARKS = QUICK | LONG
 
 

@@ -30,7 +30,9 @@ def test_every_line_of_every_series_has_one_row(observations, run):
     results = pd.read_parquet(run / "results")
     line = ["phenotyping_center", "parameter_stable_id", "colony_id", "zygosity", "gene_symbol"]
     assert list(results.columns) == RESULTS.names
-    assert sorted(map(tuple, results[line].values)) == sorted(set(map(tuple, mutants_of(observations)[line].values)))
+    assert sorted(map(tuple, results[line].values)) == sorted(
+        set(map(tuple, mutants_of(observations)[line].values))
+    )
     assert set(results.method[results.status == "ok"]) == {"mixed_model", "fisher", "reference_range"}
     assert results.significant.equals(results.p_value < 1e-4)
     assert results.call_sex.notna().equals(results.significant)
@@ -40,7 +42,9 @@ def test_a_result_depends_on_neither_other_lines_nor_row_order(cli, observations
     genes = sorted(set(mutants_of(observations).gene_symbol))[::3]
     fewer = observations[observations.gene_symbol.isna() | observations.gene_symbol.isin(genes)]
     alone = analysed(cli, fewer.sample(frac=1, random_state=0), tmp_path / "run").drop(columns="q_value")
-    pd.testing.assert_frame_equal(alone, table(run).loc[alone.index, alone.columns], check_exact=True, check_dtype=False)
+    pd.testing.assert_frame_equal(
+        alone, table(run).loc[alone.index, alone.columns], check_exact=True, check_dtype=False
+    )
 
 
 def test_results_and_q_values_ignore_where_units_are_cut(cli, observations, run, tmp_path, monkeypatch):
@@ -53,8 +57,13 @@ def test_results_and_q_values_ignore_where_units_are_cut(cli, observations, run,
 
 
 def test_an_analysis_that_cannot_be_made_says_why_and_spares_its_neighbours(cli, observations, run, tmp_path):
-    numeric = sorted(set(table(run).query("method == 'mixed_model'").index.get_level_values("parameter_stable_id")))
-    parameter, is_control = observations.parameter_stable_id, observations.biological_sample_group == "control"
+    numeric = sorted(
+        set(table(run).query("method == 'mixed_model'").index.get_level_values("parameter_stable_id"))
+    )
+    parameter, is_control = (
+        observations.parameter_stable_id,
+        observations.biological_sample_group == "control",
+    )
     spoilt = observations.assign(data_point=observations.data_point.mask(parameter == numeric[0], 1.0))
     results = analysed(cli, spoilt[~(is_control & (parameter == numeric[1]))], tmp_path / "run")
     by_parameter = dict(list(results.groupby("parameter_stable_id")))
@@ -73,9 +82,13 @@ def test_an_analysis_that_cannot_be_made_says_why_and_spares_its_neighbours(cli,
         (lambda rows: rows.drop(columns="date_of_experiment"), "date"),
     ],
 )
-def test_an_input_with_nothing_to_compare_leaves_earlier_results_whole(cli, observations, run, tmp_path, spoil, message):
+def test_an_input_with_nothing_to_compare_leaves_earlier_results_whole(
+    cli, observations, run, tmp_path, spoil, message
+):
     before = table(run)
-    outcome = cli("analyse", saved(spoil(observations), tmp_path / "bad.parquet"), "--out", run, "--overwrite")
+    outcome = cli(
+        "analyse", saved(spoil(observations), tmp_path / "bad.parquet"), "--out", run, "--overwrite"
+    )
     assert outcome.exit_code == 2
     assert message in outcome.stderr
     pd.testing.assert_frame_equal(table(run), before)
@@ -107,9 +120,14 @@ def test_associations_are_the_calls_with_the_planted_direction(run):
 
 def test_call_changes_follow_the_impcs_rule(run):
     results = table(run).query("status == 'ok'")
-    standard, windowed = (results.filter(regex=f"^{name}_((fe)?male_)?p$").min(axis=1) for name in ("standard", "windowed"))
+    standard, windowed = (
+        results.filter(regex=f"^{name}_((fe)?male_)?p$").min(axis=1) for name in ("standard", "windowed")
+    )
     changes = table(run, "call_changes")
-    steps = {"windowing": (standard, windowed.fillna(standard)), "calibration": (windowed.fillna(standard), results.p_value)}
+    steps = {
+        "windowing": (standard, windowed.fillna(standard)),
+        "calibration": (windowed.fillna(standard), results.p_value),
+    }
     assert len(changes)
     for step, (before, after) in steps.items():
         for change, (low, high) in {"gained": (after, before), "lost": (before, after)}.items():
@@ -121,10 +139,23 @@ def test_terms_are_added_to_a_finished_run_without_fitting_again(cli, observatio
     out = tmp_path / "run"
     analysed(cli, observations, out)
     written = {path: path.stat().st_mtime_ns for path in (out / "results").iterdir()}
-    terms = {"increased_mp_id": "MP:increased", "decreased_mp_id": "MP:decreased", "abnormal_mp_id": "MP:abnormal"}
+    terms = {
+        "increased_mp_id": "MP:increased",
+        "decreased_mp_id": "MP:decreased",
+        "abnormal_mp_id": "MP:abnormal",
+    }
     documents = [{"parameter_stable_id": name, **terms} for name in set(observations.parameter_stable_id)]
     (tmp_path / "pipeline.json").write_text(json.dumps({"response": {"docs": documents}}))
-    succeed(cli, "analyse", tmp_path / "run.parquet", "--out", out, "--mp-terms", tmp_path / "pipeline.json", "--overwrite")
+    succeed(
+        cli,
+        "analyse",
+        tmp_path / "run.parquet",
+        "--out",
+        out,
+        "--mp-terms",
+        tmp_path / "pipeline.json",
+        "--overwrite",
+    )
     calls = table(out, "associations")
     assert list(calls.mp_term_id) == list("MP:" + calls.direction)
     assert written == {path: path.stat().st_mtime_ns for path in written}

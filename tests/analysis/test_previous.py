@@ -51,7 +51,9 @@ def test_an_unchanged_line_is_the_same_bit_for_bit_along_a_chain(chain):
     assert set(third.fitted_in_release[third.frozen].drop(first.index)) == {2}
 
 
-def test_new_lines_are_fitted_as_without_previous_and_kept_ones_would_have_moved(cli, releases, chain, tmp_path):
+def test_new_lines_are_fitted_as_without_previous_and_kept_ones_would_have_moved(
+    cli, releases, chain, tmp_path
+):
     second, afresh = table(chain[1]), analysed(cli, releases[1], tmp_path / "run")
     assert_same(afresh, second[~second.frozen])
     kept = second[second.frozen & (second.method == "mixed_model")]
@@ -74,7 +76,9 @@ def test_a_control_refits_only_the_lines_that_used_it(cli, releases, chain, tmp_
     rows = releases[2]
     new = releases[arrived - 1].drop(releases[arrived - 2].index if arrived > 1 else [])
     row = new[(new.biological_sample_group == "control") & new.data_point.notna()].index[0]
-    edited = rows.drop(row) if how == "removed" else rows.assign(data_point=rows.data_point + (rows.index == row))
+    edited = (
+        rows.drop(row) if how == "removed" else rows.assign(data_point=rows.data_point + (rows.index == row))
+    )
     results, third = analysed(cli, edited, tmp_path / "run", "--previous", chain[2]), table(chain[2])
     in_series = third.index.get_level_values("parameter_stable_id") == rows.parameter_stable_id[row]
     assert results.frozen.equals((third.status == "ok") & ~(in_series & (third.fitted_in_release >= arrived)))
@@ -86,15 +90,21 @@ def test_a_changed_mutant_refits_its_line_alone(cli, releases, chain, tmp_path):
     edited = rows.assign(data_point=rows.data_point + (rows.index == mouse.name))
     results = analysed(cli, edited, tmp_path / "run", "--previous", chain[2]).reset_index()
     line = ["parameter_stable_id", "colony_id", "zygosity"]
-    assert results.loc[~results.frozen & (results.status == "ok"), line].values.tolist() == [list(mouse[line])]
+    assert results.loc[~results.frozen & (results.status == "ok"), line].values.tolist() == [
+        list(mouse[line])
+    ]
 
 
 def test_other_settings_refit_every_line(cli, releases, chain, tmp_path):
-    assert not analysed(cli, releases[2], tmp_path / "run", "--previous", chain[2], "--min-mice", "3").frozen.any()
+    assert not analysed(
+        cli, releases[2], tmp_path / "run", "--previous", chain[2], "--min-mice", "3"
+    ).frozen.any()
 
 
 def test_the_previous_run_cannot_be_overwritten(cli, chain):
-    outcome = cli("analyse", chain[1].with_suffix(".parquet"), "--out", chain[2], "--previous", chain[2], "--overwrite")
+    outcome = cli(
+        "analyse", chain[1].with_suffix(".parquet"), "--out", chain[2], "--previous", chain[2], "--overwrite"
+    )
     assert outcome.exit_code == 2
     assert "its own --out" in outcome.stderr
     assert table(chain[2]).frozen.any()

@@ -16,10 +16,15 @@ def beside_r(cli, shared_data, tmp_path_factory):
     blood = pd.read_parquet(shared_data / "observations/blood.parquet")
     fitted_by_r = pd.MultiIndex.from_frame(blood[LINE]).isin(pd.MultiIndex.from_frame(expected[LINE]))
     their_controls = (blood.biological_sample_group == "control") & blood[LINE[0]].isin(expected[LINE[0]])
-    inputs = (saved(blood[fitted_by_r | their_controls], folder / "blood.parquet"), shared_data / "observations/phenstat.parquet")
+    inputs = (
+        saved(blood[fitted_by_r | their_controls], folder / "blood.parquet"),
+        shared_data / "observations/phenstat.parquet",
+    )
     succeed(cli, "analyse", *inputs, "--out", folder / "run")
     results = pd.read_parquet(folder / "run/results")
-    return expected.merge(results, "left", ["metadata_group", *LINE], suffixes=("_r", ""), validate="1:1"), results
+    return expected.merge(
+        results, "left", ["metadata_group", *LINE], suffixes=("_r", ""), validate="1:1"
+    ), results
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +32,9 @@ def portal(cli, shared_data, tmp_path_factory):
     out = tmp_path_factory.mktemp("portal")
     succeed(cli, "analyse", shared_data / "observations/portal.parquet", "--out", out)
     published = pd.read_csv(shared_data / "expected/portal_published.csv")
-    return published.merge(pd.read_parquet(out / "results"), "left", LINE, suffixes=("_impc", ""), validate="1:1"), out
+    return published.merge(
+        pd.read_parquet(out / "results"), "left", LINE, suffixes=("_impc", ""), validate="1:1"
+    ), out
 
 
 def t_agrees(both, analysis):
@@ -47,7 +54,9 @@ def test_the_windowed_analysis_is_rs(beside_r):
 
 
 def test_fishers_test_is_rs(beside_r, shared_data):
-    both = pd.read_csv(shared_data / "expected/fisher.csv").merge(beside_r[1], "left", LINE, suffixes=("_r", ""))
+    both = pd.read_csv(shared_data / "expected/fisher.csv").merge(
+        beside_r[1], "left", LINE, suffixes=("_r", "")
+    )
     ours = both[["standard_p", "standard_female_p", "standard_male_p"]]
     np.testing.assert_allclose(ours, both[["p", "female_p_r", "male_p_r"]], rtol=1e-9)
 
@@ -55,7 +64,9 @@ def test_fishers_test_is_rs(beside_r, shared_data):
 def test_the_published_windows_are_reproduced(portal):
     windowed = portal[0].dropna(subset="window_l_impc")
     assert len(windowed) == 6
-    np.testing.assert_allclose(windowed[["window_l", "window_k"]], windowed[["window_l_impc", "window_k_impc"]], rtol=1e-9)
+    np.testing.assert_allclose(
+        windowed[["window_l", "window_k"]], windowed[["window_l_impc", "window_k_impc"]], rtol=1e-9
+    )
     np.testing.assert_allclose(windowed.windowed_se, windowed.se_impc, rtol=1e-3)
 
 
@@ -74,8 +85,12 @@ def test_myo6_is_still_called(portal):
 
 def test_compare_takes_the_published_table(cli, portal, shared_data, tmp_path):
     both, out = portal
-    succeed(cli, "compare", shared_data / "expected/portal_published.csv", out, "--csv", tmp_path / "changes.csv")
+    succeed(
+        cli, "compare", shared_data / "expected/portal_published.csv", out, "--csv", tmp_path / "changes.csv"
+    )
     changes = pd.read_csv(tmp_path / "changes.csv").set_index("parameter_stable_id").change
     names = {(True, True): "kept", (True, False): "lost", (False, True): "gained"}
     called = both[both.significant_impc | both.significant].set_index("parameter_stable_id")
-    assert dict(changes) == {row.Index: names[row.significant_impc, row.significant] for row in called.itertuples()}
+    assert dict(changes) == {
+        row.Index: names[row.significant_impc, row.significant] for row in called.itertuples()
+    }

@@ -20,13 +20,17 @@ def run(cli, observations, tmp_path_factory):
 
 
 def resampled(cli, observations, out, *options):
-    outcome = succeed(cli, "resample", saved(observations, out.with_suffix(".parquet")), "--out", out, *options)
+    outcome = succeed(
+        cli, "resample", saved(observations, out.with_suffix(".parquet")), "--out", out, *options
+    )
     return table(out, "resamples"), pd.read_parquet(out / "false_positives"), outcome.stdout
 
 
 def test_each_analysis_that_can_be_made_has_five_resamples(run):
     results, resamples = table(run), table(run, "resamples")
-    assert list(resamples.index) == [(*key, n) for key in results.index[results.status == "ok"] for n in range(5)]
+    assert list(resamples.index) == [
+        (*key, n) for key in results.index[results.status == "ok"] for n in range(5)
+    ]
     assert (resamples.planted_sign == 0).all()
 
 
@@ -55,12 +59,18 @@ def test_the_histogram_holds_every_p_value(run):
         assert bins.tests[bins.p_below <= edge * 1.001].sum() == (p <= edge).sum()
 
 
-def test_a_resample_depends_on_neither_other_lines_nor_units_nor_repeats(cli, observations, run, tmp_path, monkeypatch):
+def test_a_resample_depends_on_neither_other_lines_nor_units_nor_repeats(
+    cli, observations, run, tmp_path, monkeypatch
+):
     monkeypatch.setattr(pieces, "analysis_seconds", lambda entry: 0.03)
     genes = sorted(set(observations.gene_symbol.dropna()))[::3]
     fewer = observations[observations.gene_symbol.isna() | observations.gene_symbol.isin(genes)]
-    alone, _, _ = resampled(cli, fewer.sample(frac=1, random_state=0), tmp_path / "run", "--repeats", "3", "--alpha", "0.2")
-    pd.testing.assert_frame_equal(alone, table(run, "resamples").loc[alone.index], check_exact=True, check_dtype=False)
+    alone, _, _ = resampled(
+        cli, fewer.sample(frac=1, random_state=0), tmp_path / "run", "--repeats", "3", "--alpha", "0.2"
+    )
+    pd.testing.assert_frame_equal(
+        alone, table(run, "resamples").loc[alone.index], check_exact=True, check_dtype=False
+    )
 
 
 def test_another_seed_draws_other_mice(cli, observations, run, tmp_path):
@@ -106,10 +116,14 @@ def test_a_colony_is_treated_exactly_as_analyse_treats_a_line(cli, observations,
 @pytest.mark.parametrize("name", ["baseline", "Unknown", "stock", "each its own"])
 def test_colonies_are_refused_where_controls_have_none(cli, observations, tmp_path, name):
     is_control = observations.biological_sample_group == "control"
-    colony = observations.colony_id.mask(is_control, observations.external_sample_id if "own" in name else name)
+    colony = observations.colony_id.mask(
+        is_control, observations.external_sample_id if "own" in name else name
+    )
     few = observations.assign(colony_id=colony)[~observations.parameter_stable_id.str.contains("ABR")]
     before, _, _ = resampled(cli, few, tmp_path / "run", "--repeats", "1")
-    outcome = cli("resample", tmp_path / "run.parquet", "--out", tmp_path / "run", "--null", "colonies", "--overwrite")
+    outcome = cli(
+        "resample", tmp_path / "run.parquet", "--out", tmp_path / "run", "--null", "colonies", "--overwrite"
+    )
     assert outcome.exit_code == 2
     assert "--null colonies needs" in outcome.stderr
     pd.testing.assert_frame_equal(table(tmp_path / "run", "resamples"), before)

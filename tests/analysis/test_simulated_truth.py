@@ -18,12 +18,16 @@ def beside_truth(cli, folder, **settings):
 
 @pytest.fixture(scope="module")
 def null(cli, tmp_path_factory):
-    return beside_truth(cli, tmp_path_factory.mktemp("null"), n_genes=1500, n_parameters=40, effect_share=0, seed=1)
+    return beside_truth(
+        cli, tmp_path_factory.mktemp("null"), n_genes=1500, n_parameters=40, effect_share=0, seed=1
+    )
 
 
 @pytest.fixture(scope="module")
 def planted(cli, tmp_path_factory):
-    return beside_truth(cli, tmp_path_factory.mktemp("planted"), n_genes=600, n_parameters=20, effect_share=0.1, seed=2)
+    return beside_truth(
+        cli, tmp_path_factory.mktemp("planted"), n_genes=600, n_parameters=20, effect_share=0.1, seed=2
+    )
 
 
 @pytest.mark.parametrize(("threshold", "most"), [(1e-3, 1.5), (1e-4, 2)])

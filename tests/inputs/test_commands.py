@@ -9,11 +9,17 @@ import pytest
 from tests.inputs.samples import saved, wide_table
 
 PAGE = (Path(__file__).parents[2] / "docs/inputs.md").read_text()
-COMMANDS = {line.split()[-1]: shlex.split(line)[1:] for line in PAGE.splitlines() if line.startswith("kompute-dask ")}
+COMMANDS = {
+    line.split()[-1]: shlex.split(line)[1:] for line in PAGE.splitlines() if line.startswith("kompute-dask ")
+}
 
 
 def run_documented(name, cli, shared_data, tmp_path):
-    files = {path.name: path for folder in ("as_saved", "observations") for path in (shared_data / folder).iterdir()}
+    files = {
+        path.name: path
+        for folder in ("as_saved", "observations")
+        for path in (shared_data / folder).iterdir()
+    }
     *words, out = COMMANDS[name]
     # The 3i screen has 14,000 analyses; one line shows that it is read.
     one_line = ["--gene", "Bach2"] if name == "ear" else []
@@ -24,7 +30,12 @@ def run_documented(name, cli, shared_data, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "genes", "n_results"),
-    [("arid3a", {"Arid3a"}, 1), ("tox3", {"Tox3"}, 1), ("ear", {"Bach2"}, 26), ("portal", {"Cib2", "Myo6"}, 13)],
+    [
+        ("arid3a", {"Arid3a"}, 1),
+        ("tox3", {"Tox3"}, 1),
+        ("ear", {"Bach2"}, 26),
+        ("portal", {"Cib2", "Myo6"}, 13),
+    ],
 )
 def test_exports_are_analysed(cli, shared_data, tmp_path, name, genes, n_results):
     results = run_documented(name, cli, shared_data, tmp_path)
@@ -36,7 +47,9 @@ def test_exports_are_analysed(cli, shared_data, tmp_path, name, genes, n_results
 def test_phenstat_tables_give_the_fits_of_r(cli, shared_data, tmp_path, name, column):
     results = run_documented(name, cli, shared_data, tmp_path)
     ours = results[(results.parameter_name == column) & (results.zygosity == "homozygote")].iloc[0]
-    fits = pd.read_csv(shared_data / "expected/mixed_models.csv").set_index(["metadata_group", "parameter_stable_id", "zygosity"])
+    fits = pd.read_csv(shared_data / "expected/mixed_models.csv").set_index(
+        ["metadata_group", "parameter_stable_id", "zygosity"]
+    )
     theirs = fits.sort_index().loc[(name, "DXA_LEAN_MASS", "homozygote")].squeeze()
     for analysis in ("standard", "windowed"):
         t_ours, t_theirs = (fit[f"{analysis}_estimate"] / fit[f"{analysis}_se"] for fit in (ours, theirs))
