@@ -28,9 +28,9 @@ class Mice(NamedTuple):
 class Comparisons(NamedTuple):
     """Lines to test against one set of controls, which is sorted by day.
 
-    Comparison ``i`` tests ``mutants[start[i]:start[i + 1]]``, sorted by day, against all controls but those at
-    the ascending positions ``left_out[left_out_start[i]:left_out_start[i + 1]]``. A real line leaves none out. A
-    resampled line leaves out the controls that it relabelled, so a test cannot tell one from the other.
+    Comparison ``i`` tests ``mutants[start[i]:start[i + 1]]``, sorted by day, against all controls but those
+    at the ascending positions ``left_out[left_out_start[i]:left_out_start[i + 1]]``. A real line leaves none
+    out. A resampled line leaves out the controls that it relabelled, so a test cannot tell the two apart.
     """
 
     mutants: Mice

@@ -19,7 +19,9 @@ STATUS_MEANINGS = {
     Status.TOO_FEW_MUTANTS: "Neither sex has `--min-mice` mutants.",
     Status.TOO_FEW_CONTROLS: "No sex with enough mutants has `--min-mice` controls.",
     Status.NO_VARIATION: "In each sex with enough mice, all mutants or all controls have the same value.",
-    Status.TOO_FEW_DISTINCT_VALUES: "Distinct values are at most 0.5% of all values, too few for a mixed model.",
+    Status.TOO_FEW_DISTINCT_VALUES: (
+        "Distinct values are at most 0.5% of all values, too few for a mixed model."
+    ),
     Status.FIT_FAILED: "The model could not be fitted, for instance because it explains the values exactly.",
 }
 
