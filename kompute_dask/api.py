@@ -18,6 +18,7 @@ from distributed import Client
 
 from kompute_dask.config.analysis import AnalyseSettings, ReleaseSettings, ResampleSettings
 from kompute_dask.config.base import Settings
+from kompute_dask.config.fetch import FetchSettings
 from kompute_dask.config.imputation import CorrelateSettings, EvaluateSettings, ImputeSettings
 from kompute_dask.config.job import Job, refuse_unknown
 from kompute_dask.config.reading import ReadSettings, Selection, TableFormat
@@ -32,6 +33,7 @@ from kompute_dask.stages import compare as comparing
 from kompute_dask.stages import correlate as correlating
 from kompute_dask.stages import engine
 from kompute_dask.stages import evaluate as evaluating
+from kompute_dask.stages import fetch as fetching
 from kompute_dask.stages import impute as imputing
 from kompute_dask.stages import resample as resampling
 from kompute_dask.stages import simulate as simulating
@@ -130,6 +132,13 @@ def simulate(*, client: Client | None = None, **settings: Any) -> Simulation:
     with _opened("simulate", settings, client, SimulateSettings) as (job, opened):
         simulating.simulate(opened, job.settings(SimulateSettings))
         return Simulation(*map(_so_far(opened).table, Simulation._fields))
+
+
+def fetch(**settings: Any) -> pd.DataFrame:
+    """Download the selected mutants and their controls from the IMPC's Solr. Returns the observations."""
+    with _opened("fetch", settings, None, Selection, FetchSettings) as (job, opened):
+        fetching.fetch(opened, job.settings(Selection), job.settings(FetchSettings))
+        return _so_far(opened).table("observations")
 
 
 def compare(first: Location | FinishedRun, second: Location | FinishedRun, **settings: Any) -> pd.DataFrame:

@@ -1,7 +1,10 @@
 """Draw the README's window plot from a simulated release: `python -m docs.scripts.picture`."""
 
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from PIL import Image
 
 import kompute_dask as kd
 
@@ -13,4 +16,6 @@ if __name__ == "__main__":
         results = kd.analyse(observations, out=out)
         calls = results.query("significant and method == 'mixed_model' and call_sex == 'both'")
         narrowest = calls.sort_values(["window_l", "p_value"]).iloc[0]
-        PICTURE.write_bytes(kd.open_run(out).plot_window(narrowest).encode("png"))
+        drawn = Image.open(BytesIO(kd.open_run(out).plot_window(narrowest).encode("png")))
+    # A palette takes a fraction of the bytes of full colour.
+    drawn.convert("RGB").quantize(128, Image.Quantize.FASTOCTREE).save(PICTURE, optimize=True)

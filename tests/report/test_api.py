@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import kompute_dask as kd
+from tests.fetch.server import serving
 from tests.report.releases import CENTRE_AS_CODE, SCRIPT, drifting_series
 
 SCRIPT_WITHOUT_A_GUARD = """
@@ -49,6 +50,17 @@ def test_a_run_without_a_folder_lasts_as_long_as_it_is_held(release, client, tmp
     del run
     gc.collect()
     assert not folder.exists()
+
+
+def test_fetch_returns_a_gene_and_its_controls(release, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    mutant = release[release["gene_symbol"] == SCRIPT].iloc[0]
+    rows = release[release["parameter_stable_id"] == mutant["parameter_stable_id"]]
+    rows = rows[rows["phenotyping_center"] == mutant["phenotyping_center"]].assign(id=lambda rows: rows.index.astype(str))
+    with serving([row.dropna().to_dict() for _, row in rows.iterrows()]) as server:
+        found = kd.fetch(gene=SCRIPT, solr_url=server.url)
+    wanted = (rows["gene_symbol"] == SCRIPT) | (rows["biological_sample_group"] == "control")
+    assert sorted(found["id"]) == sorted(rows["id"][wanted])
 
 
 def test_a_run_agrees_with_itself(whole_run):

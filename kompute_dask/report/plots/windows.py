@@ -91,7 +91,8 @@ def _draw_mice(axes: Axes, view: AnalysisView, panel: Panel) -> None:
     controls, mutants = here & ~view.is_mutant, here & view.is_mutant
     draw(controls & ~view.used, s=9, color=PALE, marker="x", linewidths=0.7)
     draw(controls & view.used, s=8, c=SHADES(view.weight[controls & view.used]), linewidths=0, alpha=0.8)
-    draw(mutants & view.used, s=38, color=VERMILION, edgecolors=INK, linewidths=0.7, zorder=4)
+    # Translucent, since mutants of one day often lie on top of each other.
+    draw(mutants & view.used, s=38, color=(VERMILION, 0.7), edgecolors=INK, linewidths=0.7, zorder=4)
     draw(mutants & ~view.used, s=38, color="white", edgecolors=VERMILION, zorder=4)
     for guide in panel.guides:
         axes.axhline(guide, color=INK, linestyle="--", linewidth=0.8)
