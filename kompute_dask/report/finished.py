@@ -144,7 +144,9 @@ class FinishedRun:
     def plot_correlation(self) -> Plot:
         """The controls' correlation as a heat map."""
         matrix, catalog = self.correlation, catalog_of(self.manifest)
-        procedures = {entry.parameter_stable_id: entry.procedure_name or entry.procedure_stable_id for entry in catalog}
+        procedures = {
+            entry.parameter_stable_id: entry.procedure_name or entry.procedure_stable_id for entry in catalog
+        }
         named = matrix.rename(index=readable_names(catalog, "parameter"))
         return correlation_plot(named, [procedures.get(name, "") for name in matrix.index])
 

@@ -121,9 +121,7 @@ def _others(rates: pd.DataFrame, analysis: str) -> list[str]:
     ]
     threshold = judged_threshold(rows, 0)
     rows = rows[(rows["threshold"] == threshold) & (rows["analysis"] != "calibrated")]
-    ratios = [
-        f"{times_text(row.rate_over_nominal)} ({row.analysis})" for row in rows.itertuples()
-    ]
+    ratios = [f"{times_text(row.rate_over_nominal)} ({row.analysis})" for row in rows.itertuples()]
     said = f"The IMPC's analyses, on the same resamples: {' and '.join(ratios)} the nominal rate."
     return [said] if ratios else []
 

@@ -39,7 +39,9 @@ def awkward_release():
     effects = truth.query("measured and true_effect != 0 and method == 'mixed_model'")
     first, second = effects["gene_symbol"].astype(str).value_counts().index[:2]
     last_line = observations["colony_id"] == observations.query("gene_symbol.notna()")["colony_id"].iloc[-1]
-    observations = observations[~last_line | (observations.groupby("parameter_stable_id").cumcount() % 8 == 0)]
+    observations = observations[
+        ~last_line | (observations.groupby("parameter_stable_id").cumcount() % 8 == 0)
+    ]
     numeric = observations["observation_type"] == "unidimensional"
     renamed = {
         "gene_symbol": {first: SCRIPT, second: GENE_AS_CODE},

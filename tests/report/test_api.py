@@ -56,7 +56,9 @@ def test_fetch_returns_a_gene_and_its_controls(release, monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
     mutant = release[release["gene_symbol"] == SCRIPT].iloc[0]
     rows = release[release["parameter_stable_id"] == mutant["parameter_stable_id"]]
-    rows = rows[rows["phenotyping_center"] == mutant["phenotyping_center"]].assign(id=lambda rows: rows.index.astype(str))
+    rows = rows[rows["phenotyping_center"] == mutant["phenotyping_center"]].assign(
+        id=lambda rows: rows.index.astype(str)
+    )
     with serving([row.dropna().to_dict() for _, row in rows.iterrows()]) as server:
         found = kd.fetch(gene=SCRIPT, solr_url=server.url)
     wanted = (rows["gene_symbol"] == SCRIPT) | (rows["biological_sample_group"] == "control")

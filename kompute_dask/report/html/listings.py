@@ -72,7 +72,9 @@ def hits(run: Manifest) -> Listing:
     def doubt(table: pa.Table) -> np.ndarray:
         return -table["hit_probability"].to_numpy() - 1e-9 * np.abs(table["z"].to_numpy())
 
-    return strongest(run.scan(IMPUTED.name, filters=[("status", "in", ["imputed", "low_information"])]), doubt, HITS.rows)
+    return strongest(
+        run.scan(IMPUTED.name, filters=[("status", "in", ["imputed", "low_information"])]), doubt, HITS.rows
+    )
 
 
 def keys(analyses: pd.DataFrame) -> list[tuple[str, ...]]:
