@@ -95,12 +95,12 @@ class AnalysisView:
     @cached_property
     def curve(self) -> tuple[Integers, Floats] | None:
         """Each day of the series with its weight in the windowed analysis, if there was one."""
-        l, k, day = self.result["window_l"], self.result["window_k"], self.mice.day
-        if l is None:
+        width, k, day = self.result["window_l"], self.result["window_k"], self.mice.day
+        if width is None:
             return None
         days = np.arange(day.min(), day.max() + 1)
         peaks = np.unique(day[self.used & self.is_mutant])
-        covered = coverage(days.astype(float), peaks.astype(float), (l, l), (k, k))
+        covered = coverage(days.astype(float), peaks.astype(float), (width, width), (k, k))
         return days, stretched(covered, among=covered[day[self.used] - days[0]])
 
     @cached_property
@@ -155,7 +155,8 @@ class AnalysisView:
         beyond = np.sum((self.height < low) | (self.height > high))
         remarks = [
             result["status"] != "ok" and f"Not analysed: {result['status'].replace('_', ' ')}.",
-            self.curve and f"Window: l = {result['window_l']:g} days, k = {result['window_k']:.2g}.",
+            self.curve
+            and f"Window: {result['window_l']:g} days each side (l), sharpness {result['window_k']:.2g} (k).",
             result["frozen"] and "Kept from the previous run, without later controls.",
             doubts(result) and f"Doubts: {doubts(result)}.",
             beyond and f"Controls beyond the axis, drawn on its edge: {beyond:,}.",

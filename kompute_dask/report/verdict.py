@@ -108,8 +108,9 @@ def _weigh(rates: pd.DataFrame, alpha: float, context: list[str], names: Mapping
 def _evidence(row: pd.Series) -> str:
     lower, upper = (times_text(row[end] / row["threshold"]) for end in ("lower", "upper"))
     return (
-        f"Of {row['tests']:,} control groups posing as mutant lines, the {row['analysis']} analysis called {row['calls']:,} "
-        f"at p < {p_text(row['threshold'])}, where {row['tests'] * row['threshold']:,.1f} were expected: "
+        f"Of {row['tests']:,} control groups posing as mutant lines, the {row['analysis']} analysis "
+        f"called {row['calls']:,} at p < {p_text(row['threshold'])}, "
+        f"where {row['tests'] * row['threshold']:,.1f} were expected by chance: "
         f"{times_text(row['rate_over_nominal'])} the nominal rate (95% interval {lower} to {upper})."
     )
 

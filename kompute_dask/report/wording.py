@@ -29,7 +29,9 @@ def p_text(p: float | None) -> str:
 
 
 def times_text(ratio: float) -> str:
-    return f"{ratio:,.0f}×" if ratio >= 10 else f"{ratio:.1f}×"
+    if 0 < ratio < 0.01:
+        return "<0.01×"
+    return f"{ratio:,.{0 if ratio >= 10 or not ratio else 1 if ratio >= 0.1 else 2}f}×"
 
 
 def joined(*parts: str | None) -> str:

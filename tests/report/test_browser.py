@@ -65,6 +65,7 @@ def search(page, text):
 def test_the_page_opens_with_the_verdict_and_every_picture(page, whole_run):
     expect(page.locator("#verdict .headline")).to_be_in_viewport()
     expect(page.locator("#verdict .headline")).to_contain_text(whole_run.verdict().headline)
+    expect(page.locator("main")).not_to_contain_text("&nbsp;")
     widths = page.locator("img").evaluate_all("images => images.map(image => image.naturalWidth)")
     assert len(widths) >= 8
     assert all(widths)
@@ -133,6 +134,10 @@ def test_a_phone_needs_no_sideways_scrolling(page):
     page.locator(CALLS).first.click()
     expect(page.locator("#calls rect.mutant").first).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    hidden = page.locator(".scroll").evaluate_all(
+        "boxes => boxes.map(box => box.scrollWidth - box.clientWidth)"
+    )
+    assert set(hidden) == {0}
 
 
 def test_a_report_that_is_cut_short_says_so(visit, whole_run, monkeypatch, tmp_path):

@@ -95,8 +95,8 @@ def test_units_and_order_do_not_matter():
 def test_scores_are_those_of_scipys_tests():
     response, design, day, treated = drifting_series(2)
     x, samples = design.to_numpy(float), []
-    for l in (44, 47):
-        weights = window_weights(day, treated, l, 10)
+    for width in (44, 47):
+        weights = window_weights(day, treated, width, 10)
         kept, root = weights >= 1.49e-7, np.sqrt(weights)
         fitted = x[kept] @ np.linalg.lstsq((x * root[:, None])[kept], (response * root)[kept])[0]
         samples.append((response[kept] - fitted, fitted))

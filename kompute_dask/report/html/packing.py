@@ -10,6 +10,8 @@ import pandas as pd
 
 # Up to this size data stays plain JSON, where a text search of the file finds it.
 PLAIN_BYTES = 20_000
+# The page rounds these again, and must arrive at the digits that stand in the plot beside them.
+_P_VALUES = ("p", "before", "after")
 
 
 def packed(value: Any, plain_bytes: int = PLAIN_BYTES) -> Any:
@@ -30,13 +32,13 @@ def rounded(values: np.ndarray, digits: int) -> list[float | None]:
 
 
 def columns(table: pd.DataFrame) -> dict[str, Any]:
-    """Numbers to three digits; text as each distinct value once, in order, and a code for each row."""
+    """Numbers to a few digits; text as each distinct value once, in order, and a code for each row."""
     encoded: dict[str, Any] = {}
     for name, column in table.items():
         if pd.api.types.is_integer_dtype(column):
             encoded[str(name)] = {"values": column.tolist()}
         elif pd.api.types.is_float_dtype(column):
-            encoded[str(name)] = {"values": rounded(column.to_numpy(), 3)}
+            encoded[str(name)] = {"values": rounded(column.to_numpy(), 6 if name in _P_VALUES else 3)}
         else:
             codes, levels = pd.factorize(column.fillna(""), sort=True)
             encoded[str(name)] = {"levels": levels.tolist(), "codes": codes.tolist()}

@@ -6,15 +6,16 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import leaves_list, linkage
 
-from kompute_dask.report.plots.canvas import BLUE, INK, LINE_STYLES, PALE, Plot, add_key, dress, literal
+from kompute_dask.report.plots.canvas import BLUE, GREY, INK, LINE_STYLES, PALE, Plot, add_key, dress, literal
 
 MOST_LABELLED = 60
+FEW_CELLS = 20
 _EFFECTS = {"phenotyping_center": "centre", "resid": "unexplained"}
 _RELIABILITY_AXES = {
     "info": ("Does info predict accuracy?", "info (predicted r²)", "r² on hidden cells"),
     "hit_probability": (
         "Are likely hits really hits?",
-        "hit_probability",
+        "Predicted chance of a hit",
         "Share of hidden cells that are hits",
     ),
 }
@@ -71,7 +72,11 @@ def reliability_plot(evaluation: pd.DataFrame, subset: str) -> Plot:
     for method, rows in evaluation[evaluation["subset"] == subset].groupby("method"):
         rows = rows.sort_values(f"mean_{subset}")
         outcome = rows["r"].clip(lower=0) ** 2 if subset == "info" else rows["hit_share"]
-        axes.plot(rows[f"mean_{subset}"], outcome, label=method, markersize=5, **LINE_STYLES[str(method)])
+        promise, few, style = rows[f"mean_{subset}"], rows["cells"] < FEW_CELLS, LINE_STYLES[str(method)]
+        axes.plot(promise[~few], outcome[~few], label=method, markersize=5, **style)
+        # A line through a handful of cells would make their noise look like a trend.
+        axes.plot(promise[few], outcome[few], markersize=5, fillstyle="none", **style | {"linestyle": ""})
+    axes.text(1, 0, f"hollow: under {FEW_CELLS} cells", ha="right", fontsize=8, color=GREY)
     axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     dress(axes, *_RELIABILITY_AXES[subset])
     add_key(figure)

@@ -1,5 +1,8 @@
 """The search for the window of a linear model: first its half-width l, then its sharpness k."""
 
+# The paper calls a window's half-width l.
+# ruff: noqa: E741
+
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field

@@ -1,5 +1,8 @@
 """A window's weights: 1 around each peak, falling to 0 along a distribution function."""
 
+# The paper calls a window's half-width l.
+# ruff: noqa: E741
+
 from collections.abc import Callable
 from typing import Any, Literal
 

@@ -31,7 +31,7 @@ function showAnalysis(container, row) {
 }
 
 const GENE = { name: "gene", title: "Gene", kind: "gene", cell: (row) => [html("b", {}, row.gene), note(row.zygosity)] };
-const PARAMETER = { name: "parameter", title: "Parameter", cell: (row) => [row.parameter, note(row.procedure, row.term)] };
+const PARAMETER = { name: "parameter", title: "Parameter", kind: "parameter", cell: (row) => [row.parameter, note(row.procedure, row.term)] };
 const CENTRE = { name: "centre", title: "Centre", kind: "wide" };
 const pColumn = (name, title, kind = "") => ({ name, title, kind: `number ${kind}`, cell: (row) => pText(row[name]) });
 const ANALYSES = { hint: "Search by gene, parameter, centre…", unsearched: ["group", "impc"], details: showAnalysis };
