@@ -75,7 +75,7 @@ def reliability_plot(evaluation: pd.DataFrame, subset: str) -> Plot:
         promise, few, style = rows[f"mean_{subset}"], rows["cells"] < FEW_CELLS, LINE_STYLES[str(method)]
         axes.plot(promise[~few], outcome[~few], label=method, markersize=5, **style)
         # A line through a handful of cells would make their noise look like a trend.
-        axes.plot(promise[few], outcome[few], markersize=5, fillstyle="none", **style | {"linestyle": ""})
+        axes.plot(promise[few], outcome[few], style["marker"], color=style["color"], ms=5, fillstyle="none")
     axes.text(1, 0, f"hollow: under {FEW_CELLS} cells", ha="right", fontsize=8, color=GREY)
     axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     dress(axes, *_RELIABILITY_AXES[subset])
