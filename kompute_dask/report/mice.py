@@ -18,7 +18,16 @@ from kompute_dask.io.manifest import Manifest
 from kompute_dask.io.results import LATE_CONTROLS
 from kompute_dask.io.series import FISHER, MIXED_MODEL, SERIES_KEY, SeriesEntry, read_series
 from kompute_dask.report.facts import catalog_of, testing_settings
-from kompute_dask.report.wording import Row, doubts, joined, line_name, p_text, parameter_name, printable
+from kompute_dask.report.wording import (
+    Row,
+    counted,
+    doubts,
+    joined,
+    line_name,
+    p_text,
+    parameter_name,
+    printable,
+)
 from kompute_dask.stats.comparisons import FEMALE, MALE, Floats, Integers, Mice
 from kompute_dask.stats.soft_window.weights import coverage, stretched
 
@@ -186,7 +195,7 @@ class AnalysisView:
         controls, mutants = here & ~self.is_mutant, here & self.is_mutant
         if not here.any():
             return Panel(sex, f"{name}: not analysed (too few mice, or no variation)", [], [])
-        title = f"{name}: {mutants.sum():,} mutants, {controls.sum():,} controls"
+        title = f"{name}: {counted(mutants.sum(), 'mutant')}, {counted(controls.sum(), 'control')}"
         if self.series.categories:
             in_mutants, in_controls = (
                 np.bincount(self.mice.value[group].astype(int), minlength=len(self.series.categories))
@@ -194,7 +203,7 @@ class AnalysisView:
             )
             shares = in_controls / max(controls.sum(), 1)
             notes = [
-                f"{n} of {mutants.sum()} mutants, {share:.1%} of controls"
+                f"{n} of {counted(mutants.sum(), 'mutant')}, {share:.1%} of controls"
                 for n, share in zip(in_mutants, shares, strict=True)
             ]
             return Panel(sex, title, [], notes)

@@ -10,10 +10,13 @@ import click
 from kompute_dask.errors import InputError
 from kompute_dask.io.manifest import Manifest
 from kompute_dask.io.results import KEY
+from kompute_dask.io.series import MIXED_MODEL
 from kompute_dask.report.facts import testing_settings
 from kompute_dask.report.gene import Gene
 from kompute_dask.report.wording import (
+    METHODS,
     Row,
+    amount,
     doubts,
     joined,
     line_name,
@@ -56,7 +59,9 @@ def describe(run: Manifest, gene: Gene) -> Iterator[str]:
         )
     imputed = [score for score in scores if not score["measured"] and score["z"] is not None]
     if imputed:
-        yield click.style("IMPUTED: predictions (~), never measured for this gene", bold=True, fg="magenta")
+        yield click.style(
+            "IMPUTED: predictions (~) where the gene has no measured Z-score", bold=True, fg="magenta"
+        )
         headings = ("", "phenotype", "id", "z", "95% interval", "hit_probability", "info", "notes")
         for text in _aligned(headings, [_imputed_cells(score) for score in imputed]):
             yield click.style(text, fg="magenta", italic=True)
@@ -82,9 +87,9 @@ def _summary(run: Manifest, gene: Gene, measured: int, imputed: int) -> str:
 def _result_cells(result: Row) -> tuple[str, ...]:
     notes = (
         result["status"] != "ok" and result["status"],
-        f"in {result['call_sex']}s" if result["call_sex"] in ("female", "male") else "",
-        result["method"] != "mixed_model" and result["method"],
-        result["significant"] and result["category"],
+        _sex_note(result),
+        result["method"] != MIXED_MODEL and METHODS[result["method"]].lower(),
+        result["significant"] and result["category"] and f'"{result["category"]}"',
         result["frozen"] and "frozen",
         doubts(result),
     )
@@ -93,18 +98,25 @@ def _result_cells(result: Row) -> tuple[str, ...]:
         parameter_name(result),
         result["parameter_stable_id"],
         str(result["n_mutants"]),
-        number(result["estimate"], "+.3g"),
-        number(result["se"]),
+        amount(result["estimate"], 3, "+"),
+        amount(result["se"], 2),
         *(p_text(result[name]) for name in ("p_value", "q_value", "standard_p", "windowed_p")),
         ", ".join(filter(None, notes)),
     )
 
 
+def _sex_note(result: Row) -> str:
+    """A call in the one sex that was analysed says nothing of the other."""
+    analysed = [sex for sex in ("female", "male") if result[f"n_{sex}_mutants"]]
+    if result["status"] == "ok" and len(analysed) == 1:
+        return f"only {analysed[0]}s analysed"
+    return f"in {result['call_sex']}s" if result["call_sex"] in ("female", "male") else ""
+
+
 def _phenotype(score: Row) -> tuple[str, str]:
     name = score["parameter_name"] or score["phenotype"]
-    return name + (f" ({score['zygosity']})" if score["zygosity"] else ""), "" if name == score[
-        "phenotype"
-    ] else score["phenotype"]
+    identifier = "" if name == score["phenotype"] else score["phenotype"]
+    return f"{name} ({score['zygosity']})" if score["zygosity"] else name, identifier
 
 
 def _imputed_cells(score: Row) -> tuple[str, ...]:

@@ -73,15 +73,11 @@ def _weigh(rates: pd.DataFrame, alpha: float, context: list[str], names: Mapping
         )
     threshold = judged_threshold(overall, alpha)
     if threshold is None:
-        return Verdict("unknown", "Too few resamples to tell.", ["Resample with more `--repeats`."])
+        return Verdict("unknown", "Too few resamples to tell.", [_more_needed(alpha)])
     judged = overall[overall["threshold"] == threshold].iloc[0]
     reasons = [_evidence(judged)]
     if threshold > alpha:
-        needed = LEAST_EXPECTED_CALLS / alpha
-        reasons.append(
-            f"Calls are made at p < {p_text(alpha)}. Checking that takes {needed:,.0f} resamples: "
-            "raise `--repeats`."
-        )
+        reasons.append(_more_needed(alpha))
     if places := _failing_places(rates, names):
         return Verdict(
             "partly",
@@ -103,6 +99,11 @@ def _weigh(rates: pd.DataFrame, alpha: float, context: list[str], names: Mapping
     return Verdict(
         "yes", "Yes. False positives are about as rare as claimed, or rarer.", [*reasons, *context]
     )
+
+
+def _more_needed(alpha: float) -> str:
+    needed = f"{LEAST_EXPECTED_CALLS / alpha:,.0f} resamples"
+    return f"Calls are made at p < {p_text(alpha)}. Checking that takes {needed}: raise `--repeats`."
 
 
 def _evidence(row: pd.Series) -> str:

@@ -24,6 +24,12 @@ def number(value: float | None, form: str = ".2g") -> str:
     return "–" if value is None or value != value else format(value, form)
 
 
+def amount(value: float | None, digits: int, sign: str = "") -> str:
+    """A measurement to so many digits, with hundreds and thousands written out."""
+    is_whole = value is not None and 10 ** (digits - 1) <= abs(value) < 1e7
+    return number(value, f"{sign}.0f" if is_whole else f"{sign}.{digits}g")
+
+
 def p_text(p: float | None) -> str:
     return number(p, ".1e" if p and p < 1e-3 else ".2g").replace("e-0", "e-").replace(".0e", "e")
 
@@ -32,6 +38,10 @@ def times_text(ratio: float) -> str:
     if 0 < ratio < 0.01:
         return "<0.01×"
     return f"{ratio:,.{0 if ratio >= 10 or not ratio else 1 if ratio >= 0.1 else 2}f}×"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def joined(*parts: str | None) -> str:

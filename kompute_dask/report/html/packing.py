@@ -11,7 +11,7 @@ import pandas as pd
 # Up to this size data stays plain JSON, where a text search of the file finds it.
 PLAIN_BYTES = 20_000
 # The page rounds these again, and must arrive at the digits that stand in the plot beside them.
-_P_VALUES = ("p", "before", "after")
+_P_VALUES = ("p", "q", "before", "after")
 
 
 def packed(value: Any, plain_bytes: int = PLAIN_BYTES) -> Any:

@@ -22,6 +22,7 @@ from kompute_dask.report.html import listings, viewer
 from kompute_dask.report.html.packing import script_json
 from kompute_dask.report.html.trust import trust_section
 from kompute_dask.report.plots.canvas import Plot
+from kompute_dask.report.plots.imputation import FEW_CELLS
 from kompute_dask.stats.outcomes import STATUS_MEANINGS
 
 SCRIPTS = ("page.js", "window_plot.js", "table.js", "listings.js")
@@ -129,6 +130,7 @@ def _correlation(run: FinishedRun, names: Mapping[str, str]) -> dict[str, Any] |
     strongest = np.argsort(-np.abs(values), stable=True)[:STRONGEST_PAIRS]
     return {
         "size": len(matrix),
+        "unknown_pairs": stage_field(run.manifest, "correlate", "counts").get("unknown_pairs"),
         "heat_map": run.plot_correlation(),
         "pairs": [
             (matrix.index[first[pair]], matrix.index[second[pair]], values[pair]) for pair in strongest
@@ -151,13 +153,17 @@ def _imputation(run: FinishedRun) -> dict[str, Any] | None:
             if counts.get(status)
         ],
         "accuracy": [],
+        "too_few": False,
         "mantel": [],
         "reliability": {},
     }
     if evaluation is not None:
         is_mantel = evaluation["design"] == "mantel"
-        section["accuracy"] = evaluation[~is_mantel & (evaluation["subset"] == "all")].to_dict("records")
-        section["mantel"] = evaluation[is_mantel].to_dict("records")
-        subsets = [subset for subset in ("info", "hit_probability") if (evaluation["subset"] == subset).any()]
+        scored = evaluation[~is_mantel & (evaluation["cells"] > 0)]
+        section["accuracy"] = scored[scored["subset"] == "all"].to_dict("records")
+        section["mantel"] = evaluation[is_mantel].dropna(subset="r").to_dict("records")
+        telling = set(scored["subset"][scored["cells"] >= FEW_CELLS])
+        section["too_few"] = bool(section["accuracy"]) and "all" not in telling
+        subsets = [subset for subset in ("info", "hit_probability") if subset in telling]
         section["reliability"] = {subset: run.plot_reliability(subset) for subset in subsets}
     return section

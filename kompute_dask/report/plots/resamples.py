@@ -60,6 +60,7 @@ def rate_plot(rates: pd.DataFrame, title: str = "") -> Plot:
             axes.vlines(places, lower, upper, color=LINE_STYLES[name]["color"], linewidth=1)
             axes.plot(places, rate, label=name, markersize=5, **LINE_STYLES[name])
     axes.set_xticks(range(len(thresholds)), map(p_text, thresholds))
+    axes.set_xlim(-0.4, len(thresholds) - 0.6)
     if is_power:
         axes.set_ylim(0, 1.02)
     else:

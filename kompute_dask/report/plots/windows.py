@@ -1,6 +1,7 @@
 """Values over time with the weights of their window."""
 
 import textwrap
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -94,6 +95,9 @@ def _draw_mice(axes: Axes, view: AnalysisView, panel: Panel) -> None:
     # Translucent, since mutants of one day often lie on top of each other.
     draw(mutants & view.used, s=38, color=(VERMILION, 0.7), edgecolors=INK, linewidths=0.7, zorder=4)
     draw(mutants & ~view.used, s=38, color="white", edgecolors=VERMILION, zorder=4)
+    for spot, count in Counter(zip(dates[mutants], height[mutants], strict=True)).items():
+        if count > 1:
+            axes.annotate(f"×{count}", spot, (5, 0), textcoords="offset points", va="center", fontsize=8)
     for guide in panel.guides:
         axes.axhline(guide, color=INK, linestyle="--", linewidth=0.8)
     axes.set_ylim(low, high)

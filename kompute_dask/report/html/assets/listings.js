@@ -46,7 +46,7 @@ const LAYOUTS = {
       GENE,
       PARAMETER,
       CENTRE,
-      { name: "direction", title: "Direction", kind: "wide", cell: (row) => [`${ARROWS[row.direction]}\u00a0${row.direction}`, note(row.category)] },
+      { name: "direction", title: "Direction", kind: "wide", cell: (row) => [`${ARROWS[row.direction]}\u00a0${row.direction}`, note(row.category && `“${row.category}”`)] },
       { name: "sex", title: "Sex", kind: "wide" },
       { name: "effect", title: "Effect", kind: "number", cell: (row) => signed(row.effect, 1) },
       pColumn("p", "p"),

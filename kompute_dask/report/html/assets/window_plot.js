@@ -61,6 +61,18 @@ function mutantMarks({ id, day, sex, height, used }, categories, shownSex, x, y)
     });
 }
 
+// Mutants of one day and one value would pass for a single mouse.
+function pileLabels({ day, sex, height }, shownSex, x, y) {
+  const piles = new Map();
+  for (const index of day.keys()) {
+    const place = `${day[index]} ${height[index]}`;
+    if (sex[index] === shownSex) piles.set(place, [index, (piles.get(place)?.[1] ?? 0) + 1]);
+  }
+  return [...piles.values()]
+    .filter(([, count]) => count > 1)
+    .map(([index, count]) => svg("text", { class: "pile", x: x(day[index]) + 6, y: y(height[index]) + 4 }, `×${count}`));
+}
+
 function drawPanel({ plot, categories, controls, x, left, right, ticks }, panel, top, bottom) {
   const [low, high] = plot.limits;
   const unclipped = scale(low, high, bottom, top);
@@ -81,6 +93,7 @@ function drawPanel({ plot, categories, controls, x, left, right, ticks }, panel,
       svg("text", { x: left + 4, y: y(place + 0.32) }, svg("tspan", { class: "panel-title" }, `${name} `), panel.notes[place]),
     ),
     ...mutantMarks(plot.mutants, categories, panel.sex, x, y),
+    ...pileLabels(plot.mutants, panel.sex, x, y),
   ];
 }
 
