@@ -142,6 +142,23 @@ def test_a_driver_on_another_machine_is_judged_by_its_heartbeat(tmp_path, monkey
     second.release()
 
 
+def test_a_unit_that_dask_sends_twice_is_computed_again_only_if_its_files_are_damaged(tmp_path):
+    store = Store.at(tmp_path)
+    store.write_json(lock.LOCK, {"token": "ours"})
+    toy.performed.clear()
+
+    def send():
+        destination = Destination(store, store, "ours", "remark", "plan")
+        ((_, receipt),) = dispatch.perform_here(destination, [Unit("only", toy.remark)])
+        return receipt.files
+
+    assert send() == send()
+    assert toy.performed == ["remark"]
+    (tmp_path / "remark.txt").write_text("torn")
+    send()
+    assert (tmp_path / "remark.txt").read_text() == "done"
+
+
 def lose_the_lock(store):
     store.write_json(lock.LOCK, {"token": "another"})
     return Output({"results/late.txt": b"stale"})

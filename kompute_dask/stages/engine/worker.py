@@ -52,6 +52,8 @@ def perform(assignment: Assignment, computed: Mapping[int, Any]) -> Receipt:
     args = [value for _, value in sorted({**assignment.args, **computed}.items())]
     with measure(assignment.destination.token) as usage, threadpool_limits(1):
         writer = _Writer(assignment, usage)
+        if writer.is_written():
+            return writer.earlier
         outputs = assignment.task(assignment.destination.store, *args)
         if isinstance(outputs, Output):
             return writer.write(outputs, complete=True)
@@ -69,6 +71,13 @@ class _Writer:
         self.receipt = Receipt(assignment.unit, self.destination.plan)
         self.usage = usage
         self.earlier = Receipt.parse(self.destination.store.read_json(self.path)) or self.receipt
+
+    def is_written(self) -> bool:
+        """Dask sends a finished unit again if its worker died before the driver had fetched the receipt."""
+        earlier = self.earlier
+        if not earlier.complete or earlier.plan != self.destination.plan:
+            return False
+        return not self.destination.store.damaged(earlier.files | earlier.temporary)
 
     def write(self, output: Output, *, complete: bool) -> Receipt:
         store = self.destination.store
