@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# Byte-compiling every module of every package would take most of the time.
+INSTALL ?= $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
 
-.PHONY: demo test test-cluster lint
+.PHONY: demo test test-cluster test-deploy soak lint
 
 # Simulate a small release and run every stage on it.
 demo: $(VENV)/.installed
@@ -11,11 +13,19 @@ demo: $(VENV)/.installed
 
 # Needs only Python. Tests that want the real data or Chromium skip without them.
 test: $(VENV)/.installed-test
-	$(BIN)/pytest --ignore=tests/cluster -ra
+	$(BIN)/pytest --ignore=tests/cluster --ignore=tests/deploy -ra
 
 # Faults on a real scheduler, workers and S3 server. Needs SeaweedFS's `weed` on PATH.
-test-cluster: $(VENV)/.installed-test
+test-cluster: $(VENV)/.installed-test-deploy
 	$(BIN)/pytest tests/cluster -ra
+
+# The files of deploy/ against their schemas, and the demo from fresh installs. Needs git and a package index.
+test-deploy: $(VENV)/.installed-test-deploy
+	$(BIN)/pytest tests/deploy -ra
+
+# Thirty kills at random moments. Needs `weed` too.
+soak: $(VENV)/.installed
+	$(BIN)/python -m tests.cluster.soak
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .
@@ -24,9 +34,9 @@ lint: $(VENV)/.installed-lint
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	$(INSTALL) --editable .
 	@touch $@
 
 $(VENV)/.installed-%: $(VENV)/.installed
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	$(INSTALL) --editable ".[$*]"
 	@touch $@

@@ -47,7 +47,7 @@ Resources:
   Members:
     Type: AWS::EC2::SecurityGroup
     Properties:
-      GroupDescription: The cluster's tasks and endpoints, which only reach each other
+      GroupDescription: Tasks and endpoints of the cluster, which only reach each other
       VpcId: !Ref Network
   MembersIngress:
     Type: AWS::EC2::SecurityGroupIngress

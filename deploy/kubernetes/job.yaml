@@ -1,4 +1,4 @@
-# One run as a DaskJob. Replace IMAGE and BUCKET, as README.md shows.
+# One run as a DaskJob. README.md shows how to fill in the image and the bucket.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

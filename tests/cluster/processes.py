@@ -89,9 +89,9 @@ class Process:
             self.signal(signal.SIGKILL)
         self._process.wait()
 
-    def ends_with(self, status):
+    def ends_with(self, *statuses):
         """Wait for the end, check the exit status and return the log."""
-        assert self._process.wait(PATIENCE_SECONDS) == status, self.log
+        assert self._process.wait(PATIENCE_SECONDS) in statuses, self.log
         assert "Traceback" not in self.log, self.log
         return self.log
 

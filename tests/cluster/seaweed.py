@@ -40,6 +40,16 @@ def s3_client(endpoint, **options):
     )
 
 
+def takes_writes(fs, buckets):
+    try:
+        for bucket in buckets:
+            fs.makedirs(bucket, exist_ok=True)
+            fs.pipe_file(f"{bucket}/ready", bytes(4096))
+    except (OSError, BotoCoreError):
+        return False
+    return True
+
+
 class Seaweed:
     def __init__(self, folder):
         self.folder = folder
@@ -62,16 +72,7 @@ class Seaweed:
         self.process = Process(command, self.folder)
 
     def wait_until_ready(self):
-        wait_for(self._takes_writes, "the store", self.process)
-
-    def _takes_writes(self):
-        try:
-            for bucket in (INPUT_BUCKET, OUTPUT_BUCKET):
-                self.fs.makedirs(bucket, exist_ok=True)
-                self.fs.pipe_file(f"{bucket}/ready", bytes(4096))
-        except (OSError, BotoCoreError):
-            return False
-        return True
+        wait_for(lambda: takes_writes(self.fs, [INPUT_BUCKET, OUTPUT_BUCKET]), "the store", self.process)
 
     def environment(self, identity="admin"):
         key, secret = self.keys[identity]

@@ -10,6 +10,7 @@ from tests.cluster.processes import LOOPBACK, Process, free_port, wait_for
 
 NO_DASHBOARD = ["--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"]
 KOMPUTE_DASK = [sys.executable, "-m", "kompute_dask"]
+DRIVER = [sys.executable, "-m", "tests.cluster.driver"]
 UNSHARE = ["unshare", "--map-root-user", "--mount"]
 WORKERS = 2
 
@@ -27,6 +28,11 @@ class Witness:
         folder.mkdir(parents=True)
         self.release()
         self.forget()
+
+    def environment(self):
+        """What makes a worker load the preload."""
+        preload = "['tests.cluster.witness']"
+        return {"WITNESS_FOLDER": str(self.folder), "DASK_DISTRIBUTED__WORKER__PRELOAD": preload}
 
     def hold(self, *patterns):
         (self.folder / "next").write_text("\n".join(patterns))
@@ -71,16 +77,16 @@ class Testbed:
 
     def driver(self, *arguments, environment=None):
         settings = self.store.environment() | {"DASK_SCHEDULER_ADDRESS": self.address} | (environment or {})
-        return self.start([*KOMPUTE_DASK, *arguments], settings, self.driver_folder)
+        return self.start([*DRIVER, *arguments], settings, self.driver_folder)
 
     def add_worker(self, environment=None):
         """A worker without a nanny, so that killing it is like losing its machine."""
         command = ["dask", "worker", self.address, "--host", LOOPBACK, "--nthreads", 1, "--no-nanny"]
-        command += [*NO_DASHBOARD, "--preload", "tests.cluster.witness"]
+        command += NO_DASHBOARD
         if can_hide_folders():
             hide = 'mount -t tmpfs none "$0" && exec "$@"'
             command = [*UNSHARE, "sh", "-c", hide, self.driver_folder, *command]
-        settings = self.store.environment() | {"WITNESS_FOLDER": str(self.witness.folder)}
+        settings = self.store.environment() | self.witness.environment()
         place = self.folder / f"worker-{next(self._numbers)}"
         self.workers.append(Process(command, place, settings | (environment or {})))
         return self.workers[-1]
