@@ -107,3 +107,12 @@ def test_every_kind_of_row_is_there(release):
     hearing = observations.query("procedure_stable_id == 'IMPC_ABR_002'")
     assert (hearing.data_point % 5 == 0).all()
     assert hearing.query("biological_sample_group == 'experimental'").groupby(LINE).size().max() == 4
+
+
+@pytest.mark.parametrize(
+    ("settings", "days"), [({}, (6, 7)), ({"litter_size": 7}, (2.4, 3.2)), ({"one_day_share": 1}, (1, 1))]
+)
+def test_the_days_on_which_a_line_is_tested(settings, days):
+    observations, _ = simulated_release(n_genes=300, n_parameters=1, n_time_series=0, **settings)
+    mutants = observations.query("biological_sample_group == 'experimental' and procedure_name == 'Assay 1'")
+    assert days[0] <= mutants.groupby(LINE).date_of_experiment.nunique().mean() <= days[1]

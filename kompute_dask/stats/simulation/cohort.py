@@ -12,10 +12,9 @@ LITTER_CORRELATION = 0.2  # between littermates tested on one day
 _FIRST_DAY = 15_341  # Monday 2 January 2012
 _LONGEST_STUDY_WEEKS = 600
 _CONTROLS_PER_WEEK = 12
-_LITTER_SIZE = 3  # mean number of littermates that are tested
+_CONTROL_LITTER_SIZE = 3  # mean number of littermates that are tested
 _LINE_WEEKS = 20  # over which a line's litters arrive
 _SAME_DAY_SHARE = 0.45  # of mutant litters, tested on their week's day for controls
-_ONE_DAY_SHARE = 0.05  # of lines
 _BOTH_ZYGOSITIES_SHARE = 0.2  # of genes
 _MICE_PER_SEX = {2: 0.01, 3: 0.02, 4: 0.03, 5: 0.04, 6: 0.08, 7: 0.52, 8: 0.25, 10: 0.05}
 
@@ -45,12 +44,12 @@ def draw_cohort(design: Design, centre: int) -> Cohort:
     weeks = min(design.n_controls // _CONTROLS_PER_WEEK, _LONGEST_STUDY_WEEKS)
     control_weekday = random.integers(0, 5, weeks)
 
-    control_litter = _split_into_litters(random, np.zeros(design.n_controls, np.int64))
+    control_litter = _split_into_litters(random, np.zeros(design.n_controls, np.int64), _CONTROL_LITTER_SIZE)
     control_week = control_litter * weeks // (control_litter[-1] + 1)
     control_day = 7 * control_week + control_weekday[control_week]
     line, sex, rank = _draw_mutants(random, len(lines.gene))
-    litter = _split_into_litters(random, line)
-    day = _mutant_days(random, line, litter, control_weekday)
+    litter = _split_into_litters(random, line, design.litter_size)
+    day = _mutant_days(random, line, litter, control_weekday, design.one_day_share)
 
     litter = np.r_[control_litter, control_litter[-1] + 1 + litter]
     sex = np.r_[random.integers(0, 2, design.n_controls), sex]
@@ -86,14 +85,18 @@ def _draw_mutants(random: np.random.Generator, lines: int) -> tuple[Integers, In
     return line[order], sex[order], rank[order]
 
 
-def _split_into_litters(random: np.random.Generator, line: Integers) -> Integers:
+def _split_into_litters(random: np.random.Generator, line: Integers, mean_size: float) -> Integers:
     """Number the litters from 0. None spans two lines."""
-    ends_litter = (np.diff(line) != 0) | (random.random(len(line) - 1) < 1 / _LITTER_SIZE)
+    ends_litter = (np.diff(line) != 0) | (random.random(len(line) - 1) < 1 / mean_size)
     return np.r_[0, np.cumsum(ends_litter)]
 
 
 def _mutant_days(
-    random: np.random.Generator, line: Integers, litter: Integers, control_weekday: Integers
+    random: np.random.Generator,
+    line: Integers,
+    litter: Integers,
+    control_weekday: Integers,
+    one_day_share: float,
 ) -> Integers:
     lines, litters, weeks = line[-1] + 1, litter[-1] + 1, len(control_weekday)
     spread = min(_LINE_WEEKS, weeks)
@@ -101,4 +104,4 @@ def _mutant_days(
     days_apart = random.integers(1, 5, litters) * (random.random(litters) >= _SAME_DAY_SHARE)
     day = 7 * week + (control_weekday[week] + days_apart[litter]) % 5
     first_mouse = np.searchsorted(line, line)
-    return np.where((random.random(lines) < _ONE_DAY_SHARE)[line], day[first_mouse], day)
+    return np.where((random.random(lines) < one_day_share)[line], day[first_mouse], day)

@@ -54,6 +54,8 @@ class Design:
     effect_share: float
     effect_size: float
     one_sex_share: float
+    litter_size: float
+    one_day_share: float
     seed: int
 
     def random(self, stream: Stream, *place: int) -> np.random.Generator:
