@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-# Byte-compiling every module of every package would take most of the time.
+# Byte-compiling every module of every package would take most of the time, so Python keeps those it uses.
 INSTALL ?= $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-cluster test-deploy soak lint
 

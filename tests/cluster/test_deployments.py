@@ -44,7 +44,7 @@ def test_a_platforms_scheduler_worker_and_driver_finish_a_run(bench, store, out,
     settings = store.environment() | {"DASK_SCHEDULER_ADDRESS": f"tcp://{LOOPBACK}:{port}"}
     bench.start(roles["scheduler"])
     bench.start([*roles["worker"], "--host", LOOPBACK], settings).says("Registered to")
-    bench.start(driver, settings).ends_with(0)
+    bench.start([*driver, "--masks", 0], settings).ends_with(0)
     out.assert_same(undisturbed, ["results", "imputed"])
 
 
@@ -66,6 +66,7 @@ def test_the_slurm_launcher_starts_jobs_for_the_work_over_tls(bench, undisturbed
         (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
         (tmp_path / name).chmod(0o755)
     changes = {'# interface = "ib0"': 'interface = "lo"', "maximum_jobs = 64": "maximum_jobs = 2"}
+    changes["${TMPDIR:-/tmp}/numba-$(id -u)"] = "$NUMBA_CACHE_DIR"
     (tmp_path / "cluster.toml").write_text(changed((DEPLOY / "slurm/cluster.toml").read_text(), changes))
     out, inputs = Outputs(tmp_path / "out"), f"{undisturbed}/../release/observations"
     launch = [sys.executable, DEPLOY / "slurm/launch.py", tmp_path / "cluster.toml"]
