@@ -1,4 +1,7 @@
-"""The one decorator for compiled kernels."""
+"""The decorators for compiled kernels.
+
+None allows fast math: with it, freshly compiled and cached code give different last digits.
+"""
 
 import functools
 import hashlib
@@ -12,9 +15,6 @@ from typing import Any, TypeVar, cast
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-# Sums may be reordered, so that loops over days vectorise; NaN and infinity keep their meaning.
-_VECTOR_MATH = {"reassoc", "contract", "nsz"}
 
 
 def kernel(function: Function) -> Function:
@@ -33,11 +33,6 @@ def inner_kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """An inner kernel so small that a call would cost more than its work."""
     return _compile(function, no_cpython_wrapper=True, _nrt=False, forceinline=True)
-
-
-def vector_kernel(function: Function) -> Function:
-    """Compile a function whose sums may be reordered for SIMD."""
-    return _compile(function, fastmath=_VECTOR_MATH)
 
 
 def _compile(function: Function, **options: Any) -> Function:

@@ -118,7 +118,10 @@ def prepare_scores(
         correlation.fingerprints.clear()  # the engine follows this run's own correlation through `after`
     identity = {
         "settings": [settings.model_dump(exclude={"correlation", "mask", "wide_csv"}), form, selection],
-        "inputs": {role: sorted(inputs.fingerprints) for role, inputs in found.items() if inputs.sources},
+        "inputs": {
+            role: sorted(inputs.fingerprints) for role, inputs in found.items() if inputs.fingerprints
+        },
+        "has_correlation": bool(correlation.sources),
     }
     everything = [source for inputs in found.values() for source in inputs.sources]
     stage = _stage(f"{command}-inputs", identity, request, everything, [*scores.stages, *correlation.stages])

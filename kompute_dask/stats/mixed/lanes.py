@@ -3,6 +3,9 @@
 A `Vector` is eight numbers and a `Matrix` six such rows. Both are values, like floats: ``+ - * /`` work
 element by element, with a float on either side. Numba does not vectorise loops this short by itself, and a
 window search is little else. LLVM splits the rows to fit whichever registers the processor has.
+
+A product is fused with a sum only where the code says so. Left to LLVM, that choice differs between freshly
+compiled and cached code, and so would the last digits of a result.
 """
 
 import operator
@@ -21,7 +24,6 @@ LANES = 8
 ROWS = 6
 
 _ROW = ir.VectorType(ir.DoubleType(), LANES)
-_FUSE = ("contract",)
 
 
 class _Rows(types.Type):
@@ -63,6 +65,19 @@ def _from_numbers(builder: Any, numbers: list[Any]) -> Any:
     return row
 
 
+def _rows_of(builder: Any, kind: Any, value: Any, count: int) -> list[Any]:
+    """A vector's or matrix's rows, or a float in every place."""
+    if isinstance(kind, _Rows):
+        return _unpack(builder, value)
+    return [_spread(builder, _from_numbers(builder, [value]), 0)] * count
+
+
+def _fused(builder: Any, addend: Any, left: Any, right: Any) -> Any:
+    signature = ir.FunctionType(_ROW, [_ROW] * 3)
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.fmuladd.v{LANES}f64")
+    return builder.call(function, [left, right, addend])
+
+
 def _define_arithmetic(function: Callable[..., Any], instruction: str) -> None:
     @type_callable(function)
     def result_type(context: Any) -> Any:
@@ -73,15 +88,11 @@ def _define_arithmetic(function: Callable[..., Any], instruction: str) -> None:
     @lower_builtin(function, types.float64, _Rows)
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         left, right = (
-            _unpack(builder, value)
-            if isinstance(kind, _Rows)
-            else [_spread(builder, _from_numbers(builder, [value]), 0)] * signature.return_type.count
+            _rows_of(builder, kind, value, signature.return_type.count)
             for kind, value in zip(signature.args, args, strict=True)
         )
         emit = getattr(builder, instruction)
-        return cgutils.pack_array(
-            builder, [emit(a, b, flags=_FUSE) for a, b in zip(left, right, strict=True)]
-        )
+        return cgutils.pack_array(builder, [emit(a, b) for a, b in zip(left, right, strict=True)])
 
 
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
@@ -164,17 +175,41 @@ def outer(typing: Any, left: Any, right: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         u, v = (_unpack(builder, side)[0] for side in args)
-        rows = [builder.fmul(_spread(builder, u, i), v, flags=_FUSE) for i in range(ROWS)]
+        rows = [builder.fmul(_spread(builder, u, i), v) for i in range(ROWS)]
         return cgutils.pack_array(builder, rows)
 
     return _MATRIX(_VECTOR, _VECTOR), generate
+
+
+@_instructions
+def add_scaled(typing: Any, addend: Any, factor: Any, values: Any) -> Any:
+    """``addend + factor * values``, fused."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        operands = (_rows_of(builder, *pair, addend.count) for pair in zip(signature.args, args, strict=True))
+        return cgutils.pack_array(builder, [_fused(builder, *rows) for rows in zip(*operands, strict=True)])
+
+    return addend(addend, types.float64, values), generate
+
+
+@_instructions
+def add_outer(typing: Any, addend: Any, left: Any, right: Any) -> Any:
+    """``addend + outer(left, right)``, fused."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        rows, (u,), (v,) = (_unpack(builder, operand) for operand in args)
+        return cgutils.pack_array(
+            builder, [_fused(builder, rows[i], _spread(builder, u, i), v) for i in range(ROWS)]
+        )
+
+    return _MATRIX(_MATRIX, _VECTOR, _VECTOR), generate
 
 
 def _sum_rows(builder: Any, rows: list[Any]) -> Any:
     if len(rows) == 1:
         return rows[0]
     half = len(rows) // 2
-    return builder.fadd(_sum_rows(builder, rows[:half]), _sum_rows(builder, rows[half:]), flags=_FUSE)
+    return builder.fadd(_sum_rows(builder, rows[:half]), _sum_rows(builder, rows[half:]))
 
 
 @_instructions
@@ -184,8 +219,16 @@ def times(typing: Any, symmetric: Any, values: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         v = _unpack(builder, args[1])[0]
         rows = _unpack(builder, args[0])
-        terms = [builder.fmul(_spread(builder, v, i), rows[i], flags=_FUSE) for i in range(ROWS)]
-        return cgutils.pack_array(builder, [_sum_rows(builder, terms)])
+        pairs = [
+            _fused(
+                builder,
+                builder.fmul(_spread(builder, v, i), rows[i]),
+                _spread(builder, v, i + 1),
+                rows[i + 1],
+            )
+            for i in range(0, ROWS, 2)
+        ]
+        return cgutils.pack_array(builder, [_sum_rows(builder, pairs)])
 
     return _VECTOR(_MATRIX, _VECTOR), generate
 

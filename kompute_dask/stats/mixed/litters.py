@@ -13,7 +13,7 @@ from kompute_dask.stats.comparisons import Floats
 from kompute_dask.stats.compiled import inner_kernel
 from kompute_dask.stats.mixed.design import INTERCEPT, RESPONSE, design_row, indicator
 from kompute_dask.stats.mixed.drift import DayMeans
-from kompute_dask.stats.mixed.lanes import LANES, Matrix, lane, load, outer, store, zero_matrix
+from kompute_dask.stats.mixed.lanes import LANES, Matrix, add_outer, lane, load, store, zero_matrix
 from kompute_dask.stats.mixed.neighbours import CONTROL_LITTER, MUTANT_LITTER, UNRELATED, Neighbours
 from kompute_dask.stats.mixed.solver import aligned_zeros
 
@@ -51,7 +51,7 @@ def sum_litters(mice: Neighbours, response: Floats, litters: LitterSums) -> Matr
         sums, squares = indicator(0), 0.0
         for mouse in range(mice.litter_start[litter], mice.litter_start[litter + 1]):
             z = design_row(mice.mutant[mouse], mice.sex[mouse], mice.weight[mouse], response[mouse])
-            sums, squares, products = sums + z, squares + response[mouse] ** 2, products + outer(z, z)
+            sums, squares, products = sums + z, squares + response[mouse] ** 2, add_outer(products, z, z)
         store(litters.sums, litter, sums)
         litters.squares[litter] = squares - lane(sums, RESPONSE) ** 2 / lane(sums, INTERCEPT)
     return products
@@ -98,7 +98,7 @@ def average_days(
                 litter_variance * (mice.litter_kind[litter] != UNRELATED),
             )
             kept = 1.0 / (1.0 + shared * lane(sums, INTERCEPT))
-            within -= outer(sums, shared * kept * sums)
+            within = add_outer(within, sums, -shared * kept * sums)
             day_sums += kept * sums
             if mice.litter_kind[litter] != MUTANT_LITTER:
                 days.control_size[day], days.control_mean[day] = (
@@ -109,5 +109,5 @@ def average_days(
         days.control_mean[day] /= days.control_size[day]
         mean = day_sums / days.size[day]
         store(days.mean, day, mean)
-        within -= outer(day_sums, mean)
+        within = add_outer(within, day_sums, -1.0 * mean)
     return within

@@ -19,6 +19,8 @@ from kompute_dask.stats.mixed.lanes import (
     ROWS,
     Matrix,
     Vector,
+    add_outer,
+    add_scaled,
     lane,
     load,
     outer,
@@ -96,7 +98,7 @@ def with_day(problem: Problem, groups: Groups, day: Cell, mice: float, weight: f
     groups.size[problem.groups] = size
     groups.days[problem.groups] = 1.0
     store(groups.between, problem.groups, outer(day.mean, size * day.mean))
-    within = problem.within + weight * day.within
+    within = add_scaled(problem.within, weight, day.within)
     return Problem(problem.groups + 1, problem.days + 1.0, problem.mice + mice, within)
 
 
@@ -108,7 +110,7 @@ def with_pooled_day(problem: Problem, groups: Groups, day: Cell) -> Problem:
         groups.of_size[int(day.size)] = problem.groups
         return with_day(problem, groups, day, day.size, 1.0)
     groups.days[group] += 1.0
-    store(groups.between, group, load(groups.between, group) + outer(day.mean, day.size * day.mean))
+    store(groups.between, group, add_outer(load(groups.between, group), day.mean, day.size * day.mean))
     return Problem(problem.groups, problem.days + 1.0, problem.mice + day.size, problem.within + day.within)
 
 
@@ -122,7 +124,7 @@ def sweep(products: Matrix, terms: int) -> Solution:
             pivot = lane(pivot_row, column)
             sound &= pivot > ALIASED * lane(row(products, column), column)
             edge = pivot_row * others - unit(column)
-            swept = swept * outer(others, others) - outer(edge, edge) * (1.0 / pivot)
+            swept = add_scaled(swept * outer(others, others), -1.0 / pivot, outer(edge, edge))
             determinant *= pivot
     inside, last = indicator(terms), row(swept, RESPONSE)
     squares = lane(last, RESPONSE)
@@ -157,9 +159,9 @@ def _derivatives(
         kept = 1.0 / (1.0 + gamma * groups.size[group])
         precision = groups.size[group] * kept
         between = load(groups.between, group)
-        products += kept * between
-        fall += kept * precision * between
-        bend += kept * precision * precision * between
+        products = add_scaled(products, kept, between)
+        fall = add_scaled(fall, kept * precision, between)
+        bend = add_scaled(bend, kept * precision * precision, between)
         slope += groups.days[group] * precision
         curvature -= groups.days[group] * precision * precision
 

@@ -13,7 +13,7 @@ from kompute_dask.stats.comparisons import Floats, Integers
 from kompute_dask.stats.compiled import inlined, inner_kernel
 from kompute_dask.stats.mixed.days import RADIX_ROOM, Days, cell_at, mice_on, mutant_count, order_by_distance
 from kompute_dask.stats.mixed.design import INTERCEPT, RESPONSE, WITH_SEX
-from kompute_dask.stats.mixed.lanes import Matrix, lane, load, row, times, total
+from kompute_dask.stats.mixed.lanes import Matrix, add_scaled, lane, load, row, times, total
 from kompute_dask.stats.mixed.selection import FIRST_GAMMA
 from kompute_dask.stats.mixed.solver import (
     Fit,
@@ -94,9 +94,9 @@ def _record_moments(
     for group in range(problem.groups):
         kept = 1.0 / (1.0 + gamma * groups.size[group])
         between, unweight = load(groups.between, group), weights[group]
-        raw += unweight * row(between, RESPONSE)
-        once += unweight * kept * between
-        twice += unweight * kept * kept * between
+        raw = add_scaled(raw, unweight, row(between, RESPONSE))
+        once = add_scaled(once, unweight * kept, between)
+        twice = add_scaled(twice, unweight * kept * kept, between)
     mice, with_residual = problem.mice, times(once, residual)
     residual_sum, residual_squares = lane(with_residual, INTERCEPT), total(times(twice, residual) * residual)
     fitted_sum = lane(raw, INTERCEPT) - residual_sum

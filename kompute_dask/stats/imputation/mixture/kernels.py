@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from kompute_dask.stats.compiled import kernel, vector_kernel
+from kompute_dask.stats.compiled import kernel
 
 
 @kernel
@@ -54,21 +54,24 @@ def sweep_measured(
     return total
 
 
-@vector_kernel
+@kernel
 def complete(
     swept: np.ndarray, z: np.ndarray, mean: np.ndarray, residual: np.ndarray, filled: np.ndarray
 ) -> float:
     """Write the gene's residual, gaps at their conditional mean, to `filled`; return its squared distance."""
     size = len(z)
     for j in range(size):
-        residual[j] = 0.0 if math.isnan(z[j]) else z[j] - mean[j]
-    distance = 0.0
+        residual[j], filled[j] = z[j] - mean[j], 0.0
     for i in range(size):
-        product = 0.0
-        for j in range(size):
-            product += swept[i, j] * residual[j]
-        distance -= product * residual[i]
-        filled[i] = product if math.isnan(z[i]) else residual[i]
+        if not math.isnan(z[i]):
+            row, deviation = swept[i], residual[i]
+            for j in range(size):
+                filled[j] += row[j] * deviation
+    distance = 0.0
+    for j in range(size):
+        if not math.isnan(z[j]):
+            distance -= filled[j] * residual[j]
+            filled[j] = residual[j]
     return distance
 
 
