@@ -26,7 +26,8 @@ def run(bench: Bench) -> Iterator[Row]:
     yield from _rates("PhenStat resamples", small, {1e-3: 2, 1e-4: 4})
     colonies = _fitted(bench, "wild-type", "analyse", wild_type)
     yield from _rates("wild-type colonies", colonies, {1e-2: 1.5, 1e-3: 2.5, 1e-4: 5})
-    release = bench.simulate("no-effects", n_genes=bench.scaled(4000, 30), effect_share=0, **NUMERIC)
+    genes = bench.scaled(4000, 30)
+    release = bench.simulate("no-effects", n_genes=genes, effect_share=0, one_day_share=0.1, **NUMERIC)
     simulated = _fitted(bench, "no-effects-run", "analyse", release)
     yield from _rates("a simulated release with no effects", simulated, {1e-3: 1.5, 1e-4: 2})
 
@@ -80,6 +81,11 @@ def _planted(bench: Bench) -> Iterator[Row]:
     yield Row("simulated: SD of null z", f"{spread:.3f}", "0.9 to 1.05", 0.9 <= spread <= 1.05)
     found = (lines.significant & (np.sign(lines.z) == np.sign(lines.true_effect)))[~is_null].mean()
     yield Row("simulated: effects of 3 SD called with their sign", f"{found:.1%}", "≥ 90%", found >= 0.9)
+    for name, sexes in (("both sexes", ["both"]), ("one sex", ["female", "male"])):
+        effects = lines[lines.true_sex.isin(sexes)]
+        called = effects.groupby(effects.n_mutant_days.clip(upper=6)).significant.mean()
+        shares = ", ".join(f"{share:.0%} with {days}" for days, share in called.items())
+        yield Row(f"simulated: those in {name} ({len(effects):,}), by test days up to 6", shares)
     calls = lines[lines.significant & lines.true_sex.isin(["female", "male"])]
     right = (calls.call_sex == calls.true_sex).mean()
     yield Row("simulated: one-sex calls that name the right sex", f"{right:.1%}", "≥ 90%", right >= 0.9)

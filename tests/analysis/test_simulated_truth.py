@@ -47,11 +47,6 @@ def test_the_false_discovery_rate_holds(planted):
     assert (discoveries.true_effect == 0).mean() <= 0.07
 
 
-def test_planted_effects_are_called_with_their_sign(planted):
-    effects = planted[planted.true_effect != 0]
-    assert (effects.significant & (np.sign(effects.z) == np.sign(effects.true_effect))).mean() >= 0.9
-
-
 def test_one_sex_calls_name_the_right_sex(planted):
     calls = planted[planted.significant & planted.true_sex.isin(["female", "male"])]
     assert len(calls) > 100

@@ -75,12 +75,16 @@ def test_the_summary_and_the_manifest_account_for_the_run(release, reference, cl
     succeed(cli, "status", out)
 
 
-def test_planted_effects_of_three_sd_are_called_with_the_right_sign(release, reference):
-    key = ["phenotyping_center", "parameter_stable_id", "colony_id", "zygosity"]
-    planted = release[2].query("measured and true_effect != 0 and method == 'mixed_model'")
-    found = planted[[*key, "true_effect"]].merge(pd.read_parquet(reference[0] / "results"), on=key)
-    assert len(found) >= 40
-    assert (found.significant.fillna(False) & (np.sign(found.z) == np.sign(found.true_effect))).mean() >= 0.9
+def test_planted_effects_of_three_sd_are_called_with_the_right_sign(cli, tmp_path):
+    """On a release of its own: among the small one's 50 effects, chance alone moves the share by 4%."""
+    observations, truth = simulated_release(
+        n_genes=600, n_parameters=9, n_categorical=0, n_hearing=0, n_time_series=0, effect_share=0.2
+    )
+    observations.to_parquet(tmp_path / "release.parquet")
+    succeed(cli, "run", tmp_path / "release.parquet", "--out", tmp_path, "--repeats", 0, "--masks", 0)
+    found = truth.query("measured and true_effect != 0").merge(pd.read_parquet(tmp_path / "results"))
+    assert len(found) >= 800
+    assert (found.significant & (np.sign(found.z) == np.sign(found.true_effect))).mean() >= 0.9
 
 
 def test_shuffled_rows_in_many_files_give_the_same_tables(release, reference, cli, tmp_path, monkeypatch):
