@@ -26,6 +26,7 @@ from kompute_dask.report.wording import (
     printable,
 )
 
+_DOUBTED_BELOW = 0.05  # above this there is no finding to doubt
 _RESULT_HEADINGS = (
     "",
     "parameter",
@@ -91,7 +92,7 @@ def _result_cells(result: Row) -> tuple[str, ...]:
         result["method"] != MIXED_MODEL and METHODS[result["method"]].lower(),
         result["significant"] and result["category"] and f'"{result["category"]}"',
         result["frozen"] and "frozen",
-        doubts(result),
+        result["status"] == "ok" and result["p_value"] < _DOUBTED_BELOW and doubts(result),
     )
     return (
         "*" if result["significant"] else "",

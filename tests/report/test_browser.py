@@ -7,6 +7,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+import kompute_dask as kd
 from kompute_dask.report.html import listings, viewer
 from kompute_dask.report.html.page import render
 from tests.report.releases import CENTRE_AS_CODE, GENE_AS_CODE, PARAMETER_AS_CODE, SCRIPT
@@ -121,6 +122,21 @@ def test_a_row_opens_on_its_own_mice_and_a_command_that_works(page, whole_run, c
     _, command, _, *options = shlex.split(page.locator("#calls pre").text_content())
     assert cli(command, whole_run.manifest.store.url, *options, "--plots", tmp_path).exit_code == 0
     assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_mutants_in_one_spot_are_counted(visit, release, client, tmp_path):
+    rows = release[release["parameter_name"] == PARAMETER_AS_CODE]
+    line = rows["colony_id"] == rows.query("gene_symbol.notna()")["colony_id"].iloc[0]
+    rows = rows.assign(data_point=rows["data_point"].mask(line, rows["data_point"].max()))
+    kd.analyse(rows[line | (rows["biological_sample_group"] == "control")], out=tmp_path, client=client, alpha=0.05)
+    sizes = rows[line].value_counts(["sex", "date_of_experiment"])
+    expected = sorted(f"×{size}" for size in sizes if size > 1)
+    labels = visit(kd.write_report(tmp_path)).locator("#gallery .pile")
+    expect(labels.first).to_be_visible()
+    assert sorted(labels.all_text_contents()) == expected
+    run = kd.open_run(tmp_path)
+    _, *panels = run.plot_window(run.results.iloc[0]).axes
+    assert sorted(text.get_text() for panel in panels for text in panel.texts) == expected
 
 
 def test_every_imputed_score_is_marked(page):

@@ -1,6 +1,7 @@
 import pytest
 from PIL import Image
 
+import kompute_dask as kd
 from tests.report.releases import GENE_AS_CODE, PARAMETER_AS_CODE, SCRIPT
 
 
@@ -29,6 +30,13 @@ def test_calls_are_starred(show, whole_run):
     assert (
         sum(line.startswith("*") for line in lines) == (whole_run.associations["gene_symbol"] == SCRIPT).sum()
     )
+
+
+def test_a_sex_that_was_not_analysed_is_not_taken_for_unaffected(cli, client, release, tmp_path):
+    rows = release[release["parameter_name"] == PARAMETER_AS_CODE]
+    males = rows[(rows["sex"] == "male") | (rows["biological_sample_group"] == "control")]
+    gene = kd.analyse(males, out=tmp_path, client=client).query("status == 'ok'")["colony_id"].iloc[0]
+    assert "only males analysed" in cli("show", tmp_path, "--gene", gene, "--max-plots", 0).stdout
 
 
 def test_names_are_neither_markup_nor_formulas_nor_paths(show, tmp_path):

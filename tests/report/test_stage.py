@@ -51,6 +51,16 @@ def test_a_run_of_imputation_alone_has_a_report(cli, client, tmp_path):
     assert "imputed" in cli("show", tmp_path, "--gene", "gene3").output
 
 
+def test_a_tiny_run_says_what_it_cannot_tell(shared_data, client, tmp_path):
+    kd.run(shared_data / "observations/portal.parquet", out=tmp_path, client=client, repeats=1)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Too few resamples to tell" in page
+    assert "Too few scores could be hidden" in page
+    # Its two centres measured six phenotypes each, and none in common.
+    assert "Pairs that share too few mice (36)" in page
+    assert "Mantel" not in page
+
+
 def test_the_report_on_s3_is_the_report_on_disk(cli, client, no_effects, s3_bucket, tmp_path):
     pages = []
     for out in (tmp_path, f"{s3_bucket}/run"):
