@@ -127,9 +127,13 @@ def test_a_row_opens_on_its_own_mice_and_a_command_that_works(page, whole_run, c
 def test_mutants_in_one_spot_are_counted(visit, release, client, tmp_path):
     rows = release[release["parameter_name"] == PARAMETER_AS_CODE]
     line = rows["colony_id"] == rows.query("gene_symbol.notna()")["colony_id"].iloc[0]
-    rows = rows.assign(data_point=rows["data_point"].mask(line, rows["data_point"].max()))
-    kd.analyse(rows[line | (rows["biological_sample_group"] == "control")], out=tmp_path, client=client, alpha=0.05)
-    sizes = rows[line].value_counts(["sex", "date_of_experiment"])
+    rows = rows.assign(
+        data_point=rows["data_point"].mask(line, rows["data_point"].max() + line.cumsum() % 3 // 2)
+    )
+    kd.analyse(
+        rows[line | (rows["biological_sample_group"] == "control")], out=tmp_path, client=client, alpha=0.05
+    )
+    sizes = rows[line].value_counts(["sex", "date_of_experiment", "data_point"])
     expected = sorted(f"×{size}" for size in sizes if size > 1)
     labels = visit(kd.write_report(tmp_path)).locator("#gallery .pile")
     expect(labels.first).to_be_visible()

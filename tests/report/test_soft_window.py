@@ -73,12 +73,36 @@ def test_bad_arguments_are_named(change, message):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_the_window_recovers_an_effect_that_drift_hides(seed):
-    window = soft_window(*drifting_series(seed))
+@pytest.mark.parametrize("rule", ["stable", "paper"])
+def test_the_window_recovers_an_effect_that_drift_hides(seed, rule):
+    window = soft_window(*drifting_series(seed), rule=rule)
     windowed, unwindowed = window.coefficients.loc["treated"], window.unwindowed.loc["treated"]
     assert abs(windowed.estimate - EFFECT) < 0.5
     assert windowed.p_value < 1e-6
     assert unwindowed.estimate < 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_window_stops_short_of_a_step_and_takes_most_of_a_flat_series(seed):
+    day = np.repeat(np.arange(600), 2)
+    treated = np.isin(day, [300, 305, 310])
+    design = np.column_stack([np.ones(len(day)), treated])
+    flat = EFFECT * treated + np.random.default_rng(seed).normal(0, 0.5, len(day))
+    window = soft_window(flat + 4 * (abs(day - 305) > 80), design, day, treated)
+    assert window.weights[abs(day - 305) > 80].max() < 0.1
+    assert window.coefficients.estimate[1] == pytest.approx(EFFECT, abs=0.6)
+    assert soft_window(flat, design, day, treated).weights.mean() > 0.8
+
+
+def test_choosing_the_window_does_not_make_false_positives():
+    rng, day = np.random.default_rng(0), np.arange(300)
+    treated = np.isin(day, [140, 145, 150])
+    design = np.column_stack([np.ones(len(day)), treated])
+    windows = (
+        soft_window(rng.normal(size=300), design, day, treated, l=[10, 20, 40, 80, 160], k=2, min_obs=20)
+        for _ in range(200)
+    )
+    assert stats.kstest([window.coefficients.p_value[1] for window in windows], "uniform").pvalue > 0.01
 
 
 def test_units_and_order_do_not_matter():
@@ -104,7 +128,7 @@ def test_scores_are_those_of_scipys_tests():
     for one, other in zip(*samples, strict=True):
         lower = stats.f.cdf(one.var(ddof=1) / other.var(ddof=1), len(one) - 1, len(other) - 1)
         product *= (1 + 2 * min(lower, 1 - lower)) * (1 + stats.ttest_ind(one, other, equal_var=False).pvalue)
-    window = soft_window(response, design, day, treated, l=[44, 47], k=10)
+    window = soft_window(response, design, day, treated, l=[44, 47], k=10, rule="paper")
     assert window.candidates.score[0] == pytest.approx(product - 1)
 
 
@@ -126,5 +150,7 @@ def test_incomplete_rows_are_counted_and_bad_designs_refused():
         soft_window(response, design.assign(copy=2.0), day, treated)
     with pytest.raises(ValueError, match="rows, but there are"):
         soft_window(response[1:], design, day, treated)
+    with pytest.raises(ValueError, match="one of stable, paper"):
+        soft_window(response, design, day, treated, rule="best")
     with pytest.raises(ValueError, match="not row numbers"):
         soft_window(response, design, day + 20_000, [200])

@@ -26,7 +26,7 @@ from kompute_dask.report.plots.imputation import FEW_CELLS
 from kompute_dask.stats.outcomes import STATUS_MEANINGS
 
 SCRIPTS = ("page.js", "window_plot.js", "table.js", "listings.js")
-STRONGEST_PAIRS, MOST_INPUTS = 10, 20
+STRONGEST_PAIRS, MOST_INPUTS = 10, 3
 
 
 def render(manifest: Manifest) -> str:
@@ -101,8 +101,7 @@ def _overview(run: Manifest, catalog: SeriesCatalog) -> dict[str, Any]:
     counts = stage_field(run, "fit", "counts")
     inputs = [name.rsplit("/", 1)[-1] for name in stage_field(run, "ingest", "notes").get("files", ())]
     return {
-        "inputs": inputs[:MOST_INPUTS],
-        "more_inputs": len(inputs[MOST_INPUTS:]),
+        "inputs": ", ".join(inputs) if len(inputs) <= MOST_INPUTS else f"{len(inputs):,} files",
         "rows": run.rows,
         "reasons": SET_ASIDE_REASONS,
         "series": len(catalog),

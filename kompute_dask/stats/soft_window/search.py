@@ -4,24 +4,23 @@
 # ruff: noqa: E741
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import fdtr, fdtrc, stdtr
 
 from kompute_dask.stats.comparisons import Floats
 from kompute_dask.stats.mixed.window import FLOOR, SHARPNESSES
 from kompute_dask.stats.mixed.window_search import MAX_WIDTHS, MICE_PER_PEAK_AND_SEX
 from kompute_dask.stats.soft_window.fit import LinearFit, fit_weighted
+from kompute_dask.stats.soft_window.rules import RULES, Rule, Trial
 from kompute_dask.stats.soft_window.times import lengths, times_and_peaks
 from kompute_dask.stats.soft_window.weights import Edges, coverage, stretched
 
 MAX_STEPS = 10_000
-_MOMENTS = ("residual_mean", "residual_variance", "fitted_mean", "fitted_variance")
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +68,13 @@ class _Model:
         kept = weights >= FLOOR
         return fit_weighted(self.response[kept], self.design[kept], weights[kept]), self.response[kept]
 
+    def trials(self, windows: Iterable[tuple[float, float]]) -> Iterator[Trial]:
+        """Those of the windows that can be fitted."""
+        for l, k in windows:
+            fit, response = self.fit(l, k)
+            if fit is not None:
+                yield Trial(l, k, fit, response)
+
 
 def soft_window(
     response: ArrayLike,
@@ -80,6 +86,7 @@ def soft_window(
     l: Any = None,
     k: Any = None,
     min_obs: int | None = None,
+    rule: Rule = "stable",
 ) -> SoftWindow:
     """Find the window around the peaks within which a linear model is stable, and fit the model there.
 
@@ -95,7 +102,12 @@ def soft_window(
         Values to try, in the units of the times. By default the paper's grids, scaled to the times' spacing.
     min_obs
         The fewest observations in a window. By default those at the peaks, and 35 or more for each peak.
+    rule
+        "stable" takes the most precise window that agrees with all smaller ones. "paper" is SmoothWin's
+        rule, which takes the window that differs most from the next.
     """
+    if rule not in RULES:
+        raise ValueError(f"rule must be one of {', '.join(RULES)}, not {rule!r}.")
     points, centres = times_and_peaks(times, peaks)
     values, matrix = _numeric(response, "response", len(points)), _numeric(design, "design", len(points))
     if values.shape[1] != 1:
@@ -116,7 +128,7 @@ def soft_window(
     is_peak = np.isin(points, centres)
     if min_obs is None:
         min_obs = _least_observations(len(model.response), int(is_peak[complete].sum()), len(centres))
-    best_l, best_k, candidates = _search(model, l, k, min_obs)
+    best_l, best_k, candidates = _search(model, l, k, min_obs, rule)
     windowed = model.fit(best_l, best_k)[0]
     if windowed is None:
         raise ValueError("No window holds enough observations to fit the design. Allow a larger l.")
@@ -166,48 +178,15 @@ def _widths(model: _Model, step: float) -> Floats:
     return np.unique(np.geomspace(1, widest, count).round()) * step
 
 
-def _search(model: _Model, l: Any, k: Any, min_obs: int) -> tuple[float, float, pd.DataFrame]:
+def _search(model: _Model, l: Any, k: Any, min_obs: int, rule: Rule) -> tuple[float, float, pd.DataFrame]:
     step = _time_step(model.times)
     widths = _widths(model, step) if l is None else np.unique(lengths(l, "l"))
     sharpnesses = (SHARPNESSES / step if k is None else np.unique(lengths(k, "k")))[::-1]
-    by_width = _scored(model, ((width, sharpnesses[0]) for width in widths), min_obs)
+    by_width = RULES[rule](model.trials((width, sharpnesses[0]) for width in widths), min_obs)
     best_l = _winner(by_width, "l", widths[-1])
-    by_sharpness = _scored(model, ((best_l, sharpness) for sharpness in sharpnesses), 0)
+    by_sharpness = RULES[rule](model.trials((best_l, sharpness) for sharpness in sharpnesses), 0)
     tried = pd.concat([by_width.assign(search="l"), by_sharpness.assign(search="k")], ignore_index=True)
-    return best_l, _winner(by_sharpness, "k", sharpnesses[0]), tried.drop(columns=list(_MOMENTS))
-
-
-def _scored(model: _Model, windows: Iterable[tuple[float, float]], min_obs: int) -> pd.DataFrame:
-    """The windows that can be fitted. The score is Π(1 + p) − 1 over four tests against the next one."""
-    rows = []
-    for l, k in windows:
-        fit, response = model.fit(l, k)
-        if fit is not None:
-            moments = [(part.mean(), part.var(ddof=1)) for part in (response - fit.fitted, fit.fitted)]
-            rows.append((l, k, len(response), *np.ravel(moments)))
-    table = pd.DataFrame(rows, columns=["l", "k", "n", *_MOMENTS], dtype=float)
-    product = np.ones(len(table))
-    product[-1:] = np.nan
-    for part in ("residual", "fitted"):
-        for p in _two_sample_p(*table[["n", f"{part}_mean", f"{part}_variance"]].to_numpy().T):
-            product[:-1] *= 1 + p
-    return table.astype({"n": int}).assign(score=product - 1, eligible=table["n"] >= min_obs)
-
-
-def _two_sample_p(n: Floats, mean: Floats, variance: Floats) -> Floats:
-    """The F test and Welch's t test of each sample against the next. Constant samples give p = 1."""
-    df, error = n - 1, variance / n
-    both = error[:-1] + error[1:]
-    # What spread is left in equal numbers is rounding, which must not pass for a difference.
-    varies = variance > (1e-12 * mean) ** 2
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = (df[:-1], df[1:], variance[:-1] / variance[1:])
-        welch_df = both**2 / (error[:-1] ** 2 / df[:-1] + error[1:] ** 2 / df[1:])
-        tails = [
-            np.minimum(fdtr(*ratio), fdtrc(*ratio)),
-            stdtr(welch_df, -np.abs(np.diff(mean)) / np.sqrt(both)),
-        ]
-    return np.where(varies[:-1] & varies[1:], 2 * np.array(tails), 1.0)
+    return best_l, _winner(by_sharpness, "k", sharpnesses[0]), tried
 
 
 def _winner(candidates: pd.DataFrame, column: str, otherwise: float) -> float:

@@ -75,7 +75,7 @@ const LAYOUTS = {
         kind: "number",
         cell: (row) => [html("span", { class: "imputed" }, `≈ ${signed(row.z, 1)}`), note(`${signed(row.lower, 1)} to ${signed(row.upper, 1)}`)],
       },
-      { name: "hit_probability", title: "Chance of a hit", kind: "number", cell: (row) => [percent(row.hit_probability), note(row.caveat)] },
+      { name: "hit_probability", title: "Chance of a hit", kind: "number caveat", cell: (row) => [percent(row.hit_probability), note(row.caveat)] },
       { name: "info", title: "Info", kind: "number wide", cell: (row) => row.info.toFixed(2) },
       { name: "sources", title: "Predicted mostly from", kind: "wide note" },
     ],
