@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 # Byte-compiling every module of every package would take most of the time, so Python keeps those it uses.
-INSTALL ?= $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
+INSTALLER ?= $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-cluster test-deploy soak lint
@@ -35,9 +35,9 @@ lint: $(VENV)/.installed-lint
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(INSTALL) --editable .
+	$(INSTALLER) --editable .
 	@touch $@
 
 $(VENV)/.installed-%: $(VENV)/.installed
-	$(INSTALL) --editable ".[$*]"
+	$(INSTALLER) --editable ".[$*]"
 	@touch $@

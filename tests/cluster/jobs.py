@@ -1,10 +1,7 @@
 """The small jobs that the faults are aimed at."""
 
-import shutil
-from pathlib import Path
-
 from tests.cluster.outputs import Outputs
-from tests.cluster.processes import Process, base_environment, wait_for
+from tests.cluster.processes import Process, wait_for
 from tests.cluster.seaweed import INPUT_BUCKET
 from tests.cluster.testbed import KOMPUTE_DASK
 
@@ -29,20 +26,11 @@ def finish_locally(arguments, folder):
         process.kill()
 
 
-def compiled_kernels():
-    return set(Path(base_environment()["NUMBA_CACHE_DIR"], "kompute-dask").rglob("*.nbc"))
-
-
 def run_undisturbed(folder, size=SMALL):
     """Simulate a release and run every stage on it. Returns the observations' folder and the run."""
     observations, run = folder / "release" / "observations", Outputs(folder / "run")
     finish_locally(["simulate", *size, "--out", observations.parent], folder)
-    before = compiled_kernels()
     finish_locally(job("run", run, observations), folder)
-    if compiled_kernels() != before:
-        # Kernels just compiled can round the last digit otherwise than the saved ones that workers load.
-        shutil.rmtree(run.root)
-        finish_locally(job("run", run, observations), folder)
     return observations, run
 
 
