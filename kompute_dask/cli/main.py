@@ -1,6 +1,7 @@
 """The `kompute-dask` command: its subcommands, messages and exit statuses."""
 
 import io
+import os
 import shlex
 import signal
 import sys
@@ -50,6 +51,9 @@ def execute(arguments: Sequence[str]) -> int:
         error.show(usage)
         messages.say(usage.getvalue().rstrip())
         return error.exit_code
+    except BrokenPipeError:  # as in `kompute-dask show ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except DryRun as plan:
         click.echo(redact(str(plan)))
     except (Exception, KeyboardInterrupt) as error:
