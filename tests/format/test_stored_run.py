@@ -58,7 +58,8 @@ def test_the_version_that_made_it_resumes_it_and_another_leaves_it_alone(run, cl
     part.unlink()
     outcome = cli(*RUN)
     if made_by == __version__:
-        assert outcome.exit_code == 0, outcome.output
+        advice = "Raise the version or, if it was never released, run python -m tests.format.store_run."
+        assert outcome.exit_code == 0, outcome.output + advice
         pd.testing.assert_frame_equal(pd.read_parquet(part), rows)
     else:
         assert (outcome.exit_code, f"was version {made_by}" in outcome.stderr) == (2, True)
