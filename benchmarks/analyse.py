@@ -22,8 +22,13 @@ def run(bench: Bench) -> Iterator[Row]:
     selection = [] if bench.scale >= 1 else ["--parameter", ",".join(chosen.parameter_stable_id)]
 
     bench.warm()
-    options = (blood, *selection, "--workers", 1)
-    usage = bench.command("analyse", *options, "--analyses", "standard,windowed", "--out", "blood-impc")
+    impc = (blood, *selection, "--analyses", "standard,windowed")
+    cold = bench.command("analyse", *impc, "--workers", 1, "--out", "blood-cold")
+    with bench.cluster(1) as client:
+        scheduler = ("--scheduler", client.scheduler.address)
+        bench.command("analyse", blood, "--parameter", parameters[0], *scheduler, "--out", "blood-first")
+        bench.command("analyse", *impc, *scheduler, "--out", "blood-impc")
+        bench.command("analyse", blood, *selection, *scheduler, "--out", "blood-all")
     stages = bench.stages("blood-impc")
     made, seconds = stages["fit"]["counts"]["status_ok"], _task_seconds(bench, "blood-impc")
     each = seconds / made
@@ -33,13 +38,15 @@ def run(bench: Bench) -> Iterator[Row]:
         "< 0.5 ms",
         each < 5e-4,
     )
-    yield Row("the same with the start-up of Python and the cluster", milliseconds(usage.cpu_seconds / made))
+    yield Row(
+        "the same with starting Python and the cluster, and loading the kernels",
+        milliseconds(cold.cpu_seconds / made),
+    )
     stored_r = (stored.cpu_s_standard + stored.cpu_s_windowed).mean()
     yield Row(
         f"against the stored times of OpenStats and SmoothWin ({stored_r:.1f} s)", f"{stored_r / each:,.0f} ×"
     )
 
-    bench.command("analyse", *options, "--out", "blood-all")
     more = _task_seconds(bench, "blood-all") / seconds - 1
     yield Row("adding the calibrated analysis", f"{more:+.0%}", "≤ +40%", more <= 0.4)
     ingest, bare = sum(stages[step]["cpu_seconds"] for step in INGEST_STEPS), peers.pyarrow_read(blood)

@@ -2,11 +2,12 @@
 
 import contextlib
 import json
+import logging
 import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event, Thread
@@ -14,6 +15,7 @@ from time import perf_counter
 from typing import Any
 
 import psutil
+from distributed import Client, LocalCluster
 
 GB = 1e9
 _SAMPLE_SECONDS = 0.2
@@ -108,6 +110,16 @@ class Bench:
             release = self.simulate("warm", n_centres=1, n_genes=60, n_controls=200, n_parameters=6)
             self.command("run", release, "--repeats", 1, "--workers", 1, "--out", "warm-run")
             self._is_warm = True
+
+    @contextlib.contextmanager
+    def cluster(self, workers: int) -> Iterator[Client]:
+        """A local cluster that outlives a command, so that its workers load the kernels only once."""
+        options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.ERROR}
+        with (
+            LocalCluster(n_workers=workers, threads_per_worker=1, **options) as local,
+            Client(local) as client,
+        ):
+            yield client
 
     def stages(self, out: str) -> dict[str, dict[str, Any]]:
         """The manifest's account of each step: seconds, cpu_seconds, units, counts."""

@@ -1,13 +1,12 @@
 """What a task costs the scheduler, and so how many workers one scheduler can keep busy."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from time import process_time
 from unittest import mock
 
 import cloudpickle
 from dask.delayed import Delayed
-from distributed import Client, LocalCluster
+from distributed import Client
 
 from benchmarks.harness import Bench, Row, milliseconds
 from kompute_dask.config.analysis import AnalyseSettings, ReleaseSettings
@@ -34,8 +33,7 @@ def run(bench: Bench) -> Iterator[Row]:
         n_parameters=30,
         missing_share=0.635,
     )
-    address = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.ERROR}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **address) as cluster, Client(cluster) as client:
+    with bench.cluster(2) as client:
         graph_bytes = _fit_graph_bytes(bench, client, str(release))
         fit = bench.stages("planned")["fit"]
         tasks, seconds = fit["units"], fit["cpu_seconds"] / fit["units"]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kompute_dask.io.series import MIXED_MODEL, SeriesEntry
 
 # A small job is cut finer, so that its last unit leaves no worker idle for long.
-WANTED_UNITS = 40
+WANTED_UNITS = 24
 SHORTEST_UNIT_SECONDS, LONGEST_UNIT_SECONDS = 0.25, 4.0
 # Each piece of a series reads it again; that may take at most this share of the piece's time.
 SETUP_SHARE = 0.1
