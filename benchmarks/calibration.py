@@ -26,6 +26,10 @@ def run(bench: Bench) -> Iterator[Row]:
     yield from _rates("PhenStat resamples", small, {1e-3: 2, 1e-4: 4})
     colonies = _fitted(bench, "wild-type", "analyse", wild_type)
     yield from _rates("wild-type colonies", colonies, {1e-2: 1.5, 1e-3: 2.5, 1e-4: 5})
+    for mice in (3, 2):
+        options = ("--null", "colonies", "--min-mice", mice)
+        colonies = _fitted(bench, f"colonies-{mice}", "resample", blood, *options)
+        yield from _rates(f"blood, `--null colonies --min-mice {mice}`", colonies, {})
     genes = bench.scaled(4000, 30)
     release = bench.simulate("no-effects", n_genes=genes, effect_share=0, one_day_share=0.1, **NUMERIC)
     simulated = _fitted(bench, "no-effects-run", "analyse", release)
@@ -48,7 +52,7 @@ def _rates(name: str, lines: pd.DataFrame, most: dict[float, float]) -> Iterator
         ratios = {at: (lines[column].dropna() < at).mean() / at for at in THRESHOLDS}
         what = f"{name} ({len(lines):,}), {analysis}: rate ÷ nominal"
         measured = ", ".join(f"{ratio:.2f} at {at:g}" for at, ratio in ratios.items())
-        if analysis == "calibrated":
+        if analysis == "calibrated" and most:
             target = ", ".join(f"≤ {limit:g} at {at:g}" for at, limit in most.items())
             yield Row(what, measured, target, all(ratios[at] <= limit for at, limit in most.items()))
         else:

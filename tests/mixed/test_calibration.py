@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kompute_dask.stats.comparisons import MALE, NO_COLONY
+from kompute_dask.stats.comparisons import MALE, NO_COLONY, Mice, real_lines
 from kompute_dask.stats.outcomes import EffectSex
 from tests.mixed.series import analyse, make_series, with_mutants
 
@@ -84,6 +84,28 @@ def test_real_effects_are_called_in_the_right_sex():
     called = males["p_value"] < 1e-4
     assert called.mean() > 2 / 3  # six males in as few as three litters
     assert np.mean(males["effect_sex"][called] == EffectSex.MALE) > 0.95
+
+
+def small_studies(effect, reshape=lambda y: y, studies=250, lines=20):
+    """The p-values of lines tested beside 10 controls on each of three days, as one litter of six a day."""
+    found = []
+    for seed in range(studies):
+        rng = np.random.default_rng(seed)
+        day = np.append(np.repeat([0, 7, 14], 10), np.tile(np.repeat([0, 7, 14], 6), lines))
+        litter = np.append(np.arange(30) // 3, 10 + np.arange(18 * lines) // 6)
+        value = rng.normal(0, 0.4, 15)[day] + rng.normal(0, 0.45, litter[-1] + 1)[litter]
+        value = reshape(value + rng.normal(size=len(day))) + effect * (litter >= 10)
+        mice = Mice(day, np.arange(len(day)) % 2, value, np.nan * value, np.full(len(day), NO_COLONY))
+        comparisons = real_lines(mice.take(slice(30, None)), np.arange(lines + 1) * 18)
+        found.append(analyse(mice.take(slice(30)), comparisons, ["calibrated"])["p_value"])
+    return np.concatenate(found)
+
+
+def test_a_small_study_calls_large_effects_though_its_ranks_run_out():
+    assert_holds(small_studies(0))
+    assert_holds(small_studies(0, lambda y: np.exp(1.5 * y)))
+    for effect in (-6, 6):
+        assert np.mean(small_studies(effect, studies=20) < 1e-4) > 0.9
 
 
 def test_flags():

@@ -7,6 +7,7 @@ import numpy as np
 
 from kompute_dask.stats.comparisons import FEMALE, MALE, Comparisons, Floats, Mice
 from kompute_dask.stats.compiled import inlined, inner_kernel, kernel
+from kompute_dask.stats.mixed.beyond import gains_beyond_controls
 from kompute_dask.stats.mixed.calibrated_fit import (
     AVERAGE,
     DF,
@@ -26,7 +27,12 @@ from kompute_dask.stats.mixed.neighbours import (
     gather,
     mutants_of_day,
 )
-from kompute_dask.stats.mixed.ranks import Ranking, allocate_ranking, normal_scores, sort_within_sex
+from kompute_dask.stats.mixed.ranks import (
+    Ranking,
+    allocate_ranking,
+    normal_scores,
+    sort_within_sex,
+)
 from kompute_dask.stats.mixed.transform import (
     centre_weights,
     rank_around_baseline,
@@ -111,6 +117,7 @@ def _test_scores(
     mice: Neighbours,
     scores: Floats,
     lost_to_ties: float,
+    gains: tuple[float, float],
     terms: int,
     ranking: Ranking,
     work: Workspace,
@@ -118,6 +125,9 @@ def _test_scores(
 ) -> None:
     if lost_to_ties <= HEAVY_TIES:
         rank_around_baseline(mice, scores, ranking, work.smoother)
+    for day in range(len(mice.time)):
+        for mouse in mutants_of_day(mice, day):
+            scores[mouse] += gains[mice.sex[mouse]]
     fit_effects(mice, scores, terms, (1.0, 1.0), work, effects)
     # Tied scores are skewed. They are averages of normal ones, so those ones' variance bounds their tails.
     for effect in range(AVERAGE + 1):
@@ -139,6 +149,7 @@ def _analyse_one(
     set_times(work.smoother, mice.time)
     females = sort_within_sex(mice.value, mice.sex, ranking)
     lost_to_ties = normal_scores(ranking, females, mice.mutant, scores)
+    gains = gains_beyond_controls(ranking, females, mice.mutant, scores)
     for sex in (FEMALE, MALE):
         members = ranking.order[:females] if sex == FEMALE else ranking.order[females : len(mice.sex)]
         if len(members):
@@ -152,13 +163,21 @@ def _analyse_one(
         for mouse in range(len(mice.sex)):
             spare[mouse] = scores[mouse]
         _test_scores(
-            mice, spare, lost_to_ties, terms & ~WITH_WEIGHT, ranking, work, effects[ON_SCORES_WITHOUT_WEIGHT]
+            mice,
+            spare,
+            lost_to_ties,
+            gains,
+            terms & ~WITH_WEIGHT,
+            ranking,
+            work,
+            effects[ON_SCORES_WITHOUT_WEIGHT],
         )
         if lost_to_ties <= HEAVY_TIES:
             normal_scores(ranking, sort_within_sex(mice.value, mice.sex, ranking), mice.mutant, scores)
+            gains = gains_beyond_controls(ranking, females, mice.mutant, scores)
     else:
         terms &= ~WITH_WEIGHT
-    _test_scores(mice, scores, lost_to_ties, terms, ranking, work, effects[ON_SCORES])
+    _test_scores(mice, scores, lost_to_ties, gains, terms, ranking, work, effects[ON_SCORES])
     fit_effects(mice, clipped, terms, (scales[FEMALE], scales[MALE]), work, effects[ON_VALUES])
     reports.one_mouse[index], reports.no_near_controls[index] = (
         _one_mouse_drives(mice),
