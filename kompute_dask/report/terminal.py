@@ -51,6 +51,8 @@ def describe(run: Manifest, gene: Gene) -> Iterator[str]:
     for line, results in lines.items():
         yield click.style(f"MEASURED: {line}", bold=True)
         yield from _aligned(_RESULT_HEADINGS, [_result_cells(result) for result in results])
+    if lines and "calibrated" in testing_settings(run)["analyses"]:
+        yield "p_value tests ranks and allows for days and litters, so it need not follow estimate / se.\n"
     scores = gene.scores.to_pylist()
     if measured := [score for score in scores if score["measured"]]:
         measured.sort(key=lambda score: -abs(score["z"]))
@@ -92,7 +94,7 @@ def _result_cells(result: Row) -> tuple[str, ...]:
         result["method"] != MIXED_MODEL and METHODS[result["method"]].lower(),
         result["significant"] and result["category"] and f'"{result["category"]}"',
         result["frozen"] and "frozen",
-        result["status"] == "ok" and result["p_value"] < _DOUBTED_BELOW and doubts(result),
+        doubts(result) if _has_finding(result) else "",
     )
     return (
         "*" if result["significant"] else "",
@@ -103,6 +105,13 @@ def _result_cells(result: Row) -> tuple[str, ...]:
         amount(result["se"], 2),
         *(p_text(result[name]) for name in ("p_value", "q_value", "standard_p", "windowed_p")),
         ", ".join(filter(None, notes)),
+    )
+
+
+def _has_finding(result: Row) -> bool:
+    """An effect that shows only without body weight is one too."""
+    return result["status"] == "ok" and (
+        result["p_value"] < _DOUBTED_BELOW or result["flag_weight_dependent"]
     )
 
 

@@ -30,6 +30,7 @@ from kompute_dask.stages.testing import (
     require_comparisons,
     run_tests,
     status_counts,
+    unmade_reasons,
     with_verdicts,
 )
 from kompute_dask.stats.fdr import QValueSteps, q_value_steps
@@ -43,24 +44,22 @@ REPORTED_FDR = 0.05
 @dataclass(frozen=True)
 class AnalyseSummary:
     out: Store
-    alpha: float
+    settings: AnalyseSettings
     counts: Mapping[str, int]
 
     def lines(self) -> list[str]:
         counts = Counter(self.counts)
-        unmade = {
-            name.removeprefix("status_"): n for name, n in counts.most_common() if name.startswith("status_")
-        }
-        made = unmade.pop("ok", 0)
-        lines = [f"Analyses made: {made:,} of {counts['analyses']:,}"]
-        if unmade:
-            lines.append("  not made: " + ", ".join(f"{n:,} {reason}" for reason, n in unmade.items()))
+        lines = [f"Analyses made: {counts['status_ok']:,} of {counts['analyses']:,}"]
+        if reasons := unmade_reasons(counts, self.settings):
+            lines.append(f"  not made: {reasons}")
         if "frozen" in counts:
             lines.append(f"  kept from the previous run: {counts['frozen']:,}")
         lines.append(
-            f"Calls: {counts['calls']:,} at p < {self.alpha:g}; {counts['discoveries']:,} at q < "
+            f"Calls: {counts['calls']:,} at p < {self.settings.alpha:g}; {counts['discoveries']:,} at q < "
             f"{REPORTED_FDR}"
         )
+        if "calibrated" not in self.settings.analyses:
+            lines.append("  without the calibrated analysis, far more of these are false than p says")
         if "calls_with_term" in counts:
             lines.append(f"  with an MP term: {counts['calls_with_term']:,}")
         for step in ("windowing", "calibration"):
@@ -100,7 +99,7 @@ def analyse(
     results = run.execute(Stage("analyse", {}, units, after=("q_values",), consumes="fit"))
     units = _association_units(parts, terms, settings)
     calls = run.execute(Stage("associations", {"mp_terms": terms_fingerprints}, units, after=("analyse",)))
-    return AnalyseSummary(run.out, settings.alpha, {**fitted.counts, **results.counts, **calls.counts})
+    return AnalyseSummary(run.out, settings, {**fitted.counts, **results.counts, **calls.counts})
 
 
 def _fit(

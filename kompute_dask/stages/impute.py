@@ -30,6 +30,7 @@ class ImputeSummary:
     genes: int
     phenotypes: int
     cells: Mapping[str, int]  # by status
+    wide_csv: str | None
 
     @property
     def imputed(self) -> int:
@@ -40,7 +41,8 @@ class ImputeSummary:
         return [
             f"Cells imputed: {self.imputed:,} by {self.method} ({self.cells['low_information']:,} with "
             f"little information), among {self.genes:,} genes and {self.phenotypes:,} phenotypes; "
-            f"{self.cells['measured']:,} were measured and {left:,} stay empty."
+            f"{self.cells['measured']:,} were measured and {left:,} stay empty.",
+            *([f"One row per gene: {self.wide_csv}"] if self.wide_csv else []),
         ]
 
 
@@ -77,7 +79,8 @@ def impute(
         unit = Unit("csv", _write_wide, (scores, sorted(record.files)))
         run.execute(Stage("wide-csv", identity, [unit], after=["impute"]))
     statuses = {status: int(record.counts[status]) for status in IMPUTED_STATUSES}
-    return ImputeSummary(settings.method, int(record.counts["genes"]), scores.phenotypes, statuses)
+    wide_csv = run.out.locate(WIDE_FILE) if settings.wide_csv else None
+    return ImputeSummary(settings.method, int(record.counts["genes"]), scores.phenotypes, statuses, wide_csv)
 
 
 def fit_model(store: Store, scores: StoredScores, settings: ImputeSettings) -> Imputer:

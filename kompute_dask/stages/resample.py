@@ -16,7 +16,7 @@ from kompute_dask.io.store import Store
 from kompute_dask.stages import false_positives
 from kompute_dask.stages.engine import Output, Run, Stage, StageRecord, Unit, part_name
 from kompute_dask.stages.pieces import Piece, plan_pieces, unit_memory, unit_seconds
-from kompute_dask.stages.testing import require_comparisons, status_counts
+from kompute_dask.stages.testing import require_comparisons, status_counts, unmade_reasons
 
 STAGES = ("null_lines", "resample")
 _NO_COLONIES = (
@@ -32,7 +32,7 @@ class ResampleSummary:
     testing: AnalyseSettings
     settings: ResampleSettings
     resamples: int
-    unmade: int
+    unmade: str  # by reason
     rates: pa.Table  # the levels `overall` and `method` of `false_positives`
 
     def lines(self) -> list[str]:
@@ -42,7 +42,11 @@ class ResampleSummary:
             how = "each wild-type colony once; --repeats does not apply"
         lines = [f"Resamples: {self.resamples:,} ({how})"]
         if self.unmade:
-            lines.append(f"  not analysable, and so not counted: {self.unmade:,}")
+            lines.append(f"  not analysable, and so not counted: {self.unmade}")
+        if self.unmade and not len(self.rates):
+            lines.append(
+                "  A resample turns controls into mutants, so it needs more controls than a line has mice."
+            )
         if len(self.rates):
             what = (
                 f"Power for an effect of {settings.effect:g} SD" if settings.effect else "False-positive rate"
@@ -87,8 +91,8 @@ def resample(
     units = _rate_units(parts, thresholds, is_power=settings.effect > 0)
     run.execute(Stage("resample", {}, units, after=("null_lines",)))
     rates = run.store.read_table(f"{FALSE_POSITIVES.name}/{units[0].name}.parquet")
-    drawn = record.counts["resamples"]
-    return ResampleSummary(run.out, testing, settings, drawn, drawn - record.counts["status_ok"], rates)
+    unmade = unmade_reasons(record.counts, testing)
+    return ResampleSummary(run.out, testing, settings, record.counts["resamples"], unmade, rates)
 
 
 def _count(entry: SeriesEntry, settings: ResampleSettings) -> int:

@@ -1,7 +1,8 @@
 """What `analyse` and `resample` share: choosing a series' test, and turning its output into rows."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -129,3 +130,13 @@ def status_counts(table: pa.Table) -> dict[str, int]:
     return {
         f"status_{item['values']}": item["counts"] for item in pc.value_counts(table["status"]).to_pylist()
     }
+
+
+def unmade_reasons(counts: Mapping[str, int], settings: AnalyseSettings) -> str:
+    """The `status_counts` of analyses that could not be made, commonest first."""
+    hints = {"status_too_few_mutants": f" (--min-mice asks for {settings.min_mice} of one sex)"}
+    return ", ".join(
+        f"{count:,} {name.removeprefix('status_')}{hints.get(name, '')}"
+        for name, count in Counter(counts).most_common()
+        if name.startswith("status_") and name != "status_ok"
+    )

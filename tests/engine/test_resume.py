@@ -129,3 +129,20 @@ def test_a_newer_format_is_refused(tmp_path, client):
     for action in (lambda: open_manifest(tmp_path), lambda: run_toy(tmp_path, client, overwrite=True)):
         with pytest.raises(InputError, match=r"format version 2.*Upgrade"):
             action()
+
+
+def test_what_an_overwrite_removes_is_named(tmp_path, client, caplog):
+    run_toy(tmp_path, client)
+    assert "Removed" not in caplog.text
+    run_toy(tmp_path, client, scale=2, with_remark=False, overwrite=True)
+    assert "was replaced: remark." in caplog.text
+
+
+def test_a_file_of_the_users_among_a_tables_parts_is_kept_and_named(out, client, caplog):
+    store = Store.at(out)
+    for path in ("results/notes.txt", "results/_ignored_by_readers", "elsewhere.txt"):
+        store.write_bytes(path, b"mine")
+    run_toy(out, client)
+    (warning,) = (message for message in caplog.messages if "is not ours" in message)
+    assert "results/notes.txt" in warning
+    assert store.read_bytes("results/notes.txt") == b"mine"

@@ -111,6 +111,14 @@ def test_a_mouse_of_two_minds_is_set_aside(row, changes):
     assert result.conflicts.resolution.tolist() == ["set_aside"] * 2
 
 
+def test_ids_shared_by_the_sexes_are_refused_with_a_fix_that_works():
+    females = long_table().assign(sex="female")
+    both = pd.concat([females, females.assign(sex="male")])
+    with pytest.raises(InputError, match="--column external_sample_id="):
+        ingested(both)
+    assert "conflict" not in ingested(both, column="external_sample_id=").rows.set_aside
+
+
 def test_a_mouse_may_be_in_several_metadata_groups():
     result = ingested(with_copy(long_table(), CONTROL, metadata_group="b2", data_point=1.0))
     assert (len(result.catalog), result.rows.set_aside) == (7, {})

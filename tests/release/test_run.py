@@ -111,20 +111,10 @@ def test_stages_build_on_each_other_in_one_folder(release, reference, cli, tmp_p
     succeed(cli, "analyse", release[0], "--out", tmp_path)
     written = {path: path.stat().st_mtime_ns for path in tmp_path.glob("results/*")}
     succeed(cli, "resample", release[0], "--out", tmp_path)
-    succeed(cli, "correlate", release[0], "--out", tmp_path)
     succeed(cli, "impute", tmp_path, "--out", tmp_path)
     succeed(cli, "run", release[0], "--out", tmp_path)
     assert {path: path.stat().st_mtime_ns for path in tmp_path.glob("results/*")} == written
     assert_same_tables(tmp_path, reference[0])
-
-
-def test_an_imputation_made_before_the_correlation_is_not_replaced_unasked(release, cli, tmp_path):
-    succeed(cli, "analyse", release[0], "--out", tmp_path)
-    succeed(cli, "impute", tmp_path, "--out", tmp_path)
-    succeed(cli, "correlate", release[0], "--out", tmp_path)
-    refused = cli("impute", tmp_path, "--out", tmp_path)
-    assert refused.exit_code == 2
-    assert "has_correlation was false, now true" in refused.stderr
 
 
 def test_a_rerun_redoes_only_the_damaged_parts(release, reference, cli, out):

@@ -39,6 +39,8 @@ def window_plot(view: AnalysisView) -> Plot:
         _draw_curve(plots[-1], view.curve[0].astype("datetime64[D]"), view.curve[1])
     for axes in plots[:-1]:
         axes.tick_params(labelbottom=False)
+    if not np.ptp(view.mice.day):  # matplotlib would span years around a single day
+        plots[0].set_xlim((view.mice.day[0] + np.array([-3, 3])).astype("datetime64[D]"))
     _label_dates(plots[-1])
     add_key(figure, handles=_key(view))
     return figure

@@ -1,6 +1,7 @@
 """The driver's hold on an output folder: its lock, its plans and its manifest."""
 
 import contextlib
+import posixpath
 from collections.abc import Collection
 from dataclasses import asdict
 from typing import Any
@@ -81,6 +82,13 @@ class Folder:
             self.store.remove([MANIFEST])
         elif content != self.store.read_json(MANIFEST):
             self.store.write_json(MANIFEST, content)
+
+    def strangers(self) -> list[str]:
+        """Other people's files in our tables' folders, which Parquet readers would take for parts."""
+        ours = {path for record in self.records() for path in record.files if path.endswith(".parquet")}
+        tables = {posixpath.dirname(path) for path in ours if path.count("/") == 1} - {"work"}
+        found = {path for table in tables for path in self.store.listing(table)} - ours
+        return sorted(path for path in found if not posixpath.basename(path).startswith((".", "_")))
 
     def write_intent(self, intent: Any) -> None:
         if intent is None:

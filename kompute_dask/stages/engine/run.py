@@ -33,6 +33,7 @@ class Run:
         self._stages: dict[str, Stage] = {}
         self._expected: list[str] = []
         self._earlier_intent: Any = None
+        self._earlier_stages: list[str] = []
         self._announced = False
         self._worked: set[str] = set()
         self._trial: list[str] | None = None
@@ -124,6 +125,7 @@ class Run:
     def _home(self) -> Folder:
         folder = open_folder(self.out, self._lock, writing=True)
         self._earlier_intent = self.out.read_json(INTENT)
+        self._earlier_stages = [name for name, plan in folder.plans.items() if plan.finished]
         return folder
 
     @property
@@ -221,6 +223,12 @@ class Run:
         awaited = [name for name in self._awaited() if name not in finished and name not in home.skipped]
         home.write_manifest()
         home.write_intent({"under_way": False, "stages": awaited} if awaited else None)
+        if removed := [name for name in self._earlier_stages if name not in finished]:
+            logger.warning("Removed, since what they were built on was replaced: %s.", ", ".join(removed))
+        for path in home.strangers()[:3]:
+            logger.warning(
+                "%s is not ours, and would be read as part of the table. Move it.", self.out.locate(path)
+            )
 
     def close(self, failure: BaseException | None) -> None:
         self._crew.close()

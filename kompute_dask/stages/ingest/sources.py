@@ -87,3 +87,6 @@ def explain_guesses(readers: Sequence[ObservationReader]) -> None:
                 len(reader.measurements),
                 ", ".join(unused) or "none",
             )
+            if (weight := reader.roles.get("weight")) is not None and weight not in reader.measurements:
+                name = table.columns[weight]
+                logger.info("%r is adjusted for and not tested; --measurements can name it.", name)

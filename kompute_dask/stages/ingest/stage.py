@@ -184,9 +184,13 @@ def _require_controls(
 def _nothing_usable(where: str, rows: RowCounts) -> InputError:
     if not rows.read:
         return InputError(f"{where}: there is a header but no rows. Export the table again.")
-    return InputError(
-        f"{where}: no row can be used ({_describe(rows)}). Check the columns behind these reasons."
-    )
+    fix = "Check the columns behind these reasons."
+    if rows.set_aside.get("conflict"):
+        fix = (
+            "Rows with one mouse id differ in sex, group or line. Give each mouse an id of its own, "
+            "or ignore the ids with --column external_sample_id="
+        )
+    return InputError(f"{where}: no row can be used ({_describe(rows)}). {fix}")
 
 
 def _rows(record: StageRecord) -> RowCounts:

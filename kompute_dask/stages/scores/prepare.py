@@ -121,7 +121,6 @@ def prepare_scores(
         "inputs": {
             role: sorted(inputs.fingerprints) for role, inputs in found.items() if inputs.fingerprints
         },
-        "has_correlation": bool(correlation.sources),
     }
     everything = [source for inputs in found.values() for source in inputs.sources]
     stage = _stage(f"{command}-inputs", identity, request, everything, [*scores.stages, *correlation.stages])
@@ -130,7 +129,8 @@ def prepare_scores(
     data, counts = record.receipts[0].data, record.counts
     for warning in data["warnings"]:
         logger.warning("%s", warning)
-    if record.rows and record.rows.set_aside:
+    is_said_by_impute = sources is None and command != "impute"
+    if record.rows and record.rows.set_aside and not is_said_by_impute:
         reasons = (f"{rows:,} {reason}" for reason, rows in record.rows.set_aside.items())
         logger.info("Left out of the Z matrix: %s.", ", ".join(reasons))
     sizes = int(counts.get("genes", 0)), int(counts.get("phenotypes", 0)), data["partitions"]
