@@ -116,7 +116,7 @@ def test_ids_shared_by_the_sexes_are_refused_with_a_fix_that_works():
     both = pd.concat([females, females.assign(sex="male")])
     with pytest.raises(InputError, match="--column external_sample_id="):
         ingested(both)
-    assert "conflict" not in ingested(both, column="external_sample_id=").rows.set_aside
+    assert "conflict" not in ingested(both, column=["external_sample_id="]).rows.set_aside
 
 
 def test_a_mouse_may_be_in_several_metadata_groups():
