@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from benchmarks.harness import Bench, Row, gigabytes
+from benchmarks.harness import Bench, Row, Usage, gigabytes
 
 SHAPE = {
     "n_centres": 1,
@@ -32,7 +32,14 @@ def run(bench: Bench) -> Iterator[Row]:
         memory <= 1.5,
     )
 
-    gain = bench.command("analyse", many, "--workers", 1, "--out", "one-worker").seconds / large.seconds
-    yield Row("two workers against one, the whole command", f"{gain:.2f} ×", "≥ 1.8 ×", gain >= 1.8)
-    one, two = (bench.stages(out)["fit"]["seconds"] for out in ("one-worker", "two-workers"))
-    yield Row("two workers against one, the fitting step alone", f"{one / two:.2f} ×")
+    one = bench.command("analyse", many, "--workers", 1, "--out", "one-worker")
+    yield _gain("`analyse`", one, large)
+    options = ("resample", few, "--repeats", bench.scaled(25))
+    one, two = (bench.command(*options, "--workers", n, "--out", f"resampled-by-{n}") for n in (1, 2))
+    yield _gain("a longer `resample`", one, two)
+
+
+def _gain(job: str, one: Usage, two: Usage) -> Row:
+    gain = one.seconds / two.seconds
+    measured = f"{gain:.2f} × ({one.seconds:.0f} s and {two.seconds:.0f} s)"
+    return Row(f"two workers against one, start to finish: {job}", measured, "≥ 1.8 ×", gain >= 1.8)

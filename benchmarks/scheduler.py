@@ -16,6 +16,7 @@ from kompute_dask.stages.analyse import analyse
 from kompute_dask.stages.engine import Output, Stage, Unit, dispatch, open_run, part_name
 from kompute_dask.stages.engine.worker import Destination
 from kompute_dask.stages.ingest import ingest
+from kompute_dask.stages.pieces import LONGEST_UNIT_SECONDS
 
 
 def idle(store: Store) -> Output:
@@ -43,10 +44,11 @@ def run(bench: Bench) -> Iterator[Row]:
         yield Row("their share of the graph", f"{graph_bytes / tasks / 1e3:.1f} kB each")
         overhead = _overhead(bench, client, bench.scaled(1000, 50))
     yield Row("CPU of the scheduler and the driver together, per task", milliseconds(overhead))
-    workers = seconds / overhead
-    yield Row(
-        "workers that would keep one such core busy (derived)", f"{workers:,.0f}", "≥ 1,000", workers >= 1000
+    workers = LONGEST_UNIT_SECONDS / overhead
+    what = (
+        f"workers that would keep one such core busy, with a large job's tasks of {LONGEST_UNIT_SECONDS:g} s"
     )
+    yield Row(what, f"{workers:,.0f}", "≥ 1,000", workers >= 1000)
 
 
 def _settings(bench: Bench, out: str) -> RunSettings:

@@ -1,5 +1,4 @@
-# The peer of `analyse`: a standard fit, the soft window's search and a windowed fit, with nlme.
-# It leaves out model selection, which flatters it slightly.
+# The peer of `analyse`: the standard analysis, the soft window's search and the windowed analysis, with nlme.
 #
 # Rscript window_search.R MICE.csv RESULTS.csv
 # MICE.csv has the columns analysis, day, mutant, male and y.
@@ -51,10 +50,48 @@ winner <- function(candidates, fewest_mice) {
 
 geometric <- function(from, to, count) exp(seq(log(from), log(to), length.out = count))
 
+fit_model <- function(mice, model, method) {
+  tryCatch(
+    if (model$day) {
+      lme(model$fixed, mice, ~ 1 | day, weights = model$weights, method = method)
+    } else {
+      gls(model$fixed, mice, weights = model$weights, method = method)
+    },
+    error = function(e) NULL
+  )
+}
+
+aicc <- function(mice, model) {
+  fit <- fit_model(mice, model, "ML")
+  if (is.null(fit)) return(Inf)
+  count <- attr(logLik(fit), "df")
+  AIC(fit) + 2 * count * (count + 1) / (nrow(mice) - count - 1)
+}
+
+# Simplify by AICc, then refit by REML, also by sex.
+select_and_fit <- function(mice, weights) {
+  model <- list(fixed = fixed_effects(mice), weights = weights, day = TRUE)
+  least <- aicc(mice, model)
+  keeps <- function(...) {
+    simpler <- modifyList(model, list(...))
+    value <- aicc(mice, simpler)
+    if (value <= least) {
+      model <<- simpler
+      least <<- value
+    }
+    value <= least
+  }
+  if (mice$sexes[1] == 2 && keeps(fixed = y ~ mutant + male)) keeps(fixed = y ~ mutant)
+  if (inherits(weights, "varIdent")) keeps(weights = NULL)
+  keeps(day = FALSE)
+  fit_model(mice, model, "REML")
+  if (mice$sexes[1] == 2) fit_model(mice, modifyList(model, list(fixed = y ~ male + factor(male):mutant)), "REML")
+}
+
 analyse <- function(mice) {
   mice$sexes <- length(unique(mice$male))
   mice$day_mates <- ave(mice$day, mice$day, FUN = length)
-  try(lme(fixed_effects(mice), random = ~ 1 | day, weights = varIdent(form = ~ 1 | mutant), data = mice))
+  select_and_fit(mice, varIdent(form = ~ 1 | mutant))
 
   peaks <- unique(mice$day[mice$mutant == 1])
   n <- nrow(mice)
@@ -70,7 +107,8 @@ analyse <- function(mice) {
   k <- if (is.null(best)) 10 else best$k
 
   w <- window_weights(mice$day, peaks, l, k)
-  fit_weighted(mice[w > FLOOR, ], w[w > FLOOR])
+  mice$variance <- 1 / w
+  select_and_fit(mice[w > FLOOR, ], varFixed(~variance))
   data.frame(analysis = mice$analysis[1], l = l, k = k)
 }
 

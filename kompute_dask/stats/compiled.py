@@ -31,7 +31,7 @@ def inner_kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """An inner kernel so small that a call would cost more than its work."""
+    """An inner kernel whose call, with matrices passed by value, would cost much beside its work."""
     return _compile(function, no_cpython_wrapper=True, _nrt=False, forceinline=True)
 
 

@@ -192,7 +192,7 @@ def _newton_target(gamma: float, noise: float, slope: float, curvature: float) -
     return min(max(spread * factor - noise, 0.0), MAX_GAMMA)
 
 
-@inner_kernel
+@inlined
 def fit(
     problem: Problem, groups: Groups, terms: int, restricted: bool, gamma: float, tolerance: float
 ) -> Fit:

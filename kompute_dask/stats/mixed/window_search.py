@@ -31,10 +31,10 @@ MAX_WIDTHS = 500
 MICE_PER_PEAK_AND_SEX = 35
 SHARPEST = len(SHARPNESSES) - 1
 
-# Both approximations are finer than the convergence of nlme's own fits. The last Newton step is applied to
-# first order, so its error is the square of the tolerance.
-FULL_WEIGHT = 1 - 1e-6
-SEARCH_TOLERANCE = 1e-2
+# The last Newton step is applied to first order, so its error is the square of the tolerance. Tighter values
+# for both change the window of 1 blood analysis in 2,000.
+FULL_WEIGHT = 1 - 1e-4
+SEARCH_TOLERANCE = 4e-2
 
 # This many logistic scales outside the window, a peak's share of a weight is a thousandth of the floor.
 _VANISHED = math.log(1000 / FLOOR)
@@ -66,7 +66,7 @@ def allocate_search(room: Days) -> Search:
     )
 
 
-@inner_kernel
+@inlined
 def weigh_days(days: Days, search: Search, first: int, width: int, sharpness: int) -> int:
     """Weigh the days from this rank on. Returns the rank from which they all have no weight."""
     curve, peak_times = _CURVES[sharpness], search.peak_times[: len(days.peak)]
@@ -90,17 +90,18 @@ def _record_moments(
     """Unweighted means and variances. A day's predicted effect leaves the share h of its mean residual."""
     gamma = fitted.gamma + fitted.remaining_step
     residual = fitted.solution.residual + fitted.remaining_step * fitted.residual_slope
-    raw, once, twice = row(within, RESPONSE), within, within
+    raw, once = row(within, RESPONSE), times(within, residual)
+    twice = once
     for group in range(problem.groups):
         kept = 1.0 / (1.0 + gamma * groups.size[group])
         between, unweight = load(groups.between, group), weights[group]
+        with_residual = times(between, residual)
         raw = add_scaled(raw, unweight, row(between, RESPONSE))
-        once = add_scaled(once, unweight * kept, between)
-        twice = add_scaled(twice, unweight * kept * kept, between)
-    mice, with_residual = problem.mice, times(once, residual)
-    residual_sum, residual_squares = lane(with_residual, INTERCEPT), total(times(twice, residual) * residual)
+        once = add_scaled(once, unweight * kept, with_residual)
+        twice = add_scaled(twice, unweight * kept * kept, with_residual)
+    mice, residual_sum, residual_squares = problem.mice, lane(once, INTERCEPT), total(twice * residual)
     fitted_sum = lane(raw, INTERCEPT) - residual_sum
-    fitted_squares = lane(raw, RESPONSE) - 2.0 * lane(with_residual, RESPONSE) + residual_squares
+    fitted_squares = lane(raw, RESPONSE) - 2.0 * lane(once, RESPONSE) + residual_squares
     candidate[MICE] = mice
     candidate[RESIDUALS], candidate[FITTED] = residual_sum / mice, fitted_sum / mice
     candidate[RESIDUALS + 1] = (residual_squares - residual_sum**2 / mice) / (mice - 1.0)
