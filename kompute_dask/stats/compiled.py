@@ -13,6 +13,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+
+# Of arrays that hold positions in others. Numba checks every signed index for being negative.
+INDEX: Any = np.uint32
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from kompute_dask.stats.comparisons import FEMALE, MALE, Floats
 from kompute_dask.stats.compiled import inlined, inner_kernel
 from kompute_dask.stats.mixed.design import GENOTYPE, INTERACTION, INTERCEPT, WITH_INTERCEPT, term_count, unit
@@ -108,7 +110,7 @@ def _litter_and_tail_doubt(
     for day in range(len(mice.time)):
         count = 0.0
         for mouse in mutants_of_day(mice, day):
-            count += effect in (AVERAGE, mice.sex[mouse])
+            count += effect in (AVERAGE, np.int64(mice.sex[mouse]))
         if count:
             shared = likeness.litter_variance + days.variance / (
                 1.0 + days.variance * work.days.control_size[day]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kompute_dask.stats.comparisons import FEMALE, MALE, NO_COLONY, Comparisons, Floats, Integers, Mice
-from kompute_dask.stats.compiled import inlined, kernel
+from kompute_dask.stats.compiled import INDEX, inlined, kernel
 from kompute_dask.stats.mixed.days import NEVER, ControlDays
 
 # Of each sex. More would sharpen the ranks a little, but come from ever less similar times.
@@ -40,11 +40,12 @@ class Gathering(NamedTuple):
 
 def allocate_gathering(controls: Mice, shared: ControlDays, comparisons: Comparisons) -> Gathering:
     mice = len(controls.day) + int(np.diff(comparisons.start).max()) + 1
-    sex, litter_start, litter_kind, day_start, time = np.zeros((5, mice), np.int64)
+    sex, litter_start, litter_kind, day_start = np.zeros((4, mice), INDEX)
+    time = np.zeros(mice, np.int64)
     mutant, value, weight = np.zeros((3, mice))
     males = np.add.reduceat(controls.sex, shared.start[:-1])
     return Gathering(
-        np.lexsort((controls.colony, controls.day)),
+        np.lexsort((controls.colony, controls.day)).astype(INDEX),
         np.zeros(len(controls.day), np.int64),
         np.array([np.diff(shared.start) - males, males]),
         np.zeros(len(shared.time), np.int64),

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.compiled import inlined, inner_kernel
+from kompute_dask.stats.compiled import INDEX, inlined, inner_kernel
 
 # Tukey's "far out" fences lie this many interquartile ranges beyond the quartiles.
 FENCE_IQRS = 3.0
@@ -32,10 +32,10 @@ class Ranking(NamedTuple):
 
 def allocate_ranking(mice: int) -> Ranking:
     return Ranking(
-        np.zeros(mice, np.int64),
+        np.zeros(mice, INDEX),
         np.zeros(mice),
-        np.zeros(mice, np.int64),
-        np.zeros(2 * _BUCKETS + 2, np.int64),
+        np.zeros(mice, INDEX),
+        np.zeros(2 * _BUCKETS + 2, INDEX),
     )
 
 
@@ -65,7 +65,7 @@ def sort_within_sex(values: Floats, sex: Integers, ranking: Ranking) -> int:
     for place in range(len(start)):
         fullest, before = max(fullest, start[place]), before + start[place]
         start[place] = before
-    females = start[_BUCKETS]
+    females = int(np.int64(start[_BUCKETS]))
     for mouse in range(len(values)):
         place = start[bucket[mouse]]
         ranking.order[place], ranking.ordered[place] = mouse, values[mouse]
@@ -87,9 +87,9 @@ def _normal_quantile(probability: float) -> float:
 
 @inlined
 def _score_one_sex(order: Integers, ordered: Floats, mutant: Floats, scores: Floats) -> float:
-    controls = 0.0
+    controls = 0
     for mouse in order:
-        controls += 1.0 - mutant[mouse]
+        controls += mutant[mouse] == 0.0
     per_rank, below, lost = 1.0 / (controls + 0.25), 0.0, 0.0
     tie_start, tied_controls, tie_sum, tie_squares = 0, 0.0, 0.0, 0.0
     for place in range(len(order)):
@@ -107,7 +107,7 @@ def _score_one_sex(order: Integers, ordered: Floats, mutant: Floats, scores: Flo
             for tied in range(tie_start, place + 1):
                 scores[order[tied]] = score
             tie_start, tied_controls, tie_sum, tie_squares = place + 1, 0.0, 0.0, 0.0
-    return lost / max(controls, 1.0)
+    return lost / max(controls, 1)
 
 
 @inner_kernel
