@@ -10,6 +10,7 @@ from benchmarks import peers
 from benchmarks.harness import Bench, Row, SkippedError, milliseconds
 
 PEER_ANALYSES = 5
+TURNS = 5
 INGEST_STEPS = ("scan", "ingest")
 
 
@@ -27,9 +28,10 @@ def run(bench: Bench) -> Iterator[Row]:
     with bench.cluster(1) as client:
         scheduler = ("--scheduler", client.scheduler.address)
         bench.command("analyse", blood, "--parameter", parameters[0], *scheduler, "--out", "blood-first")
-        bench.command("analyse", *impc, *scheduler, "--out", "blood-impc")
-        bench.command("analyse", blood, *selection, *scheduler, "--out", "blood-all")
-    stages = bench.stages("blood-impc")
+        for turn in range(TURNS):
+            bench.command("analyse", *impc, *scheduler, "--out", f"blood-impc-{turn}")
+            bench.command("analyse", blood, *selection, *scheduler, "--out", f"blood-all-{turn}")
+    stages = bench.stages("blood-impc-0")
     made, seconds = stages["fit"]["counts"]["status_ok"], _task_seconds(bench, "blood-impc")
     each = seconds / made
     yield Row(
@@ -58,11 +60,13 @@ def run(bench: Bench) -> Iterator[Row]:
         yield Row(f"our whole analysis against one MixedLM fit ({milliseconds(fit)})", f"{fit / each:,.0f} ×")
     except SkippedError as reason:
         yield Row("skipped", str(reason))
-    yield from _against_nlme(peers.nlme_search(mice, bench.work), chosen, bench.work / "blood-impc", each)
+    yield from _against_nlme(peers.nlme_search(mice, bench.work), chosen, bench.work / "blood-impc-0", each)
 
 
 def _task_seconds(bench: Bench, out: str) -> float:
-    return sum(stage["cpu_seconds"] for stage in bench.stages(out).values())
+    """The median over the turns, since a shared machine's speed changes from minute to minute."""
+    runs = (bench.stages(f"{out}-{turn}").values() for turn in range(TURNS))
+    return float(np.median([sum(stage["cpu_seconds"] for stage in stages) for stages in runs]))
 
 
 def _against_nlme(nlme: pd.DataFrame, chosen: pd.DataFrame, out: Path, each: float) -> Iterator[Row]:
