@@ -14,6 +14,7 @@ from kompute_dask.io.tables.columnar import FrameTable, ParquetTable
 from kompute_dask.io.tables.files import EXCEL_SUFFIXES
 
 PIECE_ROWS = 1_100_000  # room for one row group of Arrow's default size
+PACKED_SHARE = 0.5  # of that room, which smaller row groups and files fill together
 # Low estimates, so that a piece seldom turns out larger than planned.
 _BYTES_PER_ROW, _COMPRESSED_BYTES_PER_ROW = 40, 3
 
@@ -67,7 +68,11 @@ def cut_into_pieces(readers: Iterable[ObservationReader]) -> list[Piece]:
     pieces: list[Piece] = []
     for piece in (piece for reader in readers for piece in _split(reader)):
         last = pieces[-1] if pieces else None
-        if last and last.rows + piece.rows <= PIECE_ROWS and not (last.is_private or piece.is_private):
+        if (
+            last
+            and last.rows + piece.rows <= PACKED_SHARE * PIECE_ROWS
+            and not (last.is_private or piece.is_private)
+        ):
             pieces[-1] = Piece([*last.readers, *piece.readers], last.rows + piece.rows)
         else:
             pieces.append(piece)
@@ -79,7 +84,7 @@ def _split(reader: ObservationReader) -> Iterator[Piece]:
     if isinstance(table, ParquetTable) and not table.file.is_web:
         per_row = len(reader.measurements) if reader.measurements else 1
         sizes = [rows * per_row for rows in table.group_rows]
-        for groups in runs_within(sizes, PIECE_ROWS):
+        for groups in runs_within(sizes, PACKED_SHARE * PIECE_ROWS):
             yield Piece([replace(reader, table=table.part(groups))], sum(sizes[groups.start : groups.stop]))
     elif reader.measurements is not None:
         yield Piece([reader], reader.n_mice * len(reader.measurements))
@@ -98,7 +103,7 @@ def _estimated_rows(file: InputFile) -> int:
     return file.size // (_COMPRESSED_BYTES_PER_ROW if is_compressed else _BYTES_PER_ROW)
 
 
-def runs_within(sizes: Sequence[int], limit: int) -> Iterator[range]:
+def runs_within(sizes: Sequence[int], limit: float) -> Iterator[range]:
     """Consecutive items, as many at a time as fit within the limit. A larger item is alone."""
     start = total = 0
     for index, size in enumerate(sizes):

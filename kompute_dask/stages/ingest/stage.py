@@ -25,7 +25,7 @@ from kompute_dask.stages.ingest.gather import gather
 from kompute_dask.stages.ingest.pieces import cut_into_pieces, runs_within
 from kompute_dask.stages.ingest.spill import spilled_pieces
 
-PART_ROWS = 1_000_000
+PART_ROWS = 500_000
 DRIVER_ROWS = 250_000  # up to here, starting workers would take longer than the work
 _SECONDS_PER_ROW, _BYTES_PER_ROW = 2e-6, 600
 
