@@ -99,7 +99,7 @@ def test_reads_go_by_piece_and_part_not_by_series(tmp_path, client, monkeypatch)
     monkeypatch.setattr(Store, "read_table", lambda *a, **k: reads.append(a[1]) or read(*a, **k))
     table = TABLE.assign(metadata_group=TABLE.external_sample_id).sample(frac=1, random_state=3)
     assert len(ingested(row_groups(table, tmp_path), client=client).catalog) == 360
-    n_pieces, n_parts = 5, 2
+    n_pieces, n_parts = 9, 2  # no two row groups fit in half a piece
     assert sum("scan/rows" in path for path in reads) == n_pieces * n_parts
 
 
