@@ -75,17 +75,20 @@ class Folder:
     def manifest(self, only: Collection[str] | None = None) -> Manifest:
         return Manifest(self.store, manifest_content(self.records(only), self.skipped))
 
-    def write_manifest(self, only: Collection[str] | None = None) -> None:
-        content = self.manifest(only).content
+    def write_manifest(self, only: Collection[str] | None = None) -> Manifest:
+        manifest = self.manifest(only)
+        content = manifest.content
         require_lock(self.lock.store, self.lock.token)
         if not content["stages"]:
             self.store.remove([MANIFEST])
         elif content != self.store.read_json(MANIFEST):
             self.store.write_json(MANIFEST, content)
+        return manifest
 
-    def strangers(self) -> list[str]:
+    def strangers(self, manifest: Manifest) -> list[str]:
         """Other people's files in our tables' folders, which Parquet readers would take for parts."""
-        ours = {path for record in self.records() for path in record.files if path.endswith(".parquet")}
+        written = (path for stage in manifest.stages.values() for path in stage["files"])
+        ours = {path for path in written if path.endswith(".parquet")}
         tables = {posixpath.dirname(path) for path in ours if path.count("/") == 1} - {"work"}
         found = {path for table in tables for path in self.store.listing(table)} - ours
         return sorted(path for path in found if not posixpath.basename(path).startswith((".", "_")))

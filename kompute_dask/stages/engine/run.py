@@ -221,11 +221,11 @@ class Run:
         self.out.prune(REPLACEMENT)
         finished = {name for name, plan in home.plans.items() if plan.finished}
         awaited = [name for name in self._awaited() if name not in finished and name not in home.skipped]
-        home.write_manifest()
+        manifest = home.write_manifest()
         home.write_intent({"under_way": False, "stages": awaited} if awaited else None)
         if removed := [name for name in self._earlier_stages if name not in finished]:
             logger.warning("Removed, since what they were built on was replaced: %s.", ", ".join(removed))
-        for path in home.strangers()[:3]:
+        for path in home.strangers(manifest)[:3]:
             logger.warning(
                 "%s is not ours, and would be read as part of the table. Move it.", self.out.locate(path)
             )
