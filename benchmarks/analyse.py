@@ -11,7 +11,7 @@ from benchmarks.harness import Bench, Row, SkippedError, milliseconds
 
 PEER_ANALYSES = 5
 TURNS = 5
-INGEST_STEPS = ("scan", "ingest")
+INGEST_STEPS = ("scan-input", "gather-series")
 
 
 def run(bench: Bench) -> Iterator[Row]:
@@ -32,7 +32,7 @@ def run(bench: Bench) -> Iterator[Row]:
             bench.command("analyse", *impc, *scheduler, "--out", f"blood-impc-{turn}")
             bench.command("analyse", blood, *selection, *scheduler, "--out", f"blood-all-{turn}")
     stages = bench.stages("blood-impc-0")
-    made, seconds = stages["fit"]["counts"]["status_ok"], _task_seconds(bench, "blood-impc")
+    made, seconds = stages["test-lines"]["counts"]["status_ok"], _task_seconds(bench, "blood-impc")
     each = seconds / made
     yield Row(
         f"standard + windowed, CPU per analysis of {made:,}, with reading and writing",

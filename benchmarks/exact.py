@@ -28,7 +28,7 @@ def run(bench: Bench) -> Iterator[Row]:
     for method, procedure in PROCEDURES.items():
         options = ("--procedure", procedure, "--repeats", bench.scaled(6), "--workers", 1)
         bench.command("resample", release, *options, "--out", procedure)
-        stage = bench.stages(procedure)["null_lines"]
+        stage = bench.stages(procedure)["test-null-lines"]
         costs[method] = cost = stage["cpu_seconds"] / stage["counts"]["status_ok"]
         what, ratio = f"{method}, CPU per resample with 2,700 controls", cost / costs["mixed model"]
         if method == "mixed model":

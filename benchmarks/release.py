@@ -31,7 +31,7 @@ def _release(bench: Bench, name: str, most_minutes: int, **other_kinds: int) -> 
         missing_share=MISSING_SHARE,
         **other_kinds,
     )
-    simulated, out = bench.stages(name)["simulate"], f"{name}-run"
+    simulated, out = bench.stages(name)["simulate-release"], f"{name}-run"
     rows = simulated["counts"]["rows"]
     yield Row(f"`simulate`: {rows:,} rows", f"{simulated['seconds']:.0f} s")
 

@@ -22,7 +22,7 @@ def run(bench: Bench) -> Iterator[Row]:
     small = bench.command("analyse", few, "--workers", 2, "--out", "few-lines")
     large = bench.command("analyse", many, "--workers", 2, "--out", "two-workers")
     time, memory = large.seconds / small.seconds, large.worker_memory / small.worker_memory
-    analyses = bench.stages("two-workers")["fit"]["counts"]["analyses"]
+    analyses = bench.stages("two-workers")["test-lines"]["counts"]["analyses"]
     what = f"ten times the lines ({analyses:,} analyses)"
     yield Row(f"{what}: time", f"{time:.1f} × ({large.seconds:.0f} s)", "≤ 11 ×", time <= 11)
     yield Row(

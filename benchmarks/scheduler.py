@@ -9,14 +9,14 @@ from dask.delayed import Delayed
 from distributed import Client
 
 from benchmarks.harness import Bench, Row, milliseconds
-from kompute_dask.config.analysis import AnalyseSettings, ReleaseSettings
+from kompute_dask.config.job import Job
 from kompute_dask.config.run import RunSettings
-from kompute_dask.io.store import Store
-from kompute_dask.stages.analyse import analyse
-from kompute_dask.stages.engine import Output, Stage, Unit, dispatch, open_run, part_name
-from kompute_dask.stages.engine.worker import Destination
-from kompute_dask.stages.ingest import ingest
-from kompute_dask.stages.pieces import LONGEST_UNIT_SECONDS
+from kompute_dask.engine import Output, Step, Unit, dispatch, part_name, start_run
+from kompute_dask.engine.worker import Destination
+from kompute_dask.stages.analyse import STAGE
+from kompute_dask.stages.chain import perform_one
+from kompute_dask.stages.comparisons.pieces import LONGEST_UNIT_SECONDS
+from kompute_dask.storage.store import Store
 
 
 def idle(store: Store) -> Output:
@@ -36,7 +36,7 @@ def run(bench: Bench) -> Iterator[Row]:
     )
     with bench.cluster(2) as client:
         graph_bytes = _fit_graph_bytes(bench, client, str(release))
-        fit = bench.stages("planned")["fit"]
+        fit = bench.stages("planned")["test-lines"]
         tasks, seconds = fit["units"], fit["cpu_seconds"] / fit["units"]
         yield Row(
             f"fitting tasks for {fit['counts']['analyses']:,} analyses", f"{tasks}, of {seconds:.1f} s each"
@@ -60,21 +60,21 @@ def _fit_graph_bytes(bench: Bench, client: Client, release: str) -> int:
 
     def weighed(destination: Destination, units: Sequence[Unit]) -> list[Delayed]:
         tasks = as_tasks(destination, units)
-        sizes[destination.stage] = len(cloudpickle.dumps(tasks))
+        sizes[destination.step] = len(cloudpickle.dumps(tasks))
         return tasks
 
     with (
         mock.patch.object(dispatch, "as_tasks", weighed),
-        open_run(_settings(bench, "planned"), client) as run,
+        start_run(_settings(bench, "planned"), client) as run,
     ):
-        analyse(run, ingest(run, [release]), AnalyseSettings(), ReleaseSettings())
-    return sizes["fit"]
+        perform_one(run, STAGE, Job([release]))
+    return sizes["test-lines"]
 
 
 def _overhead(bench: Bench, client: Client, tasks: int) -> float:
     """A local cluster's scheduler runs in this process, as the driver does."""
     units = [Unit(part_name(index), idle) for index in range(tasks)]
-    with open_run(_settings(bench, "idle"), client) as run:
+    with start_run(_settings(bench, "idle"), client) as run:
         started = process_time()
-        run.execute(Stage("idle", {}, units))
+        run.execute(Step("idle", {}, units))
         return (process_time() - started) / tasks

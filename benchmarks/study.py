@@ -13,7 +13,7 @@ def run(bench: Bench) -> Iterator[Row]:
     blood, repeats = bench.shared("observations/blood.parquet"), bench.scaled(REPEATS)
     bench.warm()
     usage = bench.command("resample", blood, "--repeats", repeats, "--workers", 2, "--out", "study")
-    stage = bench.stages("study")["null_lines"]
+    stage = bench.stages("study")["test-null-lines"]
     made, minutes = stage["counts"]["status_ok"], usage.seconds / 60
     what = f"`resample blood.parquet --repeats {repeats}`: {made:,} analyses in {stage['units']} tasks"
     yield Row(what, f"{minutes:.1f} min", "< 20 min", minutes < 20)

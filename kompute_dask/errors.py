@@ -5,6 +5,10 @@ class InputError(ValueError):
     """Bad input or settings (exit status 2). The message names the file, the place and the fix."""
 
 
+class NothingToDo(InputError):
+    """The input is sound but too thin for this stage, which a run of all stages passes over."""
+
+
 class RunError(RuntimeError):
     """A run that could not finish (exit status 1). The message says what is missing."""
 

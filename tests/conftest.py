@@ -38,9 +38,12 @@ def shared_data():
 @pytest.fixture(scope="session")
 def client():
     """Two workers inside this process, so that kernels are compiled once for all tests."""
+    import dask
     from distributed import Client, LocalCluster
 
     with (
+        # The profiler calls sys._current_frames, which can deadlock with the collector in Python 3.11.
+        dask.config.set({"distributed.worker.profile.enabled": False}),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,

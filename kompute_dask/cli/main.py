@@ -11,25 +11,27 @@ from types import FrameType
 
 import click
 
-from kompute_dask.cli import analysis, imputation, run, sources, status, viewing
+from kompute_dask.cli import viewing
 from kompute_dask.cli.messages import Messages
+from kompute_dask.cli.stages import stage_commands
 from kompute_dask.errors import DryRun, InputError, RunError
-from kompute_dask.io.credentials import redact
+from kompute_dask.storage.credentials import redact
 from kompute_dask.version import __version__
 
 PROGRAM = "kompute-dask"
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(__version__, prog_name=PROGRAM)
-@click.option("--debug", is_flag=True, help="Show the traceback of a failure.")
-def commands(debug: bool) -> None:
-    """Reanalyse an IMPC release on Dask: soft windowing, calibrated p-values and imputed Z-scores."""
+def commands() -> click.Group:
+    @click.group(
+        commands=[*stage_commands(), *viewing.COMMANDS],
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    @click.version_option(__version__, prog_name=PROGRAM)
+    @click.option("--debug", is_flag=True, help="Show the traceback of a failure.")
+    def group(debug: bool) -> None:
+        """Reanalyse an IMPC release on Dask: soft windowing, calibrated p-values and imputed Z-scores."""
 
-
-for _area in (run, analysis, imputation, sources, viewing, status):
-    for _command in _area.COMMANDS:
-        commands.add_command(_command)
+    return group
 
 
 def _how_to_resume(arguments: Sequence[str]) -> str:
@@ -42,8 +44,8 @@ def execute(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
     messages = Messages()
     try:
-        with messages.listening(), commands.make_context(PROGRAM, list(arguments), obj=messages) as context:
-            commands.invoke(context)
+        with messages.listening(), commands().make_context(PROGRAM, list(arguments), obj=messages) as context:
+            context.command.invoke(context)
     except click.exceptions.Exit as leaving:
         return leaving.exit_code
     except click.ClickException as error:

@@ -6,7 +6,7 @@ import logging
 import sys
 from collections.abc import Iterator
 
-from kompute_dask.io.credentials import redact
+from kompute_dask.storage.credentials import redact
 
 
 class Messages(logging.Handler):

@@ -8,14 +8,13 @@ import click
 from pydantic.fields import FieldInfo
 
 from kompute_dask.cli.messages import Messages
-from kompute_dask.config.base import Settings
 from kompute_dask.config.job import Job, option_name, plain_type, read_job_file, takes_several
 from kompute_dask.config.reading import ReadSettings, Selection
 from kompute_dask.config.run import RunSettings
 from kompute_dask.errors import InputError
+from kompute_dask.stages import registry
+from kompute_dask.stages.definition import Groups, Input
 
-# One job file can serve several commands, so it may hold the settings of any of them.
-_KNOWN_SETTINGS: set[str] = set()
 _SECTIONS = {
     **dict.fromkeys([*ReadSettings.model_fields, *Selection.model_fields], "Reading the input"),
     **dict.fromkeys(RunSettings.model_fields.keys() - {"out"}, "Running"),
@@ -36,41 +35,41 @@ class _SectionedCommand(click.Command):
 
 
 def job_command(
-    name: str, *groups: type[Settings], inputs: str | None = None, inputs_required: bool = True
-) -> Callable[[Callable[[Job], None]], click.Command]:
-    """Make a command of `function(job)`, with an option per field of `groups` and of `RunSettings`.
-
-    `inputs` names the positional arguments in the help; a job file's `inputs` stand in for them.
-    Every group is checked before the function is called.
-    """
+    name: str, about: str, groups: Groups, takes: Input | None, function: Callable[[Job], None]
+) -> click.Command:
+    """A command with an option for each field of `groups` and of `RunSettings`, all checked first."""
     groups = (*groups, RunSettings)
     fields = {"out": RunSettings.model_fields["out"]}
     for group in groups:
         fields |= {key: spec for key, spec in group.model_fields.items() if key not in fields}
-    _KNOWN_SETTINGS.update(fields)
 
-    def decorate(function: Callable[[Job], None]) -> click.Command:
-        def invoke(config: str | None, sources: tuple[str, ...] = (), **options: Any) -> None:
-            file_inputs, file_values = read_job_file(config, _KNOWN_SETTINGS) if config else ([], {})
-            given = {key: value for key, value in options.items() if value not in (None, ())}
-            job = Job(list(sources) or file_inputs, given, config, file_values)
-            if inputs and inputs_required and not job.inputs:
-                raise InputError(f"{inputs} is needed: name it after `{name}`, or as `inputs` in a job file.")
-            for group in groups:
-                job.settings(group)
-            messages = click.get_current_context().ensure_object(Messages)
-            messages.as_json = job.settings(RunSettings).progress == "json"
-            function(job)
+    def invoke(config: str | None, sources: tuple[str, ...] = (), **options: Any) -> None:
+        file_inputs, file_values = read_job_file(config, _every_setting()) if config else ([], {})
+        given = {key: value for key, value in options.items() if value not in (None, ())}
+        job = Job(list(sources) or file_inputs, given, config, file_values)
+        if takes and takes.is_required and not job.inputs:
+            raise InputError(
+                f"{takes.label} is needed: name it after `{name}`, or as `inputs` in a job file."
+            )
+        for group in groups:
+            job.settings(group)
+        messages = click.get_current_context().ensure_object(Messages)
+        messages.as_json = job.settings(RunSettings).progress == "json"
+        function(job)
 
-        params: list[click.Parameter] = [
-            click.Option(["--config"], metavar="JOB.toml", help="A job file; options override it."),
-            *(setting_option(key, spec) for key, spec in fields.items()),
-        ]
-        if inputs:
-            params.append(click.Argument(["sources"], nargs=-1, metavar=f"{inputs}..."))
-        return _SectionedCommand(name, callback=invoke, params=params, help=function.__doc__)
+    params: list[click.Parameter] = [
+        click.Option(["--config"], metavar="JOB.toml", help="A job file; options override it."),
+        *(setting_option(key, spec) for key, spec in fields.items()),
+    ]
+    if takes:
+        params.append(click.Argument(["sources"], nargs=-1, metavar=f"{takes.label}..."))
+    return _SectionedCommand(name, callback=invoke, params=params, help=about)
 
-    return decorate
+
+def _every_setting() -> set[str]:
+    """One job file can serve several commands, so it may hold the settings of any of them."""
+    groups: Groups = (RunSettings, *(group for stage in registry.stages().values() for group in stage.groups))
+    return {name for group in groups for name in group.model_fields}
 
 
 def setting_option(name: str, spec: FieldInfo) -> click.Option:

@@ -1,8 +1,16 @@
-"""The commands `report` and `show`."""
+"""The commands that look at a run."""
 
+import json
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
+
+from kompute_dask.cli.options import setting_option
+from kompute_dask.config.job import Job
+from kompute_dask.config.reading import TableFormat
+from kompute_dask.errors import InputError
 
 
 @click.command()
@@ -12,9 +20,9 @@ def report(location: str) -> None:
 
     RUN is the --out of earlier commands. The report covers whichever stages are there.
     """
-    from kompute_dask.report.stage import report_on
+    from kompute_dask.stages.report.stage import report_on
 
-    click.echo("\n".join(report_on(location).lines()))
+    click.echo(f"Report: {report_on(location)}")
 
 
 @click.command()
@@ -47,13 +55,13 @@ def show(location: str, gene: str, folder: Path, max_plots: int, **choices: tupl
 
     RUN is the --out of `run`, `analyse` or `impute`.
     """
-    from kompute_dask.io.manifest import open_manifest
     from kompute_dask.report.gene import find_gene, narrow
     from kompute_dask.report.terminal import describe, save_plots
+    from kompute_dask.storage.stored_run import open_stored_run
 
     if folder.parts[:1] == ("s3:",):
         raise click.BadParameter("plots are written to a local folder.", param_hint="--plots")
-    run = open_manifest(location)
+    run = open_stored_run(location)
     found = narrow(find_gene(run, gene), choices)
     click.echo("\n".join(describe(run, found)))
     if drawn := found.results[:max_plots].to_pylist():
@@ -63,4 +71,49 @@ def show(location: str, gene: str, folder: Path, max_plots: int, **choices: tupl
             click.echo("For other plots, choose with --parameter or raise --max-plots.")
 
 
-COMMANDS = [report, show]
+@click.command(params=[setting_option(name, spec) for name, spec in TableFormat.model_fields.items()])
+@click.argument("first")
+@click.argument("second")
+@click.option(
+    "--csv",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write every call of either side to this file.",
+)
+@click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
+def compare(first: str, second: str, csv: Path | None, overwrite: bool, **form: Any) -> None:
+    """List the calls gained and lost from FIRST to SECOND.
+
+    Each is the --out of a run, or a table of the IMPC's published statistical results.
+    """
+    from kompute_dask.report.compare import compare
+    from kompute_dask.storage.spreadsheet import csv_bytes
+    from kompute_dask.storage.store import Store
+
+    if csv and csv.exists() and not overwrite:
+        raise InputError(f"{csv} exists. Choose another --csv, or give --overwrite.")
+    given = Job(options={name: value for name, value in form.items() if value not in (None, ())})
+    comparison = compare(first, second, given.settings(TableFormat))
+    if csv:
+        Store.at(csv.parent).write_bytes(csv.name, csv_bytes(comparison.table))
+    click.echo("\n".join(comparison.lines()))
+
+
+@click.command()
+@click.argument("run")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of a table.")
+def status(run: str, as_json: bool) -> None:
+    """Show done against planned; exit 1 if anything is missing.
+
+    RUN is the --out of another command, which may still be running. Every checksum is verified.
+    """
+    from kompute_dask.engine.status import status as read_status
+
+    found = read_status(run)
+    click.echo(
+        json.dumps({"complete": found.complete, **asdict(found)}) if as_json else "\n".join(found.lines())
+    )
+    if not found.complete:
+        raise click.exceptions.Exit(1)
+
+
+COMMANDS = [report, show, compare, status]

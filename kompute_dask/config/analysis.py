@@ -58,3 +58,7 @@ class ResampleSettings(Settings):
         description="structured: relabel controls in each line's pattern of days. days: also empty the days "
         "that stand for a day without controls. colonies: present each wild-type colony as a line, once.",
     )
+
+
+class OptionalResampling(ResampleSettings):
+    repeats: int = Field(5, ge=0, le=1_000_000, description="Resamples of each analysis; 0 for none.")

@@ -36,7 +36,9 @@ class ScoreSettings(Settings):
     """How Z-scores are read and modelled; `impute` and `evaluate` share these."""
 
     correlation: str | None = Field(
-        None, description="The controls' correlation: a matrix file, or a folder written by correlate."
+        None,
+        exclude=True,
+        description="The controls' correlation: a matrix file, or a folder written by correlate.",
     )
     ridge: float = Field(0.01, ge=0, description="What kompute adds to the correlation's diagonal.")
     svd_rank: int = Field(6, ge=1, description="Rank of the svd method.")
@@ -49,7 +51,9 @@ class ScoreSettings(Settings):
 
 class ImputeSettings(ScoreSettings):
     method: Method = Field("learned", description="How to impute.")
-    wide_csv: bool = Field(False, description="Also write imputed_z.csv, with one row per gene.")
+    wide_csv: bool = Field(
+        False, exclude=True, description="Also write imputed_z.csv, with one row per gene."
+    )
 
 
 class EvaluateSettings(ScoreSettings):
@@ -61,7 +65,9 @@ class EvaluateSettings(ScoreSettings):
         description="What to hide. Default: file with --mask, simulation without Z-scores, "
         "else random and procedures.",
     )
-    mask: str | None = Field(None, description="A table of the cells to hide: gene and phenotype.")
+    mask: str | None = Field(
+        None, exclude=True, description="A table of the cells to hide: gene and phenotype."
+    )
     masks: int = Field(5, ge=1, le=1000, description="Repeats of the random and procedures designs.")
     hidden_share: float = Field(0.05, gt=0, lt=1, description="Share of measured cells that a mask hides.")
     simulations: int = Field(10, ge=1, le=1000, description="Simulated matrices for each hidden share.")
@@ -69,4 +75,11 @@ class EvaluateSettings(ScoreSettings):
     simulated_shares: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = Field(
         (0.2, 0.4, 0.6), min_length=1, description="Shares of a simulated matrix to hide."
     )
+    seed: int = Field(0, ge=0, description="Seed of all random draws.")
+
+
+class QuickEvaluation(ScoreSettings):
+    """`evaluate`, as `run` offers it."""
+
+    masks: int = Field(1, ge=0, le=1000, description="Masks on which imputation is scored; 0 for none.")
     seed: int = Field(0, ge=0, description="Seed of all random draws.")

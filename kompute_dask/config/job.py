@@ -37,10 +37,11 @@ def takes_several(annotation: Any) -> bool:
 class Job:
     """`options` override `file_values`, which were read from `file`."""
 
-    inputs: Sequence[str] = ()
+    inputs: Sequence[Any] = ()  # paths, URLs and DataFrames
     options: Mapping[str, Any] = field(default_factory=dict)
     file: str | None = None
     file_values: Mapping[str, Any] = field(default_factory=dict)
+    frames: Mapping[str, Any] = field(default_factory=dict)  # settings given as DataFrames
 
     def settings(self, group: type[Group]) -> Group:
         """The group's settings, checked; those that were not given keep their defaults."""

@@ -7,19 +7,18 @@ from typing import Any, NamedTuple, TypeAlias
 import pandas as pd
 
 from kompute_dask.errors import InputError
-from kompute_dask.io.imputation import CORRELATION_FILE, EVALUATION, IMPUTED, PVCA_FILE
-from kompute_dask.io.manifest import Manifest
-from kompute_dask.io.matrices.matrix import unguarded
-from kompute_dask.io.results import ASSOCIATIONS, FALSE_POSITIVES, KEY, P_HISTOGRAM, RESULTS
+from kompute_dask.readers.matrices.matrix import unguarded
 from kompute_dask.report import gene as genes
-from kompute_dask.report.facts import catalog_of, readable_names, stage_field, testing_settings
 from kompute_dask.report.mice import AnalysisView, views_by_series
 from kompute_dask.report.plots.canvas import Plot
 from kompute_dask.report.plots.imputation import correlation_plot, pvca_plot, reliability_plot
 from kompute_dask.report.plots.resamples import qq_plot, rate_plot
 from kompute_dask.report.plots.windows import window_plot
 from kompute_dask.report.verdict import Verdict, judge
-from kompute_dask.report.wording import METHODS, joined
+from kompute_dask.report.wording import METHOD_TITLES, joined, readable_names
+from kompute_dask.storage.schemas.imputation import CORRELATION_FILE, EVALUATION, IMPUTED, PVCA_FILE
+from kompute_dask.storage.schemas.results import ASSOCIATIONS, FALSE_POSITIVES, KEY, P_HISTOGRAM, RESULTS
+from kompute_dask.storage.stored_run import StoredRun
 
 # A gene's symbol, MGI id or colony; or a row of `results`, `associations` or `call_changes`.
 Analysis: TypeAlias = str | pd.Series | Mapping[str, Any]
@@ -34,7 +33,7 @@ class GeneTables(NamedTuple):
 class FinishedRun:
     """The output of a run, on disk or S3. Tables are read when asked for, and not kept."""
 
-    def __init__(self, manifest: Manifest) -> None:
+    def __init__(self, manifest: StoredRun) -> None:
         self.manifest = manifest
 
     def __repr__(self) -> str:
@@ -48,6 +47,8 @@ class FinishedRun:
 
     def table(self, name: str, columns: Sequence[str] | None = None, filters: Any = None) -> pd.DataFrame:
         """A table, or part of one. `filters` is as in `pandas.read_parquet`: [("p_value", "<", 0.01)]."""
+        if name in (CORRELATION_FILE, PVCA_FILE):
+            return getattr(self, name.removesuffix(".csv"))
         if name not in self.tables:
             raise InputError(
                 f"{self.manifest.store.url} has no table {name!r}. Run the stage that writes it, or choose "
@@ -92,8 +93,8 @@ class FinishedRun:
             if run.has(FALSE_POSITIVES.name)
             else None
         )
-        study = stage_field(run, "null_lines", "settings")
-        return judge(rates, testing_settings(run), study, readable_names(catalog_of(run), "procedure"))
+        study = run.recorded("resample", "settings")
+        return judge(rates, dict(run.testing), study, readable_names(run.catalog(), "procedure"))
 
     def gene(self, name: str) -> GeneTables:
         """All that is known of a gene, given its symbol, its MGI id or a colony."""
@@ -119,7 +120,7 @@ class FinishedRun:
         """The resamples' p-values against those expected. `procedure` is an id."""
         place = {"phenotyping_center": centre, "procedure_stable_id": procedure, "method": method}
         return qq_plot(
-            self._rows_at(P_HISTOGRAM.name, place), joined(centre, procedure, METHODS.get(method or ""))
+            self._rows_at(P_HISTOGRAM.name, place), joined(centre, procedure, METHOD_TITLES.get(method or ""))
         )
 
     def plot_rates(
@@ -138,12 +139,13 @@ class FinishedRun:
             "method": method,
         }
         return rate_plot(
-            self._rows_at(FALSE_POSITIVES.name, place), joined(centre, procedure, METHODS.get(method or ""))
+            self._rows_at(FALSE_POSITIVES.name, place),
+            joined(centre, procedure, METHOD_TITLES.get(method or "")),
         )
 
     def plot_correlation(self) -> Plot:
         """The controls' correlation as a heat map."""
-        matrix, catalog = self.correlation, catalog_of(self.manifest)
+        matrix, catalog = self.correlation, self.manifest.catalog()
         procedures = {
             entry.parameter_stable_id: entry.procedure_name or entry.procedure_stable_id for entry in catalog
         }

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from kompute_dask.config.job import refuse_unknown
 from kompute_dask.errors import InputError
-from kompute_dask.io.imputation import IMPUTED
-from kompute_dask.io.manifest import Manifest
-from kompute_dask.io.results import RESULTS
-from kompute_dask.io.schema import TableSchema
 from kompute_dask.report.wording import printable
+from kompute_dask.storage.schemas.imputation import IMPUTED
+from kompute_dask.storage.schemas.results import RESULTS
+from kompute_dask.storage.schemas.schema import TableSchema
+from kompute_dask.storage.stored_run import StoredRun, read_part
 
 _LINE_NAMES = ("gene_symbol", "gene_accession_id", "colony_id")
 _READERS = 8  # on S3, reading many small parts is mostly waiting
@@ -38,7 +38,7 @@ class Gene(NamedTuple):
 class _NameIndex:
     """The names in each part of a table."""
 
-    def __init__(self, run: Manifest, schema: TableSchema, columns: Sequence[str]) -> None:
+    def __init__(self, run: StoredRun, schema: TableSchema, columns: Sequence[str]) -> None:
         self._run, self._schema, self._columns = run, schema, columns
         self._parts: dict[str, list[str]] = {}
         paths = run.parts(schema.name) if run.has(schema.name) else []
@@ -52,15 +52,15 @@ class _NameIndex:
         paths = sorted({path for name in names for path in self._parts.get(name, ())})
         filters = [[(column, "in", sorted(names))] for column in self._columns]
         with ThreadPoolExecutor(2) as pool:
-            found = list(pool.map(lambda path: self._run.store.read_table(path, filters=filters), paths))
+            found = list(pool.map(lambda path: read_part(self._run.store, path, filters=filters), paths))
         return pa.concat_tables(found) if found else self._schema.arrow.empty_table()
 
     def _names_in(self, path: str) -> set[str]:
-        table = self._run.store.read_table(path, self._columns)
+        table = read_part(self._run.store, path, self._columns)
         return {name for column in table.columns for name in pc.unique(column).to_pylist() if name}
 
 
-def find_gene(run: Manifest, query: str) -> Gene:
+def find_gene(run: StoredRun, query: str) -> Gene:
     """Look up a gene symbol, MGI id or colony. Letter case matters only to tell two names apart."""
     if not (run.has(RESULTS.name) or run.has(IMPUTED.name)):
         raise InputError(

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from kompute_dask.io.frozen import arrivals
-from kompute_dask.io.lines import LINE_KEY, series_mice
-from kompute_dask.io.manifest import Manifest
-from kompute_dask.io.results import LATE_CONTROLS
-from kompute_dask.io.series import FISHER, MIXED_MODEL, SERIES_KEY, SeriesEntry, read_series
-from kompute_dask.report.facts import catalog_of, testing_settings
+from kompute_dask.methods import METHODS
 from kompute_dask.report.wording import (
     Row,
     counted,
@@ -30,6 +25,10 @@ from kompute_dask.report.wording import (
 )
 from kompute_dask.stats.comparisons import FEMALE, MALE, Floats, Integers, Mice
 from kompute_dask.stats.soft_window.weights import coverage, stretched
+from kompute_dask.storage.lines import LINE_KEY, arrivals, series_mice
+from kompute_dask.storage.schemas.results import LATE_CONTROLS
+from kompute_dask.storage.schemas.series import SERIES_KEY, SeriesEntry, read_series
+from kompute_dask.storage.stored_run import StoredRun
 
 SEXES = {FEMALE: "female", MALE: "male"}
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
@@ -48,7 +47,8 @@ class SeriesView:
     """A series' mice: its dated controls, then the mutants of each line."""
 
     def __init__(self, entry: SeriesEntry, rows: pa.Table, late: pa.Table, analyses: Sequence[str]) -> None:
-        split = series_mice(rows, is_categorical=entry.method == FISHER)
+        self.method = METHODS[entry.method]
+        split = series_mice(rows, is_categorical=self.method.holds_categories)
         order = np.append(split.control_rows, split.mutant_rows)
         self.analyses = analyses
         self.n_controls = len(split.control_rows)
@@ -97,7 +97,7 @@ class AnalysisView:
         sexes = np.array([bool(result[f"n_{name}_mutants"]) for name in SEXES.values()])
         used = sexes[self.mice.sex] & (self.series.arrival[self.rows] <= result["fitted_in_release"])
         # The counts tell whether the model took body weight, and so lost the mice without one.
-        if result["method"] == MIXED_MODEL and used.sum() > result["n_mutants"] + result["n_controls"]:
+        if used.sum() > result["n_mutants"] + result["n_controls"]:
             used &= ~np.isnan(self.mice.weight)
         return used
 
@@ -141,11 +141,7 @@ class AnalysisView:
 
     @property
     def guide_meaning(self) -> str:
-        if self.series.categories:
-            return ""
-        if self.result["method"] != MIXED_MODEL:
-            return "controls' 2.5% and 97.5%"
-        return "controls' median" + (" in the window" if self.curve else "")
+        return self.series.method.guide_meaning + (" in the window" if self.curve else "")
 
     def p_values(self) -> list[tuple[str, str, list[str]]]:
         """Each analysis's name, p-value, and p-values by sex."""
@@ -210,19 +206,17 @@ class AnalysisView:
         values, weights = self.mice.value[controls], self.weight[controls]
         if not weights.any():
             return Panel(sex, title, [], [])
-        if self.result["method"] == MIXED_MODEL:
-            return Panel(
-                sex, title, [float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))], []
-            )
-        return Panel(sex, title, np.quantile(values, [0.025, 0.975]).tolist(), [])
+        quantiles = self.series.method.guide_quantiles
+        weighting: dict[str, Any] = {"weights": weights, "method": "inverted_cdf"} if self.curve else {}
+        return Panel(sex, title, np.quantile(values, quantiles, **weighting).tolist(), [])
 
 
-def views_by_series(run: Manifest, results: Iterable[Row]) -> Iterator[tuple[SeriesView, list[Row]]]:
+def views_by_series(run: StoredRun, results: Iterable[Row]) -> Iterator[tuple[SeriesView, list[Row]]]:
     """Read the series of these results one at a time, in order of first mention."""
     grouped = defaultdict(list)
     for result in results:
         grouped[tuple(result[name] for name in SERIES_KEY)].append(result)
-    entries = {entry.key: entry for entry in catalog_of(run) if entry.key in grouped}
+    entries = {entry.key: entry for entry in run.catalog() if entry.key in grouped}
     late = LATE_CONTROLS.arrow.empty_table().drop_columns("mouse_id")
     if entries and run.has(LATE_CONTROLS.name):
         wanted = [("series_id", "in", [entry.series_id for entry in entries.values()])]
@@ -231,6 +225,6 @@ def views_by_series(run: Manifest, results: Iterable[Row]) -> Iterator[tuple[Ser
         entry = entries[key]
         own_late = late.filter(pc.equal(late["series_id"], entry.series_id))
         yield (
-            SeriesView(entry, read_series(run.store, entry), own_late, testing_settings(run)["analyses"]),
+            SeriesView(entry, read_series(run.store, entry), own_late, run.testing.analyses),
             members,
         )

@@ -8,13 +8,9 @@ from pathlib import Path
 import click
 
 from kompute_dask.errors import InputError
-from kompute_dask.io.manifest import Manifest
-from kompute_dask.io.results import KEY
-from kompute_dask.io.series import MIXED_MODEL
-from kompute_dask.report.facts import testing_settings
 from kompute_dask.report.gene import Gene
 from kompute_dask.report.wording import (
-    METHODS,
+    METHOD_TITLES,
     Row,
     amount,
     doubts,
@@ -25,6 +21,8 @@ from kompute_dask.report.wording import (
     parameter_name,
     printable,
 )
+from kompute_dask.storage.schemas.results import KEY
+from kompute_dask.storage.stored_run import StoredRun
 
 _DOUBTED_BELOW = 0.05  # above this there is no finding to doubt
 _RESULT_HEADINGS = (
@@ -42,7 +40,7 @@ _RESULT_HEADINGS = (
 )
 
 
-def describe(run: Manifest, gene: Gene) -> Iterator[str]:
+def describe(run: StoredRun, gene: Gene) -> Iterator[str]:
     """Measured results by line, then measured scores, then imputed ones, each under its own heading."""
     lines: dict[str, list[Row]] = {}
     for result in gene.results.to_pylist():
@@ -51,7 +49,7 @@ def describe(run: Manifest, gene: Gene) -> Iterator[str]:
     for line, results in lines.items():
         yield click.style(f"MEASURED: {line}", bold=True)
         yield from _aligned(_RESULT_HEADINGS, [_result_cells(result) for result in results])
-    if lines and "calibrated" in testing_settings(run)["analyses"]:
+    if lines and "calibrated" in run.testing.analyses:
         yield "p_value tests ranks and allows for days and litters, so it need not follow estimate / se.\n"
     scores = gene.scores.to_pylist()
     if measured := [score for score in scores if score["measured"]]:
@@ -71,7 +69,7 @@ def describe(run: Manifest, gene: Gene) -> Iterator[str]:
     yield _summary(run, gene, len(measured), len(imputed))
 
 
-def _summary(run: Manifest, gene: Gene, measured: int, imputed: int) -> str:
+def _summary(run: StoredRun, gene: Gene, measured: int, imputed: int) -> str:
     parts = []
     if len(gene.results):
         made, calls = (
@@ -79,7 +77,7 @@ def _summary(run: Manifest, gene: Gene, measured: int, imputed: int) -> str:
             sum(gene.results["significant"].to_pylist()),
         )
         parts.append(f"analyses made: {made:,} of {len(gene.results):,}")
-        parts.append(f"calls (*) at p < {p_text(testing_settings(run)['alpha'])}: {calls:,}")
+        parts.append(f"calls (*) at p < {p_text(run.testing.alpha)}: {calls:,}")
     if len(gene.scores):
         parts.append(f"Z-scores: {measured:,} measured, {imputed:,} imputed")
         if empty := len(gene.scores) - measured - imputed:
@@ -91,7 +89,7 @@ def _result_cells(result: Row) -> tuple[str, ...]:
     notes = (
         result["status"] != "ok" and result["status"],
         _sex_note(result),
-        result["method"] != MIXED_MODEL and METHODS[result["method"]].lower(),
+        result["method"] != next(iter(METHOD_TITLES)) and METHOD_TITLES[result["method"]].lower(),
         result["significant"] and result["category"] and f'"{result["category"]}"',
         result["frozen"] and "frozen",
         doubts(result) if _has_finding(result) else "",
@@ -150,7 +148,7 @@ def _aligned(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator
     yield ""
 
 
-def save_plots(run: Manifest, results: Sequence[Row], folder: Path) -> Iterator[Path]:
+def save_plots(run: StoredRun, results: Sequence[Row], folder: Path) -> Iterator[Path]:
     from kompute_dask.report.mice import views_by_series
     from kompute_dask.report.plots.windows import window_plot
 
@@ -167,7 +165,7 @@ def save_plots(run: Manifest, results: Sequence[Row], folder: Path) -> Iterator[
             yield path
 
 
-def _file_name(run: Manifest, result: Row) -> str:
+def _file_name(run: StoredRun, result: Row) -> str:
     """Readable and safe on any system. The digest keeps apart analyses, and runs, of like name."""
     parts = (line_name(result), result["parameter_stable_id"], result["zygosity"])
     words = [re.sub(r"[^A-Za-z0-9_]+", "-", part).strip("-")[:40] for part in parts]

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
-from kompute_dask.report.wording import METHODS, joined, p_text, times_text
+from kompute_dask.report.wording import METHOD_TITLES, joined, p_text, times_text
 
 # A rate is too high when its whole 95% interval is above this multiple of the nominal rate.
 TOLERATED_RATIO = 2.0
@@ -135,7 +135,7 @@ def _failing_places(rates: pd.DataFrame, names: Mapping[str, str]) -> str:
     )
     labels = (
         joined(
-            METHODS.get(row.method),
+            METHOD_TITLES.get(row.method),
             row.phenotyping_center,
             names.get(row.procedure_stable_id, row.procedure_stable_id),
         )

@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from kompute_dask.methods import METHODS
+from kompute_dask.storage.schemas.series import SeriesCatalog
+
 Row = Mapping[str, Any]
 
-METHODS = {"mixed_model": "Mixed model", "fisher": "Categorical", "reference_range": "Reference range"}
+METHOD_TITLES = {name: method.title for name, method in METHODS.items()}
 DOUBTS = {
     "flag_one_day": "one test day",
     "flag_no_near_controls": "no near controls",
@@ -58,3 +61,9 @@ def parameter_name(result: Row) -> str:
 
 def doubts(result: Row) -> str:
     return ", ".join(text for flag, text in DOUBTS.items() if result[flag])
+
+
+def readable_names(catalog: SeriesCatalog, kind: str) -> dict[str, str]:
+    """The name behind each id of a `procedure` or `parameter`, where it has one."""
+    identifiers, names = catalog.table.select([f"{kind}_stable_id", f"{kind}_name"]).to_pydict().values()
+    return {identifier: name for identifier, name in zip(identifiers, names, strict=True) if name}

@@ -1,1 +1,1 @@
-"""Stages: each plans its units, runs them on Dask and writes a table."""
+"""One folder for each stage, and the registry that lists them."""

@@ -5,8 +5,8 @@ None allows fast math: with it, freshly compiled and cached code give different 
 
 import functools
 import hashlib
-import inspect
 import os
+import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +17,9 @@ import numpy as np
 
 # Of arrays that hold positions in others. Numba checks every signed index for being negative.
 INDEX: Any = np.uint32
+
+_PACKAGE = Path(__file__).parents[1]
+_IMPORT = re.compile(r"^from (kompute_dask[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -42,7 +45,7 @@ def inlined(function: Function) -> Function:
 def _compile(function: Function, **options: Any) -> Function:
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled, config = numba.njit(**options)(function), cast(Any, numba.config)
-    folder = _cache_folder(Path(inspect.getfile(function)).parent)
+    folder = _cache_folder(function.__module__)
     if folder is not None:
         users_choice, config.CACHE_DIR = config.CACHE_DIR, str(folder)
         try:
@@ -53,11 +56,25 @@ def _compile(function: Function, **options: Any) -> Function:
 
 
 @functools.cache
-def _cache_folder(sources: Path) -> Path | None:
-    """A writable folder named after a package's source, since numba misses edits to a kernel's callees."""
-    digest = hashlib.sha256(Path(__file__).read_bytes())
-    for path in sorted(sources.glob("*.py")):
-        digest.update(path.read_bytes())
+def _source(module: str) -> bytes:
+    path = _PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
+    return path.read_bytes() if path.is_file() else b""
+
+
+def _with_imports(module: str) -> list[str]:
+    """A module of this package and all that it imports from it, directly or not."""
+    modules = [module]
+    for name in modules:
+        for package, members in _IMPORT.findall(_source(name).decode()):
+            named = [package, *(f"{package}.{member}" for member in re.findall(r"\w+", members))]
+            modules += [other for other in named if other not in modules and _source(other)]
+    return modules
+
+
+@functools.cache
+def _cache_folder(module: str) -> Path | None:
+    """A writable folder named after all the source behind a module, since numba misses edits to callees."""
+    digest = hashlib.sha256(b"".join(map(_source, _with_imports(module))))
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     folder = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache, "kompute-dask", digest.hexdigest()[:16])
     try:

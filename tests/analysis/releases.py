@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from kompute_dask.io.results import KEY
+from kompute_dask.storage.schemas.results import KEY
 from tests.simulate.releases import simulated_release
 
 SMALL = {

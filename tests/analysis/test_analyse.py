@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from kompute_dask.io.results import RESULTS
-from kompute_dask.stages import pieces
+from kompute_dask.stages.comparisons import pieces
+from kompute_dask.storage.schemas.results import RESULTS
 from tests.analysis.releases import analysed, saved, small_release, succeed, table
 
 

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 
 from kompute_dask.errors import InputError
-from kompute_dask.io.spreadsheet import csv_bytes
-from kompute_dask.stages.compare import compare
+from kompute_dask.report.compare import compare
+from kompute_dask.storage.spreadsheet import csv_bytes
 
 
 def published(rows, **extra):

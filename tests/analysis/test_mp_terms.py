@@ -3,10 +3,10 @@ import json
 import pytest
 
 from kompute_dask.errors import InputError
-from kompute_dask.io.mp_terms import Term, read_mp_terms
-from kompute_dask.io.results import RESULTS
-from kompute_dask.io.tables import find_files
-from kompute_dask.stages.associations import associations
+from kompute_dask.readers.mp_terms import Term, read_mp_terms
+from kompute_dask.readers.tables import find_files
+from kompute_dask.stages.analyse.calls import associations
+from kompute_dask.storage.schemas.results import RESULTS
 
 
 def overall(term):

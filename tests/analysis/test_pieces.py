@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from kompute_dask.io.series import SeriesEntry
-from kompute_dask.stages.pieces import LONGEST_UNIT_SECONDS, plan_pieces, unit_seconds
+from kompute_dask.stages.comparisons.pieces import LONGEST_UNIT_SECONDS, plan_pieces, unit_seconds
+from kompute_dask.storage.schemas.series import SeriesEntry
 
 
 def catalog(lines):

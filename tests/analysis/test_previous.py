@@ -1,12 +1,14 @@
 import shutil
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 
-from kompute_dask.io.frozen import rows_used
-from kompute_dask.io.manifest import open_manifest
-from kompute_dask.io.series import SeriesCatalog, read_series
-from kompute_dask.stages import pieces
+from kompute_dask.stages import analyse
+from kompute_dask.stages.comparisons import pieces
+from kompute_dask.storage.lines import arrivals
+from kompute_dask.storage.schemas.series import read_series
+from kompute_dask.storage.stored_run import open_stored_run
 from tests.analysis.releases import analysed, small_release, table
 
 OF_THE_RUN = ["q_value", "frozen", "fitted_in_release"]
@@ -61,13 +63,14 @@ def test_new_lines_are_fitted_as_without_previous_and_kept_ones_would_have_moved
 
 
 def test_the_controls_of_each_release_can_be_told(releases, chain):
-    run = open_manifest(chain[2])
-    entry = next(e for e in SeriesCatalog.load(run.store, run.parts("catalog")) if e.method == "mixed_model")
+    run = open_stored_run(chain[2])
+    entry = next(e for e in run.catalog() if e.method == "mixed_model")
     rows = read_series(run.store, entry).to_pandas()
+    arrived = arrivals(entry, run.read("late_controls", filters=[("series_id", "=", entry.series_id)]))
     for number, release in enumerate(releases, 1):
         series = release[release.parameter_stable_id == entry.parameter_stable_id]
         expected = series.external_sample_id[series.biological_sample_group == "control"]
-        assert set(rows.mouse_id[rows.is_control & rows_used(run, entry, number)]) == set(expected)
+        assert set(rows.mouse_id[rows.is_control & (arrived <= number)]) == set(expected)
 
 
 @pytest.mark.parametrize("how", ["changed", "removed"])
@@ -108,3 +111,12 @@ def test_the_previous_run_cannot_be_overwritten(cli, chain):
     assert outcome.exit_code == 2
     assert "its own --out" in outcome.stderr
     assert table(chain[2]).frozen.any()
+
+
+def test_a_line_fitted_by_another_revision_is_fitted_again(cli, releases, chain, tmp_path, monkeypatch):
+    raised = replace(analyse.STAGE, revision=analyse.STAGE.revision + 1)
+    for module in ("", ".stage", ".freezing"):
+        monkeypatch.setattr(f"kompute_dask.stages.analyse{module}.STAGE", raised)
+    results = analysed(cli, releases[2], tmp_path / "next", "--previous", chain[2])
+    assert not results.frozen.any()
+    assert set(results.fitted_by_revision) == {raised.revision}

@@ -44,13 +44,15 @@ def t_agrees(both, analysis):
 
 def test_the_standard_analysis_is_rs(beside_r):
     both, _ = beside_r
-    assert (t_agrees(both, "standard") & (both.standard_df == both.standard_df_r)).mean() >= 0.97
-    assert (both.standard_terms == both.standard_terms_r).mean() >= 0.97
+    assert (t_agrees(both, "standard") & (both.standard_df == both.standard_df_r)).all()
+    assert (both.standard_terms == both.standard_terms_r).all()
 
 
 def test_the_windowed_analysis_is_rs(beside_r):
     both, _ = beside_r
-    assert (t_agrees(both, "windowed") & (both.window_l == both.window_l_r)).mean() >= 0.93
+    agrees = t_agrees(both, "windowed") & (both.window_l == both.window_l_r)
+    # In these two, R's optimiser stops early on a candidate window; a dense REML fit sides with us.
+    assert (len(both), sorted(both.parameter_stable_id[~agrees])) == (85, ["CBC_NEFAC", "CBC_TBILB"])
 
 
 def test_fishers_test_is_rs(beside_r, shared_data):

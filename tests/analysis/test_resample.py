@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kompute_dask.stages import pieces
+from kompute_dask.stages.comparisons import pieces
 from tests.analysis.releases import analysed, saved, small_release, succeed, table
 
 

@@ -10,7 +10,7 @@ SMALL = ("--n-centres", 2, "--n-genes", 40, "--n-controls", 120, "--n-parameters
 SMALL += ("--n-categorical", 1, "--n-hearing", 1, "--n-time-series", 0)
 REPEATS = 16
 # The stage that draws and tests the resamples.
-STAGE = "null_lines"
+STAGE = "test-null-lines"
 HELD = f"{STAGE}/part-00001"
 
 

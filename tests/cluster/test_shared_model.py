@@ -34,7 +34,7 @@ def expected(tmp_path_factory, store, undisturbed):
 
 
 def both_workers_imputing(bed, out):
-    bed.witness.hold("impute/*")
+    bed.witness.hold("impute-cells/*")
     driver = bed.driver(*imputation(f"s3://{INPUT_BUCKET}", out))
     bed.wait_until_held(driver, count=2)
     return driver
@@ -47,7 +47,7 @@ def test_it_is_computed_once_and_reaches_the_other_worker_once(bed, out, expecte
     arrivals = bed.witness.events("model")
     assert sorted(how for how, _ in arrivals) == ["computed", "received"]
     assert {pid for _, pid in arrivals} == {worker.pid for worker in bed.workers}
-    assert out.manifest()["stages"]["impute"]["units"] == PARTITIONS
+    assert out.manifest()["stages"]["impute-cells"]["units"] == PARTITIONS
     out.assert_same(expected, ["imputed"])
 
 

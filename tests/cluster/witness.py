@@ -7,7 +7,7 @@ from pathlib import Path
 
 from distributed import WorkerPlugin
 
-from kompute_dask.stages.engine import worker as engine
+from kompute_dask.engine import worker as engine
 
 
 def _folder():
@@ -25,7 +25,7 @@ def _is_held(unit):
 
 def _witnessed(perform):
     def witnessed_perform(assignment, *args):
-        unit, task = f"{assignment.destination.stage}/{assignment.unit}", assignment.task
+        unit, task = f"{assignment.destination.step}/{assignment.unit}", assignment.task
 
         def witnessed_task(*task_args):
             _record("computing", unit)

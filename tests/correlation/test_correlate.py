@@ -90,8 +90,8 @@ def test_row_order_changes_no_bit_and_buckets_no_digit_that_matters(correlate, m
         [table, table.iloc[::7].assign(data_point=0.1), table.iloc[::14].assign(data_point=0.7)]
     )
     whole = read_matrix_csv(correlate(table) / "correlation.csv")
-    monkeypatch.setattr("kompute_dask.stages.correlate._PACK_ROWS", 300)
-    monkeypatch.setattr("kompute_dask.stages.correlate._BUCKET_ROWS", 200)
+    monkeypatch.setattr("kompute_dask.stages.correlate.stage._PACK_ROWS", 300)
+    monkeypatch.setattr("kompute_dask.stages.correlate.stage._BUCKET_ROWS", 200)
     first, second = correlate(table), correlate(table.sample(frac=1, random_state=1))
     for name in ("correlation.csv", "pvca.csv"):
         assert (first / name).read_bytes() == (second / name).read_bytes()

@@ -1,8 +1,8 @@
 import pytest
 
+from kompute_dask.engine import Step
 from kompute_dask.errors import InputError
-from kompute_dask.io.credentials import redact
-from kompute_dask.stages.engine import Stage
+from kompute_dask.storage.credentials import redact
 from tests.engine.toy import run_toy
 
 
@@ -19,7 +19,7 @@ from tests.engine.toy import run_toy
 )
 def test_credentials_are_blanked_wherever_the_url_stands(url, shown):
     assert redact(f"cannot read '{url}' today") == f"cannot read '{shown}' today"
-    assert Stage("s", {"inputs": [{"name": url}]}, []).plan({}).identity == {"inputs": [{"name": shown}]}
+    assert Step("s", {"inputs": [{"name": url}]}, []).plan({}, "s", 1).identity["inputs"] == [{"name": shown}]
 
 
 @pytest.mark.parametrize(

@@ -13,14 +13,14 @@ from dask import delayed
 from distributed import Client, LocalCluster
 
 from kompute_dask.config.run import RunSettings
+from kompute_dask.engine import Output, Step, Unit, dispatch, part_name, start_run
+from kompute_dask.engine.preflight import preflight
+from kompute_dask.engine.status import status
+from kompute_dask.engine.worker import Destination
 from kompute_dask.errors import InputError, RunError
-from kompute_dask.io import lock, retry
-from kompute_dask.io.manifest import open_manifest
-from kompute_dask.io.store import UNFINISHED_SUFFIX, Store
-from kompute_dask.stages.engine import Output, Stage, Unit, dispatch, open_run, part_name
-from kompute_dask.stages.engine.preflight import preflight
-from kompute_dask.stages.engine.worker import Destination
-from kompute_dask.stages.status import status
+from kompute_dask.storage import lock, retry
+from kompute_dask.storage.store import UNFINISHED_SUFFIX, Store
+from kompute_dask.storage.stored_run import open_stored_run
 from tests.engine import toy
 from tests.engine.toy import run_toy
 
@@ -80,7 +80,7 @@ def break_writes(monkeypatch, failure, times):
 def test_retries_are_counted_in_the_manifest(tmp_path, client, monkeypatch, clock):
     break_writes(monkeypatch, errno.EIO, times=2)
     run_toy(tmp_path, client)
-    assert open_manifest(tmp_path).stages["publish"]["retries"] == 2
+    assert open_stored_run(tmp_path).stages["publish"]["retries"] == 2
 
 
 def test_a_full_disk_leaves_no_half_part_and_the_rerun_keeps_finished_units(tmp_path, client, monkeypatch):
@@ -104,8 +104,8 @@ def test_what_a_killed_writer_left_breaks_no_reader_and_is_swept(tmp_path, clien
 
 HOLD_LOCK = """
 import sys
-from kompute_dask.io.lock import Lock
-from kompute_dask.io.store import Store
+from kompute_dask.storage.lock import Lock
+from kompute_dask.storage.store import Store
 Lock(Store.at(sys.argv[1])).acquire()
 print("locked", flush=True)
 sys.stdin.read()
@@ -165,19 +165,19 @@ def lose_the_lock(store):
 
 
 def run_stage(out, client, stage, **settings):
-    with open_run(RunSettings(out=str(out), **settings), client) as run:
+    with start_run(RunSettings(out=str(out), **settings), client) as run:
         return run.execute(stage)
 
 
 def test_the_units_of_a_driver_that_lost_its_lock_write_nothing(tmp_path, client):
     with pytest.raises(RunError, match="taken over"):
-        run_stage(tmp_path, client, Stage("late", {}, [Unit("only", lose_the_lock)]))
+        run_stage(tmp_path, client, Step("late", {}, [Unit("only", lose_the_lock)]))
     assert not (tmp_path / "results").exists()
 
 
 def test_an_unreadable_input_is_found_before_any_unit_runs(tmp_path, client):
     toy.performed.clear()
-    stage = Stage("remark", {}, [Unit("only", toy.remark)], reads=[str(tmp_path / "absent.csv")])
+    stage = Step("remark", {}, [Unit("only", toy.remark)], reads=[str(tmp_path / "absent.csv")])
     with pytest.raises(RunError, match=r"cannot read .*absent\.csv"):
         run_stage(tmp_path, client, stage)
     assert toy.performed == []
@@ -219,7 +219,7 @@ def test_the_scheduler_runs_one_task_per_unit_and_a_shared_value_once(tmp_path, 
     shared = delayed(load_shared)()
     units = [Unit(part_name(number), add, (shared, number)) for number in range(40)]
     started = time.time()
-    assert run_stage(tmp_path, client, Stage("add", {}, units)).counts["sum"] == 400 + sum(range(40))
+    assert run_stage(tmp_path, client, Step("add", {}, units)).counts["sum"] == 400 + sum(range(40))
     log = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.transition_log))
     tasks = {change.key for change in log if change.finish == "memory" and change.timestamp >= started}
     assert len(tasks) == len(units) + 2  # The shared value and the preflight.
@@ -235,7 +235,7 @@ def two_files(store, fail):
 
 def test_a_unit_that_yields_is_done_only_when_it_has_ended(tmp_path):
     (tmp_path / "fail").touch()
-    stage = Stage("stream", {}, [Unit("only", two_files, (str(tmp_path / "fail"),), on_driver=True)])
+    stage = Step("stream", {}, [Unit("only", two_files, (str(tmp_path / "fail"),), on_driver=True)])
     with pytest.raises(RunError):
         run_stage(tmp_path, None, stage)
     assert status(tmp_path).stages[0].done == 0

@@ -14,22 +14,21 @@ SCRIPT = """
 import time
 from pathlib import Path
 
-from kompute_dask.cli.main import commands, main
-from kompute_dask.cli.options import job_command
-from kompute_dask.config.run import RunSettings
-from kompute_dask.stages.engine import Output, Stage, Unit, open_run
+from kompute_dask.cli.main import main
+from kompute_dask.stages import registry
+from kompute_dask.stages.definition import Stage
+from kompute_dask.engine import Output, Step, Unit, start_run
 
 def linger(store):
     print("working", flush=True)
     time.sleep(600)
     return Output()
 
-@job_command("linger")
-def command(job):
-    with open_run(job.settings(RunSettings)) as run:
-        run.execute(Stage("linger", {}, [Unit("only", linger)]))
+def perform(run, job):
+    run.execute(Step("linger", {}, [Unit("only", linger, seconds=600)]))
 
-commands.add_command(command)
+STAGE = Stage("linger", 1, __name__, help="Wait.")
+registry.MODULES.append(__name__)
 print("started", flush=True)
 main()
 """

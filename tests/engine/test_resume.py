@@ -4,9 +4,11 @@ import shutil
 import pandas as pd
 import pytest
 
+from kompute_dask.engine import plan
 from kompute_dask.errors import InputError
-from kompute_dask.io.manifest import RowCounts, open_manifest
-from kompute_dask.io.store import Store
+from kompute_dask.storage.store import Store
+from kompute_dask.storage.stored_run import RowCounts, open_stored_run
+from tests.engine import toy
 from tests.engine.toy import run_toy, snapshot
 
 PART = "results/part-00001.parquet"
@@ -18,12 +20,13 @@ def out(request, tmp_path):
 
 
 def values(out):
-    return open_manifest(out).read("results")["value"].to_pylist()
+    run = open_stored_run(out)
+    return [run.store.read_table(part)["value"][0].as_py() for part in run.parts("results")]
 
 
 def test_a_run_writes_its_tables_and_manifest_and_leaves_no_temporary_files(out, client):
     assert len(run_toy(out, client)) == 7
-    manifest = open_manifest(out)
+    manifest = open_stored_run(out)
     assert values(out) == [1, 4, 9]
     assert manifest.rows == RowCounts(9, 6, {"odd": 3})
     assert manifest.settings == {"scale": 1}
@@ -125,9 +128,9 @@ def test_foreign_files_are_never_overwritten(tmp_path, client, name):
 def test_a_newer_format_is_refused(tmp_path, client):
     run_toy(tmp_path, client)
     path = tmp_path / "manifest.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
-    for action in (lambda: open_manifest(tmp_path), lambda: run_toy(tmp_path, client, overwrite=True)):
-        with pytest.raises(InputError, match=r"format version 2.*Upgrade"):
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
+    for action in (lambda: open_stored_run(tmp_path), lambda: run_toy(tmp_path, client, overwrite=True)):
+        with pytest.raises(InputError, match=r"format version 99.*Upgrade"):
             action()
 
 
@@ -146,3 +149,39 @@ def test_a_file_of_the_users_among_a_tables_parts_is_kept_and_named(out, client,
     (warning,) = (message for message in caplog.messages if "is not ours" in message)
     assert "results/notes.txt" in warning
     assert store.read_bytes("results/notes.txt") == b"mine"
+
+
+def test_another_version_resumes_and_only_a_stage_with_a_new_revision_is_redone(
+    tmp_path, client, monkeypatch
+):
+    run_toy(tmp_path, client, with_remark=False)
+    first_version = plan.__version__
+    monkeypatch.setattr(plan, "__version__", "99")
+    assert run_toy(tmp_path, client) == ["remark"]
+    versions = {name: step["version"] for name, step in open_stored_run(tmp_path).stages.items()}
+    assert versions == {"square": first_version, "publish": first_version, "remark": "99"}
+    with pytest.raises(InputError, match=f"publish: its method was that of kompute-dask {first_version}"):
+        run_toy(tmp_path, client, revision=2)
+    assert len(run_toy(tmp_path, client, revision=2, overwrite=True)) == 7
+
+
+def test_a_new_setting_at_its_default_changes_no_identity(tmp_path, client, monkeypatch):
+    class Wider(toy.Scale):
+        offset: int = 0
+
+    run_toy(tmp_path, client)
+    monkeypatch.setattr(toy, "Scale", Wider)
+    assert run_toy(tmp_path, client) == []
+
+
+def test_what_only_the_manifest_names_is_still_ours(tmp_path, client):
+    run_toy(tmp_path, client)
+    shutil.rmtree(tmp_path / "ledger")
+    (tmp_path / PART).write_bytes(b"torn")
+    with pytest.raises(InputError, match="scale was 1, now 2"):
+        run_toy(tmp_path, client, scale=2)
+    run_toy(tmp_path, client)
+    assert values(tmp_path) == [1, 4, 9]
+    shutil.rmtree(tmp_path / "ledger")
+    run_toy(tmp_path, client, numbers=[5], overwrite=True)
+    assert pd.read_parquet(tmp_path / "results")["value"].tolist() == [25]

@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from kompute_dask.config.run import RunSettings
+from kompute_dask.engine import start_run
 from kompute_dask.errors import DryRun, InputError
-from kompute_dask.stages.engine import open_run
 from tests.engine.toy import run_toy, snapshot, stages
 
 
@@ -24,10 +24,11 @@ def test_status_fails_once_a_part_is_damaged(tmp_path, client, cli, keep_ledger)
 
 
 def test_status_misses_the_stages_that_an_interrupted_run_never_planned(tmp_path, client, cli):
-    with contextlib.suppress(KeyboardInterrupt), open_run(RunSettings(out=str(tmp_path)), client) as run:
-        run.expect(["square", "publish", "remark"])
-        run.execute(stages()[0])
-        raise KeyboardInterrupt
+    with contextlib.suppress(KeyboardInterrupt), start_run(RunSettings(out=str(tmp_path)), client) as run:
+        run.expect(["publish", "remark"])
+        with run.stage("publish", 1):
+            run.execute(stages()[0])
+            raise KeyboardInterrupt
     assert not (tmp_path / "manifest.json").exists()
     assert json.loads(cli("status", tmp_path, "--json").stdout)["not_started"] == ["publish", "remark"]
     run_toy(tmp_path, client, with_remark=False)

@@ -4,11 +4,16 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from kompute_dask.config.base import Settings
 from kompute_dask.config.run import RunSettings
+from kompute_dask.engine import Output, RowCounts, Step, Unit, part_name, start_run
 from kompute_dask.errors import InputError
-from kompute_dask.stages.engine import Output, RowCounts, Stage, Unit, open_run, part_name
 
 performed = []
+
+
+class Scale(Settings):
+    scale: int = 1
 
 
 def square(store, name, number):
@@ -35,22 +40,23 @@ def stages(numbers=(1, 2, 3), scale=1):
     squares = [Unit(name, square, (name, number)) for name, number in zip(names, numbers, strict=True)]
     published = [Unit(name, publish, (name, scale), needs=(name,)) for name in names]
     return (
-        Stage("square", {"inputs": list(numbers)}, squares),
-        Stage("publish", {"settings": {"scale": scale}}, published, consumes="square"),
-        Stage("remark", {}, [Unit("remark", remark)], after=["publish"]),
+        Step("square", {"inputs": list(numbers)}, squares),
+        Step("publish", {"settings": [Scale(scale=scale)]}, published, consumes="square"),
+        Step("remark", {}, [Unit("remark", remark)], after=["publish"]),
     )
 
 
-def run_toy(out, client, numbers=(1, 2, 3), scale=1, with_remark=True, **settings):
+def run_toy(out, client, numbers=(1, 2, 3), scale=1, with_remark=True, revision=1, **settings):
     """Run the job, and return the units that were performed."""
     performed.clear()
     first, second, third = stages(numbers, scale)
-    with open_run(RunSettings(out=str(out), **settings), client) as run:
-        with run.trial():
+    with start_run(RunSettings(out=str(out), **settings), client) as run:
+        with run.stage("publish", revision), run.trial():
             run.execute(first)
             run.execute(second)
         if with_remark:
-            run.execute(third)
+            with run.stage("remark", 1):
+                run.execute(third)
     return sorted(performed)
 
 

@@ -4,8 +4,8 @@ import uuid
 import pandas as pd
 import pytest
 
-from kompute_dask.io import retry
-from kompute_dask.stages import fetch as stage
+from kompute_dask.stages.fetch import stage
+from kompute_dask.storage import retry
 from tests.fetch.server import serving
 from tests.simulate.releases import simulated_release
 

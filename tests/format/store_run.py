@@ -12,7 +12,7 @@ import zipfile
 from pathlib import Path
 
 from kompute_dask.cli.main import execute
-from kompute_dask.io.manifest import FORMAT_VERSION
+from kompute_dask.storage.formats import FORMAT_VERSION
 
 SIMULATE = shlex.split(
     "simulate --out release --n-centres 1 --n-genes 30 --n-controls 100 --n-parameters 4 "

@@ -1,14 +1,23 @@
-"""A run stored in format version 1, which every later version must open."""
+"""A run stored in each format, which every later version must open."""
 
+import hashlib
 import json
 import re
+import shutil
 import zipfile
+from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
-from kompute_dask.io.manifest import FORMAT_VERSION, open_manifest
+import kompute_dask as kd
+from kompute_dask.config.analysis import AnalyseSettings, ResampleSettings
+from kompute_dask.storage.formats import FORMAT_VERSION
+from kompute_dask.storage.schemas import SCHEMAS
+from kompute_dask.storage.store import Checksum
+from kompute_dask.storage.stored_run import open_stored_run
 from kompute_dask.version import __version__
 from tests.engine.toy import snapshot
 from tests.format.store_run import RUN, archive
@@ -16,9 +25,12 @@ from tests.format.store_run import RUN, archive
 TABLES = ("series", "results", "associations", "resamples", "false_positives", "imputed", "evaluation")
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    zipfile.ZipFile(archive(1)).extractall(tmp_path)
+STORED = [version for version in range(1, FORMAT_VERSION + 1) if archive(version).exists()]
+
+
+@pytest.fixture(params=STORED, ids="format-{}".format)
+def run(request, tmp_path, monkeypatch):
+    zipfile.ZipFile(archive(request.param)).extractall(tmp_path)
     monkeypatch.chdir(tmp_path)
     return Path("run")
 
@@ -29,9 +41,14 @@ def succeed(cli, *arguments):
     return outcome.stdout
 
 
-def test_todays_format_has_a_stored_run_that_names_no_absolute_path():
-    stored = zipfile.ZipFile(archive(FORMAT_VERSION))
-    assert json.loads(stored.read("run/manifest.json"))["format_version"] == FORMAT_VERSION
+def test_the_released_archive_never_changes():
+    assert hashlib.sha256(archive(1).read_bytes()).hexdigest()[:16] == "df0f5509debf1926"
+
+
+@pytest.mark.parametrize("version", STORED)
+def test_a_stored_run_has_its_format_and_names_no_absolute_path(version):
+    stored = zipfile.ZipFile(archive(version))
+    assert json.loads(stored.read("run/manifest.json"))["format_version"] == version
     texts = [name for name in stored.namelist() if name.endswith(".json")]
     assert [name for name in texts if re.search(rb'"/\w', stored.read(name))] == []
 
@@ -39,7 +56,7 @@ def test_todays_format_has_a_stored_run_that_names_no_absolute_path():
 def test_it_is_complete_and_every_table_reads(run, cli):
     assert succeed(cli, "status", run).endswith("Complete.\n")
     for table in TABLES:
-        assert open_manifest(run).read(table).num_rows == len(pd.read_parquet(run / table)) > 0
+        assert open_stored_run(run).read(table).num_rows == len(pd.read_parquet(run / table)) > 0
 
 
 def test_a_gene_is_shown_and_the_report_made_again(run, cli):
@@ -51,19 +68,56 @@ def test_a_gene_is_shown_and_the_report_made_again(run, cli):
     assert call.gene_symbol in (run / "report.html").read_text(encoding="utf-8")
 
 
-def test_the_version_that_made_it_resumes_it_and_another_leaves_it_alone(run, cli):
-    made_by = open_manifest(run).content["versions"]["kompute-dask"]
-    part = run / "associations/part-00000.parquet"
-    rows, results = pd.read_parquet(part), snapshot(run / "results")
-    part.unlink()
-    outcome = cli(*RUN)
-    if made_by == __version__:
-        advice = "Raise the version or, if it was never released, run python -m tests.format.store_run."
-        assert outcome.exit_code == 0, outcome.output + advice
-        pd.testing.assert_frame_equal(pd.read_parquet(part), rows)
-    else:
-        assert (outcome.exit_code, f"was version {made_by}" in outcome.stderr) == (2, True)
+def test_every_table_has_todays_columns_and_the_run_todays_settings(run):
+    opened = kd.open_run(run)
+    for table in TABLES:
+        stored, read = pd.read_parquet(run / table), opened.table(table)
+        assert list(read) == SCHEMAS[table].names
+        pd.testing.assert_frame_equal(read[list(stored)], stored)
+        assert read.drop(columns=list(stored)).isna().all(axis=None)
+    assert opened.manifest.settings.keys() >= {*AnalyseSettings.model_fields, *ResampleSettings.model_fields}
+
+
+def test_every_command_takes_a_run_that_lacks_a_setting_and_a_column(run, cli):
+    manifest = json.loads((run / "manifest.json").read_text())
+    for step in manifest["stages"].values():
+        step["settings"].pop("min_mice", None)
+        for path in (path for path in step["files"] if path.startswith("results/")):
+            pq.write_table(pq.read_table(run / path).drop_columns("flag_one_day"), run / path)
+            step["files"][path] = asdict(Checksum.of((run / path).read_bytes()))
+    (run / "manifest.json").write_text(json.dumps(manifest))
+    shutil.rmtree(run / "ledger")
+    (run / "report.html").unlink()
+    results = snapshot(run / "results")
+
+    assert kd.open_run(run).table("results", filters=[("flag_one_day", "=", True)]).empty
+    succeed(cli, "report", run)
+    succeed(cli, "status", run)
+    succeed(cli, "show", run, "--gene", "Sim1", "--max-plots", 1)
+    succeed(cli, "impute", run, "--out", "imputed")
+    succeed(cli, "analyse", "release/observations", "--out", "next", "--previous", run)
+    assert "Calls kept: 0" not in succeed(cli, "compare", run, "next")
+    assert open_stored_run(run).stages.keys() - {"write-report"} >= manifest["stages"].keys() - {
+        "report",
+        "write-report",
+    }
     assert snapshot(run / "results") == results
+
+
+@pytest.mark.parametrize("run", [1], indirect=True)
+def test_results_of_an_earlier_method_are_replaced_only_on_request(run, cli):
+    before, outcome = snapshot(run), cli(*RUN)
+    assert (outcome.exit_code, "that of kompute-dask 0.1.0" in outcome.stderr) == (2, True)
+    assert snapshot(run) == before
+    succeed(cli, *RUN, "--overwrite")
+    succeed(cli, "status", run)
+    stored = open_stored_run(run)
+    assert {step["version"] for step in stored.stages.values()} == {__version__}
+    files = {path for step in stored.stages.values() for path in step["files"]}
+    assert {path.as_posix() for path in snapshot(run) if path.parts[0] != "ledger"} == {
+        *files,
+        "manifest.json",
+    }
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,7 @@ def test_layout_of_the_input_and_the_store_change_no_bit(impute, cli, files, tmp
 
 
 def test_partitions_share_one_fit_and_a_lost_one_is_redone(impute, cli, files, monkeypatch):
-    from kompute_dask.stages import impute as stage
+    from kompute_dask.stages.impute import stage
 
     fits, fit = [], stage.fit_imputer
     monkeypatch.setattr("kompute_dask.stages.scores.stored.PARTITION_GENES", 30)
@@ -143,7 +143,7 @@ def test_lines_are_pooled_by_gene_and_the_rest_counted(impute, tmp_path):
     LINES.to_csv(tmp_path / "lines.csv", index=False)
     out = impute(tmp_path / "lines.csv")
     assert wide(out).to_dict("index") == {"A": {"P1": 4 / np.sqrt(2), "P1 (Late adult)": 5.0}}
-    rows = json.loads((out / "manifest.json").read_text())["stages"]["impute-inputs"]["rows"]
+    rows = json.loads((out / "manifest.json").read_text())["stages"]["read-scores-to-impute"]["rows"]
     assert rows == {"read": 7, "used": 3, "set_aside": {"duplicate": 1, "no_gene_symbol": 2, "no_z_score": 1}}
     apart = pd.read_parquet(impute(tmp_path / "lines.csv", "--by-zygosity") / "imputed").query(
         "phenotype == 'P1'"

@@ -5,11 +5,11 @@ import rdata
 
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.errors import InputError
-from kompute_dask.io.matrices import read_matrix
-from kompute_dask.io.matrices.correlation import as_correlation_matrix
-from kompute_dask.io.matrices.writing import matrix_csv
-from kompute_dask.io.phenotypes import match_names
-from kompute_dask.io.tables import find_files
+from kompute_dask.readers.matrices import read_matrix
+from kompute_dask.readers.matrices.correlation import as_correlation_matrix
+from kompute_dask.readers.matrices.writing import matrix_csv
+from kompute_dask.readers.phenotypes import match_names
+from kompute_dask.readers.tables import find_files
 from kompute_dask.stages.scores.from_matrices import genes_in_rows
 
 

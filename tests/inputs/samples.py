@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kompute_dask.config.reading import ReadSettings, Selection
+from kompute_dask.config.job import Job
 from kompute_dask.config.run import RunSettings
-from kompute_dask.io.manifest import RowCounts, open_manifest
-from kompute_dask.stages.engine import open_run
-from kompute_dask.stages.ingest import ingest
+from kompute_dask.engine import start_run
+from kompute_dask.stages.ingest.stage import ingest
+from kompute_dask.storage.stored_run import RowCounts, open_stored_run
 
 
 def long_table(n_mice=24, centres=("North", "South"), seed=0):
@@ -76,7 +76,7 @@ class Ingested:
 
     @classmethod
     def load(cls, out):
-        manifest = open_manifest(out)
+        manifest = open_stored_run(out)
         return cls(
             *(manifest.read(name).to_pandas() for name in ("catalog", "series", "conflicts")), manifest.rows
         )
@@ -96,9 +96,12 @@ class Ingested:
 
 
 def ingest_into(out, sources, client=None, overwrite=False, for_analysis=True, **options):
-    selection = Selection(**{name: options.pop(name) for name in Selection.model_fields if name in options})
-    with open_run(RunSettings(out=str(out), progress="none", overwrite=overwrite), client) as run:
-        return ingest(run, sources, ReadSettings(**options), selection, for_analysis=for_analysis)
+    job = Job(sources if isinstance(sources, list) else [sources], options)
+    with (
+        start_run(RunSettings(out=str(out), progress="none", overwrite=overwrite), client) as run,
+        run.stage("ingest", 1),
+    ):
+        return ingest(run, job, for_analysis=for_analysis)
 
 
 def ingested(sources, **options):

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 
 from kompute_dask.errors import InputError
-from kompute_dask.io.observations.reader import ObservationReader
-from kompute_dask.io.store import Store
-from kompute_dask.io.tables import base, columnar
-from kompute_dask.stages.ingest import gather, pieces, scan, spill, stage
+from kompute_dask.readers.observations.reader import ObservationReader
+from kompute_dask.readers.tables import base, columnar
+from kompute_dask.stages.ingest import gather, portions, scan, spill, stage
+from kompute_dask.storage.store import Store
 from tests.inputs.samples import Ingested, ingest_into, ingested, long_table, saved
 
 TABLE = long_table(60)
@@ -22,7 +22,7 @@ TABLE = long_table(60)
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
     """Limits so low that a small table takes every path of a large one."""
-    monkeypatch.setattr(pieces, "PIECE_ROWS", 100)
+    monkeypatch.setattr(portions, "PORTION_ROWS", 100)
     monkeypatch.setattr(base, "_ENOUGH_ROWS", 50)
     monkeypatch.setattr(columnar, "BATCH_ROWS", 90)
     monkeypatch.setattr(scan, "SPILL_GROUP_ROWS", 16)

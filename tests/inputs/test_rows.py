@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from kompute_dask.errors import InputError
-from kompute_dask.io.observations.schema import SET_ASIDE_REASONS
-from kompute_dask.io.series import read_each_series, read_file_order, read_series
-from kompute_dask.io.store import Store
+from kompute_dask.readers.observations.schema import SET_ASIDE_REASONS
+from kompute_dask.storage.schemas.series import FILE_ORDER, file_order_path, read_each_series, read_series
+from kompute_dask.storage.store import Store
 from tests.inputs.samples import ingest_into, ingested, long_table, saved, wide_table
 
 CONTROL, CATEGORY, MUTANT = 0, 2, 12
@@ -93,7 +93,10 @@ def test_conflicting_values_are_averaged_in_any_order(tmp_path):
     ]
     for name, rows, first in (("forwards", table, original), ("backwards", table[::-1], 99)):
         entry = next(iter(ingest_into(tmp_path / name, rows)))
-        assert read_file_order(Store.at(tmp_path / name), entry)["first_value"][0].as_py() == first
+        assert (
+            FILE_ORDER.read(Store.at(tmp_path / name), file_order_path(entry.path))["first_value"][0].as_py()
+            == first
+        )
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.errors import InputError
-from kompute_dask.io.tables import base, find_files, open_table
+from kompute_dask.readers.tables import base, find_files, open_table
 from tests.inputs.samples import saved
 
 

@@ -5,10 +5,10 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from kompute_dask.io.observations import dates
-from kompute_dask.io.observations.words import read_genotype
-from kompute_dask.io.tables.cells import BadCell
-from kompute_dask.io.tables.groups import commonest, group_rows
+from kompute_dask.readers.observations import dates
+from kompute_dask.readers.observations.words import read_genotype
+from kompute_dask.readers.tables.cells import BadCell
+from kompute_dask.readers.tables.groups import commonest, group_rows
 
 
 def days(values, order=None, zone=None):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kompute_dask.stats.comparisons import NO_COLONY, Mice, real_lines
-from kompute_dask.stats.mixed.analysis import analyse_lines
+from kompute_dask.stats.numeric import analyse_lines
 
 ALL = ("standard", "windowed", "calibrated")
 

@@ -3,10 +3,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from kompute_dask.stats.mixed import drift, litters, neighbours, ranks, solver, window_score
-from kompute_dask.stats.mixed.days import control_days
-from kompute_dask.stats.mixed.design import WITH_INTERCEPT, full_terms, unit
-from kompute_dask.stats.mixed.window import window_weights
+from kompute_dask.stats.calibrated import drift, litters, neighbours, ranks
+from kompute_dask.stats.impc import window_score
+from kompute_dask.stats.lmm import solver
+from kompute_dask.stats.lmm.days import control_days
+from kompute_dask.stats.lmm.design import WITH_INTERCEPT, full_terms, unit
 from kompute_dask.stats.outcomes import TERM_NAMES
 from tests.mixed import dense
 from tests.mixed.series import analyse, make_series, with_mutants
@@ -54,7 +55,6 @@ def test_windowed_analysis(seed, peaks):
     width, k = dense.search(mice, terms)
     assert (result["window_l"], result["window_k"]) == (width, pytest.approx(k))
     mice["w"] = dense.weights(mice, width, k)
-    assert window_weights(mice.day, line.mutants.day, width, k) == pytest.approx(mice.w, abs=1e-9)
     check_against_dense(result, "windowed", mice[mice.w > dense.FLOOR], terms, False)
 
 

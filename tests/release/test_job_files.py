@@ -7,18 +7,18 @@ from kompute_dask.config.analysis import AnalyseSettings
 from kompute_dask.config.imputation import EvaluateSettings
 from kompute_dask.config.job import Job, read_job_file
 from kompute_dask.config.reading import Selection
-from kompute_dask.config.release import ChainSettings
 from kompute_dask.config.run import RunSettings
+from kompute_dask.stages.registry import run_groups
 
 JOBS = sorted((Path(__file__).parents[2] / "jobs").glob("*.toml"))
 
 
 @pytest.mark.parametrize("path", JOBS, ids=lambda path: path.name)
 def test_the_shipped_job_files_are_valid(path):
-    known = {parameter.name for command in commands.commands.values() for parameter in command.params}
+    known = {parameter.name for command in commands().commands.values() for parameter in command.params}
     _, values = read_job_file(str(path), known)
     job = Job(options={"out": "out"}, file=str(path), file_values=values)
-    groups = [*ChainSettings.groups(), EvaluateSettings, RunSettings]
+    groups = [*run_groups(), EvaluateSettings, RunSettings]
     assert set(values) <= {name for group in groups for name in job.settings(group).model_fields_set}
 
 

@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,9 +9,9 @@ import pytest
 import kompute_dask
 
 PACKAGE = Path(kompute_dask.__file__).parent
-ABOVE_STAGES = {"kompute_dask.cli", "kompute_dask.api"}
-ABOVE_IO = ABOVE_STAGES | {"kompute_dask.stages", "kompute_dask.report", "kompute_dask.cluster"}
-FILES_AND_DASK = {"kompute_dask.io", "dask", "distributed", "fsspec"}
+# From the doors down. A room imports only from those after it.
+ROOMS = ["cli", "api", "stages", "report", "engine", "readers", "storage", "config", "stats"]
+FILES_AND_DASK = {"dask", "distributed", "fsspec"}
 
 
 def imported_by(path):
@@ -21,17 +22,10 @@ def imported_by(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize(
-    ("layer", "forbidden"),
-    [
-        ("stats", ABOVE_IO | FILES_AND_DASK | {"kompute_dask.config", "kompute_dask.errors"}),
-        ("config", ABOVE_IO | FILES_AND_DASK),
-        ("io", ABOVE_IO),
-        ("stages", ABOVE_STAGES | {"kompute_dask.report"}),
-        ("report", ABOVE_STAGES),
-    ],
-)
-def test_imports_run_one_way(layer, forbidden):
+@pytest.mark.parametrize("layer", ROOMS[2:])
+def test_imports_run_one_way(layer):
+    forbidden = {f"kompute_dask.{room}" for room in ROOMS[: ROOMS.index(layer)]}
+    forbidden |= FILES_AND_DASK if layer in ("config", "stats") else set()
     imports = [(path, name) for path in (PACKAGE / layer).rglob("*.py") for name in imported_by(path)]
     assert imports
     assert [
@@ -40,7 +34,15 @@ def test_imports_run_one_way(layer, forbidden):
 
 
 def test_the_command_line_loads_nothing_heavy_before_a_command_runs():
-    script = "import sys, kompute_dask.cli.main; print(*sys.modules)"
+    script = "import sys, kompute_dask.cli.main as m; m.commands(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=PACKAGE.parent, text=True).split()
-    assert "kompute_dask.cli.run" in loaded
+    assert "kompute_dask.stages.analyse" in loaded
     assert {"numpy", "pandas", "pyarrow", "dask", "numba"}.isdisjoint(loaded)
+
+
+def test_only_the_table_of_methods_tells_methods_apart():
+    comparison = re.compile(
+        r"[=!]= (MIXED_MODEL|FISHER|REFERENCE_RANGE|.(mixed_model|fisher|reference_range)\b)"
+    )
+    sources = (path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".js", ".html"))
+    assert [path.name for path in sources if comparison.search(path.read_text(encoding="utf-8"))] == []

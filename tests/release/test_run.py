@@ -2,14 +2,15 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from kompute_dask.cli.main import execute
-from kompute_dask.io.manifest import open_manifest
 from kompute_dask.stages.ingest import stage as ingest_stage
+from kompute_dask.storage.stored_run import open_stored_run
 from tests.engine.toy import snapshot
 from tests.simulate.releases import simulated_release
 
@@ -57,7 +58,7 @@ def assert_same_tables(out, expected):
         assert len(wanted)
         pd.testing.assert_frame_equal(found, wanted, check_exact=True, obj=table)
     for name in FILES:
-        assert open_manifest(out).store.read_bytes(name) == (expected / name).read_bytes()
+        assert open_stored_run(out).store.read_bytes(name) == (expected / name).read_bytes()
 
 
 def test_the_summary_and_the_manifest_account_for_the_run(release, reference, cli):
@@ -65,12 +66,12 @@ def test_the_summary_and_the_manifest_account_for_the_run(release, reference, cl
     results = pd.read_parquet(out / "results")
     assert f"Analyses made: {(results.status == 'ok').sum():,} of {len(results):,}" in outcome.stdout
     assert f"Calls: {results.significant.sum():,} " in outcome.stdout
-    for words in ("False-positive rate", "Cells imputed", f"Tables in {out}"):
+    for words in ("False-positive rate", "Cells imputed", f"Written to {out}"):
         assert words in outcome.stdout
     manifest = json.loads((out / "manifest.json").read_text())
     rows = manifest["rows"]
     assert rows["read"] == len(release[1]) == rows["used"] + sum(rows["set_aside"].values())
-    assert (manifest["format_version"], manifest["settings"]["repeats"], len(manifest["inputs"])) == (1, 5, 1)
+    assert (manifest["format_version"], manifest["settings"]["repeats"], len(manifest["inputs"])) == (2, 5, 1)
     assert (out / "report.html").exists()
     succeed(cli, "status", out)
 
@@ -148,7 +149,7 @@ def test_other_settings_and_bad_input_leave_earlier_results_whole(release, cli, 
 def test_a_dry_run_plans_the_units_that_a_real_one_performs(release, reference, cli, tmp_path):
     plan = succeed(cli, "run", release[0], "--out", tmp_path / "out", "--dry-run").stdout
     assert not (tmp_path / "out").exists()
-    stages = open_manifest(reference[0]).stages
+    stages = open_stored_run(reference[0]).stages
     planned = {words[0]: int(words[1]) for words in map(str.split, plan.splitlines()) if words[0] in stages}
     assert len(planned) >= 5
     assert planned == {name: stages[name]["units"] for name in planned}
@@ -179,6 +180,39 @@ def test_a_stage_with_nothing_to_work_on_is_skipped_and_said_to_be(release, cli,
     narrow(release[1]).to_parquet(tmp_path / "few.parquet")
     outcome = succeed(cli, "run", tmp_path / "few.parquet", "--out", tmp_path, "--repeats", "0")
     assert f"Skipped {skipped}: " in outcome.stdout
-    assert skipped in open_manifest(tmp_path).content["skipped"]
+    assert skipped in open_stored_run(tmp_path).content["skipped"]
     assert len(pd.read_parquet(tmp_path / "results"))
     succeed(cli, "status", tmp_path)
+
+
+@pytest.mark.parametrize(
+    "lost", ["ledger", "ledger/plans/test-lines.json", "ledger/receipts/add-q-values/part-00000.json"]
+)
+def test_the_report_drops_no_step_from_the_manifest_whatever_the_ledger_has_lost(cli, out, lost):
+    before = open_stored_run(out).stages
+    shutil.rmtree(out / lost) if lost == "ledger" else (out / lost).write_text('{"cut')
+    (out / "report.html").unlink()
+    succeed(cli, "report", out)
+    after = open_stored_run(out).stages
+    assert {name: step["files"] for name, step in after.items()} == {
+        name: step["files"] for name, step in before.items()
+    }
+    assert "Sim1" in succeed(cli, "show", out, "--gene", "Sim1", "--max-plots", 0).stdout
+
+
+def test_data_beside_a_run_is_input_and_the_run_is_not(release, cli, tmp_path):
+    for centre, rows in release[1].groupby("phenotyping_center"):
+        (tmp_path / "lab" / centre).mkdir(parents=True)
+        rows.to_csv(tmp_path / "lab" / centre / "mice.csv", index=False)
+    site = tmp_path / "lab/Centre 1"
+    for _ in range(2):
+        succeed(cli, "run", site, "--out", site, "--repeats", 0, "--wide-csv")
+    succeed(cli, "analyse", tmp_path / "lab", "--out", tmp_path / "both")
+    assert open_stored_run(tmp_path / "both").rows.read == len(release[1])
+
+
+def test_a_foreign_report_is_refused_before_any_work(release, cli, tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    outcome = cli("run", release[0], "--out", tmp_path)
+    assert (outcome.exit_code, "report.html is in the way" in outcome.stderr) == (2, True)
+    assert snapshot(tmp_path) == {Path("report.html"): b"mine"}

@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from kompute_dask.config.simulation import SimulateSettings
-from kompute_dask.io.simulated import simulate_part
+from kompute_dask.stages.simulate.tables import simulate_part
 from kompute_dask.stats.simulation.design import Design
 
 

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from kompute_dask.stages import simulate
+from kompute_dask.stages.simulate import stage as simulate
 from tests.simulate.releases import simulated_release
 
 SMALL = ("--n-centres", 2, "--n-genes", 8, "--n-controls", 60, "--n-parameters", 3)

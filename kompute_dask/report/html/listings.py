@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kompute_dask.io.imputation import IMPUTED
-from kompute_dask.io.manifest import Manifest
-from kompute_dask.io.results import ASSOCIATIONS, CALL_CHANGES, KEY
 from kompute_dask.report.html.packing import columns, packed, script_json
 from kompute_dask.report.wording import DOUBTS
+from kompute_dask.storage.schemas.imputation import IMPUTED
+from kompute_dask.storage.schemas.results import ASSOCIATIONS, CALL_CHANGES, KEY
+from kompute_dask.storage.stored_run import StoredRun
 
 
 class Limit(NamedTuple):
@@ -53,11 +53,11 @@ def strongest(parts: Iterable[pa.Table], rank: Callable[[pa.Table], np.ndarray],
     return Listing(best(held).to_pandas(), total)
 
 
-def calls(run: Manifest) -> Listing:
+def calls(run: StoredRun) -> Listing:
     return strongest(run.scan(ASSOCIATIONS.name), lambda table: table["p_value"].to_numpy(), CALLS.rows)
 
 
-def changes(run: Manifest) -> Listing:
+def changes(run: StoredRun) -> Listing:
     """Each kind of change takes its turn, so that the commonest cannot crowd out the others."""
 
     def turn(table: pa.Table) -> np.ndarray:
@@ -68,7 +68,7 @@ def changes(run: Manifest) -> Listing:
     return strongest(run.scan(CALL_CHANGES.name), turn, CHANGES.rows)
 
 
-def hits(run: Manifest) -> Listing:
+def hits(run: StoredRun) -> Listing:
     def doubt(table: pa.Table) -> np.ndarray:
         return -table["hit_probability"].to_numpy() - 1e-9 * np.abs(table["z"].to_numpy())
 

@@ -10,27 +10,33 @@ import numpy as np
 import pyarrow.compute as pc
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from kompute_dask.io.imputation import CORRELATION_FILE, EVALUATION, IMPUTED, IMPUTED_STATUSES, PVCA_FILE
-from kompute_dask.io.manifest import Manifest
-from kompute_dask.io.observations.schema import SET_ASIDE_REASONS
-from kompute_dask.io.results import ASSOCIATIONS
-from kompute_dask.io.series import SeriesCatalog
+from kompute_dask.readers.observations.schema import SET_ASIDE_REASONS
 from kompute_dask.report import wording
-from kompute_dask.report.facts import catalog_of, readable_names, stage_field, testing_settings
 from kompute_dask.report.finished import FinishedRun
 from kompute_dask.report.html import listings, viewer
 from kompute_dask.report.html.packing import script_json
 from kompute_dask.report.html.trust import trust_section
 from kompute_dask.report.plots.canvas import Plot
 from kompute_dask.report.plots.imputation import FEW_CELLS
+from kompute_dask.report.wording import readable_names
 from kompute_dask.stats.outcomes import STATUS_MEANINGS
+from kompute_dask.storage.schemas.imputation import (
+    CORRELATION_FILE,
+    EVALUATION,
+    IMPUTED,
+    IMPUTED_STATUSES,
+    PVCA_FILE,
+)
+from kompute_dask.storage.schemas.results import ASSOCIATIONS
+from kompute_dask.storage.schemas.series import SeriesCatalog
+from kompute_dask.storage.stored_run import StoredRun
 
 SCRIPTS = ("page.js", "window_plot.js", "table.js", "listings.js")
 STRONGEST_PAIRS, MOST_INPUTS = 10, 3
 
 
-def render(manifest: Manifest) -> str:
-    run, catalog = FinishedRun(manifest), catalog_of(manifest)
+def render(manifest: StoredRun) -> str:
+    run, catalog = FinishedRun(manifest), manifest.catalog()
     parameters = readable_names(catalog, "parameter")
     data = _listings(manifest, parameters)
     script = "\n".join(_asset(name) for name in SCRIPTS)
@@ -39,10 +45,10 @@ def render(manifest: Manifest) -> str:
         .get_template("report.html")
         .render(
             verdict=run.verdict(),
-            testing=testing_settings(manifest),
+            testing=dict(manifest.testing),
             overview=_overview(manifest, catalog),
             trust=trust_section(run, readable_names(catalog, "procedure")),
-            call_counts=stage_field(manifest, "associations", "counts"),
+            call_counts=manifest.recorded("analyse", "counts"),
             correlation=_correlation(run, parameters),
             imputation=_imputation(run),
             data=data,
@@ -81,7 +87,7 @@ def _image(figure: Plot, form: str = "svg") -> str:
     return f"data:image/{kind};base64,{base64.b64encode(figure.encode(form)).decode()}"
 
 
-def _listings(run: Manifest, parameters: Mapping[str, str]) -> dict[str, Any]:
+def _listings(run: StoredRun, parameters: Mapping[str, str]) -> dict[str, Any]:
     data: dict[str, Any] = {}
     if run.has(ASSOCIATIONS.name):
         calls, changes = listings.calls(run), listings.changes(run)
@@ -97,9 +103,9 @@ def _listings(run: Manifest, parameters: Mapping[str, str]) -> dict[str, Any]:
     return data
 
 
-def _overview(run: Manifest, catalog: SeriesCatalog) -> dict[str, Any]:
-    counts = stage_field(run, "fit", "counts")
-    inputs = [name.rsplit("/", 1)[-1] for name in stage_field(run, "ingest", "notes").get("files", ())]
+def _overview(run: StoredRun, catalog: SeriesCatalog) -> dict[str, Any]:
+    counts = run.recorded("analyse", "counts")
+    inputs = [name.rsplit("/", 1)[-1] for name in run.recorded("ingest", "notes").get("files", ())]
     return {
         "inputs": ", ".join(inputs) if len(inputs) <= MOST_INPUTS else f"{len(inputs):,} files",
         "rows": run.rows,
@@ -113,7 +119,7 @@ def _overview(run: Manifest, catalog: SeriesCatalog) -> dict[str, Any]:
             for status, meaning in STATUS_MEANINGS.items()
             if (count := counts.get(f"status_{status.name.lower()}"))
         ],
-        "resamples": stage_field(run, "null_lines", "counts").get("resamples"),
+        "resamples": run.recorded("resample", "counts").get("resamples"),
         "settings": {name: value for name, value in run.settings.items() if value not in (None, [], "")},
         "versions": run.content["versions"],
         "skipped": run.content["skipped"],
@@ -129,7 +135,7 @@ def _correlation(run: FinishedRun, names: Mapping[str, str]) -> dict[str, Any] |
     strongest = np.argsort(-np.abs(values), stable=True)[:STRONGEST_PAIRS]
     return {
         "size": len(matrix),
-        "unknown_pairs": stage_field(run.manifest, "correlate", "counts").get("unknown_pairs"),
+        "unknown_pairs": run.manifest.recorded("correlate", "counts").get("unknown_pairs"),
         "heat_map": run.plot_correlation(),
         "pairs": [
             (matrix.index[first[pair]], matrix.index[second[pair]], values[pair]) for pair in strongest
@@ -142,7 +148,7 @@ def _imputation(run: FinishedRun) -> dict[str, Any] | None:
     evaluation = run.evaluation if run.manifest.has(EVALUATION.name) else None
     if evaluation is None and not run.manifest.has(IMPUTED.name):
         return None
-    counts = stage_field(run.manifest, "impute", "counts")
+    counts = run.manifest.recorded("impute", "counts")
     section: dict[str, Any] = {
         "counts": counts,
         "method": run.manifest.settings.get("method"),

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from kompute_dask.config.analysis import ANALYSES
-from kompute_dask.io.results import FALSE_POSITIVES, P_HISTOGRAM
-from kompute_dask.report.facts import stage_field
 from kompute_dask.report.finished import FinishedRun
 from kompute_dask.report.plots.resamples import qq_curves, qq_plot, rate_plot
 from kompute_dask.report.verdict import judged_threshold, too_high
-from kompute_dask.report.wording import METHODS, Row, times_text
+from kompute_dask.report.wording import METHOD_TITLES, Row, times_text
+from kompute_dask.storage.schemas.results import FALSE_POSITIVES, P_HISTOGRAM
 
 MOST_CENTRES, MOST_PROCEDURES = 50, 600
 _SKETCH_SIZE, _SKETCH_POINTS = 60, 16
@@ -25,13 +24,13 @@ def trust_section(run: FinishedRun, names: Mapping[str, str]) -> dict[str, Any] 
     rates = run.table(FALSE_POSITIVES.name, filters=[("level", "!=", "parameter")])
     if rates.empty:
         return None
-    study = stage_field(run.manifest, "null_lines", "settings")
+    study = run.manifest.recorded("resample", "settings")
     rates = rates[rates["threshold"] >= study["alpha"]].assign(too_high=too_high)
     histogram = run.table(P_HISTOGRAM.name)
     by_method = rates[rates["level"] == "method"]
     methods = [
         _method(name, rows, histogram[histogram["method"] == method], study)
-        for method, name in METHODS.items()
+        for method, name in METHOD_TITLES.items()
         if len(rows := by_method[by_method["method"] == method])
     ]
     centres = _centres(rates[rates["rule"] == "genotype"], histogram, study, names)

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kompute_dask.io.manifest import Manifest
-from kompute_dask.io.results import KEY, RESULTS
 from kompute_dask.report.html.listings import keys
 from kompute_dask.report.html.packing import packed, rounded, script_json
 from kompute_dask.report.mice import AnalysisView, SeriesView, views_by_series
 from kompute_dask.report.wording import Row, printable
+from kompute_dask.storage.schemas.results import KEY, RESULTS
+from kompute_dask.storage.stored_run import StoredRun, read_part
 
 MOST_PLOTS, MOST_SERIES, MOST_BYTES = 3000, 400, 5_000_000
 MOST_DRAWN = 20_000  # controls of a series, and mutants of a line
@@ -27,7 +27,7 @@ class Viewer(NamedTuple):
     series: list[Any]
 
 
-def collect(run: Manifest, calls: pd.DataFrame, changes: pd.DataFrame) -> Viewer:
+def collect(run: StoredRun, calls: pd.DataFrame, changes: pd.DataFrame) -> Viewer:
     """Plots of the strongest calls and changes, a series at a time until the room for them is full."""
     viewer, room = Viewer({}, [], []), MOST_BYTES
     for series, results in views_by_series(run, _results(run, _wanted(calls, changes))):
@@ -55,19 +55,19 @@ def _wanted(calls: pd.DataFrame, changes: pd.DataFrame) -> list[tuple[str, ...]]
     return list(wanted)
 
 
-def _results(run: Manifest, wanted: Sequence[tuple[str, ...]]) -> list[Row]:
+def _results(run: StoredRun, wanted: Sequence[tuple[str, ...]]) -> list[Row]:
     """The results with these keys, in their order. Only parts that hold one are read in full."""
     if not wanted:
         return []
     ranks = pa.table([*zip(*wanted, strict=True), range(len(wanted))], names=[*KEY, "rank"])
     found: dict[int, Row] = {}
     for path in run.parts(RESULTS.name):
-        part = run.store.read_table(path, KEY)
+        part = read_part(run.store, path, KEY)
         matches = part.append_column("row", pa.array(np.arange(len(part)))).join(
             ranks, KEY, join_type="inner", use_threads=False
         )
         if len(matches):
-            results = run.store.read_table(path).take(matches["row"])
+            results = read_part(run.store, path).take(matches["row"])
             found.update(zip(matches["rank"].to_pylist(), results.to_pylist(), strict=True))
     return [found[rank] for rank in sorted(found)]
 

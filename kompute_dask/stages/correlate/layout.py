@@ -8,8 +8,9 @@ import numpy as np
 
 from kompute_dask.config.imputation import CorrelateSettings
 from kompute_dask.errors import InputError
-from kompute_dask.io.phenotypes import phenotype_names
-from kompute_dask.io.series import FISHER, SeriesCatalog, SeriesEntry
+from kompute_dask.methods import CATEGORICAL_METHODS
+from kompute_dask.readers.phenotypes import phenotype_names
+from kompute_dask.storage.schemas.series import SeriesCatalog, SeriesEntry
 
 MOST_LEVELS = 1000
 
@@ -42,7 +43,9 @@ class Layout:
 def control_phenotypes(catalog: SeriesCatalog, settings: CorrelateSettings) -> list[ControlPhenotype]:
     """The numeric phenotypes that have controls, in order of name."""
     entries = [
-        entry for entry in catalog if entry.method != FISHER and entry.n_controls + entry.n_undated_controls
+        entry
+        for entry in catalog
+        if entry.method not in CATEGORICAL_METHODS and entry.n_controls + entry.n_undated_controls
     ]
     names = phenotype_names((entry.parameter_stable_id, entry.life_stage_name) for entry in entries)
     removed = [column for column in settings.combat_columns if column != "none"]

@@ -12,15 +12,15 @@ from dask.delayed import Delayed, delayed
 from threadpoolctl import threadpool_limits
 
 from kompute_dask.config.imputation import CorrelateSettings
-from kompute_dask.io.imputation import CORRELATION_FILE, PVCA, PVCA_FILE
-from kompute_dask.io.matrices.writing import matrix_csv
-from kompute_dask.io.store import Store
+from kompute_dask.engine import Output
+from kompute_dask.readers.matrices.writing import matrix_csv
 from kompute_dask.stages.correlate.layout import Layout
 from kompute_dask.stages.correlate.ranking import level_columns, moments_path, scores_path
-from kompute_dask.stages.engine import Output
 from kompute_dask.stats.correlation.combat import Adjustment, fit_combat
 from kompute_dask.stats.correlation.pairwise import PairSums, positive_definite
 from kompute_dask.stats.correlation.pvca import pvca
+from kompute_dask.storage.schemas.imputation import CORRELATION_FILE, PVCA, PVCA_FILE
+from kompute_dask.storage.store import Store
 
 PVCA_MICE = 5000
 _BLOCK_MICE = 2048
@@ -29,15 +29,15 @@ _FLOORS = (1e-6, 0.01)
 
 
 @dataclass(frozen=True)
-class Tally:
+class BucketSums:
     """What some buckets add up to. Each sample is a few mice: before ComBat, after it, and their levels."""
 
     sums: PairSums
     mice: int
     samples: list[tuple[np.ndarray, np.ndarray, np.ndarray]]
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.sums + other.sums, self.mice + other.mice, self.samples + other.samples)
+    def __add__(self, other: "BucketSums") -> "BucketSums":
+        return BucketSums(self.sums + other.sums, self.mice + other.mice, self.samples + other.samples)
 
 
 def sum_over_buckets(store: Store, parts: list[str], kept: Sequence[int], layout: Layout) -> Delayed:
@@ -57,7 +57,7 @@ def _fit_adjustment(store: Store, parts: list[str], layout: Layout) -> Adjustmen
 
 def _tally(
     store: Store, parts: list[str], kept: np.ndarray, layout: Layout, bucket: int, adjustment: Adjustment
-) -> Tally:
+) -> BucketSums:
     rows = pa.concat_tables(
         store.read_table(scores_path(part), filters=[("bucket", "==", bucket)]) for part in parts
     )
@@ -81,10 +81,12 @@ def _tally(
     levels = np.column_stack(
         [rows[name].to_numpy()[firsts[:sampled]] for name in level_columns(layout.factors)[1:]]
     )
-    return Tally(sums, len(firsts), [(dense(before, 0, sampled), dense(after, 0, sampled), levels)])
+    return BucketSums(sums, len(firsts), [(dense(before, 0, sampled), dense(after, 0, sampled), levels)])
 
 
-def write_correlation(store: Store, names: list[str], settings: CorrelateSettings, tally: Tally) -> Output:
+def write_correlation(
+    store: Store, names: list[str], settings: CorrelateSettings, tally: BucketSums
+) -> Output:
     pairwise = tally.sums.correlation(settings.min_overlap)
     correlation = positive_definite(pairwise, float(np.clip(-np.linalg.eigvalsh(pairwise)[0], *_FLOORS)))
     before, after, levels = map(np.concatenate, zip(*tally.samples, strict=True))

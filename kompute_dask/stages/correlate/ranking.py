@@ -9,13 +9,13 @@ import pandas as pd
 import pyarrow as pa
 
 from kompute_dask.config.imputation import CorrelateSettings
-from kompute_dask.io.manifest import RowCounts
-from kompute_dask.io.series import SeriesEntry, file_order_path, read_each_series
-from kompute_dask.io.store import Store
+from kompute_dask.engine import Output
 from kompute_dask.stages.correlate.layout import ControlPhenotype, Layout
-from kompute_dask.stages.engine import Output
 from kompute_dask.stats.correlation.combat import batch_moments
 from kompute_dask.stats.correlation.normal_scores import normal_scores
+from kompute_dask.storage.schemas.series import FILE_ORDER, SeriesEntry, file_order_path, read_each_series
+from kompute_dask.storage.store import Store
+from kompute_dask.storage.stored_run import RowCounts
 
 _FOLDER = "work/correlate"
 
@@ -92,7 +92,9 @@ def _controls(
     owners = {entry: (phenotype, place) for phenotype in pack for place, entry in enumerate(phenotype.series)}
     entries = sorted(owners, key=lambda entry: entry.series_id)
     tables = read_each_series(series, entries, ["mouse_id", "is_control", "sex", "value"])
-    orders = read_each_series(series, [entry._replace(path=file_order_path(entry.path)) for entry in entries])
+    orders = read_each_series(
+        series, [entry._replace(path=file_order_path(entry.path)) for entry in entries], schema=FILE_ORDER
+    )
     parts = defaultdict(list)
     for entry, table in zip(entries, tables, strict=True):
         phenotype, place = owners[entry]

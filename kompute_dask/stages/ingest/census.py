@@ -1,4 +1,4 @@
-"""All the series of the input, from the tallies of its pieces."""
+"""All the series of the input, from the tallies of its portions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from kompute_dask.io.series import SERIES_KEY, SERIES_NAMES
-from kompute_dask.io.store import Store
-from kompute_dask.io.tables import cells
-from kompute_dask.io.tables.groups import commonest, sorted_labels, usual_spelling
+from kompute_dask.readers.tables import cells
+from kompute_dask.readers.tables.groups import commonest, sorted_labels, usual_spelling
 from kompute_dask.stages.ingest.spill import Stretch, spill_path
+from kompute_dask.storage.schemas.series import SERIES_KEY, SERIES_NAMES
+from kompute_dask.storage.store import Store
 
 _SPELLING = ["key", "series", *SERIES_KEY, *SERIES_NAMES]
 
@@ -22,26 +22,26 @@ class Census:
     """`series` has the key, names, digest (`series`) and `rows` of each, in the order of the key."""
 
     series: pa.Table
-    # For each piece, the places in `series` of those it holds, and the rows at which they start and end.
+    # For each portion, the places in `series` of those it holds, and the rows at which they start and end.
     contents: dict[str, tuple[NDArray[np.int32], NDArray[np.int32]]]
 
     def stretches(self, first: NDArray[np.intp], last: NDArray[np.intp]) -> list[list[Stretch]]:
         """Where the rows are, for each of several ranges of series."""
         found: list[list[Stretch]] = [[] for _ in first]
-        for piece, (places, starts) in self.contents.items():
+        for portion, (places, starts) in self.contents.items():
             start = starts[np.searchsorted(places, first)]
             stop = starts[np.searchsorted(places, last, side="right")]
             for index in np.flatnonzero(stop > start):
-                found[index].append(Stretch(piece, int(start[index]), int(stop[index])))
+                found[index].append(Stretch(portion, int(start[index]), int(stop[index])))
         return found
 
 
-def take_census(store: Store, pieces: Sequence[str]) -> Census:
+def take_census(store: Store, portions: Sequence[str]) -> Census:
     held = {}
     spellings: list[pa.Table] = []
-    for piece in pieces:
-        tally = store.read_table(spill_path("tally", piece))
-        held[piece] = (
+    for portion in portions:
+        tally = store.read_table(spill_path("tally", portion))
+        held[portion] = (
             tally["series"].to_numpy().copy(),
             np.append(0, np.cumsum(tally["rows"])).astype(np.int32),
         )
@@ -50,8 +50,8 @@ def take_census(store: Store, pieces: Sequence[str]) -> Census:
         spellings = [totals.select(tally.column_names)]
     series = _one_row_each(spellings[0].sort_by("key"))
     contents = {
-        piece: (pc.index_in(digests, series["series"]).to_numpy(), starts)
-        for piece, (digests, starts) in held.items()
+        portion: (pc.index_in(digests, series["series"]).to_numpy(), starts)
+        for portion, (digests, starts) in held.items()
     }
     return Census(series, contents)
 

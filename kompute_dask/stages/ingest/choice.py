@@ -11,14 +11,11 @@ from numpy.typing import NDArray
 
 from kompute_dask.config.reading import ReadSettings, Selection
 from kompute_dask.errors import InputError
-from kompute_dask.io.observations.method_lists import (
-    is_hearing_threshold,
-    read_exception_list,
-    read_method_map,
-)
-from kompute_dask.io.store import Store
-from kompute_dask.io.tables import cells
+from kompute_dask.methods import is_hearing_threshold
+from kompute_dask.readers.observations.method_lists import read_exception_list, read_method_map
+from kompute_dask.readers.tables import cells
 from kompute_dask.stages.ingest.spill import LINE_LABELS, spill_path
+from kompute_dask.storage.store import Store
 
 _LISTED = 8
 
@@ -70,14 +67,14 @@ def selected_series(series: pa.Table, selection: Selection) -> Mask:
 
 
 def selected_colonies(
-    store: Store, pieces: Sequence[str], centres: Collection[str], genes: Sequence[str]
+    store: Store, portions: Sequence[str], centres: Collection[str], genes: Sequence[str]
 ) -> frozenset[str] | None:
     """The colonies, in lower case, of which any mouse carries one of the genes. None stands for all."""
     if not genes:
         return None
     distinct: list[pa.Table] = []
-    for piece in pieces:
-        lines = pa.concat_tables([*distinct, store.read_table(spill_path("lines", piece))])
+    for portion in portions:
+        lines = pa.concat_tables([*distinct, store.read_table(spill_path("lines", portion))])
         distinct = [lines.group_by(LINE_LABELS, use_threads=False).aggregate([])]
     centre, colony, *names = (distinct[0][name] for name in LINE_LABELS)
     at_centres = _any_is([cells.encode(centre.fill_null(""))], {cells.fold(name) for name in centres})

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kompute_dask.io.observations.schema import MUTANT
-from kompute_dask.stages.ingest.mice import Mice
+from kompute_dask.readers.observations.schema import MUTANT
+from kompute_dask.stages.ingest.rows import SeriesRows
 
 _MOUSE = ("series", "mouse_id")
 _LINE = ("colony_id", "zygosity")
@@ -12,7 +12,7 @@ _IDENTITY = ("group", "sex", "category")
 _MEASURED = ("day", "value", "weight")
 
 
-def one_row_per_mouse(mice: Mice) -> tuple[Mice, Mice]:
+def one_row_per_mouse(mice: SeriesRows) -> tuple[SeriesRows, SeriesRows]:
     """The mice, and the conflicting rows with a column `is_averaged`.
 
     Exact copies are dropped. Rows that differ only in what was measured become their mean, on the first day.
@@ -37,17 +37,17 @@ def one_row_per_mouse(mice: Mice) -> tuple[Mice, Mice]:
     mice.set_aside.update(conflict=int(is_torn.sum()), conflict_averaged=int((~is_first & ~is_torn).sum()))
     if len(repeats):
         columns = {name: np.append(mice[name][~is_repeated], merged[name]) for name in mice.columns}
-        mice = Mice(columns, mice.names, mice.set_aside)
+        mice = SeriesRows(columns, mice.names, mice.set_aside)
     return mice, conflicts
 
 
-def _is_repeated(mice: Mice) -> NDArray[np.bool_]:
+def _is_repeated(mice: SeriesRows) -> NDArray[np.bool_]:
     mouse = mice["series"].astype(np.int64) * len(mice.names["mouse_id"]) + mice["mouse_id"]
     named = np.sort(mouse[mice["is_named"]])
     return np.isin(mouse, named[1:][named[1:] == named[:-1]]) & mice["is_named"]
 
 
-def _note_first_in_file(repeats: Mice) -> None:
+def _note_first_in_file(repeats: SeriesRows) -> None:
     """Give a mouse's rows the position and value of its first, for `correlate --duplicates first`."""
     is_first = repeats.changes(_MOUSE)
     mouse = np.cumsum(is_first) - 1

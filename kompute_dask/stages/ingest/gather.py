@@ -1,4 +1,4 @@
-"""Gathering one part: some neighbouring series, from every piece that holds rows of them."""
+"""Gathering one part: some neighbouring series, from every portion that holds rows of them."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,28 +8,26 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kompute_dask.io.manifest import RowCounts
-from kompute_dask.io.observations.schema import CONTROL, MUTANT, Kind
-from kompute_dask.io.series import (
+from kompute_dask.engine import Output
+from kompute_dask.methods import method_for
+from kompute_dask.readers.observations.schema import CONTROL, MUTANT, Kind
+from kompute_dask.readers.tables.groups import group_rows
+from kompute_dask.stages.ingest.duplicates import one_row_per_mouse
+from kompute_dask.stages.ingest.portions import runs_within
+from kompute_dask.stages.ingest.rows import SeriesRows, harmonise, in_final_order, of_colonies, of_one_kind
+from kompute_dask.stages.ingest.spill import Stretch
+from kompute_dask.storage.schemas.series import (
     CATALOG,
     CONFLICTS,
     FILE_ORDER,
-    FISHER,
     GENE_NAMES,
-    MIXED_MODEL,
-    REFERENCE_RANGE,
     SERIES,
     SERIES_KEY,
     SERIES_NAMES,
     file_order_path,
 )
-from kompute_dask.io.store import Store
-from kompute_dask.io.tables.groups import group_rows
-from kompute_dask.stages.engine import Output
-from kompute_dask.stages.ingest.duplicates import one_row_per_mouse
-from kompute_dask.stages.ingest.mice import Mice, harmonise, in_final_order, of_colonies, of_one_kind
-from kompute_dask.stages.ingest.pieces import runs_within
-from kompute_dask.stages.ingest.spill import Stretch
+from kompute_dask.storage.store import Store
+from kompute_dask.storage.stored_run import RowCounts
 
 # Small series share a row group, which keeps the file's footer, read on every access, small.
 GROUP_ROWS = 32_768
@@ -44,7 +42,7 @@ def gather(
     set_aside_before: Mapping[str, int],
 ) -> Output:
     """`series` are rows of the census, with their `series_id` and `is_reference_range`."""
-    mice = Mice.of(pa.concat_tables(_own_rows(stretch.read(store), series) for stretch in stretches))
+    mice = SeriesRows.of(pa.concat_tables(_own_rows(stretch.read(store), series) for stretch in stretches))
     n_read = len(mice) + sum(set_aside_before.values())
     if colonies is not None:
         mice = of_colonies(mice, colonies)
@@ -88,7 +86,7 @@ def _row_groups(sizes: np.ndarray) -> tuple[list[tuple[int, int]], dict[str, np.
     return groups or [(0, 0)], {"row_group": row_group, "first_row": first_row}
 
 
-def _describe(mice: Mice, series: pa.Table) -> dict[str, Any]:
+def _describe(mice: SeriesRows, series: pa.Table) -> dict[str, Any]:
     def count(rows: np.ndarray, *distinct: str) -> np.ndarray:
         """The rows in each series, or their distinct combinations of some columns."""
         owners = mice["series"][rows]
@@ -98,9 +96,11 @@ def _describe(mice: Mice, series: pa.Table) -> dict[str, Any]:
 
     is_control, is_mutant, is_dated = mice["group"] == CONTROL, mice["group"] == MUTANT, mice.is_dated
     has_colony = mice["colony_id"] != mice.null("colony_id")
-    numeric_method = np.where(series["is_reference_range"], REFERENCE_RANGE, MIXED_MODEL)
+    methods = map(
+        method_for, count(mice["kind"] == Kind.CATEGORICAL), series["is_reference_range"].to_pylist()
+    )
     return {name: series[name] for name in ("series_id", *SERIES_KEY, *SERIES_NAMES)} | {
-        "method": np.where(count(mice["kind"] == Kind.CATEGORICAL), FISHER, numeric_method),
+        "method": [method.name for method in methods],
         "n_controls": count(is_control & is_dated),
         "n_undated_controls": count(is_control & ~is_dated),
         "n_mutants": count(is_mutant),
@@ -110,7 +110,7 @@ def _describe(mice: Mice, series: pa.Table) -> dict[str, Any]:
     }
 
 
-def _conflicts(conflicts: Mice, series: pa.Table) -> pa.Table:
+def _conflicts(conflicts: SeriesRows, series: pa.Table) -> pa.Table:
     return CONFLICTS.table(
         {name: series[name].take(conflicts["series"]) for name in SERIES_KEY}
         | {name: array for name, array in conflicts.arrays().items() if name not in GENE_NAMES}

@@ -1,35 +1,31 @@
-"""The scan: each piece is read, screened, sorted by series and saved with a tally of its series."""
+"""The scan: each portion is read, screened, sorted by series and saved with a tally of its series."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-import dask.dataframe as dd
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from dask.delayed import Delayed
 from numpy.typing import NDArray
 
-from kompute_dask.io.manifest import RowCounts
-from kompute_dask.io.observations import words
-from kompute_dask.io.observations.schema import (
+from kompute_dask.engine import Output, Unit
+from kompute_dask.readers.observations import words
+from kompute_dask.readers.observations.schema import (
     CONTROL,
     MOUSE_LABELS,
     MUTANT,
-    OBSERVATIONS,
     SET_ASIDE_REASONS,
     UNKNOWN,
     Kind,
 )
-from kompute_dask.io.series import GENE_NAMES, SERIES_KEY, SERIES_NAMES
-from kompute_dask.io.store import Store
-from kompute_dask.io.tables import cells
-from kompute_dask.io.tables.groups import group_rows
-from kompute_dask.stages.engine import Output, Unit, part_name
-from kompute_dask.stages.ingest.pieces import PIECE_ROWS, Piece
+from kompute_dask.readers.tables import cells
+from kompute_dask.readers.tables.groups import group_rows
+from kompute_dask.stages.ingest.portions import PORTION_ROWS, Portion
 from kompute_dask.stages.ingest.spill import LINE_LABELS, SPILL_GROUP_ROWS, spill_path
+from kompute_dask.storage.schemas.series import GENE_NAMES, SERIES_KEY, SERIES_NAMES
+from kompute_dask.storage.store import Store
+from kompute_dask.storage.stored_run import RowCounts
 
 _SECONDS_PER_ROW, _BYTES_PER_ROW = 2e-6, 500
 _USED = -1
@@ -37,59 +33,28 @@ _REASONS = list(SET_ASIDE_REASONS)
 _NUMBERS = ("kind", "group", "sex", "day", "value", "weight", "is_named", "position")
 
 
-def scan_units(pieces: Sequence[Piece], content: str, on_driver: bool) -> list[Unit]:
-    """A unit for each piece. `content` identifies the inputs, so that Dask never mistakes them for others."""
-    partitions = iter(_partitions([piece for piece in pieces if not piece.is_streamed], content))
-    units = []
-    for index, piece in enumerate(pieces):
-        name = part_name(index)
-        units.append(
-            Unit(
-                name,
-                _save_stream if piece.is_streamed else _save_partition,
-                (name, piece if piece.is_streamed else next(partitions)),
-                seconds=piece.rows * _SECONDS_PER_ROW,
-                memory=min(piece.rows, PIECE_ROWS) * _BYTES_PER_ROW,
-                on_driver=on_driver or piece.is_private,
-            )
-        )
-    return units
+def scan_unit(name: str, portion: Portion, on_driver: bool) -> Unit:
+    return Unit(
+        name,
+        _save_stream if portion.is_streamed else _save_whole,
+        (name, portion),
+        seconds=portion.rows * _SECONDS_PER_ROW,
+        memory=min(portion.rows, PORTION_ROWS) * _BYTES_PER_ROW,
+        on_driver=on_driver or portion.is_private,
+    )
 
 
-def _partitions(pieces: list[Piece], content: str) -> list[Delayed]:
-    if not pieces:
-        return []
-    empty = _as_frame(OBSERVATIONS.empty_table())
-    observations = dd.from_map(_read_piece, pieces, args=[content], meta=empty, enforce_metadata=False)
-    return observations.map_partitions(_screen, meta=_screen(empty), enforce_metadata=False).to_delayed()
+def _save_whole(_: Store, name: str, portion: Portion) -> Output:
+    return _sorted_portion(name, portion.read())
 
 
-def _read_piece(piece: Piece, _content: str) -> pd.DataFrame:
-    return _as_frame(piece.read())
+def _save_stream(_: Store, name: str, portion: Portion) -> Iterator[Output]:
+    for index, table in enumerate(portion.stream()):
+        yield _sorted_portion(f"{name}-{index:05d}", table)
 
 
-def _save_partition(_: Store, name: str, frame: pd.DataFrame) -> Output:
-    return _sorted_piece(name, frame)
-
-
-def _save_stream(_: Store, name: str, piece: Piece) -> Iterator[Output]:
-    for index, table in enumerate(piece.stream()):
-        yield _sorted_piece(f"{name}-{index:05d}", _screen(_as_frame(table)))
-
-
-def _as_frame(table: pa.Table) -> pd.DataFrame:
-    """Arrow's own types, so that nothing is copied and labels stay dictionary-encoded."""
-    return table.to_pandas(types_mapper=pd.ArrowDtype)
-
-
-def _arrays(frame: pd.DataFrame) -> dict[str, pa.Array]:
-    arrays = {name: pa.array(frame[name]) for name in frame.columns}
-    return {name: a.combine_chunks() if isinstance(a, pa.ChunkedArray) else a for name, a in arrays.items()}
-
-
-def _screen(frame: pd.DataFrame) -> pd.DataFrame:
-    """Add each row's `reason` for being set aside."""
-    rows = _arrays(frame)
+def _reasons(rows: dict[str, pa.Array]) -> NDArray[np.int8]:
+    """Each row's reason for being set aside, or `_USED`."""
     kind, group, sex, day, value = (
         rows[name].to_numpy() for name in ("kind", "group", "sex", "day", "value")
     )
@@ -109,12 +74,12 @@ def _screen(frame: pd.DataFrame) -> pd.DataFrame:
         "no_date": (group == MUTANT) & (day == UNKNOWN),
     }
     reasons = [np.int8(_REASONS.index(reason)) for reason in faults]
-    return frame.assign(reason=np.select(list(faults.values()), reasons, np.int8(_USED)))
+    return np.select(list(faults.values()), reasons, np.int8(_USED))
 
 
-def _sorted_piece(name: str, frame: pd.DataFrame) -> Output:
-    rows = _arrays(frame)
-    reason = rows["reason"].to_numpy()
+def _sorted_portion(name: str, table: pa.Table) -> Output:
+    rows = {column: table[column].combine_chunks() for column in table.column_names}
+    reason = _reasons(rows)
     used = np.flatnonzero(reason == _USED)
     set_aside = np.bincount(reason[reason != _USED], minlength=len(_REASONS))
     counts = RowCounts(len(reason), len(used), dict(zip(_REASONS, set_aside, strict=True)))

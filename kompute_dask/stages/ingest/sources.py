@@ -10,10 +10,10 @@ import pandas as pd
 
 from kompute_dask.config.reading import ReadSettings
 from kompute_dask.errors import InputError
-from kompute_dask.io.observations.reader import ObservationReader, open_readers
-from kompute_dask.io.observations.roles import missing_column
-from kompute_dask.io.retry import retrying
-from kompute_dask.io.tables import find_files
+from kompute_dask.readers.observations.reader import ObservationReader, open_readers
+from kompute_dask.readers.observations.roles import missing_column
+from kompute_dask.readers.tables import find_files
+from kompute_dask.storage.retry import retrying
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
@@ -23,11 +23,10 @@ _LISTED = 8
 logger = logging.getLogger(__name__)
 
 
-def open_sources(sources: Source | Sequence[Source], settings: ReadSettings) -> list[ObservationReader]:
+def open_sources(sources: Sequence[Source], settings: ReadSettings) -> list[ObservationReader]:
     """A reader for each file and DataFrame. Files come first, in the order given."""
-    listed = [sources] if isinstance(sources, str | os.PathLike | pd.DataFrame) else list(sources)
-    frames = [source for source in listed if isinstance(source, pd.DataFrame)]
-    inputs = [*find_files(source for source in listed if not isinstance(source, pd.DataFrame)), *frames]
+    frames = [source for source in sources if isinstance(source, pd.DataFrame)]
+    inputs = [*find_files(source for source in sources if not isinstance(source, pd.DataFrame)), *frames]
     if not inputs:
         raise InputError("No observations were given. Name a file, a folder, a glob or a URL.")
     return open_readers(inputs, settings)

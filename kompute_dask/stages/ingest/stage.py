@@ -10,20 +10,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kompute_dask.config.job import Job
 from kompute_dask.config.reading import ReadSettings, Selection
+from kompute_dask.engine import ActiveRun, Step, Unit, part_name
 from kompute_dask.errors import InputError
-from kompute_dask.io.ledger import StageRecord
-from kompute_dask.io.manifest import RowCounts
-from kompute_dask.io.observations.reader import ObservationReader
-from kompute_dask.io.series import CONFLICTS, MAX_SERIES_MICE, SeriesCatalog
-from kompute_dask.io.store import Store
-from kompute_dask.stages.engine import Run, Stage, Unit, part_name
+from kompute_dask.readers.observations.reader import ObservationReader
+from kompute_dask.stages.ingest import SERIES_STEP
 from kompute_dask.stages.ingest import sources as inputs
 from kompute_dask.stages.ingest.census import take_census
 from kompute_dask.stages.ingest.choice import MethodLists, selected_colonies, selected_series
 from kompute_dask.stages.ingest.gather import gather
-from kompute_dask.stages.ingest.pieces import cut_into_pieces, runs_within
-from kompute_dask.stages.ingest.spill import spilled_pieces
+from kompute_dask.stages.ingest.portions import cut_into_portions, runs_within
+from kompute_dask.stages.ingest.scan import scan_unit
+from kompute_dask.stages.ingest.spill import spilled_portions
+from kompute_dask.storage.ledger import StepRecord
+from kompute_dask.storage.schemas.series import CONFLICTS, MAX_SERIES_MICE, SeriesCatalog
+from kompute_dask.storage.store import Store
+from kompute_dask.storage.stored_run import RowCounts
 
 PART_ROWS = 500_000
 DRIVER_ROWS = 250_000  # up to here, starting workers would take longer than the work
@@ -33,10 +36,8 @@ logger = logging.getLogger(__name__)
 
 
 def ingest(
-    run: Run,
-    sources: inputs.Source | Sequence[inputs.Source],
-    settings: ReadSettings | None = None,
-    selection: Selection | None = None,
+    run: ActiveRun,
+    job: Job,
     *,
     for_analysis: bool = True,
     require: Callable[[SeriesCatalog], None] | None = None,
@@ -45,33 +46,31 @@ def ingest(
 
     Parameters
     ----------
-    sources
-        Files, folders, globs, URLs or DataFrames.
     for_analysis
         Refuse input without dates or a group column. A correlation needs neither.
     require
         A further check. If it raises `InputError`, the output folder stays as it was.
     """
-    settings, selection = settings or ReadSettings(), selection or Selection()
+    settings, selection = job.settings(ReadSettings), job.settings(Selection)
     lists = MethodLists.read(settings)
-    readers = inputs.open_sources(sources, settings)
+    readers = inputs.open_sources(job.inputs, settings)
     for reader in readers if for_analysis else ():
         inputs.require_analysable(reader)
     prints = inputs.fingerprints(readers)
     identity = _identity(prints, settings, selection, lists)
-    record = run.finished("ingest", identity)
+    record = run.finished(SERIES_STEP, identity)
     with run.trial(sizing=True):
         if record is None:
             inputs.explain_guesses(readers)
             scan = _scan(run, readers, identity | {"inputs": prints})
             units = _gather_units(run.store, scan, readers, selection, lists)
-            record = run.execute(Stage("ingest", identity, units, consumes="scan"))
+            record = run.execute(Step(SERIES_STEP, identity, units, consumes="scan-input"))
         catalog = SeriesCatalog.load(run.store, record.files)
         _require_controls(catalog, readers, _rows(record), dated=for_analysis)
         if require:
             require(catalog)
     run.note(
-        "ingest", files={reader.table.name: digest for reader, digest in zip(readers, prints, strict=True)}
+        SERIES_STEP, files={reader.table.name: digest for reader, digest in zip(readers, prints, strict=True)}
     )
     _report(record, run.store)
     return catalog
@@ -85,28 +84,25 @@ def _identity(
         "method_map": settings.method_map and _digest(lists.reference_ranges or ()),
         "exception_list": settings.exception_list and _digest(lists.exceptions),
     }
-    return {"settings": [settings.model_dump() | by_content, selection], "inputs": sorted(prints)}
+    return {"settings": [settings.model_copy(update=by_content), selection], "inputs": sorted(prints)}
 
 
 def _digest(texts: Collection[str]) -> str:
     return hashlib.sha256("\n".join(sorted(texts)).encode()).hexdigest()[:32]
 
 
-def _scan(run: Run, readers: Sequence[ObservationReader], identity: Mapping[str, Any]) -> StageRecord:
-    # dask.dataframe is slow to import, and a finished ingest does not need it.
-    from kompute_dask.stages.ingest.scan import scan_units
-
-    pieces = cut_into_pieces(readers)
-    is_small = sum(piece.rows for piece in pieces) <= DRIVER_ROWS
+def _scan(run: ActiveRun, readers: Sequence[ObservationReader], identity: Mapping[str, Any]) -> StepRecord:
+    portions = cut_into_portions(readers)
+    is_small = sum(portion.rows for portion in portions) <= DRIVER_ROWS
     files = [reader.table.file for reader in readers]
     reads = [file.url for file in files if file and not file.has_credentials]
-    units = scan_units(pieces, _digest(identity["inputs"]), on_driver=is_small)
-    return run.execute(Stage("scan", identity, units, reads=reads))
+    units = [scan_unit(part_name(index), portion, is_small) for index, portion in enumerate(portions)]
+    return run.execute(Step("scan-input", identity, units, reads=reads))
 
 
 def _gather_units(
     store: Store,
-    scan: StageRecord,
+    scan: StepRecord,
     readers: Sequence[ObservationReader],
     selection: Selection,
     lists: MethodLists,
@@ -114,8 +110,8 @@ def _gather_units(
     scanned, where = _rows(scan), inputs.describe_inputs(readers)
     if not scanned.used:
         raise _nothing_usable(where, scanned)
-    pieces = spilled_pieces(scan.files)
-    census = take_census(store, pieces)
+    portions = spilled_portions(scan.files)
+    census = take_census(store, portions)
     rows = census.series["rows"].to_numpy()
     is_selected = selected_series(census.series, selection)
     is_excepted = is_selected & lists.is_excepted(census.series)
@@ -127,7 +123,9 @@ def _gather_units(
     series = census.series.take(kept).append_column("series_id", pa.array(np.arange(len(kept))))
     series = series.append_column("is_reference_range", pa.array(lists.gets_reference_range(series)))
     _refuse_oversized(series, where)
-    colonies = selected_colonies(store, pieces, set(series["phenotyping_center"].to_pylist()), selection.gene)
+    colonies = selected_colonies(
+        store, portions, set(series["phenotyping_center"].to_pylist()), selection.gene
+    )
 
     parts = list(runs_within(rows[kept].tolist(), PART_ROWS))
     stretches = census.stretches(kept[[part[0] for part in parts]], kept[[part[-1] for part in parts]])
@@ -193,7 +191,7 @@ def _nothing_usable(where: str, rows: RowCounts) -> InputError:
     return InputError(f"{where}: no row can be used ({_describe(rows)}). {fix}")
 
 
-def _rows(record: StageRecord) -> RowCounts:
+def _rows(record: StepRecord) -> RowCounts:
     return record.rows or RowCounts(0, 0)
 
 
@@ -202,7 +200,7 @@ def _describe(rows: RowCounts) -> str:
     return f"{rows.read:,} rows read, {rows.used:,} used" + (f"; set aside: {reasons}" if reasons else "")
 
 
-def _report(record: StageRecord, store: Store) -> None:
+def _report(record: StepRecord, store: Store) -> None:
     logger.info("%s.", _describe(_rows(record)))
     if conflicting := record.counts["conflicting_rows"]:
         logger.warning(

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from kompute_dask.config.reading import Selection
-from kompute_dask.errors import InputError
-from kompute_dask.io.line_scores import read_line_scores
-from kompute_dask.io.manifest import RowCounts
-from kompute_dask.io.phenotypes import Phenotype, phenotype_names, procedure_group
-from kompute_dask.io.series import FISHER
-from kompute_dask.io.tables import Table
-from kompute_dask.stages.scores.matrix import Gene, NothingToDo, ZScores, refuse_oversize
+from kompute_dask.errors import InputError, NothingToDo
+from kompute_dask.methods import CATEGORICAL_METHODS
+from kompute_dask.readers.line_scores import read_line_scores
+from kompute_dask.readers.phenotypes import Phenotype, phenotype_names, procedure_group
+from kompute_dask.readers.tables import Table
+from kompute_dask.stages.scores.matrix import GeneRow, ZScores, refuse_oversize
 from kompute_dask.stats.imputation.stouffer import stouffer
+from kompute_dask.storage.stored_run import RowCounts
 
 _ANALYSIS = ["gene", "parameter", "life_stage", "centre", "colony", "zygosity", "metadata_group", "z"]
 
@@ -64,7 +64,7 @@ class _Pool:
         reasons = {
             "not_selected": ~_selected(frame, self.selection),
             "imputed_not_measured": frame.measured.str.lower() == "false",
-            "categorical": frame.method == FISHER,
+            "categorical": frame.method.isin(CATEGORICAL_METHODS),
             "no_z_score": ~np.isfinite(frame.z),
             "no_gene_symbol": frame.gene == "",
             "no_parameter": frame.parameter == "",
@@ -98,7 +98,7 @@ class _Pool:
         phenotypes, columns = _sorted([names[key] for key in self.parameters])
         shape = len(gene_keys), len(phenotypes)
         return ZScores(
-            genes=[Gene(*key) for key in gene_keys],
+            genes=[GeneRow(*key) for key in gene_keys],
             phenotypes=[described[name] for name in phenotypes],
             z=stouffer(rows[genes[kept]], columns[parameters[kept]], z[kept], shape),
             rows=RowCounts(self.read, kept.sum(), self.set_aside),

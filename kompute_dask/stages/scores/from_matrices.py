@@ -7,11 +7,11 @@ import numpy as np
 
 from kompute_dask.config.reading import Selection
 from kompute_dask.errors import InputError
-from kompute_dask.io.manifest import RowCounts
-from kompute_dask.io.matrices.matrix import GENE_HEADERS, PHENOTYPE_HEADERS, Matrix
-from kompute_dask.io.phenotypes import Phenotype, match_names, procedure_in_name
-from kompute_dask.io.tables import name_key
-from kompute_dask.stages.scores.matrix import Gene, ZScores, refuse_oversize
+from kompute_dask.readers.matrices.matrix import GENE_HEADERS, PHENOTYPE_HEADERS, Matrix
+from kompute_dask.readers.phenotypes import Phenotype, match_names, procedure_in_name
+from kompute_dask.readers.tables import name_key
+from kompute_dask.stages.scores.matrix import GeneRow, ZScores, refuse_oversize
+from kompute_dask.storage.stored_run import RowCounts
 
 # With no other sign, an axis is taken for the genes only if it is this many times as long as the other.
 _CLEARLY_LONGER = 10
@@ -94,7 +94,7 @@ def join_matrices(matrices: Sequence[Matrix], selection: Selection) -> ZScores:
         for matrix in matrices
         for name in matrix.remarks
     ]
-    return ZScores([Gene(gene) for gene in genes], phenotypes, z, RowCounts.total(counts), {}, warnings)
+    return ZScores([GeneRow(gene) for gene in genes], phenotypes, z, RowCounts.total(counts), {}, warnings)
 
 
 def _gene_labels(matrix: Matrix, *, alone: bool) -> Sequence[str | None]:

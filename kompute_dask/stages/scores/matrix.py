@@ -7,16 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from kompute_dask.errors import InputError
-from kompute_dask.io.manifest import RowCounts
-from kompute_dask.io.matrices.matrix import MOST_CELLS
-from kompute_dask.io.phenotypes import MOST_PHENOTYPES, Phenotype
+from kompute_dask.readers.matrices.matrix import MOST_CELLS
+from kompute_dask.readers.phenotypes import MOST_PHENOTYPES, Phenotype
+from kompute_dask.storage.stored_run import RowCounts
 
 
-class NothingToDo(InputError):
-    """The input is sound but too thin for this stage, which a run of all stages may pass over."""
-
-
-class Gene(NamedTuple):
+class GeneRow(NamedTuple):
     symbol: str
     zygosity: str = ""  # empty when pooled
 
@@ -25,7 +21,7 @@ class Gene(NamedTuple):
 class ZScores:
     """Genes and phenotypes are sorted by name, so that nothing depends on the input's order."""
 
-    genes: list[Gene]
+    genes: list[GeneRow]
     phenotypes: list[Phenotype]
     z: np.ndarray
     rows: RowCounts

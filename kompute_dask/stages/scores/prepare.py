@@ -4,26 +4,26 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
 from kompute_dask.config.imputation import ScoreSettings
+from kompute_dask.config.job import Job
 from kompute_dask.config.reading import Selection, TableFormat
-from kompute_dask.errors import InputError
-from kompute_dask.io.imputation import CORRELATION_FILE
-from kompute_dask.io.manifest import Manifest, find_manifest, open_manifest
-from kompute_dask.io.matrices import read_matrix
-from kompute_dask.io.matrices.correlation import as_correlation_matrix
-from kompute_dask.io.results import RESULTS
-from kompute_dask.io.store import Store
-from kompute_dask.io.tables import InputFile, find_files
-from kompute_dask.io.tables.columnar import FrameTable
-from kompute_dask.stages.engine import Run, Stage, Unit
+from kompute_dask.engine import ActiveRun, Step, Unit
+from kompute_dask.errors import InputError, NothingToDo
+from kompute_dask.readers.matrices import read_matrix
+from kompute_dask.readers.matrices.correlation import as_correlation_matrix
+from kompute_dask.readers.tables import InputFile, find_files
+from kompute_dask.readers.tables.columnar import FrameTable
 from kompute_dask.stages.scores.reading import Request, Source, read_inputs
 from kompute_dask.stages.scores.stored import StoredScores
+from kompute_dask.storage.schemas.imputation import CORRELATION_FILE
+from kompute_dask.storage.schemas.results import RESULTS
+from kompute_dask.storage.store import Store
+from kompute_dask.storage.stored_run import StoredRun, find_stored_run, open_stored_run
 
-Sources: TypeAlias = Sequence[str | os.PathLike[str]] | pd.DataFrame | None
 # Smaller inputs are read by the driver, so that a mistake in them is reported before a cluster starts.
 _DRIVER_BYTES = 8 << 20
 
@@ -32,31 +32,29 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class _Found:
-    """Inputs, with what identifies their content and the stages of this run that wrote them."""
+    """Inputs, with what identifies their content and the steps of this run that wrote them."""
 
     sources: list[Source] = field(default_factory=list)
     fingerprints: list[str] = field(default_factory=list)
-    stages: list[str] = field(default_factory=list)
-    run: Manifest | None = None
+    steps: list[str] = field(default_factory=list)
+    run: StoredRun | None = None
 
-    def add_table(self, manifest: Manifest, name: str, is_own: bool) -> None:
-        files = manifest.files(name)
-        for path in manifest.parts(name):
-            self.sources.append(InputFile(manifest.store.locate(path), files[path].size))
+    def add_table(self, stored: StoredRun, name: str, is_own: bool) -> None:
+        files = stored.files(name)
+        for path in stored.parts(name):
+            self.sources.append(InputFile(stored.store.locate(path), files[path].size))
             self.fingerprints.append(files[path].md5)
         if is_own:
-            self.stages += [
-                stage for stage, entry in manifest.stages.items() if files.keys() & entry["files"]
-            ]
-        self.run = manifest
+            self.steps += stored.writers(name)
+        self.run = stored
 
-    def add(self, run: Run, source: str | os.PathLike[str] | pd.DataFrame, table: str) -> None:
+    def add(self, run: ActiveRun, source: str | os.PathLike[str] | pd.DataFrame, table: str) -> None:
         """Add a DataFrame, files, or that table of a finished run."""
         if isinstance(source, pd.DataFrame):
             self.sources.append(source)
             self.fingerprints.append(FrameTable(source, TableFormat()).fingerprint())
-        elif manifest := _run_at(run, os.fspath(source)):
-            self.add_table(manifest, table, manifest.store == run.out)
+        elif stored := _run_at(run, os.fspath(source)):
+            self.add_table(stored, table, stored.store == run.out)
         else:
             for file in find_files([source]):
                 if file not in self.sources:
@@ -69,38 +67,36 @@ class _Found:
         return self.sources[0] if self.sources else None
 
 
-def _run_at(run: Run, location: str) -> Manifest | None:
+def _run_at(run: ActiveRun, location: str) -> StoredRun | None:
+    if location == run.out.url:
+        return run.stored()
     if location.startswith(("http://", "https://")) or set(location) & set("*?"):
         return None
     store = Store.at(location)
     if store == run.out:
-        return run.manifest()
+        return run.stored()
     is_unfinished = store.is_local and store.exists("work") and store.exists(RESULTS.name)
-    return open_manifest(location) if is_unfinished else find_manifest(store)
+    return open_stored_run(location) if is_unfinished else find_stored_run(store)
 
 
 def prepare_scores(
-    run: Run,
+    run: ActiveRun,
     command: str,
-    sources: Sources,
+    job: Job,
     settings: ScoreSettings,
-    form: TableFormat | None,
-    selection: Selection | None,
-    given: Mapping[str, pd.DataFrame | str | None],
     *,
     needs_correlation: str | None = None,
 ) -> StoredScores:
     """Read and check everything; an `InputError` leaves earlier results whole.
 
-    `sources` of None means this run's own results. `given` has the "correlation" and the "mask"; without a
-    correlation, that of this run or of the run that holds the scores is used. `needs_correlation` names
-    what cannot do without one.
+    Without a correlation, that of this run or of the run that holds the scores is used. `needs_correlation`
+    names what cannot do without one.
     """
-    form = TableFormat(**(form or TableFormat()).model_dump(include=set(TableFormat.model_fields)))
-    selection = selection or Selection()
-    scores, correlation, mask = _find_inputs(run, sources, given)
+    form, selection = job.settings(TableFormat), job.settings(Selection)
+    given = {name: job.frames.get(name, getattr(settings, name, None)) for name in ("correlation", "mask")}
+    scores, correlation, mask = _find_inputs(run, job.inputs, given)
     if needs_correlation and not correlation.sources:
-        raise InputError(f"{needs_correlation} needs the controls' correlation. Give --correlation FILE.")
+        raise NothingToDo(f"{needs_correlation} needs the controls' correlation. Give --correlation FILE.")
     names = [source.name if isinstance(source, InputFile) else "the DataFrame" for source in scores.sources]
     request = Request(
         folder=f"work/{command}",
@@ -114,31 +110,34 @@ def prepare_scores(
         selection=selection,
     )
     found = {"scores": scores, "correlation": correlation, "mask": mask}
-    if correlation.stages:
+    if correlation.steps:
         correlation.fingerprints.clear()  # the engine follows this run's own correlation through `after`
     identity = {
-        "settings": [settings.model_dump(exclude={"correlation", "mask", "wide_csv"}), form, selection],
+        "settings": [settings, form, selection],
         "inputs": {
             role: sorted(inputs.fingerprints) for role, inputs in found.items() if inputs.fingerprints
         },
     }
     everything = [source for inputs in found.values() for source in inputs.sources]
-    stage = _stage(f"{command}-inputs", identity, request, everything, [*scores.stages, *correlation.stages])
+    step = _step(
+        f"read-scores-to-{command}", identity, request, everything, [*scores.steps, *correlation.steps]
+    )
     with run.trial():
-        record = run.execute(stage)
+        record = run.execute(step)
     data, counts = record.receipts[0].data, record.counts
     for warning in data["warnings"]:
         logger.warning("%s", warning)
-    is_said_by_impute = sources is None and command != "impute"
+    is_said_by_impute = command != "impute" and scores.steps and run.stored().steps_of("impute")
     if record.rows and record.rows.set_aside and not is_said_by_impute:
         reasons = (f"{rows:,} {reason}" for reason, rows in record.rows.set_aside.items())
         logger.info("Left out of the Z matrix: %s.", ", ".join(reasons))
     sizes = int(counts.get("genes", 0)), int(counts.get("phenotypes", 0)), data["partitions"]
-    return StoredScores(request.folder, *sizes, data["has_correlation"], record.plan.digest, stage.name)
+    return StoredScores(request.folder, *sizes, data["has_correlation"], record.plan.digest, step.name)
 
 
-def check_correlation(run: Run, settings: ScoreSettings) -> None:
+def check_correlation(run: ActiveRun, job: Job) -> None:
     """Refuse a bad --correlation now, before other stages spend hours or replace anything."""
+    settings = job.settings(ScoreSettings)
     if settings.correlation is not None and _run_at(run, settings.correlation) is None:
         found = _Found()
         found.add(run, settings.correlation, CORRELATION_FILE)
@@ -146,18 +145,17 @@ def check_correlation(run: Run, settings: ScoreSettings) -> None:
 
 
 def _find_inputs(
-    run: Run, sources: Sources, given: Mapping[str, pd.DataFrame | str | None]
+    run: ActiveRun,
+    sources: Sequence[str | os.PathLike[str] | pd.DataFrame],
+    given: Mapping[str, pd.DataFrame | str | None],
 ) -> tuple[_Found, _Found, _Found]:
     scores, correlation, mask = _Found(), _Found(), _Found()
-    if sources is None:
-        scores.add_table(run.manifest(), RESULTS.name, is_own=True)
-    else:
-        for source in [sources] if isinstance(sources, pd.DataFrame) else sources:
-            scores.add(run, source, RESULTS.name)
+    for source in sources:
+        scores.add(run, source, RESULTS.name)
     if given.get("correlation") is not None:
         correlation.add(run, given["correlation"], CORRELATION_FILE)
-    elif run.manifest().has(CORRELATION_FILE):
-        correlation.add_table(run.manifest(), CORRELATION_FILE, is_own=True)
+    elif run.stored().has(CORRELATION_FILE):
+        correlation.add_table(run.stored(), CORRELATION_FILE, is_own=True)
     elif scores.run and scores.run.has(CORRELATION_FILE):
         correlation.add_table(scores.run, CORRELATION_FILE, is_own=False)
     if given.get("mask") is not None:
@@ -165,12 +163,12 @@ def _find_inputs(
     return scores, correlation, mask
 
 
-def _stage(
+def _step(
     name: str, identity: dict[str, Any], request: Request, sources: list[Source], after: list[str]
-) -> Stage:
+) -> Step:
     files = [source for source in sources if isinstance(source, InputFile)]
     size = sum(file.size or _DRIVER_BYTES for file in files)
     is_private = len(files) < len(sources) or any(file.has_credentials for file in files)
     on_driver = is_private or size < _DRIVER_BYTES
     unit = Unit("read", read_inputs, (request,), 0.5 + size / 2e7, 2e8, on_driver=on_driver)
-    return Stage(name, identity, [unit], after, reads=[] if on_driver else [file.url for file in files])
+    return Step(name, identity, [unit], after, reads=[] if on_driver else [file.url for file in files])

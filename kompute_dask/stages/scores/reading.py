@@ -10,22 +10,22 @@ import pandas as pd
 
 from kompute_dask.config.imputation import ScoreSettings
 from kompute_dask.config.reading import Selection, TableFormat
-from kompute_dask.errors import InputError
-from kompute_dask.io.exports import open_export
-from kompute_dask.io.hidden_cells import MASK_HEADERS, read_mask
-from kompute_dask.io.line_scores import HEADER_HINTS, holds_lines
-from kompute_dask.io.matrices import is_r_file, matrix_from_table, open_r_table, read_matrix
-from kompute_dask.io.matrices.correlation import Correlation, as_correlation_matrix
-from kompute_dask.io.phenotypes import match_names
-from kompute_dask.io.store import Store
-from kompute_dask.io.tables import InputFile, Table, open_table
-from kompute_dask.io.tables.files import EXCEL_SUFFIXES
-from kompute_dask.stages.engine import Output
+from kompute_dask.engine import Output
+from kompute_dask.errors import InputError, NothingToDo
+from kompute_dask.readers.exports import open_export
+from kompute_dask.readers.hidden_cells import MASK_HEADERS, read_mask
+from kompute_dask.readers.line_scores import HEADER_HINTS, holds_lines
+from kompute_dask.readers.matrices import is_r_file, matrix_from_table, open_r_table, read_matrix
+from kompute_dask.readers.matrices.correlation import Correlation, as_correlation_matrix
+from kompute_dask.readers.phenotypes import match_names
+from kompute_dask.readers.tables import InputFile, Table, open_table
+from kompute_dask.readers.tables.files import EXCEL_SUFFIXES
 from kompute_dask.stages.scores.from_lines import pool_lines
 from kompute_dask.stages.scores.from_matrices import genes_in_rows, join_matrices
-from kompute_dask.stages.scores.matrix import NothingToDo, ZScores
+from kompute_dask.stages.scores.matrix import ZScores
 from kompute_dask.stages.scores.stored import correlation_files, score_files
 from kompute_dask.stats.correlation.pairwise import positive_definite
+from kompute_dask.storage.store import Store
 
 Source: TypeAlias = InputFile | pd.DataFrame
 _LARGEST_Z = 1e6

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kompute_dask.io.matrices.correlation import Correlation
-from kompute_dask.io.store import Store
+from kompute_dask.readers.matrices.correlation import Correlation
 from kompute_dask.stages.scores.matrix import ZScores
+from kompute_dask.storage.store import Store
 
 PARTITION_CELLS, PARTITION_GENES = 200_000, 2_000
 

@@ -10,18 +10,16 @@ from scipy.special import ndtri
 from kompute_dask.stats.comparisons import FEMALE, MALE, Comparisons, Floats, Mice
 from kompute_dask.stats.exact.categories import find_in_categories
 from kompute_dask.stats.exact.eligibility import BOTH, Eligible, eligible_mice
-from kompute_dask.stats.exact.findings import Findings
+from kompute_dask.stats.exact.events import Findings
 from kompute_dask.stats.exact.ranges import find_in_ranges
-from kompute_dask.stats.mixed.answer import CLEAR_IN_ONE_SEX, ONE_SEX_SHARE, SMALLEST_P
 from kompute_dask.stats.outcomes import EffectSex, Status
+from kompute_dask.stats.result_columns import CLEAR_IN_ONE_SEX, SHARES, SMALLEST_P
 
 Columns = dict[str, NDArray[Any]]
 
-_SHARES = (ONE_SEX_SHARE, ONE_SEX_SHARE, 1 - 2 * ONE_SEX_SHARE)  # of the error rate
-
 
 def analyse_categories(
-    controls: Mice, comparisons: Comparisons, *, min_mice: int, alpha: float, analyses: Collection[str]
+    controls: Mice, comparisons: Comparisons, *, min_mice: int, analyses: Collection[str], **_: Any
 ) -> Columns:
     """Fisher's exact test, and a test that allows for drift, days and litters.
 
@@ -37,7 +35,7 @@ def analyse_categories(
 
 
 def analyse_reference_ranges(
-    controls: Mice, comparisons: Comparisons, *, min_mice: int, alpha: float, analyses: Collection[str]
+    controls: Mice, comparisons: Comparisons, *, min_mice: int, analyses: Collection[str], **_: Any
 ) -> Columns:
     """The IMPC's least of six Fisher tests, and a test that allows for its looks, drift, days and litters.
 
@@ -82,7 +80,7 @@ def _results(mice: Eligible, found: Findings, analyses: Collection[str]) -> Colu
     p, standard_p = (
         np.where(is_tested, np.clip(x, SMALLEST_P, 1), np.nan) for x in (found.p, found.standard_p)
     )
-    weighted = p / np.where(is_tested.all(axis=1, keepdims=True), _SHARES, (1, 1, np.nan))
+    weighted = p / np.where(is_tested.all(axis=1, keepdims=True), SHARES, (1, 1, np.nan))
     best = np.nanargmin(weighted, axis=1)
     results = {
         "p_value": np.minimum(weighted[rows, best], 1),

@@ -4,8 +4,7 @@ import numpy as np
 
 from kompute_dask.stats.comparisons import Floats, Integers
 from kompute_dask.stats.exact.eligibility import BOTH, Eligible, with_both
-from kompute_dask.stats.exact.events import Event, score_event
-from kompute_dask.stats.exact.findings import Findings
+from kompute_dask.stats.exact.events import Event, Findings, score_event
 from kompute_dask.stats.exact.fisher import fisher_tests
 
 

@@ -45,7 +45,7 @@ class Eligible(NamedTuple):
         return 2 * self.mutant_sums(near == left_out[1] - left_out[0])[:, BOTH] > self.n_mutants[:, BOTH]
 
 
-class Census(NamedTuple):
+class MouseCounts(NamedTuple):
     """Every comparison. The counts, by FEMALE, MALE and BOTH, are of all mice where none is eligible."""
 
     status: Integers
@@ -54,7 +54,7 @@ class Census(NamedTuple):
     n_mutant_days: Integers
 
 
-def eligible_mice(controls: Mice, comparisons: Comparisons, min_mice: int) -> tuple[Census, Eligible]:
+def eligible_mice(controls: Mice, comparisons: Comparisons, min_mice: int) -> tuple[MouseCounts, Eligible]:
     """A sex is tested if it has `min_mice` of each genotype."""
     mutants, size = comparisons.mutants, len(comparisons.start) - 1
     line, left_by = (
@@ -73,7 +73,7 @@ def eligible_mice(controls: Mice, comparisons: Comparisons, min_mice: int) -> tu
     counted = tested | ~is_ok[:, None]
     is_counted = counted[line, mutants.sex]
     days = _distinct_days(line[is_counted], mutants.day[is_counted], size)
-    census = Census(status, with_both(n_mutants * counted), with_both(n_controls * counted), days)
+    census = MouseCounts(status, with_both(n_mutants * counted), with_both(n_controls * counted), days)
 
     kept, still_left = tested[line, mutants.sex], tested[left_by, left_sex]
     renumbered, numbers = np.cumsum(is_ok) - 1, np.arange(is_ok.sum() + 1)

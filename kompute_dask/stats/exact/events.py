@@ -53,3 +53,14 @@ def score_event(mice: Eligible, event: Event, wanted: Booleans) -> Scores:
         chosen, lines.start, mutants.day, mutants.sex, event.in_mutant, baseline, mice.n_controls, scores
     )
     return Scores(*scores)
+
+
+class Findings(NamedTuple):
+    """Comparison x (FEMALE, MALE, BOTH). Entries for an untested sex mean nothing."""
+
+    standard_p: Floats  # the IMPC's
+    p: Floats  # allows for every tail or category looked at, not yet for the sexes
+    direction: Floats  # 1 or −1
+    events: Floats | Integers  # mutants behind `p`
+    estimate: Floats
+    se: Floats

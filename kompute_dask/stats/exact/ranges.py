@@ -4,8 +4,7 @@ import numpy as np
 
 from kompute_dask.stats.comparisons import FEMALE, MALE, Floats, Integers
 from kompute_dask.stats.exact.eligibility import BOTH, Eligible
-from kompute_dask.stats.exact.events import Event, score_event
-from kompute_dask.stats.exact.findings import Findings
+from kompute_dask.stats.exact.events import Event, Findings, score_event
 from kompute_dask.stats.exact.fisher import fisher_tests
 
 # One control in this many lies beyond a limit. The first is the IMPC's. The second lets a few mutants far

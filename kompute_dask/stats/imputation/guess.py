@@ -18,14 +18,14 @@ class Guess:
     contributors: np.ndarray | None = None
 
 
-class Model(Protocol):
+class Predictor(Protocol):
     def guess(self, z: np.ndarray, *, explain: bool = False) -> Guess:
         """Predict each gene from its own row alone, so that genes can be partitioned freely."""
 
 
 class Fitter(Protocol):
-    def fit(self, z: np.ndarray, fold: int) -> Model:
+    def fit(self, z: np.ndarray, fold: int) -> Predictor:
         """Fit to the genes outside one held-out fold."""
 
-    def refit(self, z: np.ndarray, fold_models: Sequence[Any]) -> Model:
+    def refit(self, z: np.ndarray, fold_models: Sequence[Any]) -> Predictor:
         """The final model, from all genes."""

@@ -11,7 +11,7 @@ from scipy import special
 from kompute_dask.stats.correlation.pairwise import positive_definite
 from kompute_dask.stats.imputation.baselines import PUBLISHED_RANK, PUBLISHED_RIDGE, Kompute, SvdFitter
 from kompute_dask.stats.imputation.calibration import Calibration, Cells, calibrate
-from kompute_dask.stats.imputation.guess import Fitter, Guess, Model
+from kompute_dask.stats.imputation.guess import Fitter, Guess, Predictor
 from kompute_dask.stats.imputation.learned import LearnedFitter, group_labels
 from kompute_dask.stats.imputation.masks import hide_one_group
 from kompute_dask.stats.imputation.structure import Scaling, related_groups, score_correlation
@@ -26,7 +26,7 @@ _MOST_ROUNDS, _CELLS_PER_MASK = 8, 240_000
 
 @dataclass(frozen=True)
 class Imputer:
-    model: Model
+    model: Predictor
     scaling: Scaling
     calibration: Calibration
 

@@ -13,7 +13,7 @@ COMMON_FACTORS = 3  # traits of a mouse, litter or gene that reach across proced
 _MOST_PARAMETERS_IN_PROCEDURE = 12
 
 
-class Kind(Enum):
+class ProcedureKind(Enum):
     NUMERIC = auto()
     CATEGORICAL = auto()
     HEARING = auto()
@@ -32,7 +32,7 @@ class Stream(IntEnum):
 
 
 class Procedure(NamedTuple):
-    kind: Kind
+    kind: ProcedureKind
     number: int  # among the procedures of its kind, from 0
     size: int  # parameters
 
@@ -64,14 +64,14 @@ class Design:
 
     def procedures(self) -> list[Procedure]:
         return [
-            *_share_out(Kind.NUMERIC, self.n_parameters, fewest=min(3, self.n_parameters)),
-            *_share_out(Kind.CATEGORICAL, self.n_categorical),
-            *_share_out(Kind.HEARING, self.n_hearing),
-            *(Procedure(Kind.TIME_SERIES, number, 1) for number in range(self.n_time_series)),
+            *_share_out(ProcedureKind.NUMERIC, self.n_parameters, fewest=min(3, self.n_parameters)),
+            *_share_out(ProcedureKind.CATEGORICAL, self.n_categorical),
+            *_share_out(ProcedureKind.HEARING, self.n_hearing),
+            *(Procedure(ProcedureKind.TIME_SERIES, number, 1) for number in range(self.n_time_series)),
         ]
 
 
-def _share_out(kind: Kind, parameters: int, fewest: int = 0) -> list[Procedure]:
+def _share_out(kind: ProcedureKind, parameters: int, fewest: int = 0) -> list[Procedure]:
     count = max(fewest, math.ceil(parameters / _MOST_PARAMETERS_IN_PROCEDURE))
     return [Procedure(kind, number, len(range(number, parameters, count))) for number in range(count)]
 

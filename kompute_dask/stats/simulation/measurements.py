@@ -12,9 +12,9 @@ from kompute_dask.stats.simulation.cohort import CONTROL, LITTER_CORRELATION, Co
 from kompute_dask.stats.simulation.design import (
     COMMON_FACTORS,
     Design,
-    Kind,
     Parameters,
     Procedure,
+    ProcedureKind,
     Stream,
     draw_parameters,
 )
@@ -110,10 +110,10 @@ def _draw_effects(
     """Plant effects where a gene's liability, correlated as the phenotypes are, is most extreme."""
     random = design.random(Stream.EFFECTS, centre, *procedure.key)
     liability = parameters.correlated(_traits(design, Stream.GENE_TRAITS, centre, genes), random)
-    share = 0 if procedure.kind is Kind.TIME_SERIES else design.effect_share
+    share = 0 if procedure.kind is ProcedureKind.TIME_SERIES else design.effect_share
     planted = np.abs(liability) > -ndtri(share / 2)
     # A mutation makes abnormalities more common and hearing worse, not the reverse.
-    sign = np.sign(liability) if procedure.kind is Kind.NUMERIC else 1
+    sign = np.sign(liability) if procedure.kind is ProcedureKind.NUMERIC else 1
     one_sex = random.choice([EffectSex.FEMALE, EffectSex.MALE], genes)
     sex = np.where(random.random(genes) < design.one_sex_share, one_sex, EffectSex.BOTH)
     return Effects(np.where(planted, sign * design.effect_size, 0.0), np.tile(sex[:, None], procedure.size))
@@ -128,7 +128,7 @@ def _shifts(cohort: Cohort, effects: Effects) -> Floats:
 
 
 def _in_own_units(
-    kind: Kind,
+    kind: ProcedureKind,
     parameters: Parameters,
     score: Floats,
     shift: Floats,
@@ -137,19 +137,19 @@ def _in_own_units(
 ) -> tuple[Floats, Floats]:
     """The recorded values, and each parameter's standard deviation."""
     sex_effect = parameters.sex_difference * (sex[:, None] - 0.5)
-    if kind is Kind.CATEGORICAL:
+    if kind is ProcedureKind.CATEGORICAL:
         liability = score + shift + sex_effect / 2
         threshold = -ndtri(parameters.abnormal_rate)
         has_three_categories = np.arange(len(threshold)) % 4 == 3
         severe = has_three_categories & (liability > threshold + 0.5)
         return (liability > threshold).astype(float) + severe, np.full(len(threshold), np.nan)
     skewed = _standardised(score * (1 + parameters.skew * np.tanh(score)))
-    if kind is Kind.HEARING:
+    if kind is ProcedureKind.HEARING:
         decibels = _HEARING_MEAN_DB + _HEARING_SD_DB * (skewed + shift + sex_effect / 2)
         steps = np.round(np.clip(decibels, 0, 100) / _HEARING_STEP_DB)
         return _HEARING_STEP_DB * steps, np.full(score.shape[1], _HEARING_SD_DB)
     total = skewed + shift + sex_effect + random.normal(0, 1, score.shape[1])  # the centre's own level
-    if kind is Kind.TIME_SERIES:
+    if kind is ProcedureKind.TIME_SERIES:
         rhythm = np.sin(2 * np.pi * np.arange(TIME_POINTS) / TIME_POINTS)
         total = total + rhythm + random.normal(0, 0.5, (len(total), TIME_POINTS))
     return np.round(parameters.mean + parameters.sd * total, 3), parameters.sd
@@ -162,4 +162,8 @@ def _attends(design: Design, centre: int, cohort: Cohort, procedure: Procedure) 
     attends = np.where(
         cohort.line == CONTROL, litter_attends[cohort.litter], gene_attends[cohort.lines.gene[cohort.line]]
     )
-    return attends & (cohort.rank < _HEARING_MUTANTS_PER_SEX) if procedure.kind is Kind.HEARING else attends
+    return (
+        attends & (cohort.rank < _HEARING_MUTANTS_PER_SEX)
+        if procedure.kind is ProcedureKind.HEARING
+        else attends
+    )

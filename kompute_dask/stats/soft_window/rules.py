@@ -17,14 +17,14 @@ AGREEMENT_ERRORS = 2.0
 _MOMENTS = ["residual_mean", "residual_variance", "fitted_mean", "fitted_variance"]
 
 
-class Trial(NamedTuple):
+class Candidate(NamedTuple):
     width: float
     sharpness: float
     fit: LinearFit
     response: Floats  # of the rows in the window
 
 
-def _stable(trials: Iterable[Trial], min_obs: int) -> pd.DataFrame:
+def _stable(trials: Iterable[Candidate], min_obs: int) -> pd.DataFrame:
     """The geometric mean of the standard errors; eligible until a window disagrees with a smaller one."""
     rows = []
     lower, upper = np.array(-np.inf), np.array(np.inf)
@@ -39,7 +39,7 @@ def _stable(trials: Iterable[Trial], min_obs: int) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(types)).astype(types)
 
 
-def _paper(trials: Iterable[Trial], min_obs: int) -> pd.DataFrame:
+def _paper(trials: Iterable[Candidate], min_obs: int) -> pd.DataFrame:
     """Π(1 + p) − 1 over four tests against the next window."""
     rows = []
     for width, sharpness, fit, response in trials:
@@ -71,4 +71,4 @@ def _two_sample_p(n: Floats, mean: Floats, variance: Floats) -> Floats:
     return np.where(varies[:-1] & varies[1:], 2 * np.array(tails), 1.0)
 
 
-RULES: dict[Rule, Callable[[Iterable[Trial], int], pd.DataFrame]] = {"stable": _stable, "paper": _paper}
+RULES: dict[Rule, Callable[[Iterable[Candidate], int], pd.DataFrame]] = {"stable": _stable, "paper": _paper}

@@ -13,10 +13,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from kompute_dask.stats.comparisons import Floats
-from kompute_dask.stats.mixed.window import FLOOR, SHARPNESSES
-from kompute_dask.stats.mixed.window_search import MAX_WIDTHS, MICE_PER_PEAK_AND_SEX
+from kompute_dask.stats.impc.window import FLOOR, SHARPNESSES
+from kompute_dask.stats.impc.window_search import MAX_WIDTHS, MICE_PER_PEAK_AND_SEX
 from kompute_dask.stats.soft_window.fit import LinearFit, fit_weighted
-from kompute_dask.stats.soft_window.rules import RULES, Rule, Trial
+from kompute_dask.stats.soft_window.rules import RULES, Candidate, Rule
 from kompute_dask.stats.soft_window.times import lengths, times_and_peaks
 from kompute_dask.stats.soft_window.weights import Edges, coverage, stretched
 
@@ -68,12 +68,12 @@ class _Model:
         kept = weights >= FLOOR
         return fit_weighted(self.response[kept], self.design[kept], weights[kept]), self.response[kept]
 
-    def trials(self, windows: Iterable[tuple[float, float]]) -> Iterator[Trial]:
+    def trials(self, windows: Iterable[tuple[float, float]]) -> Iterator[Candidate]:
         """Those of the windows that can be fitted."""
         for l, k in windows:
             fit, response = self.fit(l, k)
             if fit is not None:
-                yield Trial(l, k, fit, response)
+                yield Candidate(l, k, fit, response)
 
 
 def soft_window(

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, ndtr
 
 from kompute_dask.stats.comparisons import Floats
-from kompute_dask.stats.mixed.window import LEAST_RANGE
+from kompute_dask.stats.impc.window import LEAST_RANGE
 from kompute_dask.stats.soft_window.times import lengths, times_and_peaks
 
 Edges = Literal["logistic", "gaussian", "cauchy", "laplace"]

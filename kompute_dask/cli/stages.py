@@ -1,0 +1,34 @@
+"""The commands that write a run: one for each stage of the registry, and `run`."""
+
+from functools import partial
+
+import click
+
+from kompute_dask.cli.options import job_command
+from kompute_dask.config.job import Job
+from kompute_dask.config.run import RunSettings
+from kompute_dask.stages import registry
+from kompute_dask.stages.definition import OBSERVATIONS, Stage
+
+_ABOUT_RUN = """Run every stage, from observations to the report.
+
+OBSERVATIONS are files, folders, globs or URLs. Repeating the command does only what is missing."""
+
+
+def stage_commands() -> list[click.Command]:
+    return [
+        job_command("run", _ABOUT_RUN, registry.run_groups(), OBSERVATIONS, partial(_perform, None)),
+        *(
+            job_command(name, stage.help, stage.groups, stage.takes, partial(_perform, stage))
+            for name, stage in registry.offered().items()
+        ),
+    ]
+
+
+def _perform(stage: Stage | None, job: Job) -> None:
+    from kompute_dask.engine import start_run
+    from kompute_dask.stages.chain import perform_all, perform_one
+
+    with start_run(job.settings(RunSettings)) as run:
+        summary = perform_one(run, stage, job) if stage else perform_all(run, job)
+    click.echo("\n".join(summary))

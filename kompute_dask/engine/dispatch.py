@@ -1,0 +1,137 @@
+"""Getting units performed: one Dask task each, watched until every one has answered."""
+
+import logging
+import time
+import uuid
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from dask.delayed import Delayed, delayed
+from distributed import Client, Future, KilledWorker, as_completed
+
+from kompute_dask.engine.plan import Unit
+from kompute_dask.engine.usage import start_account
+from kompute_dask.engine.worker import Assignment, Destination, perform
+from kompute_dask.errors import RunError
+from kompute_dask.storage.ledger import Receipt
+
+POLL_SECONDS = 1.0
+ANSWER_SECONDS = 60.0
+QUIET_SECONDS = 10.0
+REMINDER_SECONDS = 60.0
+# Dask blames each task on a worker for its death, so where machines vanish an innocent one needs more lives.
+EXTRA_LIVES = 3
+
+logger = logging.getLogger(__name__)
+
+
+def _is_lazy(argument: Any) -> bool:
+    several = isinstance(argument, list | tuple) and len(argument) > 0
+    return isinstance(argument[0] if several else argument, Delayed)
+
+
+def as_tasks(destination: Destination, units: Sequence[Unit]) -> list[Delayed]:
+    group = f"{destination.step}-{uuid.uuid4().hex}"
+    call = delayed(perform, name="perform")
+    tasks = []
+    for index, unit in enumerate(units):
+        lazy = {place: argument for place, argument in enumerate(unit.args) if _is_lazy(argument)}
+        ready = {place: argument for place, argument in enumerate(unit.args) if place not in lazy}
+        assignment = Assignment(destination, unit.name, unit.task, ready)
+        tasks.append(call(assignment, lazy, dask_key_name=(group, index)))
+    return tasks
+
+
+def perform_here(destination: Destination, units: Sequence[Unit]) -> Iterator[tuple[Unit, Receipt]]:
+    for unit, task in zip(units, as_tasks(destination, units), strict=True):
+        start_account(destination.token)
+        yield unit, task.compute(scheduler="synchronous")
+
+
+class Watch:
+    """Waits on a cluster, and speaks up when it has no workers or no scheduler."""
+
+    def __init__(self, client: Client, worker_timeout: float) -> None:
+        self.client = client
+        self.worker_timeout = worker_timeout
+        self.retries = 0
+        self._deaths = Counter[Any]()
+        self._workers_seen = time.monotonic()
+        self._reminder = QUIET_SECONDS
+
+    def perform(self, destination: Destination, units: Sequence[Unit]) -> Iterator[tuple[Unit, Receipt]]:
+        """All units are submitted at once, which lets an adaptive cluster see how much work is left."""
+        futures = self.client.compute(as_tasks(destination, units), optimize_graph=False)
+        for index, receipt in self.results(futures):
+            yield units[index], receipt
+        self.retries += self._interrupted({future.key for future in futures})
+
+    def _interrupted(self, keys: set[Any]) -> int:
+        """How often one of these tasks was taken back from a worker that had gone."""
+        events = [event for _, event in self.client.get_events("all") if isinstance(event, dict)]
+        return sum(key in keys for event in events for key in event.get("processing-tasks", ()))
+
+    def results(self, futures: Sequence[Future]) -> Iterator[tuple[int, Any]]:
+        """Each future's position and result, as they finish."""
+        waiting = {future.key: index for index, future in enumerate(futures)}
+        answers = as_completed(futures, loop=self.client.loop, with_results=True, raise_errors=False)
+        try:
+            while waiting:
+                future, result = self._next_answer(answers)
+                if future.status == "cancelled":
+                    raise lost_scheduler()
+                self._workers_seen = time.monotonic()
+                if future.status == "error":
+                    self._retry(future)
+                    answers.add(future)
+                else:
+                    yield waiting.pop(future.key), result
+                    future.release()
+        finally:
+            for index in waiting.values():
+                futures[index].release()
+
+    def _next_answer(self, answers: as_completed) -> tuple[Future, Any]:
+        # Dask alone would wait for ever on a cluster that has no workers.
+        while not answers.has_ready():
+            with answers.thread_condition:
+                is_quiet = not answers.thread_condition.wait_for(answers.has_ready, POLL_SECONDS)
+            if is_quiet:
+                self._check_cluster()
+        return next(answers)
+
+    def _retry(self, future: Future) -> None:
+        """Submit a task again if its workers died under it, which Dask's own `retries` do not cover."""
+        if not isinstance(future.exception(), KilledWorker):
+            future.result()
+        self._deaths[future.key] += 1
+        if self._deaths[future.key] > EXTRA_LIVES:
+            raise RunError(
+                "Workers died again and again on the same unit, most likely for lack of memory. "
+                "Give each worker more (--memory-limit, with fewer --workers)."
+            )
+        future.retry()
+
+    def _check_cluster(self) -> None:
+        if self.client.status != "running":
+            raise lost_scheduler()
+        try:
+            workers = self.client.sync(self.client.scheduler.ncores, callback_timeout=ANSWER_SECONDS)
+        except OSError:
+            raise lost_scheduler() from None
+        now = time.monotonic()
+        if workers:
+            self._workers_seen, self._reminder = now, QUIET_SECONDS
+        elif now - self._workers_seen > self.worker_timeout:
+            raise RunError(f"The cluster has had no workers for {self.worker_timeout:.0f} s. Start some.")
+        elif now - self._workers_seen > self._reminder:
+            self._reminder += REMINDER_SECONDS
+            logger.warning(
+                "The cluster has no workers; waiting up to %.0f s for one (--worker-timeout).",
+                self.worker_timeout,
+            )
+
+
+def lost_scheduler() -> RunError:
+    return RunError("The connection to the scheduler was lost, or it dropped the work. Start it again.")

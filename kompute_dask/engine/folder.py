@@ -1,0 +1,155 @@
+"""The driver's hold on an output folder: its lock, its plans and its manifest."""
+
+import posixpath
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from kompute_dask.engine.manifest import manifest_content, manifest_entry, plan_from_entry
+from kompute_dask.engine.worker import refuse_foreign
+from kompute_dask.errors import InputError
+from kompute_dask.storage.formats import FORMAT_VERSION
+from kompute_dask.storage.ledger import INTENT, PLANS, Ledger, Plan, StepRecord, built_on, receipt_path
+from kompute_dask.storage.lock import Lock, require_lock
+from kompute_dask.storage.store import Store
+from kompute_dask.storage.stored_run import MANIFEST, StoredRun, find_stored_run
+
+
+class Folder:
+    """The steps in one store. `lock` is that of OUT, which the store is or lies in.
+
+    A step that the manifest lists stays there, whatever the ledger has lost, until it is erased.
+    """
+
+    def __init__(self, store: Store, lock: Lock) -> None:
+        self.store = store
+        self.lock = lock
+        self.ledger = Ledger(store)
+        stored = find_stored_run(store)
+        self.skipped: dict[str, str] = dict(stored.content["skipped"]) if stored else {}
+        self.records: dict[str, StepRecord] = {}  # of the steps known to have every receipt
+        self._listed = dict(stored.stages) if stored else {}
+        self.plans = {name: plan_from_entry(name, entry) for name, entry in self._listed.items()}
+        self.plans |= self.ledger.plans()
+
+    def finished(self) -> list[str]:
+        return [name for name, plan in self.plans.items() if plan.finished or name in self._listed]
+
+    def finished_stages(self) -> set[str]:
+        return {plan.stage for plan in self.plans.values() if plan.ends_stage}
+
+    def outdated(self, stage: str, revision: int) -> list[Plan]:
+        """The steps that another revision of a stage left."""
+        return [plan for plan in self.plans.values() if plan.stage == stage and plan.revision != revision]
+
+    def listed_files(self, step: str) -> list[str]:
+        return list(self._listed[step]["files"]) if step in self._listed else []
+
+    def save(self, plan: Plan) -> None:
+        require_lock(self.lock.store, self.lock.token)
+        plan.position = plan.position or 1 + max((other.position for other in self.plans.values()), default=0)
+        self.ledger.save(plan)
+        self.plans[plan.name] = plan
+
+    def erase(self, step: str) -> None:
+        """Remove a step and all that were built on it, after taking them out of the manifest."""
+        require_lock(self.lock.store, self.lock.token)
+        doomed = {name: self.listed_files(name) for name in built_on(step, self.plans)}
+        was_listed = not self._listed.keys().isdisjoint(doomed)
+        for name in doomed:
+            for known in (self.plans, self.records, self._listed):
+                known.pop(name, None)
+        if was_listed:
+            self._write(self._listed)
+        for name, listed in doomed.items():
+            self.ledger.erase(name, listed)
+
+    def erase_all(self) -> None:
+        for name in list(self.plans):
+            self.erase(name)
+
+    def adopt(self, other: "Folder") -> None:
+        """Move the steps of another folder here, in place of those with their names and of outdated ones."""
+        records = [other.ledger.record(plan) for plan in other.plans.values()]
+        outdated = (
+            old.name for new in other.plans.values() for old in self.outdated(new.stage, new.revision)
+        )
+        rivals = [*other.plans, *outdated]
+        arriving = {path: checksum for record in records for path, checksum in record.files.items()}
+        refuse_foreign(self.store, {path: arriving[path] for path in arriving.keys() - self.ledger.written()})
+        for name in rivals:
+            self.erase(name)
+        for record in records:
+            record.plan.position = 0
+            self.save(record.plan)
+            for receipt in record.receipts:
+                unconsumed = other.store.present(receipt.temporary)
+                # Copied, not moved, so that both folders name their files if the driver dies here.
+                self.store.write_json(receipt_path(record.plan.name, receipt.unit), asdict(receipt))
+                for path in (*receipt.files, *unconsumed):
+                    other.store.move_to(self.store, path)
+        other.erase_all()
+        self.skipped.clear()
+
+    def stored(self) -> StoredRun:
+        return StoredRun(self.store, manifest_content(self._entries(), self.skipped))
+
+    def write_manifest(self) -> StoredRun:
+        self._listed = self._entries()
+        return self._write(self._listed)
+
+    def _entries(self) -> dict[str, Mapping[str, Any]]:
+        for name in set(self.finished()) - self.records.keys() - self._listed.keys():
+            record = self.ledger.record(self.plans[name])  # left by a command that never ended
+            if len(record.receipts) == len(record.plan.units):
+                self.records[name] = record
+        entries = self._listed | {name: manifest_entry(record) for name, record in self.records.items()}
+        return {name: entries[name] for name in self.plans if name in entries}
+
+    def _write(self, entries: Mapping[str, Mapping[str, Any]]) -> StoredRun:
+        content = manifest_content(entries, self.skipped)
+        require_lock(self.lock.store, self.lock.token)
+        if not entries:
+            self.store.remove([MANIFEST])
+        elif content != self.store.read_json(MANIFEST):
+            self.store.write_json(MANIFEST, content)
+        return StoredRun(self.store, content)
+
+    def strangers(self, run: StoredRun) -> list[str]:
+        """Other people's files in our tables' folders, which Parquet readers would take for parts."""
+        ours = {path for step in run.stages.values() for path in step["files"] if path.endswith(".parquet")}
+        tables = {posixpath.dirname(path) for path in ours if path.count("/") == 1} - {"work"}
+        found = {path for table in tables for path in self.store.listing(table)} - ours
+        return sorted(path for path in found if not posixpath.basename(path).startswith((".", "_")))
+
+    def write_intent(self, intent: Any) -> None:
+        if intent is None:
+            self.store.remove([INTENT])
+        else:
+            self.store.write_json(INTENT, intent | {"format_version": FORMAT_VERSION})
+
+
+def _may_be_ours_but_damaged(store: Store) -> bool:
+    return store.read_json(MANIFEST) is None and bool(store.listing(PLANS))
+
+
+def open_folder(store: Store, lock: Lock, *, writing: bool) -> Folder:
+    """Open OUT, and lock it if `writing`."""
+    try:
+        if find_stored_run(store) is None and store.exists(MANIFEST) and not _may_be_ours_but_damaged(store):
+            raise InputError(
+                f"{store.locate(MANIFEST)} was not written by kompute-dask. Move it, or choose another --out."
+            )
+        if writing:
+            lock.acquire()
+    except OSError as error:
+        reason = "no such bucket" if isinstance(error, FileNotFoundError) and not store.is_local else error
+        raise InputError(
+            f"Cannot write to {store.url} ({reason}). --out must be a folder or bucket that you may write to."
+        ) from None
+    try:
+        return Folder(store, lock)
+    except BaseException:
+        if writing:
+            lock.release()
+        raise

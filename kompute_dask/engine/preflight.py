@@ -1,0 +1,63 @@
+"""Checks, before any long work, that someone else's cluster can do it."""
+
+import socket
+import uuid
+from collections.abc import Sequence
+from functools import partial
+
+from kompute_dask.engine.dispatch import Watch
+from kompute_dask.engine.worker import Destination, require_version
+from kompute_dask.errors import RunError
+from kompute_dask.storage.ledger import LEDGER
+from kompute_dask.storage.lock import require_lock
+from kompute_dask.storage.retry import retrying
+from kompute_dask.storage.store import filesystem
+
+INPUTS_TRIED = 3
+
+
+def preflight(watch: Watch, destination: Destination, reads: Sequence[str]) -> None:
+    """Check every present worker. Those that join later check the version and the store with each unit."""
+    client = watch.client
+    # A task, unlike `client.run`, waits for a worker and makes an adaptive cluster start one.
+    list(watch.results([client.submit(int, key=f"preflight-{uuid.uuid4().hex}")]))
+    check = partial(_check_worker, destination, list(reads[:INPUTS_TRIED]))
+    try:
+        client.run_on_scheduler(require_version, destination.version)
+    except (RunError, OSError):
+        raise
+    except Exception as error:
+        raise RunError(_not_installed("the scheduler", error, destination)) from None
+    answers = client.run(check, on_error="return")
+    for worker, answer in answers.items():
+        if isinstance(answer, RunError):
+            raise answer
+        # A failure to unpickle the check comes as a bare Exception; an OSError is a worker that just left.
+        if answer is not None and not isinstance(answer, OSError):
+            raise RunError(_not_installed(f"the worker at {worker}", answer, destination))
+
+
+def _not_installed(where: str, error: Exception, destination: Destination) -> str:
+    return f"kompute-dask {destination.version} is not installed on {where} ({error}). Install it there."
+
+
+def _check_worker(destination: Destination, reads: Sequence[str]) -> None:
+    require_version(destination.version)
+    store, probe = destination.locked, f"{LEDGER}/probe-{uuid.uuid4().hex}"
+    action = f"use {store.url}"
+    try:
+        require_lock(store, destination.token)
+        action = f"write to {store.url}"
+        store.write_bytes(probe, b"")
+        store.remove([probe])
+        for url in reads:
+            action = f"read {url}"
+            fs, path = filesystem(url)
+            retrying(partial(fs.cat_file, path, 0, 1), url)
+    except RunError:
+        raise
+    except Exception as error:
+        raise RunError(
+            f"The worker on {socket.gethostname()} cannot {action} ({type(error).__name__}: {error}). "
+            "Workers need their own access to the inputs and to --out: the driver's credentials are not sent."
+        ) from None

@@ -1,0 +1,276 @@
+"""A run: steps executed into one output folder, each doing only what is missing there."""
+
+import contextlib
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+from distributed import Client
+
+from kompute_dask.config.run import RunSettings
+from kompute_dask.engine.executor import Executor
+from kompute_dask.engine.folder import Folder, open_folder
+from kompute_dask.engine.plan import Step, Unit, as_json, differences
+from kompute_dask.engine.worker import in_the_way
+from kompute_dask.errors import InputError
+from kompute_dask.storage.ledger import REPLACEMENT, Ledger, Plan, Receipt, StepRecord
+from kompute_dask.storage.lock import Lock
+from kompute_dask.storage.store import Store
+from kompute_dask.storage.stored_run import RowCounts, StoredRun, find_stored_run
+
+logger = logging.getLogger(__name__)
+
+
+class ActiveRun:
+    """Made by `start_run`. OUT is first touched, and the cluster first started, when a step needs them."""
+
+    def __init__(self, settings: RunSettings, client: Client | None = None) -> None:
+        self.settings = settings
+        self.out = Store.at(settings.out)
+        self._executor = Executor(settings, client)
+        self._lock = Lock(self.out)
+        self._stage, self._revision = "", 0
+        self._steps: dict[str, Step] = {}
+        self._expected: list[str] = []
+        self._earlier_intent: Any = None
+        self._earlier_stages: set[str] = set()
+        self._announced = False
+        self._worked: set[str] = set()
+        self._trial: list[str] | None = None
+        self._aside: Folder | None = None
+
+    @property
+    def store(self) -> Store:
+        """Where the steps executed so far have their files: OUT, except during a `trial`."""
+        return self._aside.store if self._aside else self.out
+
+    @contextlib.contextmanager
+    def stage(self, name: str, revision: int) -> Iterator[None]:
+        """The steps executed in this block are that stage's, and it is finished when the block ends."""
+        self._stage, self._revision = name, revision
+        yield
+        self._end_stage()
+
+    def execute(self, step: Step) -> StepRecord:
+        """Perform the units of a step that are missing or damaged, and return the receipts of all."""
+        plan = self._settle(step)
+        folder = self._folder
+        self._steps[step.name] = step
+        receipts = folder.ledger.whole(folder.ledger.record(plan))
+        missing = [unit for unit in step.units if unit.name not in receipts]
+        if missing or not plan.finished:
+            self._begin(plan)
+            self._restore_temporary(step, missing)
+        receipts |= self._perform(step, plan, missing)
+        record = StepRecord(plan, [receipts[name] for name in plan.units])
+        if missing or not plan.finished:
+            plan.finished = True
+            folder.save(plan)
+            folder.ledger.sweep(step.name, [path for receipt in record.receipts for path in receipt.paths])
+        folder.records[step.name] = record
+        if step.consumes:
+            self._remove_temporary(step.consumes)
+        return record
+
+    def finished(self, name: str, identity: Mapping[str, Any]) -> StepRecord | None:
+        """The step's record if it is whole and has this identity, for steps that are costly to plan."""
+        plan = self._folder.plans.get(name)
+        if plan is None or not plan.units or plan.revision != self._revision:
+            return None
+        if reasons := differences(plan, identity):
+            self._require_overwrite(reasons)
+            return None
+        record = self._folder.ledger.record(plan)
+        if plan.finished and len(self._folder.ledger.whole(record)) == len(plan.units):
+            return self._folder.records.setdefault(name, record)
+        return None
+
+    @contextlib.contextmanager
+    def trial(self, *, sizing: bool = False) -> Iterator[None]:
+        """A block of steps that may yet find the input bad; an `InputError` in it leaves OUT as it was.
+
+        If the block's first step replaces an earlier one, the whole block is built aside, in a store that
+        holds nothing else, and moved into place at the end. So give that step the identity of the whole.
+        `sizing` says that later steps cannot be planned without it, so that a dry run performs it too.
+        """
+        settled = set(self._home.finished())
+        self._trial = []
+        try:
+            yield
+            if self._aside:
+                self._home.adopt(self._aside)
+                self._earlier_intent = None
+        except InputError:
+            if self._aside:
+                self._aside.erase_all()
+            for name in [] if self._aside else set(self._trial) - settled:
+                self._home.erase(name)
+            self._worked -= set(self._trial)
+            raise
+        finally:
+            self._trial = self._aside = None
+            self.out.prune(REPLACEMENT)
+
+    def note(self, step: str, rows: RowCounts | None = None, **notes: Any) -> None:
+        """Add the driver's findings to an executed step's manifest entry. `rows` replaces its units' sum."""
+        plan = self._folder.plans[step]
+        noted = (asdict(rows) if rows else plan.rows, plan.notes | as_json(notes))
+        if noted != (plan.rows, plan.notes):
+            plan.rows, plan.notes = noted
+            self._folder.save(plan)
+
+    def expect(self, stages: Sequence[str]) -> None:
+        """Name stages to come, so that `status` misses them if the run ends before it plans them."""
+        self._expected += stages
+
+    def claim(self, files: Iterable[str]) -> None:
+        """Refuse now, and not after the work, if another's file has the name of one to be written."""
+        find_stored_run(self.out)  # explains an address that cannot be read
+        if present := [path for path in files if self.out.exists(path)]:
+            for path in sorted(set(present) - Ledger(self.out).written()):
+                raise in_the_way(self.out, path)
+
+    def skip(self, stage: str, reason: str) -> None:
+        """Record that an expected stage has nothing to work on."""
+        self._home.skipped[stage] = reason
+
+    def stored(self) -> StoredRun:
+        """The steps finished so far, by this command or earlier ones, as the manifest will list them."""
+        return self._folder.stored()
+
+    def _end_stage(self) -> None:
+        steps = [plan for plan in self._home.plans.values() if plan.stage == self._stage]
+        if steps and not any(plan.ends_stage for plan in steps):
+            steps[-1].ends_stage = True
+            self._home.save(steps[-1])
+
+    @cached_property
+    def _home(self) -> Folder:
+        folder = open_folder(self.out, self._lock, writing=True)
+        self._earlier_intent = folder.ledger.intent()
+        self._earlier_stages = folder.finished_stages()
+        return folder
+
+    @property
+    def _folder(self) -> Folder:
+        return self._aside or self._home
+
+    def _settle(self, step: Step) -> Plan:
+        """The step's plan, once whatever else bears its name has been refused or put out of the way."""
+        plan = step.plan(self._home.plans | self._folder.plans, self._stage, self._revision)
+        if rivals := self._rivals(step, plan):
+            if self._trial == []:
+                self._aside = Folder(self.out.child(REPLACEMENT), self._lock)
+                earlier = self._aside.plans.get(step.name)
+                if earlier is None or earlier.digest != plan.digest:
+                    self._aside.erase_all()
+            else:
+                self._announce()
+                for name in rivals:
+                    self._folder.erase(name)
+        if self._trial is not None:
+            self._trial.append(step.name)
+        return self._kept_or(plan)
+
+    def _kept_or(self, plan: Plan) -> Plan:
+        earlier = self._folder.plans.get(plan.name)
+        return earlier if earlier and earlier.units else plan
+
+    def _rivals(self, step: Step, plan: Plan) -> list[str]:
+        """The steps made another way that this one would replace, which only `--overwrite` allows."""
+        outdated = self._folder.outdated(plan.stage, plan.revision)
+        earlier = self._folder.plans.get(step.name)
+        if outdated:
+            reasons = [f"its method was that of kompute-dask {outdated[0].version}, and has changed"]
+        elif earlier is None:
+            strays = any(receipt.plan != plan.digest for receipt in self._folder.ledger.receipts(step.name))
+            reasons = ["the record of how is damaged"] if strays else []
+        elif (
+            not step.replaceable
+            and set(earlier.after) < set(plan.after)
+            and not differences(earlier, step.identity)
+        ):
+            added = ", ".join({self._home.plans[name].stage for name in set(plan.after) - set(earlier.after)})
+            logger.info("%s was made before %s, so it is made again to use that.", plan.stage, added)
+            return [step.name]
+        elif earlier.digest != plan.digest:
+            reasons = differences(earlier, step.identity) or ["what it was built on differs"]
+        else:
+            reasons = []
+        if reasons and not step.replaceable:
+            self._require_overwrite(reasons)
+        return [step.name, *(old.name for old in outdated)] if reasons else []
+
+    def _require_overwrite(self, reasons: Sequence[str]) -> None:
+        if not self.settings.overwrite:
+            raise InputError(
+                f"{self.out.url} holds results made another way ({self._stage}: {'; '.join(reasons[:5])}). "
+                "Choose another --out, or give --overwrite to replace them and all that was built on them."
+            )
+
+    def _begin(self, plan: Plan) -> None:
+        self._announce()
+        self._worked.add(plan.name)
+        if self._folder.plans.get(plan.name) is not plan:
+            self._folder.save(plan)
+
+    def _announce(self) -> None:
+        """Leave word that a command is under way, which stays if it never ends."""
+        if not self._announced:
+            self._home.write_intent({"under_way": True, "stages": self._awaited()})
+            self._announced = True
+
+    def _awaited(self) -> list[str]:
+        return list(dict.fromkeys([*(self._earlier_intent or {}).get("stages", []), *self._expected]))
+
+    def _restore_temporary(self, step: Step, missing: Sequence[Unit]) -> None:
+        if step.consumes is None:
+            return
+        source, plan = self._steps[step.consumes], self._folder.plans[step.consumes]
+        everything = any(unit.needs is None for unit in missing)
+        needed = set(plan.units) if everything else {name for unit in missing for name in unit.needs or ()}
+        receipts = [
+            receipt for receipt in self._folder.ledger.record(plan).receipts if receipt.unit in needed
+        ]
+        gone = self.store.damaged(
+            {path: check for item in receipts for path, check in item.temporary.items()}
+        )
+        needed -= {receipt.unit for receipt in receipts if gone.isdisjoint(receipt.temporary)}
+        if again := [unit for unit in source.units if unit.name in needed]:
+            self._restore_temporary(source, again)
+            self._perform(source, plan, again)
+
+    def _remove_temporary(self, name: str) -> None:
+        receipts = self._folder.ledger.receipts(name)
+        self.store.remove(self.store.present(path for receipt in receipts for path in receipt.temporary))
+        if earlier := self._steps[name].consumes:
+            self._remove_temporary(earlier)
+
+    def _perform(self, step: Step, plan: Plan, units: Sequence[Unit]) -> dict[str, Receipt]:
+        return self._executor.perform(self._folder, step, plan, units)
+
+    def finish(self) -> None:
+        """Write the manifest, last."""
+        home = self._home
+        Folder(self.out.child(REPLACEMENT), self._lock).erase_all()
+        self.out.prune(REPLACEMENT)
+        finished = home.finished_stages()
+        awaited = [name for name in self._awaited() if name not in finished and name not in home.skipped]
+        manifest = home.write_manifest()
+        home.write_intent({"under_way": False, "stages": awaited} if awaited else None)
+        if removed := sorted(self._earlier_stages - finished):
+            logger.warning("Removed, since what they were built on was replaced: %s.", ", ".join(removed))
+        for path in home.strangers(manifest)[:3]:
+            logger.warning(
+                "%s is not ours, and would be read as part of the table. Move it.", self.out.locate(path)
+            )
+
+    def close(self, failure: BaseException | None) -> None:
+        self._executor.close()
+        if "_home" not in vars(self):
+            return
+        if isinstance(failure, InputError) and self._announced and not self._worked:
+            self._home.write_intent(self._earlier_intent)
+        self._lock.release()

@@ -1,1 +1,0 @@
-"""Readers, table schemas and the output store."""

@@ -1,0 +1,78 @@
+"""The table of methods: all that differs between kinds of parameter. No other file asks which one it has."""
+
+import pkgutil
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+_HEARING_ID = re.compile(r"_ABR_\d", re.IGNORECASE)
+_HEARING_NAME = re.compile(r"ABR.?threshold", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Method:
+    """Functions are named as `module:name` under `kompute_dask.stats`, so that only their users compile."""
+
+    name: str
+    title: str
+    holds_categories: bool  # else numbers, which have a direction and a correlation
+    tester: str  # decides who is eligible, and tests them
+    planter: str  # plants an effect in resampled lines
+    seconds_per_day: float = 0.0  # what each day of the series adds to the cost of an analysis
+    least_mice_for_hearing: int | None = None  # in place of --min-mice
+    guide_quantiles: tuple[float, ...] = ()  # of the controls, drawn as lines in a plot
+    guide_meaning: str = ""
+
+    @property
+    def test(self) -> Callable[..., Any]:
+        return pkgutil.resolve_name(f"kompute_dask.stats.{self.tester}")
+
+    @property
+    def plant(self) -> Callable[..., Any]:
+        return pkgutil.resolve_name(f"kompute_dask.stats.{self.planter}")
+
+
+MIXED_MODEL = Method(
+    "mixed_model",
+    "Mixed model",
+    holds_categories=False,
+    tester="numeric:analyse_lines",
+    planter="resampling.effects:shift_values",
+    seconds_per_day=5e-7,
+    guide_quantiles=(0.5,),
+    guide_meaning="controls' median",
+)
+FISHER = Method(
+    "fisher",
+    "Categorical",
+    holds_categories=True,
+    tester="exact.analysis:analyse_categories",
+    planter="resampling.effects:shift_categories",
+)
+REFERENCE_RANGE = Method(
+    "reference_range",
+    "Reference range",
+    holds_categories=False,
+    tester="exact.analysis:analyse_reference_ranges",
+    planter="resampling.effects:shift_values",
+    least_mice_for_hearing=1,  # so few are tested that the IMPC asks for no more
+    guide_quantiles=(0.025, 0.975),
+    guide_meaning="controls' 2.5% and 97.5%",
+)
+
+# In the order in which they are shown.
+METHODS = {method.name: method for method in (MIXED_MODEL, FISHER, REFERENCE_RANGE)}
+METHOD_NAMES = "One of " + ", ".join(f"`{name}`" for name in METHODS) + "."
+CATEGORICAL_METHODS = [name for name, method in METHODS.items() if method.holds_categories]
+
+
+def method_for(holds_categories: bool, wants_reference_range: bool) -> Method:
+    return FISHER if holds_categories else REFERENCE_RANGE if wants_reference_range else MIXED_MODEL
+
+
+def is_hearing_threshold(parameter_id: str, parameter_name: str | None) -> bool:
+    name = parameter_name or ""
+    return (
+        bool(_HEARING_ID.search(parameter_id) or _HEARING_NAME.search(name)) and "weight" not in name.lower()
+    )

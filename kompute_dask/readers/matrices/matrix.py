@@ -1,0 +1,129 @@
+"""A table read as a matrix of numbers, with or without row names."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from kompute_dask.errors import InputError
+from kompute_dask.readers.tables import Batch, Table, name_key
+from kompute_dask.readers.tables.numbers import is_numeric, means_missing
+
+GENE_HEADERS = ("gene_symbol", "marker_symbol", "gene", "genes", "symbol", "gene_name", "marker", "gene_id")
+PHENOTYPE_HEADERS = ("parameter_stable_id", "phenotype", "phenotypes", "parameter", "parameter_name", "trait")
+# What pandas and R call a column of row names that had no header.
+_NAMELESS = ("", "unnamed0", "id", "index", "name", "rowname", "rownames")
+_SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average"}
+_NUMBER = re.compile(r"[+−-]?[\d.,]*\d[\d.,]*([eE][+-]?\d+)?")
+MOST_CELLS = 50_000_000
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """`rows` is None if they are only numbered, and has None for a row that lacks its name."""
+
+    name: str
+    corner: str
+    rows: list[str | None] | None
+    columns: list[str]
+    values: np.ndarray
+    remarks: list[str]  # columns that were passed over
+
+    def refuse_repeats(self) -> None:
+        for kind, names in (("row", self.rows or []), ("column", self.columns)):
+            for name, times in Counter(filter(None, names)).most_common(1):
+                if times > 1:
+                    raise InputError(f"{self.name}: {times} {kind}s are named {name!r}. Keep one of them.")
+
+
+def matrix_from_table(table: Table) -> Matrix:
+    """Columns of words alone, such as remarks, are passed over; a word among numbers is an error."""
+    worded = _worded_columns(table)
+    label, first = _label_column(table, worded)
+    remarks = [column for column in worded if column != label]
+    columns = [column for column in range(first, len(table.columns)) if column not in (label, *remarks)]
+    if not columns:
+        raise InputError(
+            f"{table.name} has no column of numbers. If its fields were not told apart, give --separator."
+        )
+    names: list[str | None] = []
+    blocks = []
+    for batch in table.batches():
+        block = np.column_stack([batch.numbers(column, alongside=columns) for column in columns])
+        labels = [None] * len(batch) if label is None else _row_names(batch, label)
+        # Without row names, an empty row still holds its place in the numbering.
+        kept = np.array([label is None or name is not None for name in labels]) | ~np.isnan(block).all(axis=1)
+        names += [name for name, keep in zip(labels, kept, strict=True) if keep]
+        blocks.append(block[kept])
+        if len(names) * len(columns) > MOST_CELLS:
+            raise InputError(f"{table.name} has over {MOST_CELLS:,} cells. Give fewer genes or phenotypes.")
+    if not names:
+        raise InputError(f"{table.name} has a header but no rows. Export the table again.")
+    headers, values = _named_columns(table, columns, np.vstack(blocks))
+    corner = "" if label is None else table.columns[label]
+    rows = None if _only_numbered(names) else names
+    return Matrix(table.name, corner, rows, headers, values, [table.columns[column] for column in remarks])
+
+
+def _worded_columns(table: Table) -> list[int]:
+    """The columns that hold words and not one number."""
+    candidates, worded = set(range(len(table.columns))), set()
+    for batch in table.batches():
+        for column in sorted(candidates):
+            texts = (
+                [] if is_numeric(batch.cells[column].type) else batch.labels(column).dictionary.to_pylist()
+            )
+            if is_numeric(batch.cells[column].type) or any(map(_NUMBER.fullmatch, texts)):
+                candidates.remove(column)
+            elif not all(means_missing(text, table.form.missing_values) for text in texts):
+                worded.add(column)
+        if candidates <= worded & {0}:
+            break
+    return sorted(candidates & worded)
+
+
+def _label_column(table: Table, worded: list[int]) -> tuple[int | None, int]:
+    """The column of row names, and the first column that is more than row numbers."""
+    keys = [name_key(column) for column in table.columns]
+    numbering = table.columns[0] in ("X", "...1") or keys[0] in _NAMELESS
+    for header in (*GENE_HEADERS, *PHENOTYPE_HEADERS):
+        if name_key(header) in keys:
+            return keys.index(name_key(header)), int(numbering)
+    if worded:
+        label = next((column for column in worded if not keys[column]), worded[0])
+        return label, int(numbering)
+    return (0 if numbering else None), 0
+
+
+def _row_names(batch: Batch, column: int) -> list[str | None]:
+    names = [unguarded(name) for name in batch.labels(column).to_pylist()]
+    for index, name in enumerate(names):
+        if name and name_key(name) in _SUMMARIES:
+            raise batch.error(index, column, "sums up the other rows. Remove that row.")
+    return names
+
+
+def _only_numbered(names: list[str | None]) -> bool:
+    counted = (names == [str(row + start) for row in range(len(names))] for start in (0, 1))
+    return not any(names) or any(counted)
+
+
+def _named_columns(table: Table, columns: list[int], values: np.ndarray) -> tuple[list[str], np.ndarray]:
+    named = np.array([bool(table.columns[column]) for column in columns])
+    for position in np.flatnonzero(~named & ~np.isnan(values).all(axis=0)):
+        raise InputError(f"{table.name}: column {columns[position] + 1} has no name. Name or remove it.")
+    headers = [unguarded(table.columns[column]) or "" for column in columns if table.columns[column]]
+    return headers, values[:, named]
+
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def guarded(name: str) -> str:
+    """A name as it is written to CSV, where a spreadsheet would run it as a formula."""
+    return f"'{name}" if name.lstrip("'").startswith(_FORMULA_STARTS) else name
+
+
+def unguarded(name: str | None) -> str | None:
+    return name.removeprefix("'") if name and name.lstrip("'").startswith(_FORMULA_STARTS) else name

@@ -1,0 +1,54 @@
+"""Matrices and data frames saved by R's `saveRDS` and `save`."""
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+from kompute_dask.errors import InputError
+from kompute_dask.readers.tables import InputFile
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+R_SUFFIXES = {".rds", ".rdata", ".rda"}
+
+
+def read_r_frame(file: InputFile, name: str | None, *, square: bool) -> "pd.DataFrame":
+    """The object called `name`, else the only matrix or data frame, else the only (non-)square one."""
+    objects = {key: value for key, value in _objects(file).items() if getattr(value, "ndim", 0) == 2}
+    if not objects:
+        raise InputError(f"{file.name} holds no matrix or data frame. Save one with saveRDS().")
+    fitting = [key for key, value in objects.items() if (value.shape[0] == value.shape[1]) == square]
+    if len(objects) == 1 or name in fitting:
+        return _as_frame(objects[name if name in objects else next(iter(objects))])
+    if len(fitting) != 1:
+        raise InputError(
+            f"{file.name} holds {', '.join(objects)}. Choose one with --sheet, or save it alone."
+        )
+    return _as_frame(objects[fitting[0]])
+
+
+def _objects(file: InputFile) -> dict[str, Any]:
+    import rdata
+
+    with file.open() as stream:
+        content = stream.read()
+    try:
+        # rdata warns of every class that it has no converter for, such as a tibble's.
+        with warnings.catch_warnings(action="ignore"):
+            parsed = rdata.parser.parse_data(content, extension=".rds" if file.suffix == ".rds" else ".rda")
+            converted = rdata.conversion.convert(parsed)
+    except Exception:  # a damaged file fails wherever the parser happens to be
+        raise InputError(f"{file.name} is not a whole R data file. Save it again with saveRDS().") from None
+    return (
+        {str(key): value for key, value in converted.items()}
+        if isinstance(converted, dict)
+        else {"": converted}
+    )
+
+
+def _as_frame(value: Any) -> "pd.DataFrame":
+    """A matrix arrives as an xarray if it has dimnames, else as a NumPy array."""
+    import pandas as pd
+
+    frame = value.to_pandas() if hasattr(value, "to_pandas") else pd.DataFrame(value)
+    return frame.rename_axis(index=None, columns=None)

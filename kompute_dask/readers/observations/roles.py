@@ -1,0 +1,134 @@
+"""Which column of a table plays which role."""
+
+from difflib import get_close_matches
+
+from kompute_dask.config.reading import ReadSettings
+from kompute_dask.errors import InputError
+from kompute_dask.readers.tables import Table, name_key
+
+# Each role goes by the IMPC's name for it, then by these, in order. Case and punctuation do not matter.
+_ANY_TABLE = {
+    "phenotyping_center": ("phenotyping_centre", "center", "centre"),
+    "pipeline_stable_id": (),
+    "procedure_stable_id": (),
+    "procedure_name": ("procedure",),
+    "strain_accession_id": (),
+    "metadata_group": (),
+    "life_stage_name": ("life_stage",),
+    "external_sample_id": (
+        *("biological_sample_id", "specimen_id", "mouse_id", "mouse", "animal_id", "animal", "mouse_name"),
+        *("animal_name", "mouse_number", "animal_number", "sample_id"),
+    ),
+    "biological_sample_group": ("sample_group",),
+    "genotype": (),
+    "sex": ("gender", "specimen_sex"),
+    "date_of_experiment": ("assay_date", "experiment_date", "test_date", "date_of_test", "date", "batch"),
+    "weight": ("body_weight", "weight_g", "body_weight_g", "bw"),
+    "colony_id": ("colony_prefix", "colony", "colony_name", "line"),
+    "zygosity": (),
+    "gene_symbol": ("marker_symbol", "gene_name", "gene"),
+    "gene_accession_id": ("marker_accession_id", "gene_accession"),
+    "allele_symbol": ("allele_name", "allele"),
+    "allele_accession_id": ("allele_accession",),
+}
+# A lab's table is one study whose controls are pooled, so its strain and pipeline names do not split it.
+_LONG_TABLE = {
+    "parameter_stable_id": (),
+    "parameter_name": ("parameter", "phenotype", "trait", "variable", "measurement"),
+    "pipeline_name": ("pipeline",),
+    "strain_accession_id": ("background_id",),
+    "strain_name": ("background", "strain"),
+    "observation_type": (),
+    "data_point": ("value",),
+    "category": (),
+    "discrete_point": (),
+}
+_SHORT_NAMES = {"group": "biological_sample_group", "id": "external_sample_id"}
+
+_ALL = _ANY_TABLE | _LONG_TABLE
+EXPECTED_NAMES = frozenset(
+    {
+        *_SHORT_NAMES,
+        *_ALL,
+        *(name for names in (*_ANY_TABLE.values(), *_LONG_TABLE.values()) for name in names),
+    }
+)
+
+
+def stated_columns(settings: ReadSettings) -> dict[str, str]:
+    """The headers that `--column` gives, by role."""
+    known = {
+        name_key(name): role
+        for role, names in (*_ANY_TABLE.items(), *_LONG_TABLE.items())
+        for name in (role, *names)
+    }
+    known |= _SHORT_NAMES
+    stated = {}
+    for pair in settings.column:
+        role, _, header = pair.partition("=")
+        if name_key(role) not in known:
+            raise InputError(f"--column {pair}: there is no role {role!r}. The roles are {', '.join(_ALL)}.")
+        stated[known[name_key(role)]] = header.strip()
+    return stated
+
+
+def find_roles(table: Table, settings: ReadSettings) -> dict[str, int]:
+    """The position of each role's column. A table with one row per value has a parameter role."""
+    stated = stated_columns(settings)
+    roles = {role: named_column(table, header, "--column") for role, header in stated.items() if header}
+    guesses = _guess(table, _LONG_TABLE, stated, roles)
+    is_long = _is_long(table, guesses | roles)
+    roles |= guesses if is_long else {}
+    roles |= _guess(table, _ANY_TABLE, stated, roles)
+    if not is_long:
+        roles |= _guess(table, {"external_sample_id": ("id",)}, stated, roles)
+    if not roles.keys() & {"biological_sample_group", "genotype"}:
+        role = "biological_sample_group" if is_long else "genotype"
+        roles |= _guess(table, {role: ("group",)}, stated, roles)
+        if not is_long and "zygosity" in roles and "genotype" not in stated:
+            roles.setdefault("genotype", roles["zygosity"])
+    if settings.control_genotype and "biological_sample_group" in roles:
+        roles.setdefault("genotype", roles.pop("biological_sample_group"))
+    if "sex" not in roles:
+        raise missing_column(table, "sex")
+    return roles
+
+
+def named_column(table: Table, header: str, option: str) -> int:
+    column = table.find(header)
+    if column is None:
+        near = get_close_matches(header, table.columns, 3)
+        hint = f"Did you mean {' or '.join(map(repr, near))}?" if near else f"It has {_listed(table)}."
+        raise InputError(f"{table.name} has no column {header!r}, which {option} names. {hint}")
+    return column
+
+
+def missing_column(table: Table, role: str, purpose: str = "") -> InputError:
+    return InputError(
+        f"{table.name} has no column {role!r}{purpose}. Add it, or say which column it is with "
+        f"--column {role}=HEADER. The columns are {_listed(table)}."
+    )
+
+
+def _guess(
+    table: Table, names: dict[str, tuple[str, ...]], stated: dict[str, str], taken: dict[str, int]
+) -> dict[str, int]:
+    found = {role: table.find(role, *names[role]) for role in names if role not in stated | taken}
+    return {role: at for role, at in found.items() if at is not None and at not in taken.values()}
+
+
+def _is_long(table: Table, roles: dict[str, int]) -> bool:
+    has_parameter = bool(roles.keys() & {"parameter_stable_id", "parameter_name"})
+    has_values = bool(roles.keys() & {"data_point", "category"})
+    if has_parameter and has_values:
+        return True
+    if table.find("parameter_stable_id", "parameter_name") is not None:
+        raise missing_column(table, "data_point", " (or 'category') for the values")
+    if table.find("data_point") is not None:
+        raise missing_column(table, "parameter_stable_id", " (or 'parameter_name')")
+    return False
+
+
+def _listed(table: Table, most: int = 30) -> str:
+    names = [repr(name[:40]) for name in table.columns if name]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,0 +1,58 @@
+"""The standard table that every input becomes, and the reasons for which a row may be left out."""
+
+from enum import IntEnum
+
+import pyarrow as pa
+
+from kompute_dask.readers.tables.cells import LABEL
+from kompute_dask.storage.schemas.series import GENE_NAMES, SERIES_KEY, SERIES_NAMES
+
+UNKNOWN = -1
+MUTANT, CONTROL = 0, 1
+
+
+class Kind(IntEnum):
+    NUMERIC = 0
+    CATEGORICAL = 1
+    TIME_SERIES = 2
+    TEXT = 3
+    IMAGE = 4
+    ONTOLOGICAL = 5
+
+
+MOUSE_LABELS = ("mouse_id", "category", "colony_id", "zygosity", *GENE_NAMES)
+
+OBSERVATIONS = pa.schema(
+    [
+        *((name, LABEL) for name in (*SERIES_KEY, *SERIES_NAMES, *MOUSE_LABELS)),
+        ("kind", pa.int8()),
+        ("group", pa.int8()),  # CONTROL, MUTANT or UNKNOWN
+        ("sex", pa.int8()),  # FEMALE, MALE or UNKNOWN
+        ("day", pa.int32()),  # UNKNOWN where there is no date
+        ("value", pa.float64()),  # NaN where missing, and so is the weight
+        ("weight", pa.float64()),
+        ("is_named", pa.bool_()),  # whether mouse_id came from the input, so that a repeat is a duplicate
+        ("position", pa.int64()),  # rises through the input
+    ]
+)
+
+# A row counts under the first reason that applies.
+SET_ASIDE_REASONS = {
+    "time_series": "A point of a time series",
+    "text": "Free text",
+    "image": "An image record",
+    "ontological": "An ontology term",
+    "no_parameter": "The row names no parameter",
+    "unknown_sex": "The sex is missing, `no_data`, `both` or the like",
+    "unknown_group": "The row does not say whether the mouse is a control",
+    "missing_value": "The number is missing or infinite",
+    "missing_category": "The category is missing, `No data`, `unobservable`, `not defined` or `imageOnly`",
+    "no_colony": "A mutant without a colony, which belongs to no line",
+    "no_date": "A mutant without a date",
+    "not_selected": "Left out by `--centre`, `--procedure`, `--parameter` or `--gene`",
+    "exception_list": "The parameter or procedure is in `--exception-list`",
+    "mixed_types": "A category in a series of mostly numbers, or the reverse",
+    "duplicate": "The exact copy of another row",
+    "conflict_averaged": "A further measurement of one mouse, averaged into its one row; see `conflicts/`",
+    "conflict": "The rows of one mouse disagree on its group, sex, line or category; see `conflicts/`",
+}

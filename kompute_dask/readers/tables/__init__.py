@@ -1,0 +1,35 @@
+"""Tables as people save them: text with any separator, Excel, Parquet and DataFrames."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from kompute_dask.config.reading import TableFormat
+from kompute_dask.readers.tables.base import Batch, Table
+from kompute_dask.readers.tables.columnar import FrameTable, ParquetTable
+from kompute_dask.readers.tables.excel import ExcelTable
+from kompute_dask.readers.tables.files import EXCEL_SUFFIXES, InputFile, find_files
+from kompute_dask.readers.tables.header import name_key
+from kompute_dask.readers.tables.text import TextTable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["Batch", "InputFile", "Table", "find_files", "name_key", "open_table"]
+
+
+def open_table(
+    source: "InputFile | pd.DataFrame", form: TableFormat | None = None, expected: Iterable[str] = ()
+) -> Table:
+    """Find a table's header, without reading its rows.
+
+    `expected` are names that its columns may have. They help to tell the header from a title above it.
+    """
+    form = form or TableFormat()
+    if not isinstance(source, InputFile):
+        return FrameTable(source, form)
+    keys = frozenset(map(name_key, expected))
+    if source.suffix in EXCEL_SUFFIXES:
+        return ExcelTable(source, form, keys)
+    if source.is_parquet():
+        return ParquetTable(source, form)
+    return TextTable(source, form, keys)

@@ -1,0 +1,177 @@
+"""What every kind of table offers: column names, rows in batches, and cells as numbers or text."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from kompute_dask.config.reading import DecimalMark, TableFormat
+from kompute_dask.errors import InputError
+from kompute_dask.readers.tables import cells
+from kompute_dask.readers.tables.cells import MISSING
+from kompute_dask.readers.tables.files import InputFile
+from kompute_dask.readers.tables.header import name_key
+from kompute_dask.readers.tables.numbers import is_numeric, parse_numbers, shown_mark
+
+BATCH_CELLS = 27_000_000
+BATCH_ROWS = 1 << 20
+# Smaller batches are joined: each costs a pass over its distinct labels.
+_ENOUGH_CELLS, _ENOUGH_ROWS = 4_000_000, 200_000
+_SHOWN_CHARACTERS = 60
+
+
+class Table(ABC):
+    """A table whose header is known. Columns go by position, since a header may be empty or repeated."""
+
+    file: InputFile | None = None
+    usual_decimal: DecimalMark | None = "point"
+
+    def __init__(
+        self, name: str, header: Sequence[str], form: TableFormat, partition: Sequence[tuple[str, str]] = ()
+    ) -> None:
+        self.name = name
+        self.form = form
+        self._stored = len(header)
+        added = [(column, value) for column, value in partition if column not in header]
+        self._constants = {len(header) + offset: value for offset, (_, value) in enumerate(added)}
+        self.columns = [*map(cells.tidy, header), *(column for column, _ in added)]
+        self._decimals: dict[tuple[int, ...], DecimalMark | None] = {}
+
+    def find(self, *names: str) -> int | None:
+        """The column with the first of these names that the table has, whatever its case and punctuation."""
+        keys = [name_key(column) for column in self.columns]
+        for name in names:
+            found = [index for index, key in enumerate(keys) if key == name_key(name)]
+            exact = [index for index in found if self.columns[index] == name]
+            if len(exact) == 1 or len(found) == 1:
+                return (exact or found)[0]
+            if found:
+                raise InputError(
+                    f"{self.name}: columns {found[0] + 1} and {found[1] + 1} are both named "
+                    f"{self.columns[found[0]]!r}. Rename or remove one."
+                )
+        return None
+
+    def batches(self, columns: Iterable[int] | None = None) -> Iterator["Batch"]:
+        """The chosen columns (default: all) in batches of bounded size. Empty rows of a sheet are skipped."""
+        wanted = sorted(set(range(len(self.columns)) if columns is None else columns))
+        stored = [column for column in wanted if column < self._stored] or [0]
+        enough = min(_ENOUGH_ROWS, _ENOUGH_CELLS / len(stored))
+        held: list[Batch] = []
+        n_held = 0
+        for arrays, rows in self._read(stored):
+            found = dict(zip(stored, arrays, strict=True))
+            found |= {c: cells.repeated(self._constants[c], len(rows)) for c in wanted if c not in found}
+            held.append(Batch(self, found, rows))
+            n_held += len(rows)
+            if n_held >= enough:
+                yield Batch.join(held)
+                held, n_held = [], 0
+        if n_held:
+            yield Batch.join(held)
+
+    def read(self, columns: Iterable[int] | None = None) -> "Batch":
+        """The whole table as one batch, for tables known to be small."""
+        parts = list(self.batches(columns))
+        if not parts:
+            raise InputError(f"{self.name} has a header but no rows. Export the table again.")
+        return Batch.join(parts)
+
+    def fingerprint(self) -> str:
+        """A digest of the content."""
+        assert self.file
+        return self.file.fingerprint()
+
+    def decimal_mark(self, columns: Sequence[int]) -> DecimalMark | None:
+        """The mark that these columns use: one answer for the whole file, whichever batch asks."""
+        key = tuple(columns)
+        if key not in self._decimals:
+            arrays = (array for batch in self.whole().batches(columns) for array in batch.cells.values())
+            marks = (shown_mark(cells.encode(a).dictionary) for a in arrays if not is_numeric(a.type))
+            self._decimals[key] = next(filter(None, marks), None)
+        return self._decimals[key]
+
+    def whole(self) -> "Table":
+        """The table that this one is a part of."""
+        return self
+
+    @abstractmethod
+    def _read(self, columns: list[int]) -> Iterator[tuple[list[pa.Array], NDArray[np.int64]]]:
+        """Batches of these columns, each with its row numbers."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    table: Table
+    cells: dict[int, pa.Array]  # by column; text, or the type that Parquet or a DataFrame gave it
+    rows: NDArray[np.int64]  # as a spreadsheet numbers them; from 1 where the header is no row
+
+    @classmethod
+    def join(cls, parts: Sequence["Batch"]) -> "Batch":
+        if len(parts) == 1:
+            return parts[0]
+        joined = {
+            column: pa.concat_arrays([part.cells[column] for part in parts]) for column in parts[0].cells
+        }
+        return cls(parts[0].table, joined, np.concatenate([part.rows for part in parts]))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def filter(self, keep: NDArray[np.bool_]) -> "Batch":
+        if keep.all():
+            return self
+        mask = pa.array(keep)
+        return Batch(self.table, {c: array.filter(mask) for c, array in self.cells.items()}, self.rows[keep])
+
+    def labels(self, column: int, missing: Collection[str] = MISSING) -> pa.DictionaryArray:
+        """A column as trimmed text, null where missing. `001` and `Nan` stay as they are."""
+        with self.reading(column):
+            return cells.labels(self.cells[column], missing)
+
+    def numbers(self, column: int, alongside: Sequence[int] = ()) -> NDArray[np.float64]:
+        """A column as floats, NaN where missing. The columns `alongside` help to show the decimal mark."""
+        table = self.table
+        with self.reading(column):
+            return parse_numbers(
+                self.cells[column],
+                stated=table.form.decimal,
+                usual=table.usual_decimal,
+                survey=lambda: table.decimal_mark(sorted({column, *alongside})),
+                missing=table.form.missing_values,
+            )
+
+    def error(self, index: int, column: int, problem: str) -> InputError:
+        """The error for one cell. `problem` follows the cell's value and ends with the fix."""
+        value = str(self.cells[column][index].as_py())[:_SHOWN_CHARACTERS]
+        return InputError(
+            f"{self.table.name}, row {self.rows[index]}, {self._title(column)}: {value!r} {problem}"
+        )
+
+    @contextmanager
+    def reading(self, column: int) -> Iterator[None]:
+        """Give a `BadCell` raised inside its file, row and column."""
+        try:
+            yield
+        except cells.BadCell as bad:
+            raise self.error(bad.index, column, bad.problem) from None
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            raise InputError(
+                f"{self.table.name}, {self._title(column)}: cannot read values of type "
+                f"{self.cells[column].type}. Save the column as plain text or numbers."
+            ) from None
+
+    def _title(self, column: int) -> str:
+        name = self.table.columns[column]
+        return f"column {name!r}" if name else f"column {column + 1}"
+
+
+def text_batch(
+    records: Sequence[Sequence[str]], rows: Sequence[int], columns: list[int]
+) -> tuple[list[pa.Array], NDArray[np.int64]]:
+    arrays = [pa.array([record[column] for record in records], pa.string()) for column in columns]
+    return arrays, np.array(rows, np.int64)

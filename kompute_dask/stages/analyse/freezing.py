@@ -1,0 +1,183 @@
+"""`analyse --previous`: finding the lines that keep an earlier release's results."""
+
+import functools
+import hashlib
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from kompute_dask.config.analysis import AnalyseSettings
+from kompute_dask.stages.analyse import STAGE
+from kompute_dask.stages.comparisons.outcomes import is_body_weight
+from kompute_dask.stages.comparisons.pieces import Piece
+from kompute_dask.stats.comparisons import Integers
+from kompute_dask.storage.lines import FIRST_RELEASE, SeriesMice, arrivals, line_keys, series_mice
+from kompute_dask.storage.schemas.results import LATE_CONTROLS, RESULTS
+from kompute_dask.storage.schemas.series import MOUSE_COLUMNS, SERIES, SERIES_KEY, SeriesEntry, read_series
+from kompute_dask.storage.store import Store
+from kompute_dask.storage.stored_run import StoredRun, read_part
+
+Digests = NDArray[np.uint64]
+logger = logging.getLogger(__name__)
+
+
+class EarlierSeries(NamedTuple):
+    """Where a series is in the previous run."""
+
+    entry: SeriesEntry
+    results: list[tuple[str, int, int]]  # path, first row and number of rows
+
+
+@dataclass(frozen=True)
+class Previous:
+    """What a unit needs to know of the previous run."""
+
+    store: Store
+    release: int
+    series: dict[tuple[str, ...], EarlierSeries]
+
+    def only(self, pieces: Sequence[Piece]) -> "Previous":
+        keys = (piece.entry.key for piece in pieces)
+        return Previous(
+            self.store, self.release, {key: self.series[key] for key in keys if key in self.series}
+        )
+
+
+class Freeze(NamedTuple):
+    is_frozen: NDArray[np.bool_]  # by line
+    results: pa.Table  # the previous run's rows for the frozen lines
+    late_controls: pa.Table
+
+
+def fingerprint(previous: StoredRun) -> str:
+    tables = (RESULTS.name, SERIES.name, LATE_CONTROLS.name)
+    checksums = sorted(checksum.md5 for table in tables for checksum in previous.files(table).values())
+    return hashlib.sha256("".join(checksums).encode()).hexdigest()
+
+
+def survey(previous: StoredRun, settings: AnalyseSettings) -> Previous:
+    """Find each series' results, reading the keys of one part at a time."""
+    release = previous.recorded(STAGE.name, "notes")["release"]
+    if outdated := [step for step in previous.steps_of(STAGE.name) if step["revision"] != STAGE.revision]:
+        message = "The method has changed since kompute-dask %s, so every line is fitted again."
+        logger.warning(message, outdated[0]["version"])
+        return Previous(previous.store, release, {})
+    earlier = dict(previous.settings_of(AnalyseSettings, STAGE.name))
+    if changed := [name for name, value in settings if earlier[name] != value]:
+        logger.warning(
+            "The previous run had another %s, so every line is fitted again.", " and ".join(changed)
+        )
+        return Previous(previous.store, release, {})
+    slices = defaultdict(list)
+    for path in previous.parts(RESULTS.name):
+        keys = read_part(previous.store, path, SERIES_KEY)
+        keys = keys.append_column("row", pa.array(np.arange(len(keys))))
+        spans = keys.group_by(list(SERIES_KEY)).aggregate([("row", "min"), ("row", "count")])
+        for span in spans.to_pylist():
+            slices[tuple(span[name] for name in SERIES_KEY)].append(
+                (path, span["row_min"], span["row_count"])
+            )
+    catalog = previous.catalog()
+    series = {entry.key: EarlierSeries(entry, slices[entry.key]) for entry in catalog if entry.key in slices}
+    return Previous(previous.store, release, series)
+
+
+class Freezer:
+    """Compares the series of one unit with the previous run's."""
+
+    def __init__(self, previous: Previous) -> None:
+        self._previous = previous
+        # Neighbouring series are in the same part.
+        self._read = functools.lru_cache(2)(functools.partial(read_part, previous.store))
+
+    def freeze(self, piece: Piece, rows: pa.Table, mice: SeriesMice) -> Freeze:
+        """A line is frozen if it was analysed, has the same mutants, and all its controls are still there."""
+        entry, lines = piece.entry, np.array(piece.analyses)
+        earlier = self._previous.series.get(entry.key)
+        if earlier is None or _model(earlier.entry) != _model(entry):
+            return nothing_frozen(piece)
+        old_rows = read_series(self._previous.store, earlier.entry)
+        old = series_mice(old_rows, is_categorical=len(mice.categories) > 0)
+        digests, old_digests = _row_digests(rows), _row_digests(old_rows)
+        arrived, first_lost = self._follow_controls(
+            digests[mice.control_rows],
+            old_digests[old.control_rows],
+            self._arrivals(earlier)[old.control_rows],
+        )
+        # A series' results are in the order of its lines.
+        old_line = pc.index_in(line_keys(mice.line_names.take(lines)), line_keys(old.line_names))
+        was_there = old_line.is_valid().to_numpy(zero_copy_only=False)
+        old_line = old_line.fill_null(0).to_numpy()
+        results = pa.concat_tables(self._read(path).slice(*span) for path, *span in earlier.results).take(
+            old_line
+        )
+        is_frozen = (
+            was_there
+            & (_line_digests(mice, digests)[lines] == _line_digests(old, old_digests)[old_line])
+            & pc.equal(results["status"], "ok").to_numpy()
+            & pc.equal(results["fitted_by_revision"], STAGE.revision).to_numpy()
+            & (results["fitted_in_release"].to_numpy() < first_lost)
+        )
+        late = _late_controls(entry, rows, mice.control_rows, arrived)
+        return Freeze(is_frozen, results.filter(is_frozen), late if lines[0] == 0 else late.slice(0, 0))
+
+    def _arrivals(self, earlier: EarlierSeries) -> Integers:
+        late = LATE_CONTROLS.arrow.empty_table()
+        if self._previous.release > FIRST_RELEASE:
+            # They were written by the unit that had the series' first line.
+            late = self._read(earlier.results[0][0].replace(RESULTS.name, LATE_CONTROLS.name, 1))
+        return arrivals(earlier.entry, late.filter(pc.equal(late["series_id"], earlier.entry.series_id)))
+
+    def _follow_controls(
+        self, now: Digests, before: Digests, arrived_before: Integers
+    ) -> tuple[Integers, int]:
+        """When each control arrived, and the earliest release that had a control now changed or gone."""
+        release = self._previous.release + 1
+        _, here, there = np.intersect1d(now, before, return_indices=True)
+        arrived = np.full(len(now), release)
+        arrived[here] = arrived_before[there]
+        return arrived, int(np.delete(arrived_before, there).min(initial=release))
+
+
+def nothing_frozen(piece: Piece) -> Freeze:
+    return Freeze(np.zeros(len(piece.analyses), bool), _NO_RESULTS, _NO_LATE_CONTROLS)
+
+
+_NO_RESULTS, _NO_LATE_CONTROLS = RESULTS.arrow.empty_table(), LATE_CONTROLS.arrow.empty_table()
+
+
+def _model(entry: SeriesEntry) -> tuple[str, bool]:
+    return entry.method, is_body_weight(entry)
+
+
+def _row_digests(rows: pa.Table) -> Digests:
+    """A digest of each mouse's data. Mice without ids can be equal, so equal rows are numbered."""
+    mice = rows.select([column.name for column in MOUSE_COLUMNS])
+    # Otherwise one undated control would turn the days into floats, and change every digest.
+    frame = mice.drop_columns("day").append_column("day", mice["day"].cast(pa.float64())).to_pandas()
+    digests = pd.util.hash_pandas_object(frame, index=False)
+    return digests.to_numpy() + digests.groupby(digests).cumcount().to_numpy().astype(np.uint64)
+
+
+def _line_digests(mice: SeriesMice, digests: Digests) -> Digests:
+    return np.add.reduceat(digests[mice.mutant_rows], mice.lines.start[:-1])
+
+
+def _late_controls(entry: SeriesEntry, rows: pa.Table, control_rows: Integers, arrived: Integers) -> pa.Table:
+    late = arrived > FIRST_RELEASE
+    return LATE_CONTROLS.table(
+        {
+            "series_id": np.full(late.sum(), entry.series_id),
+            "row": control_rows[late],
+            "mouse_id": rows["mouse_id"].take(control_rows[late]),
+            "arrived_in_release": arrived[late],
+        }
+    )

@@ -1,0 +1,85 @@
+"""Performing one stage, or all of them in turn, in one output folder."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from kompute_dask.config.job import Job
+from kompute_dask.engine import ActiveRun
+from kompute_dask.errors import DryRun, NothingToDo
+from kompute_dask.stages import ingest, registry
+from kompute_dask.stages.definition import OBSERVATIONS, Stage
+from kompute_dask.storage.schemas.series import SeriesCatalog
+
+
+def perform_one(run: ActiveRun, stage: Stage, job: Job) -> list[str]:
+    """Returns the lines of the summary."""
+    catalog = _prepare(run, {stage: job}, job)
+    return [*_perform(run, stage, job, catalog), *_written(run, stage.tables)]
+
+
+def perform_all(run: ActiveRun, job: Job) -> list[str]:
+    """`run`. It steps past a stage that has nothing to work on or, in a dry run, is still to be done."""
+    jobs = {stage: _job_in_run(run, stage, job) for stage in registry.chained()}
+    skipped = {
+        stage.name: f"--{stage.off_at_zero} is 0."
+        for stage, own in jobs.items()
+        if stage.off_at_zero and not own.options[stage.off_at_zero]
+    }
+    catalog = _prepare(run, {stage: own for stage, own in jobs.items() if stage.name not in skipped}, job)
+    lines: list[str] = []
+    pending: DryRun | None = None
+    for stage, own in jobs.items():
+        if pending and stage.takes is not OBSERVATIONS:
+            break
+        if lacking := [name for name in stage.needs if name in skipped]:
+            skipped[stage.name] = f"so was {lacking[0]}."
+        try:
+            if stage.name in skipped:
+                raise NothingToDo(skipped[stage.name])
+            lines += _perform(run, stage, own, catalog)
+        except NothingToDo as reason:
+            skipped[stage.name] = str(reason)
+            run.skip(stage.name, str(reason))
+        except DryRun as plan:
+            pending = plan
+    if pending:
+        raise pending
+    lines += [f"Skipped {name}: {reason}" for name, reason in skipped.items()]
+    return lines + _written(run, tuple(table for stage in jobs for table in stage.tables))
+
+
+def _job_in_run(run: ActiveRun, stage: Stage, job: Job) -> Job:
+    """Only the settings that `run` offers for the stage, with the defaults that they have there."""
+    values = {name: value for group in stage.in_run or () for name, value in job.settings(group)}
+    options = {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+    return replace(job, inputs=[run.out.url], options=options, file_values={})
+
+
+def _prepare(run: ActiveRun, jobs: Mapping[Stage, Job], job: Job) -> SeriesCatalog | None:
+    """Refuse all that can be refused before the work, and ingest the observations if there are any."""
+    run.claim(name for stage in jobs for name in stage.tables if "." in name)
+    for stage, own in jobs.items():
+        if check := getattr(stage.load(), "check", None):
+            check(run, own)
+    readers = [stage for stage in jobs if stage.takes is OBSERVATIONS]
+    run.expect([*([ingest.STAGE.name] if readers else []), *(stage.name for stage in jobs)])
+    if not readers:
+        return None
+
+    def require(catalog: SeriesCatalog) -> None:
+        for stage in readers:
+            if check := getattr(stage.load(), "require", None):
+                check(catalog, jobs[stage])
+
+    with run.stage(ingest.STAGE.name, ingest.STAGE.revision):
+        compares = any(stage.compares for stage in readers)
+        return ingest.STAGE.load().ingest(run, job, for_analysis=compares, require=require)
+
+
+def _perform(run: ActiveRun, stage: Stage, job: Job, catalog: SeriesCatalog | None) -> list[str]:
+    with run.stage(stage.name, stage.revision):
+        return stage.load().perform(run, job, *([catalog] if stage.takes is OBSERVATIONS else []))
+
+
+def _written(run: ActiveRun, tables: tuple[str, ...]) -> list[str]:
+    return [f"Written to {run.out.url}: {', '.join(filter(run.stored().has, tables))}"]

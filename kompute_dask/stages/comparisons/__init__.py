@@ -1,0 +1,1 @@
+"""What `analyse` and `resample` share: cutting series into pieces, and testing their lines."""

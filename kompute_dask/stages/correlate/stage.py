@@ -1,0 +1,89 @@
+"""`correlate`: the controls' correlation, without ever forming the table of all mice and phenotypes.
+
+Ranks need whole phenotypes and pairs need whole mice. So the first step ranks a few phenotypes at a time and
+deals the scores into buckets of mice; the second adds up each bucket's sums over pairs of phenotypes.
+"""
+
+import functools
+import math
+
+from dask.delayed import delayed
+
+from kompute_dask.config.imputation import CorrelateSettings
+from kompute_dask.config.job import Job
+from kompute_dask.engine import ActiveRun, Step, Unit, part_name
+from kompute_dask.errors import InputError, NothingToDo
+from kompute_dask.readers.phenotypes import MOST_PHENOTYPES
+from kompute_dask.stages.correlate import pairs, ranking
+from kompute_dask.stages.correlate.layout import Layout, control_phenotypes, packed
+from kompute_dask.stages.ingest import SERIES_STEP
+from kompute_dask.storage.schemas.series import SeriesCatalog
+
+_PACK_ROWS, _BUCKET_ROWS = 1_000_000, 1_500_000
+_SECONDS_PER_ROW, _BYTES_PER_ROW = 2e-6, 200
+
+
+def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
+    settings = job.settings(CorrelateSettings)
+    phenotypes = control_phenotypes(catalog, settings)
+    _refuse_count(sum(phenotype.rows >= settings.min_controls for phenotype in phenotypes), settings)
+    rows = sum(phenotype.rows for phenotype in phenotypes)
+    layout = Layout.of(phenotypes, buckets=math.ceil(rows / _BUCKET_ROWS))
+    packs = packed(phenotypes, _PACK_ROWS)
+    complete = None
+    if settings.complete_cases:
+        complete = delayed(ranking.complete_mice)(
+            [delayed(functools.partial(ranking.mice_with_all, run.out, pack, settings))() for pack in packs]
+        )
+    units = []
+    for index, pack in enumerate(packs):
+        size = sum(phenotype.rows for phenotype in pack)
+        args = (run.out, part_name(index), pack, layout, settings, complete)
+        units.append(
+            Unit(
+                part_name(index),
+                ranking.rank_pack,
+                args,
+                0.1 + size * _SECONDS_PER_ROW,
+                size * _BYTES_PER_ROW,
+            )
+        )
+    identity = {"settings": [settings]}
+    with run.trial():
+        ranked = run.execute(Step("rank-controls", identity, units, after=[SERIES_STEP]))
+        kept = [index for receipt in ranked.receipts for index in receipt.data]
+        _refuse_count(len(kept), settings)
+        parts = [receipt.unit for receipt in ranked.receipts if receipt.data]
+        sums = pairs.sum_over_buckets(run.store, parts, kept, layout)
+        names = [phenotypes[index].name for index in kept]
+        unit = Unit(
+            "matrix",
+            pairs.write_correlation,
+            (names, settings, sums),
+            1 + rows * _SECONDS_PER_ROW,
+            3e8 + 100 * len(kept) ** 2,
+        )
+        counts = run.execute(Step("correlate-controls", identity, [unit], consumes="rank-controls")).counts
+    left_out = len(phenotypes) - len(kept)
+    notes = [
+        f"Correlation: {len(kept):,} phenotypes in {counts['mice']:,.0f} control mice",
+        left_out and f"phenotypes left out as rare or constant: {left_out:,}",
+        counts["unknown_pairs"] and f"pairs set to 0 for lack of shared mice: {counts['unknown_pairs']:,.0f}",
+        counts["repaired"] and "repaired to positive definite",
+    ]
+    return ["; ".join(str(note) for note in notes if note) + "."]
+
+
+def _refuse_count(phenotypes: int, settings: CorrelateSettings) -> None:
+    if phenotypes > MOST_PHENOTYPES:
+        raise InputError(
+            f"The controls have {phenotypes:,} numeric phenotypes and the limit is {MOST_PHENOTYPES:,}. "
+            "Raise --min-controls, or choose fewer with --procedure or --parameter."
+        )
+    if phenotypes < 2:
+        complete = ", and mice that have them all (--complete-cases)" if settings.complete_cases else ""
+        raise NothingToDo(
+            f"A correlation needs two numeric phenotypes that vary among {settings.min_controls:,} "
+            f"control mice with ids (--min-controls){complete}; the input has {phenotypes}. "
+            "Add data, or ask for less."
+        )

@@ -1,0 +1,71 @@
+"""What a stage declares. Its command, its function and its place in `run` follow from that."""
+
+import importlib
+from dataclasses import dataclass
+from types import ModuleType
+
+from kompute_dask.config.base import Settings
+from kompute_dask.config.reading import ReadSettings, Selection, TableFormat
+
+Groups = tuple[type[Settings], ...]
+
+
+@dataclass(frozen=True)
+class Input:
+    """What a stage works on."""
+
+    keyword: str  # of its function
+    label: str  # in its command's help
+    reading: Groups = ()
+    is_required: bool = True
+
+
+OBSERVATIONS = Input("observations", "OBSERVATIONS", (ReadSettings, Selection))
+SCORES = Input("scores", "Z", (TableFormat, Selection))
+
+
+@dataclass(frozen=True)
+class Stage:
+    """
+    Attributes
+    ----------
+    revision
+        Raise it when the stage's results change, or the way they are cut into units. Then, and only then,
+        a stored stage is made again.
+    module
+        Imported when the stage runs. It has `perform(run, job)`, which returns the lines of a summary. A
+        stage that takes `OBSERVATIONS` is also given their catalog. It may have `check(run, job)`, called
+        before OUT is changed, and `require(catalog, job)`, called before new observations replace the old.
+    tables
+        The tables and files that users look for. The function returns the first `returned` of them.
+    frames
+        The settings that the function also takes as DataFrames.
+    in_run
+        Its settings as `run` offers them; None if it is no part of `run`. There a stage that takes anything
+        but observations is given the run itself, and is left out if a stage that it `needs` was.
+    off_at_zero
+        The setting with which `run` leaves the stage out.
+    compares
+        Whether the observations need controls and mutants.
+    """
+
+    name: str
+    revision: int
+    module: str
+    help: str = ""  # a stage without any has no command and no function
+    takes: Input | None = None
+    settings: Groups = ()
+    tables: tuple[str, ...] = ()
+    returned: int = 1
+    frames: tuple[str, ...] = ()
+    in_run: Groups | None = None
+    needs: tuple[str, ...] = ()
+    off_at_zero: str | None = None
+    compares: bool = True
+
+    @property
+    def groups(self) -> Groups:
+        return (*self.settings, *(self.takes.reading if self.takes else ()))
+
+    def load(self) -> ModuleType:
+        return importlib.import_module(self.module)

@@ -1,0 +1,126 @@
+"""Cutting the inputs into portions that each fit in a worker's memory."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from kompute_dask.readers.observations.reader import ObservationReader
+from kompute_dask.readers.observations.schema import OBSERVATIONS
+from kompute_dask.readers.tables import InputFile
+from kompute_dask.readers.tables.columnar import FrameTable, ParquetTable
+from kompute_dask.readers.tables.files import EXCEL_SUFFIXES
+from kompute_dask.storage.retry import retrying
+
+PORTION_ROWS = 1_100_000  # room for one row group of Arrow's default size
+PACKED_SHARE = 0.5  # of that room, which smaller row groups and files fill together
+# Low estimates, so that a portion seldom turns out larger than planned.
+_BYTES_PER_ROW, _COMPRESSED_BYTES_PER_ROW = 40, 3
+
+
+class Portion(NamedTuple):
+    """Whole small files and row groups of large ones, read together."""
+
+    readers: list[ObservationReader]
+    rows: int  # estimated
+
+    @property
+    def is_private(self) -> bool:
+        """Whether only the driver can read it: a DataFrame, or an address with credentials."""
+        file = self.readers[0].table.file
+        return file is None or file.has_credentials
+
+    @property
+    def is_streamed(self) -> bool:
+        """Whether it is one input that can only be read from its start, a stretch at a time."""
+        return self.rows > PORTION_ROWS or self.is_private
+
+    def read(self) -> pa.Table:
+        def attempt() -> pa.Table:
+            return _joined([table for reader in self.readers for table in reader])
+
+        return retrying(attempt, self.readers[0].table.name)
+
+    def stream(self) -> Iterator[pa.Table]:
+        """The rows of a streamed portion. After a lost connection it starts over and skips what it gave."""
+        (reader,) = self.readers
+        given = 0
+        stretches: Iterator[pa.Table] | None = None
+
+        def attempt() -> pa.Table | None:
+            nonlocal stretches
+            current, stretches = stretches or islice(_stretches(reader), given, None), None
+            table = next(current, None)
+            stretches = current
+            return table
+
+        while (table := retrying(attempt, reader.table.name)) is not None:
+            given += 1
+            yield table
+
+
+def cut_into_portions(readers: Iterable[ObservationReader]) -> list[Portion]:
+    portions: list[Portion] = []
+    for portion in (portion for reader in readers for portion in _split(reader)):
+        last = portions[-1] if portions else None
+        if (
+            last
+            and last.rows + portion.rows <= PACKED_SHARE * PORTION_ROWS
+            and not (last.is_private or portion.is_private)
+        ):
+            portions[-1] = Portion([*last.readers, *portion.readers], last.rows + portion.rows)
+        else:
+            portions.append(portion)
+    return portions
+
+
+def _split(reader: ObservationReader) -> Iterator[Portion]:
+    table = reader.table
+    if isinstance(table, ParquetTable) and not table.file.is_web:
+        per_row = len(reader.measurements) if reader.measurements else 1
+        sizes = [rows * per_row for rows in table.group_rows]
+        for groups in runs_within(sizes, PACKED_SHARE * PORTION_ROWS):
+            yield Portion([replace(reader, table=table.part(groups))], sum(sizes[groups.start : groups.stop]))
+    elif reader.measurements is not None:
+        yield Portion([reader], reader.n_mice * len(reader.measurements))
+    elif isinstance(table, FrameTable):
+        yield Portion([reader], table.n_rows)
+    elif isinstance(table, ParquetTable):
+        yield Portion([reader], sum(table.group_rows))
+    elif table.file:
+        yield Portion([reader], _estimated_rows(table.file))
+
+
+def _estimated_rows(file: InputFile) -> int:
+    if file.size is None:
+        return PORTION_ROWS + 1
+    is_compressed = file.compression or file.suffix in EXCEL_SUFFIXES
+    return file.size // (_COMPRESSED_BYTES_PER_ROW if is_compressed else _BYTES_PER_ROW)
+
+
+def runs_within(sizes: Sequence[int], limit: float) -> Iterator[range]:
+    """Consecutive items, as many at a time as fit within the limit. A larger item is alone."""
+    start = total = 0
+    for index, size in enumerate(sizes):
+        if index > start and total + size > limit:
+            yield range(start, index)
+            start, total = index, 0
+        total += size
+    if len(sizes):
+        yield range(start, len(sizes))
+
+
+def _stretches(reader: ObservationReader) -> Iterator[pa.Table]:
+    held: list[pa.Table] = []
+    for table in reader:
+        if held and sum(map(len, held)) + len(table) > PORTION_ROWS:
+            yield _joined(held)
+            held = []
+        held.append(table)
+    yield _joined(held)
+
+
+def _joined(tables: list[pa.Table]) -> pa.Table:
+    return pa.concat_tables(tables or [OBSERVATIONS.empty_table()]).combine_chunks()

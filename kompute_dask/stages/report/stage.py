@@ -1,0 +1,37 @@
+"""`report.html` is a view of the other stages, redone whenever one of them changes."""
+
+import os
+
+from kompute_dask.config.job import Job
+from kompute_dask.config.run import RunSettings
+from kompute_dask.engine import ActiveRun, Output, Step, Unit, start_run
+from kompute_dask.stages.chain import perform_one
+from kompute_dask.stages.report import STAGE
+from kompute_dask.storage.store import Store
+from kompute_dask.storage.stored_run import StoredRun, open_stored_run
+from kompute_dask.version import __version__
+
+(REPORT_FILE,) = STAGE.tables
+
+
+def perform(run: ActiveRun, job: Job) -> list[str]:
+    """It streams the tables through the driver, and starts no cluster."""
+    stored = run.stored()
+    others = [name for name, step in stored.stages.items() if step["stage"] != STAGE.name]
+    unit = Unit("page", _write_page, (stored,), seconds=10, memory=500e6, on_driver=True)
+    run.execute(Step("write-report", {"version": __version__}, [unit], after=others, replaceable=True))
+    return []
+
+
+def report_on(location: str | os.PathLike[str]) -> str:
+    """Add the report to a finished run, and say where it is."""
+    with start_run(RunSettings(out=open_stored_run(location).store.url, progress="none")) as run:
+        perform_one(run, STAGE, Job())
+        return run.out.locate(REPORT_FILE)
+
+
+def _write_page(_: Store, stored: StoredRun) -> Output:
+    # Imported here, so that a rerun with nothing to do does not wait for matplotlib.
+    from kompute_dask.report.html.page import render
+
+    return Output({REPORT_FILE: render(stored).encode()})

@@ -1,0 +1,105 @@
+"""The work of one unit of `resample`: make lines from controls, test them and tally the calls."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from kompute_dask.config.analysis import AnalyseSettings, ResampleSettings
+from kompute_dask.methods import METHODS
+from kompute_dask.stages.comparisons.outcomes import (
+    Tested,
+    naming_columns,
+    outcome_table,
+    read_pieces,
+    run_tests,
+    with_verdicts,
+)
+from kompute_dask.stages.comparisons.pieces import Piece
+from kompute_dask.stages.resample.rates import histogram, tally, thresholds_for
+from kompute_dask.stats.comparisons import Comparisons, Integers
+from kompute_dask.stats.outcomes import Status
+from kompute_dask.stats.rates import periods_of
+from kompute_dask.stats.resampling.colonies import colony_lines
+from kompute_dask.stats.resampling.streams import Streams, line_streams, repeat_streams
+from kompute_dask.stats.resampling.structured import structured_lines
+from kompute_dask.storage.lines import SeriesMice, line_keys
+from kompute_dask.storage.schemas.results import RESAMPLES
+from kompute_dask.storage.schemas.series import SeriesEntry
+from kompute_dask.storage.store import Store
+
+
+class _NullLines(NamedTuple):
+    lines: Comparisons
+    names: pa.Table
+    repeat: Integers
+    streams: Streams
+
+
+def resample_pieces(
+    store: Store, pieces: list[Piece], testing: AnalyseSettings, settings: ResampleSettings
+) -> tuple[pa.Table, pa.Table, pa.Table]:
+    """The resamples, their tally and their histogram."""
+    draw = _colonies if settings.null == "colonies" else _structured
+    tested, repeats, signs, periods = [], [], [], []
+    for piece, _, mice in read_pieces(store, pieces):
+        null = draw(piece, mice, testing, settings)
+        lines, sign = null.lines, np.zeros(len(null.repeat), np.int64)
+        if settings.effect:
+            lines, sign = METHODS[piece.entry.method].plant(
+                mice.controls, lines, null.streams, settings.effect
+            )
+        outcome = run_tests(piece.entry, mice.controls, lines, testing)
+        # An effect can need a second category where the mice have only one.
+        categories = pa.concat_arrays([mice.categories, pa.nulls(1, pa.string())])
+        tested.append(Tested(piece.entry, null.names, outcome, categories))
+        repeats.append(null.repeat)
+        signs.append(sign)
+        periods.append(periods_of(lines.mutants.day, lines.start))
+    columns = naming_columns(tested) | with_verdicts(outcome_table(tested), testing.alpha)
+    resamples = RESAMPLES.table(
+        columns | {"repeat": np.concatenate(repeats), "planted_sign": np.concatenate(signs)}
+    )
+    series = np.repeat(np.arange(len(pieces)), list(map(len, repeats)))
+    counts = tally(
+        resamples, series, np.concatenate(periods), testing.analyses, thresholds_for(testing.alpha)
+    )
+    return resamples, counts, histogram(resamples, series, testing.analyses)
+
+
+def _structured(
+    piece: Piece, mice: SeriesMice, testing: AnalyseSettings, settings: ResampleSettings
+) -> _NullLines:
+    """Resample number ``line * repeats + repeat``, for the lines whose real analysis can be made."""
+    line, repeat = np.divmod(np.arange(piece.analyses.start, piece.analyses.stop), settings.repeats)
+    distinct, position = np.unique(line, return_inverse=True)
+    keep = _can_be_analysed(piece.entry, mice, mice.subset(distinct), testing)[position]
+    names = mice.line_names.take(distinct)
+    streams = line_streams(settings.seed, piece.entry.key, line_keys(names).to_pylist())
+    streams = repeat_streams(streams[position[keep]], repeat[keep])
+    lines = structured_lines(
+        mice.controls, mice.lines, line[keep], streams, empty_days=settings.null == "days"
+    )
+    return _NullLines(lines, names.take(position[keep]), repeat[keep], streams)
+
+
+def _colonies(
+    piece: Piece, mice: SeriesMice, testing: AnalyseSettings, settings: ResampleSettings
+) -> _NullLines:
+    """The colonies large enough to be analysed. The catalog's count of them is an upper bound."""
+    colonies = np.arange(len(mice.colonies))[piece.analyses.start : piece.analyses.stop]
+    colonies = colonies[_can_be_analysed(piece.entry, mice, colony_lines(mice.controls, colonies), testing)]
+    values = dict.fromkeys(mice.line_names.column_names, pa.nulls(len(colonies), pa.string()))
+    values |= {"colony_id": mice.colonies.take(colonies), "zygosity": pa.repeat("wildtype", len(colonies))}
+    names = pa.table(values)
+    streams = line_streams(settings.seed, piece.entry.key, line_keys(names).to_pylist())
+    return _NullLines(
+        colony_lines(mice.controls, colonies), names, np.zeros(len(colonies), np.int64), streams
+    )
+
+
+def _can_be_analysed(
+    entry: SeriesEntry, mice: SeriesMice, lines: Comparisons, testing: AnalyseSettings
+) -> np.ndarray:
+    only_status = testing.model_copy(update={"analyses": ()})
+    return run_tests(entry, mice.controls, lines, only_status)["status"] == Status.OK

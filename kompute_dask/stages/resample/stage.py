@@ -1,0 +1,181 @@
+"""`resample`: the false-positive study or, with an effect planted, the power study."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kompute_dask.config.analysis import ANALYSES, AnalyseSettings, ResampleSettings
+from kompute_dask.config.job import Job
+from kompute_dask.engine import ActiveRun, Output, Step, StepRecord, Unit, part_name
+from kompute_dask.errors import InputError
+from kompute_dask.methods import METHODS
+from kompute_dask.stages.comparisons.outcomes import require_comparisons, status_counts, unmade_reasons
+from kompute_dask.stages.comparisons.pieces import Piece, plan_pieces, unit_memory, unit_seconds
+from kompute_dask.stages.ingest import SERIES_STEP
+from kompute_dask.stages.resample import rates as false_positives
+from kompute_dask.storage.schemas.results import FALSE_POSITIVES, P_HISTOGRAM, RESAMPLES
+from kompute_dask.storage.schemas.series import SeriesCatalog, SeriesEntry
+from kompute_dask.storage.store import Store
+
+_NO_COLONIES = (
+    "--null colonies needs controls from real colonies with at least --min-mice of a sex, and no series has "
+    "any ('baseline', 'unknown' and a colony that holds most controls do not count). "
+    "Give the controls' colony_id, or use --null structured or --null days."
+)
+
+
+def require(catalog: SeriesCatalog, job: Job) -> None:
+    """Refuse an input from which no line can be made. Colonies need no mutants."""
+    settings = job.settings(ResampleSettings)
+    if settings.null != "colonies":
+        require_comparisons(catalog)
+    elif not any(_count(entry, settings) for entry in catalog):
+        raise InputError(_NO_COLONIES)
+
+
+def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
+    testing, settings = job.settings(AnalyseSettings), job.settings(ResampleSettings)
+    plan = plan_pieces(catalog, lambda entry: _count(entry, settings))
+    parts = {part_name(index): pieces for index, pieces in enumerate(plan)}
+    record = _draw_and_test(run, parts, testing, settings)
+    thresholds = false_positives.thresholds_for(testing.alpha)
+    units = _rate_units(parts, thresholds, is_power=settings.effect > 0)
+    run.execute(Step("sum-rates", {}, units, after=("test-null-lines",)))
+    rates = run.store.read_table(f"{FALSE_POSITIVES.name}/{units[0].name}.parquet")
+    return _summary(record.counts, rates, testing, settings)
+
+
+def _summary(
+    counts: Mapping[str, int], rates: pa.Table, testing: AnalyseSettings, settings: ResampleSettings
+) -> list[str]:
+    how = f"{settings.repeats:,} of each analysis that can be made"
+    if settings.null == "colonies":
+        how = "each wild-type colony once; --repeats does not apply"
+    lines = [f"Resamples: {counts['resamples']:,} ({how})"]
+    if unmade := unmade_reasons(counts, testing):
+        lines.append(f"  not analysable, and so not counted: {unmade}")
+    if not len(rates):
+        advice = "  A resample turns controls into mutants, so it needs more controls than a line has mice."
+        return [*lines, advice] if unmade else lines
+    what = f"Power for an effect of {settings.effect:g} SD" if settings.effect else "False-positive rate"
+    lines.append(f"{what} at p < {testing.alpha:g} (95% interval):")
+    rows = rates.filter(
+        (pc.field("level") == "method") & (pc.field("threshold") == testing.alpha)
+    ).to_pylist()
+    for row in sorted(
+        rows, key=lambda row: (list(METHODS).index(row["method"]), ANALYSES.index(row["analysis"]))
+    ):
+        name = row["analysis"] + (", IMPC's rule" if row["rule"] == "impc" else "")
+        line = f"  {row['method']:<16}{name:<22}{row['calls']:>7,} of {row['tests']:<10,}"
+        line += f" {row['rate']:.2g} ({row['lower']:.2g} to {row['upper']:.2g})"
+        lines.append(line if settings.effect else f"{line}, {row['rate_over_nominal']:.1f} x nominal")
+    return lines
+
+
+def _count(entry: SeriesEntry, settings: ResampleSettings) -> int:
+    if settings.null == "colonies":
+        return entry.n_control_colonies
+    return entry.n_lines * settings.repeats
+
+
+def _draw_and_test(
+    run: ActiveRun, parts: Mapping[str, list[Piece]], testing: AnalyseSettings, settings: ResampleSettings
+) -> StepRecord:
+    units = [
+        Unit(
+            part,
+            _resample_part,
+            (run.store, part, pieces, testing, settings),
+            unit_seconds(pieces),
+            unit_memory(pieces),
+        )
+        for part, pieces in parts.items()
+    ]
+    is_colonies = settings.null == "colonies"
+    # Only the workers can tell whether any colony is large enough; earlier resamples must outlive a no.
+    with run.trial() if is_colonies else contextlib.nullcontext():
+        record = run.execute(
+            Step("test-null-lines", {"settings": [testing, settings]}, units, after=(SERIES_STEP,))
+        )
+        if is_colonies and not record.counts["resamples"]:
+            raise InputError(_NO_COLONIES)
+    return record
+
+
+def _resample_part(
+    _: Store,
+    series: Store,
+    part: str,
+    pieces: list[Piece],
+    testing: AnalyseSettings,
+    settings: ResampleSettings,
+) -> Output:
+    # Imported here, so that only workers load the compiler.
+    from kompute_dask.stages.resample.null_lines import resample_pieces
+
+    resamples, tally, histogram = resample_pieces(series, pieces, testing, settings)
+    files = {
+        f"{RESAMPLES.name}/{part}.parquet": resamples,
+        _tally_path(part): tally,
+        _histogram_path(part): histogram,
+    }
+    return Output(files, {"resamples": len(resamples), **status_counts(resamples)})
+
+
+def _tally_path(part: str) -> str:
+    return f"work/tallies/{part}.parquet"
+
+
+def _histogram_path(part: str) -> str:
+    return f"work/histograms/{part}.parquet"
+
+
+def _rate_units(
+    parts: Mapping[str, list[Piece]], thresholds: Sequence[float], *, is_power: bool
+) -> list[Unit]:
+    """One unit for the whole study, then one for each centre."""
+    by_centre = defaultdict(list)
+    for part, pieces in parts.items():
+        for centre in {piece.entry.phenotyping_center for piece in pieces}:
+            by_centre[centre].append(part)
+    units = [
+        Unit(
+            part_name(0), _overall_rates, (part_name(0), list(parts), thresholds, is_power), 0.01 * len(parts)
+        )
+    ]
+    for index, (centre, sources) in enumerate(sorted(by_centre.items()), 1):
+        args = (part_name(index), centre, sources, thresholds, is_power)
+        units.append(Unit(part_name(index), _centre_rates, args, 0.01 * len(sources)))
+    return units
+
+
+def _overall_rates(
+    store: Store, part: str, sources: list[str], thresholds: list[float], is_power: bool
+) -> Output:
+    tallies = pa.concat_tables(
+        false_positives.by_method(store.read_table(_tally_path(source))) for source in sources
+    )
+    rates = (
+        false_positives.rates(tallies, level, thresholds, is_power=is_power)
+        for level in ("overall", "method")
+    )
+    return Output({f"{FALSE_POSITIVES.name}/{part}.parquet": pa.concat_tables(rates)})
+
+
+def _centre_rates(
+    store: Store, part: str, centre: str, sources: list[str], thresholds: list[float], is_power: bool
+) -> Output:
+    here = [(false_positives.CENTRE, "=", centre)]
+    tallies = pa.concat_tables(store.read_table(_tally_path(source), filters=here) for source in sources)
+    levels = ("centre", "procedure", "parameter")
+    rates = (false_positives.rates(tallies, level, thresholds, is_power=is_power) for level in levels)
+    histograms = [store.read_table(_histogram_path(source), filters=here) for source in sources]
+    return Output(
+        {
+            f"{FALSE_POSITIVES.name}/{part}.parquet": pa.concat_tables(rates),
+            f"{P_HISTOGRAM.name}/{part}.parquet": false_positives.merge_histograms(histograms),
+        }
+    )

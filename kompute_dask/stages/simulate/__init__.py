@@ -1,0 +1,14 @@
+"""A synthetic release and its truth."""
+
+from kompute_dask.config.simulation import SimulateSettings
+from kompute_dask.stages.definition import Stage
+
+STAGE = Stage(
+    "simulate",
+    revision=1,
+    module=f"{__name__}.stage",
+    help="Write a synthetic release, with the truth beside it.",
+    settings=(SimulateSettings,),
+    tables=("observations", "truth"),
+    returned=2,
+)

@@ -1,0 +1,1 @@
+"""The calibrated analysis of a numeric parameter; docs/calibration.md has its equations."""

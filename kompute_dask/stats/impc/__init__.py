@@ -1,0 +1,1 @@
+"""The IMPC's standard and soft-windowed analyses."""

@@ -1,0 +1,92 @@
+"""The IMPC's standard and soft-windowed analyses of many comparisons."""
+
+import numpy as np
+
+from kompute_dask.stats.comparisons import Comparisons, Floats, Mice
+from kompute_dask.stats.compiled import inlined, kernel
+from kompute_dask.stats.impc.selection import REPORT_LENGTH, select_and_report
+from kompute_dask.stats.impc.window import FLOOR, SHARPNESSES
+from kompute_dask.stats.impc.window_search import Search, allocate_search, find_window, weigh_days
+from kompute_dask.stats.lmm.days import ControlDays, Days, allocate, cell_at, first_days, lay_out, mice_on
+from kompute_dask.stats.lmm.solver import Groups, Problem, empty_problem, with_day, with_pooled_day
+
+WINDOW_L, WINDOW_K = REPORT_LENGTH, REPORT_LENGTH + 1
+
+# Pooling days this close to weight 1 moves no reported figure by more than that.
+_FULL_WEIGHT = 1 - 1e-10
+
+
+def impc_reports(
+    controls: Mice, shared: ControlDays, comparisons: Comparisons, terms: int, *, windowed: bool
+) -> Floats:
+    """A row per comparison, laid out as `selection` reports and followed by the window."""
+    room, groups = allocate(controls, shared, comparisons)
+    reports = np.full((len(comparisons.start) - 1, REPORT_LENGTH + 2), np.nan)
+    _analyse_each(
+        controls, shared, comparisons, terms, windowed, room, groups, allocate_search(room), reports
+    )
+    return reports
+
+
+@inlined
+def _control_days(days: Days, groups: Groups) -> Problem:
+    """The days without mutants, unweighted."""
+    problem, peak = empty_problem(), 0
+    for day in range(len(days.time)):
+        if peak < len(days.peak) and days.peak[peak] == day:
+            peak += 1
+        else:
+            problem = with_pooled_day(problem, groups, cell_at(days.table, days.row[day]))
+    return problem
+
+
+@inlined
+def _weighted_control_days(days: Days, groups: Groups, search: Search, end: int) -> Problem:
+    """The days without mutants that lie above the floor. The peaks come first in the search's order."""
+    problem = empty_problem()
+    for rank in range(len(days.peak), end):
+        if search.weight[rank] >= _FULL_WEIGHT:
+            problem = with_pooled_day(problem, groups, cell_at(days.table, days.row[search.order[rank]]))
+    for rank in range(len(days.peak), end):
+        if FLOOR < search.weight[rank] < _FULL_WEIGHT:
+            day = cell_at(days.table, days.row[search.order[rank]])
+            problem = with_day(problem, groups, day, day.size, search.weight[rank])
+    return problem
+
+
+@inlined
+def _weight_variance(days: Days, search: Search, end: int) -> float:
+    """The variance of the weights over mice."""
+    mice = shortfall = squares = 0.0
+    for rank in range(len(days.time)):
+        count, short = mice_on(days, search.order[rank]), 1.0 - search.weight[rank] if rank < end else 1.0
+        mice, shortfall, squares = mice + count, shortfall + count * short, squares + count * short * short
+    return (squares - shortfall * shortfall / mice) / (mice - 1.0)
+
+
+@kernel
+def _analyse_each(
+    controls: Mice,
+    shared: ControlDays,
+    comparisons: Comparisons,
+    terms: int,
+    windowed: bool,
+    room: Days,
+    groups: Groups,
+    search: Search,
+    reports: Floats,
+) -> None:
+    for index in range(len(reports)):
+        day_count, peak_count = lay_out(controls, shared, comparisons, index, room)
+        days, report = first_days(room, day_count, peak_count), reports[index]
+        weighted, end = False, 0
+        if windowed:
+            width, sharpness = find_window(days, groups, search, terms)
+            report[WINDOW_L], report[WINDOW_K] = width, SHARPNESSES[sharpness]
+            end = weigh_days(days, search, 0, width, sharpness)
+            weighted = _weight_variance(days, search, end) >= FLOOR
+        other_days = (
+            _weighted_control_days(days, groups, search, end) if weighted else _control_days(days, groups)
+        )
+        # Where the window holds everything, the IMPC falls back on the standard model with all of its terms.
+        select_and_report(other_days, groups, days, terms, not weighted, weighted or not windowed, report)

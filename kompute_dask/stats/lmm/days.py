@@ -1,0 +1,181 @@
+"""Per-day sums: the controls' are made once, and each comparison redoes only the days that it changes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kompute_dask.stats.comparisons import Comparisons, Floats, Integers, Mice
+from kompute_dask.stats.compiled import inlined, inner_kernel, kernel
+from kompute_dask.stats.lmm.design import Cell, design_row, empty_cell, grown, merged
+from kompute_dask.stats.lmm.lanes import LANES, ROWS, load, store
+from kompute_dask.stats.lmm.solver import Groups, aligned_zeros, allocate_groups
+
+# A day that a comparison changes takes three rows of the table, at these offsets.
+ALL_MICE, CONTROLS_ONLY, MUTANTS_ONLY = range(3)
+NEVER = np.iinfo(np.int64).max
+
+
+class CellTable(NamedTuple):
+    size: Floats
+    mean: Floats
+    within: Floats
+
+
+class ControlDays(NamedTuple):
+    """The controls of day ``time[d]`` are those from ``start[d]`` to ``start[d + 1]``."""
+
+    time: Integers
+    start: Integers
+
+
+class Days(NamedTuple):
+    """The days of one comparison, ascending, and the row of each in the table."""
+
+    table: CellTable
+    time: Integers
+    row: Integers
+    peak: Integers  # which of these days have mutants
+
+
+def control_days(controls: Mice) -> ControlDays:
+    time, first = np.unique(controls.day, return_index=True)
+    return ControlDays(time, np.append(first, len(controls.day)))
+
+
+def allocate(controls: Mice, shared: ControlDays, comparisons: Comparisons) -> tuple[Days, Groups]:
+    """Room for any of the comparisons, with the controls' sums in the table's first rows."""
+    mutants = int(np.diff(comparisons.start).max())
+    peaks = min(mutants, len(np.unique(comparisons.mutants.day)))
+    changed = peaks + min(int(np.diff(comparisons.left_out_start).max()), len(shared.time))
+    rows, days = len(shared.time) + 3 * changed, len(shared.time) + peaks
+    table = CellTable(np.zeros(rows), aligned_zeros(rows, LANES), aligned_zeros(rows, ROWS, LANES))
+    _sum_controls(controls, shared, table)
+    room = Days(table, np.zeros(days, np.int64), np.zeros(days, np.int64), np.zeros(peaks, np.int64))
+    return room, allocate_groups(days, int(np.diff(shared.start).max()) + mutants)
+
+
+@inlined
+def cell_at(table: CellTable, index: int) -> Cell:
+    return Cell(table.size[index], load(table.mean, index), load(table.within, index))
+
+
+@inlined
+def put_cell(table: CellTable, index: int, cell: Cell) -> None:
+    table.size[index] = cell.size
+    store(table.mean, index, cell.mean)
+    store(table.within, index, cell.within)
+
+
+@inlined
+def _with_mouse(cell: Cell, mice: Mice, mouse: int, genotype: float) -> Cell:
+    return grown(cell, 1.0, design_row(genotype, mice.sex[mouse], mice.weight[mouse], mice.value[mouse]))
+
+
+@kernel
+def _sum_controls(controls: Mice, shared: ControlDays, table: CellTable) -> None:
+    for day in range(len(shared.time)):
+        cell = empty_cell()
+        for mouse in range(shared.start[day], shared.start[day + 1]):
+            cell = _with_mouse(cell, controls, mouse, 0.0)
+        put_cell(table, day, cell)
+
+
+@inner_kernel
+def lay_out(
+    controls: Mice, shared: ControlDays, comparisons: Comparisons, index: int, room: Days
+) -> tuple[int, int]:
+    """Merge a comparison's mutants into the controls' days. Returns the numbers of days and of peaks."""
+    mutants, left_out = comparisons.mutants, comparisons.left_out
+    mutant, last_mutant = comparisons.start[index], comparisons.start[index + 1]
+    skip, last_skip = comparisons.left_out_start[index], comparisons.left_out_start[index + 1]
+    day = days = peaks = 0
+    free_row = len(shared.time)
+    while day < len(shared.time) or mutant < last_mutant:
+        control_time = shared.time[day] if day < len(shared.time) else NEVER
+        mutant_time = mutants.day[mutant] if mutant < last_mutant else NEVER
+        room.time[days] = time = min(control_time, mutant_time)
+        if time < mutant_time and (skip == last_skip or left_out[skip] >= shared.start[day + 1]):
+            room.row[days] = day
+            day, days = day + 1, days + 1
+            continue
+
+        kept, line = empty_cell(), empty_cell()
+        if time == control_time:
+            for mouse in range(shared.start[day], shared.start[day + 1]):
+                if skip < last_skip and left_out[skip] == mouse:
+                    skip += 1
+                else:
+                    kept = _with_mouse(kept, controls, mouse, 0.0)
+            day += 1
+        while mutant < last_mutant and mutants.day[mutant] == time:
+            line = _with_mouse(line, mutants, mutant, 1.0)
+            mutant += 1
+        if line.size > 0:
+            room.peak[peaks] = days
+            peaks += 1
+        if kept.size + line.size > 0:
+            put_cell(room.table, free_row + ALL_MICE, merged(kept, line, 1.0))
+            put_cell(room.table, free_row + CONTROLS_ONLY, kept)
+            put_cell(room.table, free_row + MUTANTS_ONLY, line)
+            room.row[days] = free_row
+            free_row, days = free_row + 3, days + 1
+    return days, peaks
+
+
+@kernel
+def first_days(room: Days, days: int, peaks: int) -> Days:
+    return Days(room.table, room.time[:days], room.row[:days], room.peak[:peaks])
+
+
+@inlined
+def mice_on(days: Days, day: int) -> float:
+    return days.table.size[days.row[day]]
+
+
+@inlined
+def mutant_count(days: Days) -> float:
+    count = 0.0
+    for day in days.peak:
+        count += days.table.size[days.row[day] + MUTANTS_ONLY]
+    return count
+
+
+@inner_kernel
+def order_by_distance(time: Integers, peak: Integers, distance: Integers, order: Integers) -> None:
+    """Each day's distance from its nearest peak, and the days from nearest to farthest."""
+    after = 0
+    for day in range(len(time)):
+        while after < len(peak) - 1 and peak[after] < day:
+            after += 1
+        before = max(after - 1, 0)
+        distance[day] = min(abs(time[peak[after]] - time[day]), abs(time[day] - time[peak[before]]))
+    _radix_order(distance[: len(time)], order)
+
+
+@inner_kernel
+def _radix_order(keys: Integers, order: Integers) -> None:
+    """Stable order of keys ≥ 0. `order` has room for two orders and `RADIX_ROOM` more."""
+    count, largest = len(keys), 0
+    spare, starts = order[count : 2 * count], order[2 * count : 2 * count + RADIX_ROOM]
+    for item in range(count):
+        order[item] = item
+        largest = max(largest, keys[item])
+    shift = 0
+    while largest >> shift:
+        for digit in range(RADIX_ROOM):
+            starts[digit] = 0
+        for item in range(count):
+            spare[item] = order[item]
+            starts[(keys[item] >> shift & _DIGIT) + 1] += 1
+        for digit in range(_DIGIT):
+            starts[digit + 1] += starts[digit]
+        for item in spare:
+            digit = keys[item] >> shift & _DIGIT
+            order[starts[digit]] = item
+            starts[digit] += 1
+        shift += _DIGIT_BITS
+
+
+_DIGIT_BITS = 6
+_DIGIT = (1 << _DIGIT_BITS) - 1
+RADIX_ROOM = _DIGIT + 2

@@ -1,0 +1,180 @@
+"""Ingested observations: one row per mouse and series, and the catalog that says where each series is."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from kompute_dask.methods import METHOD_NAMES
+from kompute_dask.storage.schemas.schema import Column, TableSchema
+from kompute_dask.storage.store import Store
+
+MAX_SERIES_MICE = 1_000_000
+FILE_ORDER_FOLDER = "work/file-order"
+
+_TEXT = pa.string()
+_SERIES_ID = Column("series_id", pa.int32(), "Number of the series, which joins `series` to `catalog`")
+
+KEY_COLUMNS = (
+    Column("phenotyping_center", _TEXT, "Centre that measured the mice"),
+    Column("pipeline_stable_id", _TEXT, "Pipeline; its name where the input has no id"),
+    Column("procedure_stable_id", _TEXT, "Procedure; its name where the input has no id"),
+    Column("parameter_stable_id", _TEXT, "Parameter; its name where the input has no id"),
+    Column("strain_accession_id", _TEXT, "Background strain; its name where the input has no id"),
+    Column("metadata_group", _TEXT, "Equipment and conditions that split an analysis"),
+    Column("life_stage_name", _TEXT, "Life stage"),
+)
+NAME_COLUMNS = (
+    Column("pipeline_name", _TEXT, "Name of the pipeline"),
+    Column("procedure_name", _TEXT, "Name of the procedure"),
+    Column("parameter_name", _TEXT, "Name of the parameter"),
+    Column("strain_name", _TEXT, "Name of the background strain"),
+)
+GENE_COLUMNS = (
+    Column("gene_symbol", _TEXT, "Gene of the line; null for controls"),
+    Column("gene_accession_id", _TEXT, "MGI id of the gene"),
+    Column("allele_symbol", _TEXT, "Allele of the line"),
+    Column("allele_accession_id", _TEXT, "MGI id of the allele"),
+)
+MOUSE_COLUMNS = (
+    Column("mouse_id", _TEXT, "The centre's name for the mouse; null where the input has none"),
+    Column("is_control", pa.bool_(), "Whether the mouse is a control"),
+    Column("sex", pa.int8(), "0 for a female, 1 for a male"),
+    Column("day", pa.int32(), "Day of the test, counted from 1970-01-01; null for a control without a date"),
+    Column("value", pa.float64(), "The measurement; null for a categorical parameter"),
+    Column("category", _TEXT, "The category; null for a numeric parameter"),
+    Column("weight", pa.float64(), "Body weight, where known"),
+    Column("colony_id", _TEXT, "Colony; null for a control of no known colony"),
+    Column("zygosity", _TEXT, "Zygosity of a mutant; null for controls"),
+)
+SERIES_KEY = tuple(column.name for column in KEY_COLUMNS)
+SERIES_NAMES = tuple(column.name for column in NAME_COLUMNS)
+GENE_NAMES = tuple(column.name for column in GENE_COLUMNS)
+
+SERIES = TableSchema(
+    "series",
+    "The observations that were used: one row per mouse and series, in order of series and day.",
+    (_SERIES_ID, *MOUSE_COLUMNS, *GENE_COLUMNS),
+)
+CATALOG = TableSchema(
+    "catalog",
+    "One row per series. A key column that the input lacks is an empty string.",
+    (
+        _SERIES_ID,
+        *KEY_COLUMNS,
+        *NAME_COLUMNS,
+        Column("method", _TEXT, METHOD_NAMES),
+        Column("n_controls", pa.int32(), "Controls with a date"),
+        Column("n_undated_controls", pa.int32(), "Controls without one, which only `correlate` uses"),
+        Column("n_mutants", pa.int32(), "Mutants"),
+        Column("n_lines", pa.int32(), "Lines: pairs of colony and zygosity among the mutants"),
+        Column("n_days", pa.int32(), "Days on which a mouse was tested"),
+        Column("n_control_colonies", pa.int32(), "Known colonies among the controls with a date"),
+        Column("path", _TEXT, "File that holds the series"),
+        Column("row_group", pa.int32(), "Its Parquet row group"),
+        Column("first_row", pa.int32(), "Its first row within that group"),
+    ),
+)
+CONFLICTS = TableSchema(
+    "conflicts",
+    "Rows that give one mouse different data in one series.",
+    (
+        *KEY_COLUMNS,
+        *MOUSE_COLUMNS,
+        Column(
+            "resolution",
+            _TEXT,
+            "`averaged`; `set_aside` where the rows disagree on group, sex, line or category",
+        ),
+    ),
+)
+FILE_ORDER = TableSchema(
+    "file_order",
+    "What depends on the order of the input, row for row with `series`.",
+    (
+        Column("position", pa.int64(), "Place of the mouse's first row; rises through the input"),
+        Column("first_value", pa.float64(), "The value in that row"),
+    ),
+)
+
+
+class SeriesEntry(NamedTuple):
+    """A row of the catalog; see `CATALOG` for the meanings."""
+
+    series_id: int
+    phenotyping_center: str
+    pipeline_stable_id: str
+    procedure_stable_id: str
+    parameter_stable_id: str
+    strain_accession_id: str
+    metadata_group: str
+    life_stage_name: str
+    pipeline_name: str | None
+    procedure_name: str | None
+    parameter_name: str | None
+    strain_name: str | None
+    method: str
+    n_controls: int
+    n_undated_controls: int
+    n_mutants: int
+    n_lines: int
+    n_days: int
+    n_control_colonies: int
+    path: str
+    row_group: int
+    first_row: int
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """The values of `SERIES_KEY`. Unlike `series_id`, they do not depend on what else was loaded."""
+        return tuple(getattr(self, name) for name in SERIES_KEY)
+
+    @property
+    def n_rows(self) -> int:
+        return self.n_controls + self.n_undated_controls + self.n_mutants
+
+
+@dataclass(frozen=True)
+class SeriesCatalog:
+    """Every series of a run, in the order of its key and of the files."""
+
+    table: pa.Table
+
+    @classmethod
+    def load(cls, store: Store, files: Iterable[str]) -> "SeriesCatalog":
+        """Open the catalog, given the paths that the ingest stage wrote."""
+        parts = sorted(path for path in files if path.startswith(f"{CATALOG.name}/"))
+        return cls(
+            pa.concat_tables([CATALOG.arrow.empty_table(), *(CATALOG.read(store, part) for part in parts)])
+        )
+
+    def __len__(self) -> int:
+        return self.table.num_rows
+
+    def __iter__(self) -> Iterator[SeriesEntry]:
+        for batch in self.table.to_batches():
+            yield from map(SeriesEntry._make, zip(*batch.to_pydict().values(), strict=True))
+
+
+def read_series(store: Store, entry: SeriesEntry, columns: Sequence[str] | None = None) -> pa.Table:
+    """The mice of one series, with the columns of `SERIES`, sorted by day; undated controls come last."""
+    return next(read_each_series(store, [entry], columns))
+
+
+def read_each_series(
+    store: Store,
+    entries: Iterable[SeriesEntry],
+    columns: Sequence[str] | None = None,
+    schema: TableSchema = SERIES,
+) -> Iterator[pa.Table]:
+    """`read_series` for each entry in turn. Small neighbours in the catalog share one read."""
+    for (path, row_group), neighbours in groupby(entries, lambda entry: (entry.path, entry.row_group)):
+        rows = schema.read(store, path, columns, row_groups=[row_group])
+        for entry in neighbours:
+            yield rows.slice(entry.first_row, entry.n_rows)
+
+
+def file_order_path(series_path: str) -> str:
+    return FILE_ORDER_FOLDER + series_path.removeprefix(SERIES.name)

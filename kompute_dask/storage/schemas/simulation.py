@@ -1,0 +1,26 @@
+"""The table that `simulate` writes beside its observations."""
+
+import pyarrow as pa
+
+from kompute_dask.methods import METHOD_NAMES
+from kompute_dask.storage.schemas.schema import Column, TableSchema
+
+TRUTH = TableSchema(
+    "truth",
+    "What `simulate` planted: one row per line and parameter, measured or not. Time series have none.",
+    (
+        Column("phenotyping_center", pa.string(), "The line's centre."),
+        Column("procedure_stable_id", pa.string(), "The procedure."),
+        Column("parameter_stable_id", pa.string(), "The parameter."),
+        Column("colony_id", pa.string(), "With `zygosity`, the line."),
+        Column("zygosity", pa.string(), "A gene's lines all have the same effects."),
+        Column("gene_symbol", pa.string(), "The line's gene."),
+        Column("method", pa.string(), METHOD_NAMES),
+        Column("measured", pa.bool_(), "Whether the line has any value of this parameter."),
+        Column("females_measured", pa.int64(), "Female mutants with a value."),
+        Column("males_measured", pa.int64(), "Male mutants with a value."),
+        Column("true_effect", pa.float64(), "The signed shift in standard deviations; 0 for no effect."),
+        Column("true_shift", pa.float64(), "The same in the parameter's units; null for categories."),
+        Column("true_sex", pa.string(), "`both`, `female` or `male`; null for no effect."),
+    ),
+)

@@ -1,0 +1,243 @@
+"""An output folder, on disk or in an object store, whose files are whole or absent."""
+
+import contextlib
+import errno
+import hashlib
+import json
+import os
+import posixpath
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import fsspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from kompute_dask.errors import InputError, RunError
+from kompute_dask.storage.credentials import has_credentials, redact
+from kompute_dask.storage.retry import retrying
+
+Result = TypeVar("Result")
+
+# Unfinished files also start with a dot, which makes Parquet readers pass over them.
+UNFINISHED_SUFFIX = ".kompute-dask-unfinished"
+
+
+@dataclass(frozen=True)
+class Checksum:
+    """A file's size and MD5. S3 lists the same digest as the ETag, so checking needs no download."""
+
+    size: int
+    md5: str
+
+    @classmethod
+    def of(cls, content: bytes) -> "Checksum":
+        return cls(len(content), _md5(content).hexdigest())
+
+
+def _md5(content: bytes = b"") -> Any:
+    return hashlib.md5(content, usedforsecurity=False)
+
+
+def parquet_bytes(tables: pa.Table | Sequence[pa.Table]) -> bytes:
+    """Encode one table, or several of one schema with a row group each."""
+    groups = [tables] if isinstance(tables, pa.Table) else tables
+    schema, sink = groups[0].schema, pa.BufferOutputStream()
+    # Floats seldom repeat, and trying a dictionary on them doubles the cost of writing.
+    repeating = [column.name for column in schema if not pa.types.is_floating(column.type)]
+    with pq.ParquetWriter(
+        sink, schema, compression="zstd", use_dictionary=repeating, write_page_checksum=True
+    ) as writer:
+        for group in groups:
+            writer.write_table(group, None if group is tables else max(group.num_rows, 1))
+    return sink.getvalue().to_pybytes()
+
+
+def filesystem(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
+    """The file system and path of a URL. Listings are never cached: other machines write there too."""
+    options: dict[str, Any] = {"use_listings_cache": False} if "://" in url else {}
+    if url.startswith(("s3://", "s3a://")):
+        # One layer of retries is enough, and ours says what it is waiting for.
+        configured = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
+        options["config_kwargs"] = {"retries": {"total_max_attempts": 1}, **configured}
+    return fsspec.core.url_to_fs(url, **options)
+
+
+@dataclass(frozen=True)
+class Store:
+    """A folder, with paths relative to it. It holds only its address, so it can be sent to workers."""
+
+    url: str
+
+    @classmethod
+    def at(cls, location: str | os.PathLike[str]) -> "Store":
+        """The store at a path or URL as a user typed it."""
+        text = os.fspath(location).removeprefix("file://")
+        if "://" not in text:
+            return cls(os.path.abspath(os.path.expanduser(text)))
+        if has_credentials(text):
+            raise InputError(
+                f"{redact(text)} has credentials in it. Leave them out of the URL and give them to the "
+                "driver and the workers through the environment (AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY)."
+            )
+        try:
+            filesystem(text)
+        except (ValueError, ImportError) as error:
+            raise InputError(f"Cannot use {text}: {error}. Give a folder or an s3:// URL.") from None
+        return cls(text.rstrip("/"))
+
+    @property
+    def is_local(self) -> bool:
+        return "://" not in self.url
+
+    def locate(self, path: str) -> str:
+        """The full path or URL of a file, for messages and for other libraries."""
+        return f"{self.url}/{path}" if path else self.url
+
+    def child(self, folder: str) -> "Store":
+        return Store(self.locate(folder))
+
+    def exists(self, path: str) -> bool:
+        return self._call(path, lambda fs, full: fs.exists(full))
+
+    def read_bytes(self, path: str) -> bytes:
+        return self._call(path, lambda fs, full: fs.cat_file(full))
+
+    def read_json(self, path: str) -> Any:
+        """The file's content, or None if it is absent or damaged."""
+        try:
+            return json.loads(self.read_bytes(path))
+        except (FileNotFoundError, NotADirectoryError, json.JSONDecodeError, UnicodeDecodeError):
+            return None
+
+    def read_table(
+        self,
+        path: str,
+        columns: Sequence[str] | None = None,
+        row_groups: Sequence[int] | None = None,
+        filters: Any = None,
+        schema: pa.Schema | None = None,
+    ) -> pa.Table:
+        """Read some row groups of a Parquet file, or the rows that `filters` picks, as in pyarrow.
+
+        Columns of `schema` that the file lacks are null.
+        """
+        wanted = None if columns is None else list(columns)
+        options = {"page_checksum_verification": True}
+
+        def read(fs: fsspec.AbstractFileSystem, full: str) -> pa.Table:
+            with pa.OSFile(full) if self.is_local else fs.open(full, cache_type="none") as source:
+                if filters is not None:
+                    return pq.read_table(
+                        source, columns=wanted, filters=filters, schema=schema, use_threads=False, **options
+                    )
+                file = pq.ParquetFile(source, pre_buffer=not self.is_local, **options)
+                groups = range(file.num_row_groups) if row_groups is None else row_groups
+                table = file.read_row_groups(groups, wanted, use_threads=False)
+                return table if schema is None else _completed(table, schema, wanted or schema.names)
+
+        return self._call(path, read)
+
+    def write_bytes(self, path: str, content: bytes) -> None:
+        if self.is_local:
+            self._call(path, lambda fs, full: _replace_file(Path(full), content))
+        else:
+            self._call(path, lambda fs, full: fs.pipe_file(full, content))
+
+    def write_json(self, path: str, content: Any) -> None:
+        self.write_bytes(path, json.dumps(content, indent=1).encode() + b"\n")
+
+    def move_to(self, other: "Store", path: str) -> None:
+        """Move a file to the same path in another store of the same kind."""
+        if self.is_local:
+            os.renames(self.locate(path), other.locate(path))
+        else:
+            self._call(path, lambda fs, full: fs.cp_file(full, other.locate(path)))
+            self.remove([path])
+
+    def remove(self, paths: Iterable[str]) -> None:
+        """Remove these files if they exist, and the folders that this leaves empty."""
+        for path in paths:
+            with contextlib.suppress(FileNotFoundError):
+                self._call(path, lambda fs, full: fs.rm_file(full))
+            self.prune(posixpath.dirname(path))
+
+    def prune(self, folder: str) -> None:
+        """Remove a folder and its parents for as long as they are empty."""
+        with contextlib.suppress(OSError):
+            while folder and self.is_local:
+                os.rmdir(self.locate(folder))
+                folder = posixpath.dirname(folder)
+
+    def listing(self, folder: str) -> dict[str, dict[str, Any]]:
+        """fsspec's details of each entry directly in a folder, by path."""
+        try:
+            entries = self._call(folder, lambda fs, full: fs.ls(full, detail=True))
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+        return {
+            posixpath.join(folder, posixpath.basename(entry["name"].rstrip("/"))): entry for entry in entries
+        }
+
+    def present(self, paths: Iterable[str]) -> dict[str, dict[str, Any]]:
+        """fsspec's details of those of the files that exist, at the cost of one listing per folder."""
+        wanted = set(paths)
+        listings = map(self.listing, {posixpath.dirname(path) for path in wanted})
+        return {path: entry for listing in listings for path, entry in listing.items() if path in wanted}
+
+    def damaged(self, files: Mapping[str, Checksum]) -> set[str]:
+        """Those of the files that are absent or no longer what was written."""
+        found = self.present(files)
+        return {
+            path for path, expected in files.items() if not self._matches(path, found.get(path), expected)
+        }
+
+    def sweep(self, folders: Iterable[str]) -> None:
+        """Remove what killed writers left unfinished."""
+        for folder in folders if self.is_local else ():
+            self.remove([path for path in self.listing(folder) if path.endswith(UNFINISHED_SUFFIX)])
+
+    def _matches(self, path: str, entry: Mapping[str, Any] | None, expected: Checksum) -> bool:
+        def digest(fs: fsspec.AbstractFileSystem, full: str) -> str:
+            with fs.open(full) as file:
+                md5 = _md5()
+                while block := file.read(1 << 23):
+                    md5.update(block)
+            return md5.hexdigest()
+
+        if entry is None or entry["size"] != expected.size:
+            return False
+        try:
+            return (
+                entry.get("ETag", "").strip('"') == expected.md5 or self._call(path, digest) == expected.md5
+            )
+        except FileNotFoundError:
+            return False
+
+    def _call(self, path: str, action: Callable[[fsspec.AbstractFileSystem, str], Result]) -> Result:
+        fs, root = filesystem(self.url)
+        try:
+            return retrying(lambda: action(fs, f"{root}/{path}" if path else root), self.url)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise RunError(f"No space is left to write {self.locate(path)}. Free some.") from None
+            raise
+
+
+def _replace_file(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(f".{uuid.uuid4().hex}{UNFINISHED_SUFFIX}")
+    try:
+        unfinished.write_bytes(content)
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def _completed(table: pa.Table, schema: pa.Schema, names: list[str]) -> pa.Table:
+    for name in set(names) - set(table.column_names):
+        table = table.append_column(schema.field(name), pa.nulls(len(table), schema.field(name).type))
+    return table.select(names)

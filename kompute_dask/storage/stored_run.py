@@ -1,0 +1,163 @@
+"""The one reader of a stored run, which gives any format today's columns and settings."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from kompute_dask.config.analysis import AnalyseSettings
+from kompute_dask.config.base import Settings
+from kompute_dask.errors import InputError, RunError
+from kompute_dask.storage.formats import upgraded_manifest
+from kompute_dask.storage.schemas import SCHEMAS
+from kompute_dask.storage.schemas.series import CATALOG, SeriesCatalog
+from kompute_dask.storage.store import Checksum, Store
+
+MANIFEST = "manifest.json"
+PRODUCT = "kompute-dask"
+
+Group = TypeVar("Group", bound=Settings)
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    """Every row that was read is either used or set aside for a reason."""
+
+    read: int
+    used: int
+    set_aside: Mapping[str, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # Plain ints in a fixed order, whatever NumPy or Arrow gave.
+        reasons = {reason: int(rows) for reason, rows in sorted(self.set_aside.items()) if rows}
+        object.__setattr__(self, "set_aside", reasons)
+        object.__setattr__(self, "read", int(self.read))
+        object.__setattr__(self, "used", int(self.used))
+        if self.read != self.used + sum(reasons.values()):
+            raise ValueError(f"Rows do not add up: {self}")
+
+    @classmethod
+    def total(cls, parts: Iterable["RowCounts"]) -> "RowCounts":
+        read, used, set_aside = 0, 0, Counter[str]()
+        for part in parts:
+            read += part.read
+            used += part.used
+            set_aside.update(part.set_aside)
+        return cls(read, used, set_aside)
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """The finished steps of a run. `content` is its manifest; docs/runs.md lists the keys."""
+
+    store: Store
+    content: Mapping[str, Any]
+
+    @property
+    def stages(self) -> Mapping[str, Mapping[str, Any]]:
+        return self.content["stages"]
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        return self.content["settings"]
+
+    @property
+    def rows(self) -> RowCounts:
+        return RowCounts(**self.content["rows"])
+
+    def steps_of(self, stage: str) -> list[Mapping[str, Any]]:
+        return [step for step in self.stages.values() if step["stage"] == stage]
+
+    def recorded(self, stage: str, kind: str) -> dict[str, Any]:
+        """The `counts`, `notes` or `settings` of a stage's steps; empty if the run lacks the stage."""
+        return {key: value for step in self.steps_of(stage) for key, value in step[kind].items()}
+
+    def settings_of(self, group: type[Group], *stages: str) -> Group:
+        """The settings of the first of these stages that the run has, with the defaults where it has none."""
+        stored = next(filter(None, (self.recorded(stage, "settings") for stage in stages)), dict[str, Any]())
+        return group(**{name: value for name, value in stored.items() if name in group.model_fields})
+
+    @property
+    def testing(self) -> AnalyseSettings:
+        """The settings behind the results or, in a run without any, behind the resamples."""
+        return self.settings_of(AnalyseSettings, "analyse", "resample")
+
+    def catalog(self) -> SeriesCatalog:
+        return SeriesCatalog.load(self.store, self.parts(CATALOG.name) if self.has(CATALOG.name) else [])
+
+    def writers(self, name: str) -> list[str]:
+        """The steps that wrote a table or file."""
+        files = self.files(name).keys()
+        return [name for name, step in self.stages.items() if not files.isdisjoint(step["files"])]
+
+    def files(self, name: str) -> dict[str, Checksum]:
+        """The parts of a table such as "results", or the one file of that name. Empty if there are none."""
+        return {
+            path: Checksum(**checksum)
+            for step in self.stages.values()
+            for path, checksum in step["files"].items()
+            if path == name or path.startswith(f"{name}/")
+        }
+
+    def has(self, name: str) -> bool:
+        return bool(self.files(name))
+
+    def parts(self, table: str) -> list[str]:
+        """The paths of a table's parts, in order, once all are seen to be there at their right size."""
+        files = self.files(table)
+        if not files:
+            raise InputError(f"{self.store.url} has no {table}. Run the stage that writes it first.")
+        found = self.store.present(files)
+        for path, checksum in files.items():
+            if found.get(path, {}).get("size") != checksum.size:
+                raise InputError(
+                    f"{self.store.locate(path)} is missing or damaged. "
+                    "Repeat the command that wrote it; only that part is redone."
+                )
+        return sorted(files)
+
+    def scan(
+        self, table: str, columns: Sequence[str] | None = None, filters: Any = None
+    ) -> Iterator[pa.Table]:
+        """A table, one part at a time."""
+        for path in self.parts(table):
+            yield read_part(self.store, path, columns, filters)
+
+    def read(self, table: str, columns: Sequence[str] | None = None, filters: Any = None) -> pa.Table:
+        """A small table, or a small selection of a large one."""
+        return pa.concat_tables(self.scan(table, columns, filters))
+
+
+def read_part(store: Store, path: str, columns: Sequence[str] | None = None, filters: Any = None) -> pa.Table:
+    """One file of any table, with today's columns."""
+    schema = SCHEMAS.get(path.partition("/")[0])
+    return store.read_table(path, columns, filters=filters, schema=schema.arrow if schema else None)
+
+
+def find_stored_run(store: Store) -> StoredRun | None:
+    """The run in a folder, or None if the folder holds no finished run."""
+    try:
+        content = store.read_json(MANIFEST)
+    except RunError:
+        raise
+    except Exception as error:  # Each storage client has its own classes for a refusal or a bad name.
+        fix = "" if store.is_local else ", and the AWS keys and endpoint in the environment"
+        raise InputError(f"Cannot read {store.url} ({error}). Check the name{fix}.") from None
+    if not isinstance(content, dict) or content.get("product") != PRODUCT:
+        return None
+    return StoredRun(store, upgraded_manifest(content, store.locate(MANIFEST)))
+
+
+def open_stored_run(location: str | os.PathLike[str]) -> StoredRun:
+    """Open the finished run in a folder or at a URL."""
+    store = Store.at(location)
+    run = find_stored_run(store)
+    if run is None:
+        raise InputError(
+            f"{store.url} holds no finished run: it has no readable {MANIFEST}. Give the --out of an earlier "
+            "command; if that was interrupted, repeat it."
+        )
+    return run
