@@ -52,7 +52,7 @@ class SeriesView:
         order = np.append(split.control_rows, split.mutant_rows)
         self.analyses = analyses
         self.n_controls = len(split.control_rows)
-        self.mice = Mice._make(map(np.append, split.controls, split.lines.mutants))
+        self.mice = Mice._make(map(np.concatenate, zip(split.controls, split.lines.mutants, strict=True)))
         self.ids = rows["mouse_id"].take(order)
         self.categories: list[str] = split.categories.to_pylist()
         self.arrival = arrivals(entry, late)[order]

@@ -9,7 +9,7 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
 FEMALE, MALE = 0, 1
-NO_COLONY = -1
+NO_COLONY = NO_LITTER = -1
 
 
 class Mice(NamedTuple):
@@ -20,9 +20,11 @@ class Mice(NamedTuple):
     value: Floats  # finite; for a categorical parameter, the category's number from 0
     weight: Floats  # body weight, NaN where unknown
     colony: Integers  # equal for mice of one colony, else NO_COLONY
+    litter: Integers  # equal for mice that the input names as littermates, of any genotype; else NO_LITTER
+    covariates: Floats  # by mouse and column; a category is several columns of 0 and 1; NaN where unknown
 
     def take(self, rows: NDArray[np.int64] | NDArray[np.bool_] | slice) -> "Mice":
-        return Mice(self.day[rows], self.sex[rows], self.value[rows], self.weight[rows], self.colony[rows])
+        return Mice._make(column[rows] for column in self)
 
 
 class Comparisons(NamedTuple):
@@ -42,3 +44,8 @@ class Comparisons(NamedTuple):
 def real_lines(mutants: Mice, start: Integers) -> Comparisons:
     """Comparisons that use every control."""
     return Comparisons(mutants, start, np.empty(0, np.int64), np.zeros(len(start), np.int64))
+
+
+def plain_mice(day: Integers, sex: Integers, value: Floats, weight: Floats, colony: Integers) -> Mice:
+    """Mice without named litters or covariates."""
+    return Mice(day, sex, value, weight, colony, np.full(len(day), NO_LITTER), np.empty((len(day), 0)))

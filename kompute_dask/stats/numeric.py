@@ -25,6 +25,7 @@ def analyse_lines(
     alpha: float,
     analyses: Collection[str],
     adjust_for_weight: bool,
+    is_dated: bool = True,
 ) -> Columns:
     """Result columns by name, with an entry per comparison and NaN for what is missing.
 

@@ -34,6 +34,14 @@ class EffectSex(IntEnum):
     MALE = 2
 
 
+class Direction(IntEnum):
+    """How a line differs. `ABNORMAL` is a difference without one clear shift."""
+
+    ABNORMAL = 0
+    INCREASED = 1
+    DECREASED = 2
+
+
 # A result is flagged when most of its mutants have no control within this many days.
 NEAR_DAYS = 30
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kompute_dask.stats.comparisons import NO_COLONY, Comparisons, Integers, Mice, real_lines
+from kompute_dask.stats.comparisons import NO_COLONY, NO_LITTER, Comparisons, Integers, Mice, real_lines
 from kompute_dask.storage.schemas.results import LINE_KEY_COLUMNS, LINE_NAME_COLUMNS
 from kompute_dask.storage.schemas.series import SeriesEntry
 
@@ -50,6 +50,10 @@ def series_mice(rows: pa.Table, *, is_categorical: bool) -> SeriesMice:
         value=value.to_numpy().astype(np.float64),
         weight=rows["weight"].to_numpy().astype(np.float64),
         colony=np.full(len(rows), NO_COLONY),
+        litter=pc.fill_null(pc.index_in(rows["litter"], _sorted_names(rows["litter"])), NO_LITTER)
+        .to_numpy()
+        .astype(np.int64),
+        covariates=np.empty((len(rows), 0)),
     )
     colonies, colony = _colonies(rows["colony_id"].take(control_rows))
     keys = line_keys(rows.select(LINE_KEY).take(mutant_rows))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from kompute_dask.stats.comparisons import NO_COLONY, Mice, real_lines
+from kompute_dask.stats.comparisons import NO_COLONY, plain_mice, real_lines
 from kompute_dask.stats.fdr import q_value_steps
 from kompute_dask.stats.rates import periods_of, rate_intervals
 from kompute_dask.stats.resampling.streams import line_streams, repeat_streams
@@ -33,7 +33,7 @@ def simulated_study(seed, parameters, repeats, days=1100, pattern=(0, 0, 0, 14, 
     day = np.repeat(np.arange(0, days, 7), 6)
     n, m = len(day), len(pattern)
     shared = random.standard_t(5, n) + 0.4 * random.normal(size=days)[day]
-    controls = Mice(day, np.zeros(n, np.int64), shared, np.full(n, np.nan), np.full(n, NO_COLONY))
+    controls = plain_mice(day, np.zeros(n, np.int64), shared, np.full(n, np.nan), np.full(n, NO_COLONY))
     real = real_lines(controls.take(slice(m))._replace(day=np.array(pattern)), np.array([0, m]))
     tests, calls = np.zeros(100, np.int64), np.zeros((100, 4), np.int64)
     for parameter in range(parameters):

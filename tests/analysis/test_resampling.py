@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from kompute_dask.stats.comparisons import NO_COLONY, Mice, real_lines
+from kompute_dask.stats.comparisons import NO_COLONY, plain_mice, real_lines
 from kompute_dask.stats.resampling.colonies import colony_lines
 from kompute_dask.stats.resampling.effects import shift_categories, shift_values
 from kompute_dask.stats.resampling.streams import line_streams, repeat_streams
@@ -13,7 +13,7 @@ def mice(day, sex, value=None):
     day = np.asarray(day, np.int64)
     value = np.arange(len(day), dtype=float) if value is None else np.asarray(value, float)
     sex = np.broadcast_to(sex, day.shape).astype(np.int64)
-    return Mice(day, sex, value, np.full(len(day), np.nan), np.full(len(day), NO_COLONY))
+    return plain_mice(day, sex, value, np.full(len(day), np.nan), np.full(len(day), NO_COLONY))
 
 
 def streams(repeats, seed=0):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from kompute_dask.stats.comparisons import NO_COLONY, Mice, real_lines
+from kompute_dask.stats.comparisons import NO_COLONY, Mice, plain_mice, real_lines
 from kompute_dask.stats.exact.analysis import analyse_categories, analyse_reference_ranges
 from kompute_dask.stats.resampling import effects, streams
 from kompute_dask.stats.resampling.structured import structured_lines
@@ -14,7 +14,7 @@ ALL = ("standard", "windowed", "calibrated")
 def mice(day, sex, value):
     order = np.argsort(day, stable=True)
     day, sex = (np.asarray(column, np.int64)[order] for column in (day, sex))
-    return Mice(
+    return plain_mice(
         day, sex, np.asarray(value, float)[order], np.full(len(day), np.nan), np.full(len(day), NO_COLONY)
     )
 

@@ -12,7 +12,10 @@ FLOOR = 10 * np.sqrt(np.finfo(float).eps)
 
 def as_frame(controls, mutants):
     mice = pd.concat(
-        [pd.DataFrame(some._asdict()).assign(Genotype=g) for g, some in enumerate([controls, mutants])]
+        [
+            pd.DataFrame(dict(zip(some._fields[:5], some, strict=False))).assign(Genotype=g)
+            for g, some in enumerate([controls, mutants])
+        ]
     )
     return mice.assign(Intercept=1.0, Sex=mice.sex, Weight=mice.weight, w=1.0).assign(
         **{"Genotype:Sex": mice.Genotype * mice.sex}

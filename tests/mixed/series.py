@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kompute_dask.stats.comparisons import NO_COLONY, Mice, real_lines
+from kompute_dask.stats.comparisons import NO_COLONY, plain_mice, real_lines
 from kompute_dask.stats.numeric import analyse_lines
 
 ALL = ("standard", "windowed", "calibrated")
@@ -38,7 +38,7 @@ def make_series(
     value = rng.normal(0, day_sd, span)[day] + rng.normal(0, litter_sd, litter.max() + 1)[litter]
     value += rng.normal(size=len(day)) + 0.5 * sex + (0.3 * weight if weighed else 0)
     value = distort(value, day, rng) if distort else value + np.sin(day / span * 5)
-    mice = Mice(day, sex, value, weight, np.append(colony, np.full(lines * mutants, NO_COLONY)))
+    mice = plain_mice(day, sex, value, weight, np.append(colony, np.full(lines * mutants, NO_COLONY)))
     return mice.take(slice(len(colony))), real_lines(
         mice.take(slice(len(colony), None)), np.arange(lines + 1) * mutants
     )

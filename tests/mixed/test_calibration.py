@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kompute_dask.stats.comparisons import MALE, NO_COLONY, Mice, real_lines
+from kompute_dask.stats.comparisons import MALE, NO_COLONY, plain_mice, real_lines
 from kompute_dask.stats.outcomes import EffectSex
 from tests.mixed.series import analyse, make_series, with_mutants
 
@@ -95,7 +95,7 @@ def small_studies(effect, reshape=lambda y: y, studies=250, lines=20):
         litter = np.append(np.arange(30) // 3, 10 + np.arange(18 * lines) // 6)
         value = rng.normal(0, 0.4, 15)[day] + rng.normal(0, 0.45, litter[-1] + 1)[litter]
         value = reshape(value + rng.normal(size=len(day))) + effect * (litter >= 10)
-        mice = Mice(day, np.arange(len(day)) % 2, value, np.nan * value, np.full(len(day), NO_COLONY))
+        mice = plain_mice(day, np.arange(len(day)) % 2, value, np.nan * value, np.full(len(day), NO_COLONY))
         comparisons = real_lines(mice.take(slice(30, None)), np.arange(lines + 1) * 18)
         found.append(analyse(mice.take(slice(30)), comparisons, ["calibrated"])["p_value"])
     return np.concatenate(found)

@@ -160,7 +160,7 @@ def _model(entry: SeriesEntry) -> tuple[str, bool]:
 
 def _row_digests(rows: pa.Table) -> Digests:
     """A digest of each mouse's data. Mice without ids can be equal, so equal rows are numbered."""
-    mice = rows.select([column.name for column in MOUSE_COLUMNS])
+    mice = rows.select([column.name for column in MOUSE_COLUMNS if column.name != "covariates"])
     # Otherwise one undated control would turn the days into floats, and change every digest.
     frame = mice.drop_columns("day").append_column("day", mice["day"].cast(pa.float64())).to_pandas()
     digests = pd.util.hash_pandas_object(frame, index=False)

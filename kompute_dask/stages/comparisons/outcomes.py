@@ -15,7 +15,7 @@ from kompute_dask.errors import InputError
 from kompute_dask.methods import METHODS, is_hearing_threshold
 from kompute_dask.stages.comparisons.pieces import Piece
 from kompute_dask.stats.comparisons import Comparisons, Floats, Mice
-from kompute_dask.stats.outcomes import TERM_NAMES, EffectSex, Status
+from kompute_dask.stats.outcomes import TERM_NAMES, Direction, EffectSex, Status
 from kompute_dask.storage.lines import LINE_KEY, LINE_NAMES, SeriesMice, series_mice
 from kompute_dask.storage.schemas.results import SERIES_KEY_COLUMNS, SERIES_NAME_COLUMNS, TEST_COLUMNS
 from kompute_dask.storage.schemas.schema import TableSchema
@@ -33,6 +33,7 @@ _TERMS = [
 _CODE_NAMES = {
     "status": [status.name.lower() for status in Status],
     "effect_sex": [sex.name.lower() for sex in EffectSex],
+    "direction": [direction.name.lower() for direction in Direction],
     "standard_terms": _TERMS,
     "windowed_terms": _TERMS,
 }
@@ -64,7 +65,7 @@ def read_pieces(store: Store, pieces: Sequence[Piece]) -> Iterator[tuple[Piece, 
 
 def is_body_weight(entry: SeriesEntry) -> bool:
     name = entry.parameter_name or entry.parameter_stable_id
-    return re.sub(r"[\W_]", "", name).casefold() == "bodyweight"
+    return entry.is_body_weight or re.sub(r"[\W_]", "", name).casefold() == "bodyweight"
 
 
 def run_tests(entry: SeriesEntry, controls: Mice, lines: Comparisons, settings: AnalyseSettings) -> Outcome:
@@ -73,7 +74,9 @@ def run_tests(entry: SeriesEntry, controls: Mice, lines: Comparisons, settings: 
         entry.parameter_stable_id, entry.parameter_name
     ):
         options["min_mice"] = method.least_mice_for_hearing
-    return method.test(controls, lines, **options, adjust_for_weight=not is_body_weight(entry))
+    return method.test(
+        controls, lines, **options, adjust_for_weight=not is_body_weight(entry), is_dated=entry.is_dated
+    )
 
 
 def naming_columns(tested: Sequence[Tested]) -> dict[str, Any]:
@@ -110,6 +113,7 @@ def with_verdicts(outcomes: pa.Table, alpha: float) -> dict[str, Any]:
     columns = dict(zip(outcomes.column_names, outcomes.columns, strict=True))
     return columns | {
         "significant": significant,
+        "direction": pc.if_else(significant, columns["direction"], None),
         "call_sex": pc.if_else(significant, columns["effect_sex"], None),
     }
 

@@ -50,6 +50,13 @@ def _per_sex(prefix: str, source: str) -> tuple[Column, ...]:
     )
 
 
+def _interval(prefix: str) -> tuple[Column, ...]:
+    return tuple(
+        Column(f"{prefix}{end}", NUMBER, f"The {end} end of the 95% interval of `{prefix}estimate`.")
+        for end in ("lower", "upper")
+    )
+
+
 def _impc_analysis(name: str) -> tuple[Column, ...]:
     source = f"in the IMPC's {name} analysis"
     return (
@@ -86,10 +93,24 @@ TEST_COLUMNS = (
     Column("z", NUMBER, "The signed normal score of the effect averaged over the sexes."),
     Column("estimate", NUMBER, "The effect averaged over the sexes, in the parameter's own units."),
     Column("se", NUMBER, "The standard error of `estimate`."),
+    *_interval(""),
     Column("standardised_effect", NUMBER, "The effect in standard deviations of the controls."),
     Column("average_p", NUMBER, "The p-value of the effect averaged over the sexes, taken alone."),
     *_per_sex("", "from the same model as `p_value`"),
+    *_interval("female_"),
+    *_interval("male_"),
+    Column("interaction_p", NUMBER, "The p-value for an effect that differs between the sexes."),
+    Column("unadjusted_estimate", NUMBER, "`estimate` without body weight, where that was adjusted for."),
+    Column("unadjusted_p", NUMBER, "`p_value` without body weight, where that was adjusted for."),
+    Column("mutant_mean", NUMBER, "The plain mean of the mutants behind the result."),
+    Column("control_mean", NUMBER, "The plain mean of the controls behind the result."),
     Column("effect_sex", TEXT, "Where the evidence points, call or not: `both`, `female` or `male`."),
+    Column(
+        "direction",
+        TEXT,
+        "Of a call: `increased` or `decreased`; `abnormal` for categories, for sexes that go opposite ways, "
+        "and for a line that differs without a clear shift. Null without a call.",
+    ),
     Column("category", TEXT, "For a categorical parameter, the category most in excess among the mutants."),
     Column("flag_one_day", FLAG, "All mutants were measured on one day."),
     Column("flag_no_near_controls", FLAG, "No controls were measured near the mutants in time."),

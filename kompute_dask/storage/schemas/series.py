@@ -48,6 +48,9 @@ MOUSE_COLUMNS = (
     Column("weight", pa.float64(), "Body weight, where known"),
     Column("colony_id", _TEXT, "Colony; null for a control of no known colony"),
     Column("zygosity", _TEXT, "Zygosity of a mutant; null for controls"),
+    Column("litter", _TEXT, "Litter, where the input names it"),
+    Column("batch", _TEXT, "The batch's label, in a series without dates"),
+    Column("covariates", pa.list_(_TEXT), "The mouse's value of each of `--covariates`; null without any"),
 )
 SERIES_KEY = tuple(column.name for column in KEY_COLUMNS)
 SERIES_NAMES = tuple(column.name for column in NAME_COLUMNS)
@@ -66,6 +69,12 @@ CATALOG = TableSchema(
         *KEY_COLUMNS,
         *NAME_COLUMNS,
         Column("method", _TEXT, METHOD_NAMES),
+        Column(
+            "time_axis",
+            _TEXT,
+            "`dates`; `batches`, where `day` only numbers the labels in `batch`; or `none`, where it is 0",
+        ),
+        Column("is_body_weight", pa.bool_(), "Whether it is body weight, which is not adjusted for itself"),
         Column("n_controls", pa.int32(), "Controls with a date"),
         Column("n_undated_controls", pa.int32(), "Controls without one, which only `correlate` uses"),
         Column("n_mutants", pa.int32(), "Mutants"),
@@ -116,6 +125,8 @@ class SeriesEntry(NamedTuple):
     parameter_name: str | None
     strain_name: str | None
     method: str
+    time_axis: str | None
+    is_body_weight: bool | None
     n_controls: int
     n_undated_controls: int
     n_mutants: int
@@ -130,6 +141,10 @@ class SeriesEntry(NamedTuple):
     def key(self) -> tuple[str, ...]:
         """The values of `SERIES_KEY`. Unlike `series_id`, they do not depend on what else was loaded."""
         return tuple(getattr(self, name) for name in SERIES_KEY)
+
+    @property
+    def is_dated(self) -> bool:
+        return self.time_axis in (None, "dates")  # format 1 had only dates
 
     @property
     def n_rows(self) -> int:
