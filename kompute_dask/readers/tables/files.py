@@ -1,6 +1,7 @@
 """Input files: finding them from paths, folders, globs and URLs, opening them and fingerprinting them."""
 
 import hashlib
+import logging
 import os
 import re
 import shutil
@@ -31,11 +32,21 @@ from kompute_dask.storage.stored_run import MANIFEST, find_stored_run, open_stor
 EXCEL_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _PARQUET_SUFFIXES = {".parquet", ".parq", ".pq"}
 _TEXT_SUFFIXES = {".csv", ".tsv", ".tab", ".txt"}
+JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+R_SUFFIXES = {".rds", ".rdata", ".rda"}
+# The start of a list of records, of Solr's reply, or of one record to a line.
+_RECORDS = re.compile(rb'\W*?(\[\s*\{|\{\s*"(responseHeader|response)"\s*:|\{[^\n]*\}\s*\n\s*\{)')
+_MOUSE_FIELD = re.compile(
+    rb'"([^"]*[\W_])?(sex|gender|gene|genotype|marker|parameter)([\W_][^"]*)?"\s*:', re.I
+)
+_JSON_SAMPLE_BYTES = 1 << 16
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _OBSERVATIONS = "observations"
 _SIGN_OF_RUN = re.compile(rf"(.*?)/({LEDGER}/(plans|receipts)/.*\.json|{MANIFEST})")
 _WEB = ("http", "https")
 _DAMAGE = (EOFError, BadGzipFile, BadZipFile, LZMAError, zlib.error)
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -134,7 +145,8 @@ def find_files(sources: Iterable[str | os.PathLike[str]]) -> list[InputFile]:
             files = retrying(partial(_expand, source), source)
         if not files:
             raise InputError(
-                f"{_public(source)}: no such file, or no CSV, Excel or Parquet file there. Check the path."
+                f"{_public(source)}: no such file, or no CSV, Excel, Parquet, JSON or R table there. "
+                "Check the path."
             )
         found.update({file.url: file for file in files if file.url not in found})
     return list(found.values())
@@ -160,12 +172,13 @@ def _expand(source: str) -> list[InputFile]:
     files = []
     for match in matches:
         is_folder = match["type"] == "directory"
+        visible = []
         for info in _in_folder(fs, match["name"].rstrip("/"), prefix) if is_folder else [match]:
             below = info["name"].removeprefix(named)
             etag = info.get("ETag", "").strip('"') or None
-            file = InputFile(prefix + info["name"], info.get("size"), etag, _partition(below))
-            if not _is_hidden(below) and (not is_folder or _holds_table(file)):
-                files.append(file)
+            if not _is_hidden(below):
+                visible.append(InputFile(prefix + info["name"], info.get("size"), etag, _partition(below)))
+        files += _tables_among(visible) if is_folder else visible
     return files
 
 
@@ -202,6 +215,38 @@ def _walk(fs: AbstractFileSystem, folder: str) -> Iterator[tuple[str, dict[str, 
 def _is_hidden(relative_path: str) -> bool:
     """Spark's _SUCCESS and _temporary, checksums, Excel's lock files and the like."""
     return any(part.lower().startswith(("_", ".", "~$", "readme")) for part in relative_path.split("/"))
+
+
+def _tables_among(files: list[InputFile]) -> list[InputFile]:
+    """JSON and R files serve other ends too, so they count only if they seem to be tables of their own."""
+    plain = {_stem(file) for file in files if _holds_table(file) and not _serves_many_ends(file)}
+    tables = []
+    for file in files:
+        if not _serves_many_ends(file):
+            tables += [file] if _holds_table(file) else []
+        elif _stem(file) in plain:
+            logger.info("%s is passed over, as another form of the table with that name.", file.name)
+        elif file.suffix in R_SUFFIXES or _holds_records(file, of_mice=bool(plain)):
+            tables.append(file)
+        elif file.size != 0:
+            logger.info("%s is passed over: it does not seem to hold records of mice or genes.", file.name)
+    return tables
+
+
+def _serves_many_ends(file: InputFile) -> bool:
+    return file.suffix in JSON_SUFFIXES | R_SUFFIXES
+
+
+def _stem(file: InputFile) -> str:
+    return file.name.lower().rpartition(file.suffix or ".")[0]
+
+
+def _holds_records(file: InputFile, *, of_mice: bool) -> bool:
+    with file.open() as stream:
+        start = stream.read(_JSON_SAMPLE_BYTES)
+    by_name = file.suffix != ".json" or PurePosixPath(file.name).name.startswith("part-")
+    is_records = bool(start.strip() if by_name else _RECORDS.match(start))
+    return is_records and (not of_mice or bool(_MOUSE_FIELD.search(start)))
 
 
 def _holds_table(file: InputFile) -> bool:
