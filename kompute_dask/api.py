@@ -2,6 +2,7 @@
 
 Keywords are the command's options, with underscores: `min_mice=3`, `out="s3://bucket/run"`. Without `out`,
 tables pass through a temporary folder. Without `client`, a local cluster is started when one is needed.
+Wherever a pandas DataFrame is taken, so is a Dask one.
 """
 
 import contextlib
@@ -9,38 +10,39 @@ import functools
 import inspect
 import os
 import shutil
+import sys
 import tempfile
 import weakref
 from collections import namedtuple
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from distributed import Client
 
 from kompute_dask.config.job import Job, refuse_unknown
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.config.run import RunSettings
 from kompute_dask.engine import start_run
-from kompute_dask.report import compare as comparing
 from kompute_dask.report.finished import FinishedRun
 from kompute_dask.stages import registry
 from kompute_dask.stages.chain import perform_all, perform_one
 from kompute_dask.stages.definition import Groups, Stage
-from kompute_dask.stages.report import stage as reporting
 from kompute_dask.storage.stored_run import open_stored_run
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Location = str | os.PathLike[str]
 
 
-def run(observations: Any, *, client: Client | None = None, **settings: Any) -> FinishedRun:
+def run(observations: Any, *, client: "Client | None" = None, **settings: Any) -> FinishedRun:
     """Run every stage and write the report. Without `out`, the folder lasts as long as the returned run."""
     with contextlib.ExitStack() as cleanup:
         job = _job("run", observations, settings, registry.run_groups(), {}, cleanup)
-        with start_run(job.settings(RunSettings), client) as active:
+        with start_run(job.settings(RunSettings), client or _holder(job)) as active:
             perform_all(active, job)
         finished = open_run(active.out.url)
-        weakref.finalize(finished, cleanup.pop_all().close)
+        weakref.finalize(finished.manifest.store, cleanup.pop_all().close)
         return finished
 
 
@@ -60,12 +62,10 @@ def stage_function(stage: Stage) -> Callable[..., Any]:
             given.get("settings", {}),
             given.get(stage.takes.keyword, ()) if stage.takes else (),
         )
-        frames = {
-            name: settings.pop(name) for name in stage.frames if isinstance(settings.get(name), pd.DataFrame)
-        }
+        frames = {name: _whole(settings.pop(name)) for name in stage.frames if _is_frame(settings.get(name))}
         with contextlib.ExitStack() as cleanup:
             job = _job(stage.name, sources, settings, stage.groups, frames, cleanup)
-            with start_run(job.settings(RunSettings), given.get("client")) as active:
+            with start_run(job.settings(RunSettings), given.get("client") or _holder(job)) as active:
                 perform_one(active, stage, job)
             tables = [FinishedRun(active.stored()).table(name) for name in returned]
         return tables[0] if len(tables) == 1 else namedtuple("Tables", returned)(*tables)
@@ -92,6 +92,8 @@ def _signature(stage: Stage) -> inspect.Signature:
 
 def compare(first: Location | FinishedRun, second: Location | FinishedRun, **settings: Any) -> pd.DataFrame:
     """The calls of two runs, or of a run and the IMPC's published results, each kept, gained or lost."""
+    from kompute_dask.report import compare as comparing
+
     refuse_unknown(settings, TableFormat.model_fields, "compare()")
     form = Job(options=settings).settings(TableFormat)
     return comparing.compare(_location(first), _location(second), form).table.to_pandas()
@@ -99,6 +101,8 @@ def compare(first: Location | FinishedRun, second: Location | FinishedRun, **set
 
 def write_report(run: Location | FinishedRun, copy_to: Location | None = None) -> str:
     """Write a run's `report.html`, and a copy if one is asked for. Returns the place of the last written."""
+    from kompute_dask.stages.report import stage as reporting
+
     location = reporting.report_on(_location(run))
     if copy_to is None:
         return location
@@ -122,7 +126,7 @@ def _job(
     if options.get("out") is None:
         options["out"] = tempfile.mkdtemp(prefix="kompute-dask-")
         cleanup.callback(shutil.rmtree, options["out"], ignore_errors=True)
-    is_one = isinstance(sources, str | os.PathLike | pd.DataFrame | FinishedRun)
+    is_one = isinstance(sources, str | os.PathLike | FinishedRun) or _is_frame(sources)
     inputs = [_location(source) for source in ([sources] if is_one else sources)]
     job = Job(inputs, {"progress": "none"} | options, frames=frames)
     for group in groups:
@@ -130,5 +134,29 @@ def _job(
     return job
 
 
+def _is_frame(given: Any) -> bool:
+    return isinstance(given, pd.DataFrame) or _is_lazy(given)
+
+
+def _is_lazy(given: Any) -> bool:
+    return hasattr(type(given), "__dask_graph__")
+
+
+def _whole(frame: Any) -> pd.DataFrame:
+    """A setting, such as a correlation matrix, is small and is needed whole."""
+    return frame.compute() if _is_lazy(frame) else frame
+
+
+def _holder(job: Job) -> "Client | None":
+    """The client whose workers hold a persisted input, since no others can read it."""
+    if "distributed" not in sys.modules:
+        return None
+    from distributed import futures_of
+
+    return next((future.client for future in futures_of(list(filter(_is_lazy, job.inputs)))), None)
+
+
 def _location(given: Any) -> Any:
+    if isinstance(given, list | tuple) and any(isinstance(item, os.PathLike) for item in given):
+        return list(map(os.fspath, given))
     return given.manifest.store.url if isinstance(given, FinishedRun) else given

@@ -24,6 +24,8 @@ from kompute_dask.storage.credentials import has_credentials, redact
 LOOPBACK = "127.0.0.1"
 LEAST_DEFAULT_MEMORY = 2e9
 
+# The terminal sends Ctrl-C to every process, but it is meant for the driver.
+_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 _LOCAL_CONFIG: dict[str, Any] = {
     # A worker holds no results that it could spill, so a paused one would never wake.
     "distributed.worker.memory.pause": False,
@@ -36,10 +38,6 @@ _LOCAL_CONFIG: dict[str, Any] = {
 }
 
 
-def scheduler_address(settings: RunSettings) -> str | None:
-    return settings.scheduler or os.environ.get("DASK_SCHEDULER_ADDRESS") or None
-
-
 def local_worker_limit(settings: RunSettings) -> int:
     affordable = int(MEMORY_LIMIT // (settings.memory_limit or LEAST_DEFAULT_MEMORY))
     return settings.max_workers or settings.workers or max(1, min(CPU_COUNT, affordable))
@@ -48,28 +46,19 @@ def local_worker_limit(settings: RunSettings) -> int:
 class Cluster:
     """Connects, or starts workers, when first asked for a client."""
 
-    def __init__(self, settings: RunSettings, client: Client | None = None) -> None:
+    def __init__(self, settings: RunSettings, address: str | None, client: Client | None) -> None:
         self.settings = settings
-        self.is_ours = client is None and scheduler_address(settings) is None
+        self.address = address
         self._client = client
         self._local: LocalCluster | None = None
         self._cleanup = contextlib.ExitStack()
-
-    @property
-    def is_dispensable(self) -> bool:
-        """Whether nobody has asked for a cluster, and none is running."""
-        settings = self.settings
-        return self.is_ours and not (
-            self._client or settings.workers or settings.max_workers or settings.memory_limit
-        )
 
     def client(self, tasks: int) -> Client:
         """A client for running this many tasks."""
         limit = local_worker_limit(self.settings)
         size = self.settings.workers or (1 if self.settings.max_workers else min(limit, tasks))
         if self._client is None:
-            address = scheduler_address(self.settings)
-            self._client = self._connect(address) if address else self._start(size, limit)
+            self._client = self._connect(self.address) if self.address else self._start(size, limit)
         elif self._local and not self.settings.max_workers and size > len(self._local.worker_spec):
             self._local.scale(size)
         return self._client
@@ -129,6 +118,7 @@ class Cluster:
                 scheduler_kwargs={"dashboard": False},
                 silence_logs=logging.CRITICAL,
                 local_directory=scratch,
+                preload=[_IGNORE_CTRL_C],
             )
             self._cleanup.callback(_stop_local, self._local)
             self._local.scale(size)
@@ -151,7 +141,7 @@ def _stop_local(cluster: LocalCluster) -> None:
         for nanny in cluster.workers.values():
             nanny.auto_restart = False
             if nanny.pid:
-                with contextlib.suppress(ProcessLookupError):
+                with contextlib.suppress(OSError):
                     os.kill(nanny.pid, signal.SIGTERM)
 
     cluster.sync(stop_workers)
@@ -174,23 +164,32 @@ def _dask_logs_silenced() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _signals_held() -> Iterator[None]:
-    """Act on Ctrl-C and SIGTERM only after the block, since a half-started cluster cannot be closed.
-
-    Workers inherit the block on Ctrl-C from Dask's threads and keep it, as that key is meant for the driver.
-    """
+    """Act on Ctrl-C and SIGTERM only after the block, since a half-started cluster cannot be closed."""
     held: list[int] = []
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     handlers = {number: signal.signal(number, lambda got, _: held.append(got)) for number in numbers}
-    resource_tracker.ensure_running()  # Its first start would lift the mask.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
-        yield
+        with _ctrl_c_masked():
+            yield
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         for number, handler in handlers.items():
             signal.signal(number, handler)
         if held:
             signal.raise_signal(held[0])
+
+
+@contextlib.contextmanager
+def _ctrl_c_masked() -> Iterator[None]:
+    """Where there are signal masks, workers inherit this one, which covers them before their preload runs."""
+    if sys.platform != "win32" and hasattr(signal, "pthread_sigmask"):
+        resource_tracker.ensure_running()  # Its first start would lift the mask.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            yield
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    else:
+        yield
 
 
 @contextlib.contextmanager

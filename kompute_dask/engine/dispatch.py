@@ -1,18 +1,19 @@
-"""Getting units performed: one Dask task each, watched until every one has answered."""
+"""Getting units performed on a cluster: one Dask task each, watched until every one has answered."""
 
 import logging
 import time
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from typing import Any
 
 from dask.delayed import Delayed, delayed
 from distributed import Client, Future, KilledWorker, as_completed
+from distributed.comm import CommClosedError
 
 from kompute_dask.engine.plan import Unit
-from kompute_dask.engine.usage import start_account
-from kompute_dask.engine.worker import Assignment, Destination, perform
+from kompute_dask.engine.worker import Destination, assign, perform
 from kompute_dask.errors import RunError
 from kompute_dask.storage.ledger import Receipt
 
@@ -26,27 +27,12 @@ EXTRA_LIVES = 3
 logger = logging.getLogger(__name__)
 
 
-def _is_lazy(argument: Any) -> bool:
-    several = isinstance(argument, list | tuple) and len(argument) > 0
-    return isinstance(argument[0] if several else argument, Delayed)
-
-
 def as_tasks(destination: Destination, units: Sequence[Unit]) -> list[Delayed]:
     group = f"{destination.step}-{uuid.uuid4().hex}"
     call = delayed(perform, name="perform")
-    tasks = []
-    for index, unit in enumerate(units):
-        lazy = {place: argument for place, argument in enumerate(unit.args) if _is_lazy(argument)}
-        ready = {place: argument for place, argument in enumerate(unit.args) if place not in lazy}
-        assignment = Assignment(destination, unit.name, unit.task, ready)
-        tasks.append(call(assignment, lazy, dask_key_name=(group, index)))
-    return tasks
-
-
-def perform_here(destination: Destination, units: Sequence[Unit]) -> Iterator[tuple[Unit, Receipt]]:
-    for unit, task in zip(units, as_tasks(destination, units), strict=True):
-        start_account(destination.token)
-        yield unit, task.compute(scheduler="synchronous")
+    return [
+        call(*assign(destination, unit), dask_key_name=(group, index)) for index, unit in enumerate(units)
+    ]
 
 
 class Watch:
@@ -60,12 +46,19 @@ class Watch:
         self._workers_seen = time.monotonic()
         self._reminder = QUIET_SECONDS
 
-    def perform(self, destination: Destination, units: Sequence[Unit]) -> Iterator[tuple[Unit, Receipt]]:
+    def perform(
+        self, destination: Destination, units: Sequence[Unit], done: Callable[[Unit, Receipt], None]
+    ) -> None:
         """All units are submitted at once, which lets an adaptive cluster see how much work is left."""
         futures = self.client.compute(as_tasks(destination, units), optimize_graph=False)
         for index, receipt in self.results(futures):
-            yield units[index], receipt
+            done(units[index], receipt)
         self.retries += self._interrupted({future.key for future in futures})
+
+    def blame_scheduler(self, error: Exception) -> None:
+        """Raise the loss of the scheduler, if that is what lies behind an error."""
+        if isinstance(error, CommClosedError | CancelledError) or self.client.status != "running":
+            raise lost_scheduler() from None
 
     def _interrupted(self, keys: set[Any]) -> int:
         """How often one of these tasks was taken back from a worker that had gone."""

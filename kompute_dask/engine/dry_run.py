@@ -3,14 +3,11 @@
 import contextlib
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
-
-from distributed import Client
+from typing import TYPE_CHECKING, Any
 
 from kompute_dask.config.run import RunSettings
-from kompute_dask.engine.cluster import local_worker_limit
 from kompute_dask.engine.folder import Folder, open_folder
 from kompute_dask.engine.plan import Step, Unit
 from kompute_dask.engine.progress import duration
@@ -19,6 +16,9 @@ from kompute_dask.errors import DryRun
 from kompute_dask.storage.ledger import Plan, StepRecord
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import RowCounts, StoredRun
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 LONGEST_SIZING_SECONDS = 120.0
 # An idle worker: Python, Dask, Arrow and the compiled kernels.
@@ -55,7 +55,7 @@ class PlannedRun(ActiveRun):
     A quick `trial(sizing=True)` is really performed, on the driver and in a temporary folder.
     """
 
-    def __init__(self, settings: RunSettings, client: Client | None = None) -> None:
+    def __init__(self, settings: RunSettings, client: "Client | None" = None) -> None:
         super().__init__(settings, client)
         self._estimates: dict[str, Estimate] = {}
         self._planned: dict[str, Plan] = {}
@@ -80,9 +80,8 @@ class PlannedRun(ActiveRun):
         missing = [unit for unit in step.units if unit.name not in whole]
         estimate = self._estimates[step.name] = Estimate(step.name, len(step.units), missing, replaces)
         if self._sizing and sum(unit.seconds for unit in step.units) <= LONGEST_SIZING_SECONDS:
-            units = [replace(unit, on_driver=True) for unit in step.units]
             with self._open_stand_in().stage(self._stage, self._revision):
-                return self._open_stand_in().execute(replace(step, units=units))
+                return self._open_stand_in().execute(step)
         if estimate.missing or self._sizing:
             self._stopped_at.append(step.name)
             raise DryRun(self._describe())
@@ -127,6 +126,7 @@ class PlannedRun(ActiveRun):
         if self._stand_in is None:
             folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kompute-dask-"))
             self._stand_in = ActiveRun(RunSettings.model_validate({"out": folder, "progress": "none"}))
+            self._stand_in.executor.stays_in_process = True
             self._cleanup.callback(self._stand_in.close, None)
         return self._stand_in
 
@@ -146,9 +146,11 @@ class PlannedRun(ActiveRun):
         if not pending:
             return "Nothing is left to do."
         memory = f"{max(estimate.memory for estimate in pending) / 1e9:.1f} GB of memory"
-        if not self._executor.cluster.is_ours:
+        if not self.executor.is_local:
             core_time = duration(sum(estimate.core_seconds for estimate in pending))
             return f"Estimated: {core_time} of core time on the cluster, with {memory} for each thread."
+        from kompute_dask.engine.cluster import local_worker_limit
+
         workers = local_worker_limit(self.settings)
         time = duration(sum(estimate.seconds(workers) for estimate in pending))
         return f"Estimated: {time} on {workers} worker(s) with {memory} each, plus start-up and compiling."

@@ -1,5 +1,6 @@
 """The content of `manifest.json`, drawn from the ledger."""
 
+import functools
 import platform
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -29,11 +30,7 @@ def manifest_content(steps: Mapping[str, Mapping[str, Any]], skipped: Mapping[st
     return {
         "product": PRODUCT,
         "format_version": FORMAT_VERSION,
-        "versions": {
-            PRODUCT: __version__,
-            "python": platform.python_version(),
-            **{package: metadata.version(package) for package in PACKAGES},
-        },
+        "versions": dict(_versions()),
         "settings": {
             key: value for name in reversed(leading) for key, value in steps[name]["settings"].items()
         },
@@ -42,6 +39,12 @@ def manifest_content(steps: Mapping[str, Mapping[str, Any]], skipped: Mapping[st
         "skipped": {name: reason for name, reason in skipped.items() if name not in stages},
         "stages": steps,
     }
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    packages = {package: metadata.version(package) for package in PACKAGES}
+    return {PRODUCT: __version__, "python": platform.python_version(), **packages}
 
 
 def manifest_entry(record: StepRecord) -> dict[str, Any]:

@@ -2,18 +2,18 @@
 
 import json
 import sys
+import threading
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-
-from rich.console import Console
-from rich.progress import BarColumn
-from rich.progress import Progress as Bars
+from contextlib import contextmanager
+from typing import Any
 
 from kompute_dask.engine.plan import Unit
 
 PACE_SECONDS = 600.0  # over which the pace is taken; a unit can last minutes
-LINE_SECONDS = {"plain": 10.0, "json": 1.0}
+SILENT_SECONDS = 1.0  # people are told nothing of a shorter step
+REFRESH_SECONDS = {"bar": 0.1, "plain": 10.0, "json": 1.0}
 
 
 def duration(seconds: float) -> str:
@@ -33,40 +33,74 @@ class Progress:
         self.planned = planned
         self.kept = self.done = planned - len(missing)
         self._started = time.monotonic()
-        self._last_line = -float("inf")
-        columns = ("{task.description:<22}", BarColumn(), "{task.fields[units]}", "{task.fields[timing]}")
-        self.bar = Bars(
-            *columns, console=Console(stderr=True), redirect_stdout=False, speed_estimate_period=PACE_SECONDS
-        )
-        self._task = self.bar.add_task(step, total=sum(unit.seconds for unit in missing), units="", timing="")
+        self._work, self._work_done = sum(unit.seconds for unit in missing), 0.0
+        self._marks: deque[tuple[float, float]] = deque()  # moments, and the work done by then
+        self._last_shown: float | None = None
+        self._bar: Any = None
+        self._turn = threading.RLock()
 
     def advance(self, unit: Unit) -> None:
-        self.done += 1
-        self.bar.advance(self._task, unit.seconds)
-        self.show()
+        with self._turn:
+            now = time.monotonic()
+            self.done += 1
+            self._work_done += unit.seconds
+            self._marks.append((now, self._work_done))
+            while len(self._marks) > 2 and now - self._marks[0][0] > PACE_SECONDS:
+                self._marks.popleft()
+            if self._last_shown is not None and (
+                self.done == self.planned or now - self._last_shown >= REFRESH_SECONDS[self.style]
+            ):
+                self.show()
 
     def seconds_left(self) -> float | None:
-        return 0.0 if self.done == self.planned else self.bar.tasks[0].time_remaining
+        if self.done == self.planned:
+            return 0.0
+        if not self._marks or self._marks[-1][1] == self._marks[0][1]:
+            return None
+        (then, done_then), (now, done_now) = self._marks[0], self._marks[-1]
+        return max(self._work - done_now, 0) * (now - then) / (done_now - done_then)
 
     def show(self) -> None:
-        now = time.monotonic()
-        self.bar.update(self._task, units=f"{self.done}/{self.planned}", timing=self._timing())
-        if self.style in LINE_SECONDS and (
-            self.done == self.planned or now - self._last_line >= LINE_SECONDS[self.style]
-        ):
-            self._last_line = now
-            print(self._json() if self.style == "json" else self._plain(), file=sys.stderr, flush=True)
+        with self._turn:
+            self._last_shown = time.monotonic()
+            if self.style == "bar":
+                self._draw()
+            else:
+                print(self._json() if self.style == "json" else self._plain(), file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+
+    def _draw(self) -> None:
+        state = {
+            "completed": self._work_done,
+            "units": f"{self.done}/{self.planned}",
+            "timing": self._timing(),
+        }
+        if self._bar is not None:
+            self._bar.update(self._bar.task_ids[0], **state)
+            return
+        from rich import console, progress
+
+        columns = (
+            "{task.description:<22}",
+            progress.BarColumn(),
+            "{task.fields[units]}",
+            "{task.fields[timing]}",
+        )
+        self._bar = progress.Progress(*columns, console=console.Console(stderr=True), redirect_stdout=False)
+        self._bar.add_task(self.step, total=self._work, **state)
+        self._bar.start()
 
     def _timing(self) -> str:
-        if self.kept == self.planned:
-            return "already done"
         if self.done == self.planned:
             return f"took {duration(time.monotonic() - self._started)}"
         left = self.seconds_left()
         return "working" if left is None else f"about {duration(left)} left"
 
     def _plain(self) -> str:
-        kept = f" ({self.kept} from before)" if 0 < self.kept < self.planned else ""
+        kept = f" ({self.kept} from before)" if self.kept else ""
         return f"{self.step}: {self.done}/{self.planned} units{kept}, {self._timing()}"
 
     def _json(self) -> str:
@@ -88,6 +122,15 @@ def show_progress(style: str, step: str, missing: Sequence[Unit], planned: int) 
     if style == "auto":
         style = "bar" if sys.stderr.isatty() else "plain"
     progress = Progress(style, step, missing, planned)
-    with progress.bar if style == "bar" else nullcontext():
+    first_showing = threading.Timer(SILENT_SECONDS, progress.show)
+    if style == "json":
         progress.show()
+    elif style != "none" and missing:
+        first_showing.start()
+    try:
         yield progress
+    finally:
+        first_showing.cancel()
+        if first_showing.is_alive():
+            first_showing.join()
+        progress.close()

@@ -2,12 +2,10 @@
 
 import contextlib
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any
-
-from distributed import Client
+from typing import TYPE_CHECKING, Any
 
 from kompute_dask.config.run import RunSettings
 from kompute_dask.engine.executor import Executor
@@ -20,16 +18,21 @@ from kompute_dask.storage.lock import Lock
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import RowCounts, StoredRun, find_stored_run
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 logger = logging.getLogger(__name__)
 
 
 class ActiveRun:
     """Made by `start_run`. OUT is first touched, and the cluster first started, when a step needs them."""
 
-    def __init__(self, settings: RunSettings, client: Client | None = None) -> None:
+    def __init__(self, settings: RunSettings, client: "Client | None" = None) -> None:
         self.settings = settings
         self.out = Store.at(settings.out)
-        self._executor = Executor(settings, client)
+        self.executor = Executor(settings, client)
+        # Called with the stage's name before units are performed on this machine.
+        self.before_local_work: Callable[[str], None] = lambda stage: None
         self._lock = Lock(self.out)
         self._stage, self._revision = "", 0
         self._steps: dict[str, Step] = {}
@@ -249,7 +252,9 @@ class ActiveRun:
             self._remove_temporary(earlier)
 
     def _perform(self, step: Step, plan: Plan, units: Sequence[Unit]) -> dict[str, Receipt]:
-        return self._executor.perform(self._folder, step, plan, units)
+        if units and self.executor.is_local:
+            self.before_local_work(self._stage)
+        return self.executor.perform(self._folder, step, plan, units)
 
     def finish(self) -> None:
         """Write the manifest, last."""
@@ -268,7 +273,7 @@ class ActiveRun:
             )
 
     def close(self, failure: BaseException | None) -> None:
-        self._executor.close()
+        self.executor.close()
         if "_home" not in vars(self):
             return
         if isinstance(failure, InputError) and self._announced and not self._worked:

@@ -1,23 +1,28 @@
 """What a worker does with one unit."""
 
 import asyncio
+import functools
 import socket
+import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
-from kompute_dask.engine.plan import Content, Output, Task, as_json
+from kompute_dask.engine.plan import Content, Output, Task, Unit, as_json
 from kompute_dask.engine.usage import Usage, measure
 from kompute_dask.errors import InputError, RunError
 from kompute_dask.storage.ledger import Receipt, receipt_path
 from kompute_dask.storage.lock import require_lock
 from kompute_dask.storage.store import Checksum, Store, parquet_bytes
 from kompute_dask.storage.stored_run import RowCounts
-from kompute_dask.version import __version__
+from kompute_dask.version import __version__, source_digest
+
+# Taken at import, so that it stands for the code that this process runs.
+BUILD = f"{__version__}+{source_digest()}"
 
 _tokens_writing: list[str] = []
 
@@ -31,7 +36,7 @@ class Destination:
     token: str
     step: str
     plan: str
-    version: str = __version__
+    version: str = BUILD
     unreceipted: frozenset[str] = frozenset()  # files of the step that only the manifest names
 
 
@@ -48,10 +53,30 @@ class Assignment:
         self.args = args
 
 
+def assign(destination: Destination, unit: Unit) -> tuple[Assignment, dict[int, Any]]:
+    """A unit's assignment, and by place those of its arguments that Dask has to compute."""
+    lazy = {place: argument for place, argument in enumerate(unit.args) if _is_lazy(argument)}
+    ready = {place: argument for place, argument in enumerate(unit.args) if place not in lazy}
+    return Assignment(destination, unit.name, unit.task, ready), lazy
+
+
+def _is_lazy(argument: Any) -> bool:
+    """Whether it is a `Delayed` or a list of them. There is none before Dask has been imported."""
+    several = isinstance(argument, list | tuple) and len(argument) > 0
+    module = sys.modules.get("dask.delayed")
+    return module is not None and isinstance(argument[0] if several else argument, module.Delayed)
+
+
+@functools.lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Searching the loaded libraries takes longer than a small unit, and only an import can add one."""
+    return ThreadpoolController()
+
+
 def perform(assignment: Assignment, computed: Mapping[int, Any]) -> Receipt:
     require_version(assignment.destination.version)
     args = [value for _, value in sorted({**assignment.args, **computed}.items())]
-    with measure(assignment.destination.token) as usage, threadpool_limits(1):
+    with measure(assignment.destination.token) as usage, _thread_pools(len(sys.modules)).limit(limits=1):
         writer = _Writer(assignment, usage)
         if writer.is_written():
             return writer.earlier
@@ -136,10 +161,10 @@ async def finish_writing(token: str) -> None:
 
 
 def require_version(version: str) -> None:
-    if version != __version__:
+    if version != BUILD:
         raise RunError(
-            f"{socket.gethostname()} runs kompute-dask {__version__}, and the driver {version}. "
-            "Install the same version on the whole cluster."
+            f"{socket.gethostname()} runs kompute-dask {BUILD}, and the driver {version}. "
+            "Install the same version, from the same commit, on the whole cluster."
         )
 
 

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
@@ -10,15 +10,15 @@ from kompute_dask.errors import InputError
 from kompute_dask.readers.matrices.matrix import unguarded
 from kompute_dask.report import gene as genes
 from kompute_dask.report.mice import AnalysisView, views_by_series
-from kompute_dask.report.plots.canvas import Plot
-from kompute_dask.report.plots.imputation import correlation_plot, pvca_plot, reliability_plot
-from kompute_dask.report.plots.resamples import qq_plot, rate_plot
-from kompute_dask.report.plots.windows import window_plot
 from kompute_dask.report.verdict import Verdict, judge
 from kompute_dask.report.wording import METHOD_TITLES, joined, readable_names
 from kompute_dask.storage.schemas.imputation import CORRELATION_FILE, EVALUATION, IMPUTED, PVCA_FILE
 from kompute_dask.storage.schemas.results import ASSOCIATIONS, FALSE_POSITIVES, KEY, P_HISTOGRAM, RESULTS
 from kompute_dask.storage.stored_run import StoredRun
+
+# matplotlib and Dask are imported by the methods that use them.
+if TYPE_CHECKING:
+    from kompute_dask.report.plots.canvas import Plot
 
 # A gene's symbol, MGI id or colony; or a row of `results`, `associations` or `call_changes`.
 Analysis: TypeAlias = str | pd.Series | Mapping[str, Any]
@@ -45,15 +45,25 @@ class FinishedRun:
         paths = (path for stage in self.manifest.stages.values() for path in stage["files"])
         return sorted({path.split("/")[0] for path in paths if path.endswith(".parquet")} - {"work"})
 
-    def table(self, name: str, columns: Sequence[str] | None = None, filters: Any = None) -> pd.DataFrame:
-        """A table, or part of one. `filters` is as in `pandas.read_parquet`: [("p_value", "<", 0.01)]."""
+    def table(
+        self, name: str, columns: Sequence[str] | None = None, filters: Any = None, *, lazy: bool = False
+    ) -> Any:
+        """A table, or part of one. `filters` is as in `pandas.read_parquet`: [("p_value", "<", 0.01)].
+
+        With `lazy` it is a Dask DataFrame, which has a partition for each stored part.
+        """
+        if lazy:
+            from kompute_dask.report import lazy_tables
         if name in (CORRELATION_FILE, PVCA_FILE):
-            return getattr(self, name.removesuffix(".csv"))
+            frame = getattr(self, name.removesuffix(".csv"))
+            return lazy_tables.from_frame(frame) if lazy else frame
         if name not in self.tables:
             raise InputError(
                 f"{self.manifest.store.url} has no table {name!r}. Run the stage that writes it, or choose "
                 f"one of {self.tables}."
             )
+        if lazy:
+            return lazy_tables.from_run(self.manifest, name, columns, filters)
         return self.manifest.read(name, columns, filters).to_pandas()
 
     @property
@@ -106,18 +116,22 @@ class FinishedRun:
         """The mice of an analysis, chosen as in `plot_window`, with their window weights."""
         return self._view(analysis, choices).frame()
 
-    def plot_window(self, analysis: Analysis, **choices: str) -> Plot:
+    def plot_window(self, analysis: Analysis, **choices: str) -> "Plot":
         """The mice behind a result, given as a row of a table or as a gene.
 
         Of a gene's analyses, it is the one with the smallest p-value among those that fit the keywords
         `parameter`, `procedure`, `centre`, `colony` and `zygosity`.
         """
+        from kompute_dask.report.plots.windows import window_plot
+
         return window_plot(self._view(analysis, choices))
 
     def plot_qq(
         self, *, centre: str | None = None, procedure: str | None = None, method: str | None = None
-    ) -> Plot:
+    ) -> "Plot":
         """The resamples' p-values against those expected. `procedure` is an id."""
+        from kompute_dask.report.plots.resamples import qq_plot
+
         place = {"phenotyping_center": centre, "procedure_stable_id": procedure, "method": method}
         return qq_plot(
             self._rows_at(P_HISTOGRAM.name, place), joined(centre, procedure, METHOD_TITLES.get(method or ""))
@@ -125,8 +139,10 @@ class FinishedRun:
 
     def plot_rates(
         self, *, centre: str | None = None, procedure: str | None = None, method: str | None = None
-    ) -> Plot:
+    ) -> "Plot":
         """False positives or power by threshold: overall, or for a method, centre or centre's procedure."""
+        from kompute_dask.report.plots.resamples import rate_plot
+
         if (method and centre is not None) or (procedure and centre is None):
             raise InputError("Rates are kept for a method, for a centre, or for a centre and procedure.")
         level = (
@@ -143,8 +159,10 @@ class FinishedRun:
             joined(centre, procedure, METHOD_TITLES.get(method or "")),
         )
 
-    def plot_correlation(self) -> Plot:
+    def plot_correlation(self) -> "Plot":
         """The controls' correlation as a heat map."""
+        from kompute_dask.report.plots.imputation import correlation_plot
+
         matrix, catalog = self.correlation, self.manifest.catalog()
         procedures = {
             entry.parameter_stable_id: entry.procedure_name or entry.procedure_stable_id for entry in catalog
@@ -152,12 +170,16 @@ class FinishedRun:
         named = matrix.rename(index=readable_names(catalog, "parameter"))
         return correlation_plot(named, [procedures.get(name, "") for name in matrix.index])
 
-    def plot_pvca(self) -> Plot:
+    def plot_pvca(self) -> "Plot":
         """The shares of variance before and after ComBat."""
+        from kompute_dask.report.plots.imputation import pvca_plot
+
         return pvca_plot(self.pvca)
 
-    def plot_reliability(self, of: str = "info", *, design: str | None = None) -> Plot:
+    def plot_reliability(self, of: str = "info", *, design: str | None = None) -> "Plot":
         """Whether `info` or `hit_probability` came true on hidden cells; by default in the first design."""
+        from kompute_dask.report.plots.imputation import reliability_plot
+
         rows = self._rows_at(EVALUATION.name, {"subset": of, "design": design})
         same = (rows["design"] == rows["design"][0]) & (
             rows["hidden_share"].fillna(0) == rows["hidden_share"].fillna(0)[0]

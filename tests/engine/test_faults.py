@@ -2,8 +2,10 @@
 
 import errno
 import json
+import re
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -13,7 +15,8 @@ from dask import delayed
 from distributed import Client, LocalCluster
 
 from kompute_dask.config.run import RunSettings
-from kompute_dask.engine import Output, Step, Unit, dispatch, part_name, start_run
+from kompute_dask.engine import Output, Step, Unit, dispatch, part_name, progress, start_run
+from kompute_dask.engine.in_process import perform_here
 from kompute_dask.engine.preflight import preflight
 from kompute_dask.engine.status import status
 from kompute_dask.engine.worker import Destination
@@ -21,6 +24,7 @@ from kompute_dask.errors import InputError, RunError
 from kompute_dask.storage import lock, retry
 from kompute_dask.storage.store import UNFINISHED_SUFFIX, Store
 from kompute_dask.storage.stored_run import open_stored_run
+from kompute_dask.version import __version__, source_digest
 from tests.engine import toy
 from tests.engine.toy import run_toy
 
@@ -149,10 +153,11 @@ def test_a_unit_that_dask_sends_twice_is_computed_again_only_if_its_files_are_da
 
     def send():
         destination = Destination(store, store, "ours", "remark", "plan")
-        ((_, receipt),) = dispatch.perform_here(destination, [Unit("only", toy.remark)])
-        return receipt.files
+        files = {}
+        perform_here(destination, [Unit("only", toy.remark)], lambda _, receipt: files.update(receipt.files))
+        return files
 
-    assert send() == send()
+    assert send() == send() != {}
     assert toy.performed == ["remark"]
     (tmp_path / "remark.txt").write_text("torn")
     send()
@@ -183,7 +188,9 @@ def test_an_unreadable_input_is_found_before_any_unit_runs(tmp_path, client):
     assert toy.performed == []
 
 
-@pytest.mark.parametrize(("other", "message"), [({"version": "0"}, "the driver 0"), ({}, "does not see")])
+@pytest.mark.parametrize(
+    ("other", "message"), [({"version": f"{__version__}+another"}, "the same commit"), ({}, "does not see")]
+)
 def test_another_version_or_another_storage_is_found(tmp_path, client, other, message):
     store = Store.at(tmp_path)
     with pytest.raises(RunError, match=message):
@@ -242,6 +249,55 @@ def test_a_unit_that_yields_is_done_only_when_it_has_ended(tmp_path):
     (tmp_path / "fail").unlink()
     record = run_stage(tmp_path, None, stage)
     assert (record.counts["files"], len(record.files)) == (2, 2)
+
+
+def test_the_driver_too_computes_a_shared_value_once(tmp_path):
+    toy.performed.clear()
+    shared = delayed(load_shared)()
+    units = [Unit(part_name(n), add, (delayed(abs)(shared), n), seconds=0.1) for n in range(5)]
+    assert run_stage(tmp_path, None, Step("add", {}, units)).counts["sum"] == 60
+    assert toy.performed == ["load"]
+
+
+def test_two_commits_of_one_version_differ_and_two_checkouts_of_one_commit_do_not(tmp_path):
+    for name, text in {"ours": b"a = 1\n", "windows": b"a = 1\r\n", "later": b"a = 2\n"}.items():
+        (tmp_path / name / "stats/__pycache__").mkdir(parents=True)
+        (tmp_path / name / "stats/fit.py").write_bytes(text)
+        (tmp_path / name / "stats/__pycache__/fit.pyc").write_bytes(name.encode())
+    ours, windows, later = (source_digest(tmp_path / name) for name in ("ours", "windows", "later"))
+    assert ours == windows != later
+
+
+def wait_to_be_shown(store, shown):
+    assert shown.wait(60)
+    return Output()
+
+
+@pytest.mark.parametrize("style", ["plain", "bar"])
+def test_only_a_step_that_lasts_shows_progress(tmp_path, capsys, monkeypatch, style):
+    monkeypatch.setattr(progress, "SILENT_SECONDS", 600)
+    run_toy(tmp_path / "quick", None, progress=style)
+    assert capsys.readouterr().err == ""
+    shown, show = threading.Event(), progress.Progress.show
+    monkeypatch.setattr(progress, "SILENT_SECONDS", 0.01)
+    monkeypatch.setattr(progress.Progress, "show", lambda self: (show(self), shown.set()))
+    run_stage(
+        tmp_path / "slow", None, Step("slow", {}, [Unit("only", wait_to_be_shown, (shown,))]), progress=style
+    )
+    lines = capsys.readouterr().err.splitlines()
+    assert re.match(r"slow.*1/1.* took", lines[-1])
+    assert style == "bar" or lines[0] == "slow: 0/1 units, working"
+
+
+def test_the_time_left_follows_the_pace_and_the_weight_of_the_units(clock, monkeypatch):
+    monkeypatch.setattr(progress, "time", clock)
+    units = [Unit(str(seconds), toy.remark, seconds=seconds) for seconds in (1, 2, 9)]
+    counter = progress.Progress("none", "step", units, 5)
+    for unit in units[:2]:
+        assert counter.seconds_left() is None
+        clock.sleep(3 * unit.seconds)
+        counter.advance(unit)
+    assert counter.seconds_left() == 27
 
 
 def test_json_progress_counts_up_to_the_plan(tmp_path, client, capsys):

@@ -3,13 +3,17 @@ import os
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import kompute_dask as kd
+from kompute_dask.storage.schemas.results import RESULTS
+from kompute_dask.storage.store import Store
 from tests.fetch.server import serving
+from tests.format.store_run import archive
 from tests.report.releases import CENTRE_AS_CODE, SCRIPT, drifting_series
 
 SCRIPT_WITHOUT_A_GUARD = """
@@ -47,9 +51,48 @@ def test_a_run_without_a_folder_lasts_as_long_as_it_is_held(release, client, tmp
     folder = Path(run.manifest.store.url)
     kd.write_report(run, copy_to=tmp_path / "kept.html")
     assert (tmp_path / "kept.html").read_bytes() == (folder / "report.html").read_bytes()
+    lazy = run.table("results", lazy=True)
     del run
     gc.collect()
+    assert len(lazy) > 0
+    del lazy
+    gc.collect()
     assert not folder.exists()
+
+
+def assert_lazy_tables_match(run):
+    for name in run.tables:
+        eager, lazy = run.table(name), run.table(name, lazy=True)
+        assert list(lazy.columns) == list(eager.columns)
+        pd.testing.assert_frame_equal(lazy.compute(scheduler="sync").reset_index(drop=True), eager)
+
+
+def test_a_lazy_table_reads_only_the_parts_and_columns_that_are_needed(whole_run, monkeypatch):
+    assert_lazy_tables_match(whole_run)
+    choice = {"columns": ["gene_symbol", "p_value"], "filters": [("significant", "=", True)]}
+    calls, reads, read = whole_run.table("results", **choice), [], Store.read_table
+    monkeypatch.setattr(
+        Store, "read_table", lambda *args, **options: reads.append(args[2]) or read(*args, **options)
+    )
+    lazy = whole_run.table("results", **choice, lazy=True)
+    assert reads == []
+    assert lazy["p_value"].max().compute(scheduler="sync") == calls["p_value"].max()
+    assert reads == [["p_value"]] * lazy.npartitions
+    assert len(lazy) == len(calls) > 0
+    matrix = whole_run.table("correlation.csv", lazy=True).compute(scheduler="sync")
+    pd.testing.assert_frame_equal(matrix, whole_run.correlation)
+
+
+def test_a_lazy_table_of_the_first_format_on_s3_has_todays_columns(s3_bucket, client):
+    stored, bucket = zipfile.ZipFile(archive(1)), Store.at(s3_bucket)
+    for name in stored.namelist():
+        if name.startswith(("run/results/part", "run/manifest")):
+            bucket.write_bytes(name, stored.read(name))
+    run = kd.open_run(f"{s3_bucket}/run")
+    results = run.table("results", lazy=True).compute(scheduler=client).reset_index(drop=True)
+    pd.testing.assert_frame_equal(results, run.results)
+    assert list(results.columns) == RESULTS.names
+    assert results["interaction_p"].isna().all()
 
 
 def test_fetch_returns_a_gene_and_its_controls(release, monkeypatch):

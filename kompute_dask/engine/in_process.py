@@ -1,0 +1,33 @@
+"""Performing units in the calling process, where Dask is imported only if an argument needs it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from kompute_dask.engine.plan import Unit
+from kompute_dask.engine.usage import start_account
+from kompute_dask.engine.worker import Assignment, Destination, assign, perform
+from kompute_dask.storage.ledger import Receipt
+
+
+def perform_here(
+    destination: Destination, units: Sequence[Unit], done: Callable[[Unit, Receipt], None]
+) -> None:
+    def finish(unit: Unit, assignment: Assignment, computed: Mapping[int, Any]) -> None:
+        done(unit, perform(assignment, computed))
+
+    start_account(destination.token)
+    waiting = []
+    for unit in units:
+        assignment, lazy = assign(destination, unit)
+        if lazy:
+            waiting.append((partial(finish, unit, assignment), lazy))
+        else:
+            finish(unit, assignment, {})
+    if waiting:
+        from dask.base import compute
+        from dask.delayed import delayed
+
+        # As one graph, so that a value which the units share is computed once.
+        tasks = [delayed(call, name=f"unit-{index}")(lazy) for index, (call, lazy) in enumerate(waiting)]
+        compute(*tasks, scheduler="synchronous", optimize_graph=False)
