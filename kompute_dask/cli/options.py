@@ -1,7 +1,7 @@
 """Commands whose options come from groups of settings."""
 
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import click
@@ -19,10 +19,24 @@ _SECTIONS = {
     **dict.fromkeys([*ReadSettings.model_fields, *Selection.model_fields], "Reading the input"),
     **dict.fromkeys(RunSettings.model_fields.keys() - {"out"}, "Running"),
 }
+_PATHS = "PATH..."
 
 
 class _SectionedCommand(click.Command):
     """Lists the options that most commands share apart from a command's own."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """An option for paths takes all that follow it, as a shell's glob gives them."""
+        greedy = {flag for param in self.params if param.metavar == _PATHS for flag in param.opts}
+        spelt_out: list[str] = []
+        taking = None
+        for argument in args:
+            if argument.startswith("-"):
+                taking = next(iter(greedy & {argument.partition("=")[0]}), None)
+            elif taking and spelt_out[-1] != taking:
+                spelt_out.append(taking)
+            spelt_out.append(argument)
+        return super().parse_args(ctx, spelt_out)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
@@ -44,12 +58,12 @@ def job_command(
         fields |= {key: spec for key, spec in group.model_fields.items() if key not in fields}
 
     def invoke(config: str | None, sources: tuple[str, ...] = (), **options: Any) -> None:
-        file_inputs, file_values = read_job_file(config, _every_setting()) if config else ([], {})
+        file_inputs, file_values = _read_job_file(config, fields) if config else ([], {})
         given = {key: value for key, value in options.items() if value not in (None, ())}
         job = Job(list(sources) or file_inputs, given, config, file_values)
         if takes and takes.is_required and not job.inputs:
             raise InputError(
-                f"{takes.label} is needed: name it after `{name}`, or as `inputs` in a job file."
+                f"{takes.label} is needed: name it straight after `{name}`, or as `inputs` in a job file."
             )
         for group in groups:
             job.settings(group)
@@ -66,10 +80,23 @@ def job_command(
     return _SectionedCommand(name, callback=invoke, params=params, help=about)
 
 
-def _every_setting() -> set[str]:
-    """One job file can serve several commands, so it may hold the settings of any of them."""
+def _read_job_file(path: str, own: Mapping[str, FieldInfo]) -> tuple[list[str], dict[str, Any]]:
+    """One job file can serve several commands, so it may hold the settings of any of them.
+
+    A name that is a switch in one command and has a value in another goes to the command that it fits.
+    """
     groups: Groups = (RunSettings, *(group for stage in registry.stages().values() for group in stage.groups))
-    return {name for group in groups for name in group.model_fields}
+    specs = [item for group in groups for item in group.model_fields.items()]
+    switches, others = ({name for name, spec in specs if _is_switch(spec) is kind} for kind in (True, False))
+    inputs, values = read_job_file(path, switches | others)
+    for name in values.keys() & switches & others:
+        if isinstance(values[name], bool) != (name in own and _is_switch(own[name])):
+            del values[name]
+    return inputs, values
+
+
+def _is_switch(spec: FieldInfo) -> bool:
+    return plain_type(spec.annotation) is bool
 
 
 def setting_option(name: str, spec: FieldInfo) -> click.Option:
@@ -77,8 +104,10 @@ def setting_option(name: str, spec: FieldInfo) -> click.Option:
     flag = option_name(name)
     default = spec.get_default(call_default_factory=True)
     description = spec.description or ""
-    if plain_type(spec.annotation) is bool:
+    if _is_switch(spec):
         return click.Option([f"{flag}/--no-{flag[2:]}", name], default=None, help=description)
+    if typing.get_origin(spec.annotation) is list:
+        return click.Option([flag, name], multiple=True, metavar=_PATHS, help=description)
     if not spec.is_required() and default not in (None, (), {}, ""):
         shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
         description += f"  [default: {shown}]"

@@ -1,17 +1,27 @@
-"""Which Mammalian Phenotype term names a call: from mp_chooser, or from an export of the pipeline core."""
+"""Which Mammalian Phenotype term names a call: from mp_chooser, nested or flat, or from the pipeline core."""
 
+import logging
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from kompute_dask.errors import InputError
 from kompute_dask.readers.exports import documents_table, holds_json, read_json
+from kompute_dask.readers.knowledge import kinds
+from kompute_dask.readers.knowledge.ontology import Ontology
 from kompute_dask.readers.tables import InputFile, Table, open_table
+from kompute_dask.storage.schemas.diseases import MP_TERMS
 
 ANY_PIPELINE, ANY_SEX, ANY_CATEGORY = "", "unspecified", "overall"
 _DIRECTIONS = ("increased", "decreased", "abnormal")
 _CHOOSER_DEPTH = 6
+_FLAT_COLUMNS = ("pipeline_stable_id", "parameter_stable_id", "outcome", "sex", "category", "mp_term_id")
+
+logger = logging.getLogger(__name__)
 
 
 class Term(NamedTuple):
@@ -48,30 +58,67 @@ class MpTerms:
         )
         return next((terms[key] for key in map(Situation._make, situations) if key in terms), None)
 
+    def table(self) -> pa.Table:
+        rows = sorted(
+            (parameter, *situation, *term)
+            for parameter, terms in self.by_parameter.items()
+            for situation, term in terms.items()
+        )
+        return MP_TERMS.table({name: [row[at] for row in rows] for at, name in enumerate(MP_TERMS.names)})
+
+    @classmethod
+    def from_table(cls, table: pa.Table) -> "MpTerms":
+        by_parameter: dict[str, dict[Situation, Term]] = {}
+        for parameter, *situation, term, name in zip(
+            *table.select(MP_TERMS.names).to_pydict().values(), strict=True
+        ):
+            by_parameter.setdefault(parameter, {})[Situation(*situation)] = Term(term, name)
+        return cls(by_parameter)
+
 
 _Entries = Iterator[tuple[str, Situation, Term]]
 
 
-def read_mp_terms(files: Iterable[InputFile]) -> MpTerms:
-    by_parameter: dict[str, dict[Situation, Term]] = {}
+def read_mp_terms(files: Iterable[InputFile], ontology: Ontology | None = None) -> MpTerms:
+    """The ontology names the terms, and settles a cell of the pipeline core that lists several."""
+    ontology = ontology or Ontology()
+    entries = []
     for file in files:
-        entries = sorted(_entries(file), key=lambda entry: (entry[2].id, entry[2].name or ""))
-        if not entries:
-            raise InputError(
-                f"{file.name} has no MP terms. Give mp_chooser, or an export of the pipeline core."
-            )
-        for parameter, situation, term in entries:
-            by_parameter.setdefault(parameter, {}).setdefault(situation, term)
+        try:
+            # IMPReSS also gives some parameters terms of anatomy.
+            found = [entry for entry in _entries(file, ontology) if entry[2].id.startswith("MP:")]
+        except InputError as error:
+            raise kinds.refusal(str(error), kinds.TERM_MAP) from None
+        if not found:
+            raise kinds.refusal(f"{file.name} has no MP terms.", kinds.TERM_MAP)
+        entries += found
+    by_parameter: dict[str, dict[Situation, Term]] = {}
+    for parameter, situation, term in sorted(entries, key=lambda entry: (entry[2].id, entry[2].name or "")):
+        named = Term(term.id, ontology.names.get(ontology.current(term.id), term.name))
+        by_parameter.setdefault(parameter, {}).setdefault(situation, named)
     return MpTerms(by_parameter)
 
 
-def _entries(file: InputFile) -> _Entries:
+def _entries(file: InputFile, ontology: Ontology) -> _Entries:
     if not holds_json(file):
-        return _from_pipeline_core(open_table(file, expected=("parameter_stable_id", "abnormal_mp_id")))
+        table = open_table(file, expected=(*_FLAT_COLUMNS, "abnormal_mp_id"))
+        is_flat = all(
+            table.find(name) is not None for name in ("parameter_stable_id", "outcome", "mp_term_id")
+        )
+        return _from_flat_table(table) if is_flat else _from_pipeline_core(table, ontology)
     content = read_json(file)
     if isinstance(content, dict) and "response" not in content:
         return _from_chooser(file, content, ())
-    return _from_pipeline_core(documents_table(file, content))
+    return _from_pipeline_core(documents_table(file, content), ontology)
+
+
+def _situation(pipeline: str | None, outcome: str, sex: str | None, category: str | None) -> Situation:
+    return Situation(
+        pipeline or ANY_PIPELINE,
+        outcome.casefold(),
+        (sex or ANY_SEX).casefold(),
+        (category or ANY_CATEGORY).strip().casefold(),
+    )
 
 
 def _from_chooser(file: InputFile, node: Any, path: tuple[str, ...]) -> _Entries:
@@ -79,35 +126,73 @@ def _from_chooser(file: InputFile, node: Any, path: tuple[str, ...]) -> _Entries
     if not isinstance(node, dict) or (is_leaf and not isinstance(node.get("MPTERM"), str)):
         raise InputError(
             f"{file.name}, at {' > '.join(path)}: mp_chooser nests pipeline, procedure, parameter, sex, "
-            'outcome and category, then {"MPTERM": "MP:..."}. Give that file, or a pipeline core export.'
+            'outcome and category, then {"MPTERM": "MP:..."}.'
         )
     if is_leaf:
         pipeline, _, parameter, sex, outcome, category = path
-        situation = Situation(pipeline, outcome.casefold(), sex.casefold(), category.strip().casefold())
-        yield parameter, situation, Term(node["MPTERM"], None)
+        yield parameter, _situation(pipeline, outcome, sex, category), Term(node["MPTERM"], None)
     else:
         for name, child in node.items():
             yield from _from_chooser(file, child, (*path, name))
 
 
-def _from_pipeline_core(table: Table) -> _Entries:
-    names = ["pipeline_stable_id", "parameter_stable_id"]
-    names += [f"{direction}_mp_{part}" for direction in _DIRECTIONS for part in ("id", "term")]
-    columns = {name: column for name in names if (column := table.find(name)) is not None}
-    if "parameter_stable_id" not in columns or not any(name.endswith("_mp_id") for name in columns):
+def _from_flat_table(table: Table) -> _Entries:
+    for row in _rows(table, (*_FLAT_COLUMNS, "mp_term_name")):
+        if row["parameter_stable_id"] and row["outcome"] and row["mp_term_id"]:
+            situation = _situation(row["pipeline_stable_id"], row["outcome"], row["sex"], row["category"])
+            yield (
+                row["parameter_stable_id"],
+                situation,
+                Term(row["mp_term_id"].upper(), row["mp_term_name"] or None),
+            )
+
+
+def _from_pipeline_core(table: Table, ontology: Ontology) -> _Entries:
+    ids, names = ([f"{direction}_mp_{part}" for direction in _DIRECTIONS] for part in ("id", "term"))
+    if table.find("parameter_stable_id") is None or table.find(*ids) is None:
         raise InputError(
-            f"{table.name} needs the column parameter_stable_id, and increased_mp_id, decreased_mp_id or "
-            "abnormal_mp_id. Export those fields of the pipeline core, or give mp_chooser."
+            f"{table.name} needs the column parameter_stable_id, and either outcome and mp_term_id, or "
+            "increased_mp_id, decreased_mp_id or abnormal_mp_id."
         )
+    unsettled = set()
+    for row in _rows(table, ("pipeline_stable_id", "parameter_stable_id", *ids, *names)):
+        for direction, id_column, name_column in zip(_DIRECTIONS, ids, names, strict=True):
+            listed = set(re.findall(r"MP:\w+", row[id_column]))
+            term = (
+                Term(listed.pop(), row[name_column] or None)
+                if len(listed) == 1
+                else _covering(listed, ontology)
+            )
+            if term:
+                yield (
+                    row["parameter_stable_id"],
+                    _situation(row["pipeline_stable_id"], direction, None, None),
+                    term,
+                )
+            elif listed:
+                unsettled.add(row["parameter_stable_id"])
+    if unsettled:
+        logger.warning(
+            "%s lists several terms for one outcome of %d parameters, such as %s. Those calls get no term "
+            "unless mp.obo is given too.",
+            *(table.name, len(unsettled), min(unsettled)),
+        )
+
+
+def _covering(terms: set[str], ontology: Ontology) -> Term | None:
+    """The closest term that is true of all: the core lists those of every sex and category together."""
+    shared = set.intersection(*map(ontology.ancestors, terms)) if terms else set()
+    closest = max(sorted(shared), key=lambda term: len(ontology.ancestors(term)), default=None)
+    return Term(closest, None) if closest else None
+
+
+def _rows(table: Table, names: Iterable[str]) -> Iterator[dict[str, Any]]:
+    """An empty cell, or a column that the table lacks, is an empty text."""
+    places = {name: table.find(name) for name in names}
+    columns = {name: place for name, place in places.items() if place is not None}
     for batch in table.batches(columns.values()):
-        for cells in zip(*(batch.labels(column).to_pylist() for column in columns.values()), strict=True):
-            row = dict(zip(columns, cells, strict=True))
-            pipeline = row.get("pipeline_stable_id") or ANY_PIPELINE
-            for direction in _DIRECTIONS:
-                if term_id := row.get(f"{direction}_mp_id"):
-                    term = Term(term_id, row.get(f"{direction}_mp_term"))
-                    yield (
-                        row["parameter_stable_id"],
-                        Situation(pipeline, direction, ANY_SEX, ANY_CATEGORY),
-                        term,
-                    )
+        texts = (
+            batch.labels(column).cast(pa.string()).fill_null("").to_pylist() for column in columns.values()
+        )
+        for cells in zip(*texts, strict=True):
+            yield dict.fromkeys(places, "") | dict(zip(columns, cells, strict=True))

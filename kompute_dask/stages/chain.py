@@ -20,12 +20,12 @@ def perform_one(run: ActiveRun, stage: Stage, job: Job) -> list[str]:
 def perform_all(run: ActiveRun, job: Job) -> list[str]:
     """`run`. It steps past a stage that has nothing to work on or, in a dry run, is still to be done."""
     jobs = {stage: _job_in_run(run, stage, job) for stage in registry.chained()}
-    skipped = {
-        stage.name: f"--{stage.off_at_zero} is 0."
-        for stage, own in jobs.items()
-        if stage.off_at_zero and not own.options[stage.off_at_zero]
-    }
-    catalog = _prepare(run, {stage: own for stage, own in jobs.items() if stage.name not in skipped}, job)
+    skipped = {stage.name: reason for stage, own in jobs.items() if (reason := _why_off(stage, own))}
+    wanted = {stage: own for stage, own in jobs.items() if stage.name not in skipped}
+    for stage, own in wanted.items():
+        if check := getattr(stage.load(), "check_ahead", None):
+            check(run, own)
+    catalog = _prepare(run, wanted, job)
     lines: list[str] = []
     pending: DryRun | None = None
     for stage, own in jobs.items():
@@ -48,9 +48,18 @@ def perform_all(run: ActiveRun, job: Job) -> list[str]:
     return lines + _written(run, tuple(table for stage in jobs for table in stage.tables))
 
 
+def _why_off(stage: Stage, job: Job) -> str | None:
+    if stage.off_at_zero and not job.options[stage.off_at_zero]:
+        return f"--{stage.off_at_zero} is 0."
+    if stage.off_without and not job.options[stage.off_without]:
+        return f"there is no --{stage.off_without}, which `fetch --{stage.off_without}` downloads."
+    return None
+
+
 def _job_in_run(run: ActiveRun, stage: Stage, job: Job) -> Job:
     """Only the settings that `run` offers for the stage, with the defaults that they have there."""
-    values = {name: value for group in stage.in_run or () for name, value in job.settings(group)}
+    groups = (*(stage.in_run or ()), *(group for lender in registry.chained() for group in lender.lends))
+    values = {name: value for group in groups for name, value in job.settings(group)}
     options = {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
     return replace(job, inputs=[run.out.url], options=options, file_values={})
 

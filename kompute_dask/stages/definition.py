@@ -36,6 +36,8 @@ class Stage:
         Imported when the stage runs. It has `perform(run, job)`, which returns the lines of a summary. A
         stage that takes `OBSERVATIONS` is also given their catalog. It may have `check(run, job)`, called
         before OUT is changed, and `require(catalog, job)`, called before new observations replace the old.
+        In `run`, `check_ahead(run, job)` is also called first, to refuse what the stage's own steps would
+        find only after hours of other work.
     tables
         The tables and files that users look for. The function returns the first `returned` of them.
     frames
@@ -43,8 +45,12 @@ class Stage:
     in_run
         Its settings as `run` offers them; None if it is no part of `run`. There a stage that takes anything
         but observations is given the run itself, and is left out if a stage that it `needs` was.
+    lends
+        Those of its settings that `run` gives to every stage.
     off_at_zero
         The setting with which `run` leaves the stage out.
+    off_without
+        The setting without which `run` leaves the stage out.
     compares
         Whether the observations need controls and mutants.
     """
@@ -60,7 +66,9 @@ class Stage:
     frames: tuple[str, ...] = ()
     in_run: Groups | None = None
     needs: tuple[str, ...] = ()
+    lends: Groups = ()
     off_at_zero: str | None = None
+    off_without: str | None = None
     compares: bool = True
 
     @property

@@ -10,6 +10,7 @@ MODULES = [
     "kompute_dask.stages.fetch",
     "kompute_dask.stages.ingest",
     "kompute_dask.stages.analyse",
+    "kompute_dask.stages.diseases",
     "kompute_dask.stages.resample",
     "kompute_dask.stages.correlate",
     "kompute_dask.stages.impute",

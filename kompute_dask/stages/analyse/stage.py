@@ -12,8 +12,7 @@ from kompute_dask.config.analysis import AnalyseSettings, ReleaseSettings
 from kompute_dask.config.job import Job
 from kompute_dask.engine import ActiveRun, Output, Step, StepRecord, Unit, part_name
 from kompute_dask.errors import InputError
-from kompute_dask.readers.mp_terms import MpTerms, read_mp_terms
-from kompute_dask.readers.tables import find_files
+from kompute_dask.readers.mp_terms import MpTerms
 from kompute_dask.stages.analyse import STAGE, freezing
 from kompute_dask.stages.analyse.calls import associations, call_changes
 from kompute_dask.stages.comparisons.outcomes import (
@@ -28,6 +27,7 @@ from kompute_dask.stages.comparisons.outcomes import (
     with_verdicts,
 )
 from kompute_dask.stages.comparisons.pieces import Piece, plan_pieces, unit_memory, unit_seconds
+from kompute_dask.stages.diseases.terms import given_terms, storing_units
 from kompute_dask.stages.ingest import SERIES_STEP
 from kompute_dask.stats.fdr import QValueSteps, q_value_steps
 from kompute_dask.storage.lines import FIRST_RELEASE
@@ -53,8 +53,7 @@ def check(run: ActiveRun, job: Job) -> tuple[StoredRun | None, MpTerms, list[str
             raise InputError(f"--previous and --out are both {run.out.url}. Give each release its own --out.")
         for table in (RESULTS.name, SERIES.name):
             previous.parts(table)
-    files = find_files([release.mp_terms] if release.mp_terms else [])
-    return previous, read_mp_terms(files), sorted(file.fingerprint() for file in files)
+    return previous, *given_terms(job)
 
 
 def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
@@ -69,7 +68,7 @@ def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
         Unit(part, _add_q_values, (part,), 0.1, unit_memory(parts[part]), needs=(part,)) for part in parts
     ]
     results = run.execute(Step("add-q-values", {}, units, after=("rank-p-values",), consumes="test-lines"))
-    units = _association_units(parts, terms, settings)
+    units = _association_units(parts, terms, settings) + storing_units(terms, catalog)
     calls = run.execute(Step("list-calls", {"mp_terms": terms_fingerprints}, units, after=("add-q-values",)))
     return _summary(Counter({**fitted.counts, **results.counts, **calls.counts}), settings)
 

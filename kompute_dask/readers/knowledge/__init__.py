@@ -1,0 +1,1 @@
+"""Ontologies, diseases, orthologues and term similarities, as their authors publish them."""

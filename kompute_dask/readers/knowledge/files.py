@@ -1,0 +1,167 @@
+"""Finding knowledge files among paths and folders, and opening them however they are packed."""
+
+import csv
+import io
+import re
+import tarfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import IO
+
+from kompute_dask.errors import InputError
+from kompute_dask.readers.knowledge import kinds
+from kompute_dask.readers.knowledge.kinds import Kind, advice_on, kind_by_name, refusal
+from kompute_dask.readers.knowledge.layouts import HEAD_BYTES, Layout, lacks_scores, recognise
+from kompute_dask.readers.tables import InputFile, find_files
+from kompute_dask.readers.tables.files import EXCEL_SUFFIXES
+from kompute_dask.storage.ledger import LEDGER
+from kompute_dask.storage.store import Store, filesystem
+from kompute_dask.storage.stored_run import MANIFEST
+
+_PACKINGS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "xz", b"PK\x03\x04": "zip"}
+_TAR_MARK = slice(257, 262)
+_HOUSEKEEPING = re.compile(
+    rf"(^|/)({LEDGER}/.*|{MANIFEST}|(readme|licen[sc]e|[._]|~\$)[^/]*)$", re.IGNORECASE
+)
+_VERSION = re.compile(
+    r"^(?:data-version|# ?(?:version|mapping_set_version|mapping_date)): *(\S+)", re.MULTILINE
+)
+
+
+@dataclass(frozen=True)
+class KnowledgeFile(InputFile):
+    """A file whose packing and layout come from its content. Without a layout it is none that we know."""
+
+    packing: str | None = None
+    member: str | None = None  # of a tar archive
+    layout: Layout | None = None
+    version: str | None = None
+    is_named: bool = True  # and not merely found in a folder
+
+    @property
+    def compression(self) -> str | None:
+        return self.packing
+
+    @property
+    def kind(self) -> Kind | None:
+        return self.layout.kind if self.layout else None
+
+    def refusal(self, problem: str) -> InputError:
+        return refusal(f"{self.name} {problem}.", self.kind or kind_by_name(self.name))
+
+    @contextmanager
+    def content(self) -> Iterator[IO[bytes]]:
+        """The bytes, unpacked. Damage is refused with where to get the file."""
+        with self.unpacked() as stream:
+            if self.member is None:
+                yield stream
+            else:
+                yield next(content for name, content in _members(stream) if name == self.member)
+                while stream.read(1 << 22):  # only its end shows that an archive is whole
+                    pass
+
+    def text(self) -> str:
+        with self.content() as stream:
+            return stream.read().decode("utf-8-sig", errors="replace")
+
+    def records(self, text: str) -> Iterator[dict[str, str]]:
+        """The rows of the file's text, by the layout's names."""
+        assert self.layout
+        columns, separator = self.layout.columns.items(), self.layout.separator
+        lines = islice(io.StringIO(text, newline=None), self.layout.skipped_lines, None)
+        reader = csv.reader(lines, delimiter=separator)
+        # Some published files leave out an empty last field.
+        least = max(self.layout.width - 1, *(place + 1 for _, place in columns))
+        try:
+            for row in reader:
+                if not "".join(row).strip() or row[0].startswith("#"):
+                    continue
+                if len(row) < least:
+                    line = reader.line_num + self.layout.skipped_lines
+                    raise self.refusal(f"is cut short: line {line:,} has {len(row)} of {least} fields")
+                yield {name: row[place].strip() for name, place in columns}
+        except csv.Error as error:
+            raise self.refusal(f"is damaged ({error})") from None
+
+    def unknown(self) -> InputError:
+        if lacks_scores(_head_of(self)):
+            problem = (
+                f"{self.name} pairs HP and MP terms without their Jaccard index and information content."
+            )
+            return refusal(f"{problem} Scores need a table that has both.", kinds.SIMILARITIES)
+        expected = kind_by_name(self.name)
+        return self.refusal(f"does not hold {expected.title}" if expected else "is no knowledge file we know")
+
+    @contextmanager
+    def unpacked(self) -> Iterator[IO[bytes]]:
+        advice = advice_on(self.kind or kind_by_name(self.name))
+        try:
+            with self.open() as stream:
+                yield stream
+        except tarfile.TarError as error:
+            raise self.refusal(f"is damaged or cut short ({error})") from None
+        except InputError as error:
+            raise InputError(str(error) if str(error).endswith(advice) else f"{error} {advice}") from None
+
+
+def find_knowledge(sources: Iterable[str]) -> list[KnowledgeFile]:
+    """Every file that the sources stand for, recognised where it can be."""
+    found: dict[str, KnowledgeFile] = {}
+    for source in sources:
+        try:
+            inside = _folder_content(source)
+            files = find_files([source] if inside is None else inside)
+        except InputError as error:
+            raise refusal(str(error), kind_by_name(source)) from None
+        for file in files:
+            if file.url not in found and not _HOUSEKEEPING.search(file.url.rpartition("/")[2]):
+                found[file.url] = identify(file, is_named=inside is None)
+    return list(found.values())
+
+
+def identify(source: InputFile, *, is_named: bool = True) -> KnowledgeFile:
+    file = KnowledgeFile(source.url, source.size, source.etag, is_named=is_named)
+    if source.suffix in {*EXCEL_SUFFIXES, ".parquet"}:
+        return file
+    with file.unpacked() as stream:
+        start = stream.read(8)
+    file = replace(file, packing=next((v for mark, v in _PACKINGS.items() if start.startswith(mark)), None))
+    head = _head_of(file)
+    if head[_TAR_MARK] == "ustar":
+        with file.unpacked() as stream:
+            heads = ((name, _decoded(content.read(HEAD_BYTES))) for name, content in _members(stream))
+            member, head = next(((name, head) for name, head in heads if recognise(head)), (None, ""))
+        file = replace(file, member=member)
+    version = _VERSION.search(head)
+    return replace(file, layout=recognise(head), version=version[1] if version else None)
+
+
+def _folder_content(source: str) -> list[str] | None:
+    """The files at any depth of a folder, whatever their extensions; None if the source is no folder."""
+    if source.startswith(("http://", "https://")):
+        return None
+    store = Store.at(source)
+    fs, root = filesystem(store.url)
+    if not fs.isdir(root):
+        return None
+    below = (path.removeprefix(root).lstrip("/") for path in sorted(fs.find(root)))
+    is_ledger = root.endswith(f"/{LEDGER}")
+    return [store.locate(path) for path in below if not (is_ledger or _HOUSEKEEPING.search(path))]
+
+
+def _head_of(file: KnowledgeFile) -> str:
+    with file.unpacked() as stream:
+        return _decoded(stream.read(HEAD_BYTES))
+
+
+def _decoded(head: bytes) -> str:
+    return head.decode("utf-8-sig", errors="replace")
+
+
+def _members(stream: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
+    archive = tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16)  # noqa: SIM115 - it owns nothing
+    for member in archive:
+        if member.isfile() and (content := archive.extractfile(member)):
+            yield member.name, content

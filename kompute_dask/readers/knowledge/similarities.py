@@ -1,0 +1,98 @@
+"""A table of similarities between HP and MP terms, read as a stream: it may have 90 million rows."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from kompute_dask.readers.knowledge.files import KnowledgeFile
+from kompute_dask.readers.knowledge.layouts import Layout, term_id
+from kompute_dask.readers.tables import cells
+
+_BLOCK_BYTES = 1 << 23
+_SIDES = ("first", "second")
+
+
+class Pairs(NamedTuple):
+    """Some rows of the table, in its order. Those that do not pair an HP and an MP term are only counted."""
+
+    hp: pa.DictionaryArray
+    mp: pa.DictionaryArray
+    jaccard: np.ndarray
+    information: np.ndarray
+    names: dict[str, str]  # of terms that no earlier rows named
+    other_rows: int
+
+
+def read_similarities(file: KnowledgeFile) -> Iterator[Pairs]:
+    assert file.layout
+    spellings: dict[str, str | None] = {}
+    has_pairs = False
+    with file.content() as stream:
+        try:
+            for batch in pyarrow.csv.open_csv(stream, **_options(file.layout)):
+                pairs = _pairs(batch, spellings)
+                if ((pairs.jaccard < 0) | (pairs.jaccard > 1) | np.isinf(pairs.information)).any():
+                    raise file.refusal(
+                        "has a Jaccard index outside 0 to 1, or an infinite information content"
+                    )
+                has_pairs |= len(pairs.hp) > 0
+                yield pairs
+        except pa.ArrowInvalid as error:
+            raise file.refusal(f"is damaged or cut short ({str(error)[:200]})") from None
+    if not has_pairs:
+        raise file.refusal("pairs no HP term with an MP term")
+
+
+def _options(layout: Layout) -> dict[str, object]:
+    names = {place: name for name, place in layout.columns.items() if name != "row"}
+    numbers = dict.fromkeys(("jaccard", "ic"), pa.float64())
+    return {
+        "read_options": pyarrow.csv.ReadOptions(
+            use_threads=False,
+            block_size=_BLOCK_BYTES,
+            skip_rows=layout.skipped_lines,
+            column_names=[names.get(place, str(place)) for place in range(layout.width)],
+        ),
+        "parse_options": pyarrow.csv.ParseOptions(delimiter=layout.separator),
+        "convert_options": pyarrow.csv.ConvertOptions(
+            include_columns=list(names.values()),
+            column_types=dict.fromkeys(names.values(), pa.binary())
+            | dict.fromkeys(_SIDES, cells.LABEL)
+            | numbers,
+            null_values=[*cells.MISSING, "None"],
+        ),
+    }
+
+
+def _pairs(batch: pa.RecordBatch, spellings: dict[str, str | None]) -> Pairs:
+    """`spellings` holds the id of each text met so far, and grows."""
+    names, terms = {}, []
+    for side in _SIDES:
+        texts = batch[side].dictionary.to_pylist()
+        if new := [code for code, text in enumerate(texts) if text not in spellings]:
+            spellings.update({texts[code]: term_id(texts[code]) for code in new})
+            if f"{side}_name" in batch.column_names:
+                rows = np.unique(cells.codes(batch[side]), return_index=True)[1][new]
+                for code, name in zip(new, batch[f"{side}_name"].take(rows).to_pylist(), strict=True):
+                    if (term := spellings[texts[code]]) and name not in (b"", b"None"):
+                        names[term] = name.decode(errors="replace")
+        terms.append(cells.renamed(batch[side], pa.array([spellings[text] for text in texts], pa.string())))
+    first, second = terms
+    hp, mp = (_of_ontology(prefix, first, second) for prefix in ("HP:", "MP:"))
+    jaccard, information = (batch[name].to_numpy(zero_copy_only=False) for name in ("jaccard", "ic"))
+    kept = cells.present(hp) & cells.present(mp) & ~np.isnan(jaccard + information)
+    return Pairs(hp.filter(kept), mp.filter(kept), jaccard[kept], information[kept], names, (~kept).sum())
+
+
+def _of_ontology(prefix: str, first: pa.DictionaryArray, second: pa.DictionaryArray) -> pa.DictionaryArray:
+    """Each row's term of one ontology, on whichever side it stands."""
+
+    def own(column: pa.DictionaryArray) -> pa.DictionaryArray:
+        ids = column.dictionary
+        return cells.renamed(column, pc.if_else(pc.starts_with(ids, prefix), ids, None))
+
+    return cells.first_present(own(first), own(second))

@@ -1,0 +1,138 @@
+"""Finding the calls, in a run, files or DataFrames, and cutting their reading into units."""
+
+import logging
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+from dask.base import is_dask_collection
+from dask.delayed import delayed
+
+from kompute_dask.config.diseases import TermSettings
+from kompute_dask.config.job import Job
+from kompute_dask.config.reading import TableFormat
+from kompute_dask.engine import ActiveRun, Unit, part_name
+from kompute_dask.errors import InputError, NothingToDo
+from kompute_dask.readers.calls import require_calls, wanted_columns
+from kompute_dask.readers.knowledge import kinds
+from kompute_dask.readers.mp_terms import MpTerms
+from kompute_dask.readers.tables import InputFile, find_files
+from kompute_dask.stages.diseases import calls
+from kompute_dask.stages.diseases.terms import given_terms
+from kompute_dask.stages.diseases.work import FOLDER, is_for_driver
+from kompute_dask.storage.schemas.diseases import MP_TERMS, SUPPLIED
+from kompute_dask.storage.schemas.results import ASSOCIATIONS, RESULTS
+from kompute_dask.storage.store import Store
+from kompute_dask.storage.stored_run import StoredRun, find_stored_run, open_stored_run
+
+_PARTS_PER_UNIT = 16
+_BYTES_PER_SECOND = 2e7
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class CallSources:
+    units: list[Unit] = field(default_factory=list)
+    fingerprints: list[str] = field(default_factory=list)
+    analyses: tuple[str, ...] = (SUPPLIED,)
+    after: list[str] = field(default_factory=list)  # the steps of this run that wrote them
+    reads: list[str] = field(default_factory=list)
+
+    def add(self, task: Any, *args: Any, size: float, on_driver: bool = False) -> None:
+        name = part_name(len(self.units))
+        seconds = 0.05 + size / _BYTES_PER_SECOND
+        self.units.append(
+            Unit(name, task, (f"{FOLDER}/calls/{name}.parquet", *args), seconds, 2e8, None, on_driver)
+        )
+
+
+def find_calls(run: ActiveRun, job: Job) -> CallSources:
+    runs = [stored for source in job.inputs if (stored := _run_at(run, source))]
+    if runs and len(job.inputs) > 1:
+        raise InputError(
+            f"{runs[0].store.url} is a run, whose analyses are scored on their own. Give it alone."
+        )
+    return _in_run(runs[0], job, is_own=runs[0].store == run.out) if runs else _in_tables(job)
+
+
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def _run_at(run: ActiveRun, source: Any) -> StoredRun | None:
+    if not _is_path(source) or os.fspath(source).startswith(("http://", "https://")):
+        return None
+    store = Store.at(source)
+    if store == run.out:
+        return run.stored()
+    is_unfinished = store.is_local and store.exists("work") and store.exists(RESULTS.name)
+    return open_stored_run(source) if is_unfinished else find_stored_run(store)
+
+
+def _in_tables(job: Job) -> CallSources:
+    form, found = job.settings(TableFormat), CallSources()
+    frames = (_in_memory(source) for source in job.inputs if not _is_path(source))
+    tables = [
+        (source, calls.open_calls(source, form))
+        for source in (*find_files(filter(_is_path, job.inputs)), *frames)
+    ]
+    for _, table in tables:
+        require_calls(table)
+    marked = (
+        ((source if isinstance(source, InputFile) else table).fingerprint(), source)
+        for source, table in tables
+    )
+    for fingerprint, source in sorted(marked, key=lambda pair: pair[0]):
+        found.fingerprints.append(fingerprint)
+        is_sent = isinstance(source, InputFile) and not is_for_driver([source])
+        found.reads += [source.url] if is_sent else []
+        size = (source.size or 0) if isinstance(source, InputFile) else 50 * len(source)
+        found.add(calls.from_table, source, form, size=10 * size, on_driver=not is_sent)
+    return found
+
+
+def _in_memory(frame: Any) -> pd.DataFrame:
+    """The few columns that say who was called for what are small, even for a whole release."""
+    return frame[wanted_columns(frame.columns)].compute() if is_dask_collection(frame) else frame
+
+
+def _in_run(stored: StoredRun, job: Job, *, is_own: bool) -> CallSources:
+    parts = {table.name: stored.parts(table.name) for table in (RESULTS, ASSOCIATIONS)}
+    if stored.has(MP_TERMS.name) and not job.settings(TermSettings).mp_terms:
+        terms = MpTerms.from_table(stored.read(MP_TERMS.name))
+        fingerprints = [checksum.md5 for checksum in stored.files(MP_TERMS.name).values()]
+    else:
+        terms, fingerprints = given_terms(job)
+    settings = stored.testing
+    if not terms.by_parameter:
+        _require_own_terms(stored)
+        settings = settings.model_copy(update={"analyses": settings.analyses[-1:]})
+    files = stored.files(RESULTS.name) | stored.files(ASSOCIATIONS.name)
+    found = CallSources(fingerprints=fingerprints, analyses=settings.analyses)
+    if is_own:
+        found.after = [step for table in parts for step in stored.writers(table)]
+    else:
+        found.fingerprints += sorted(checksum.md5 for checksum in files.values())
+        found.reads = [stored.store.locate(parts[RESULTS.name][0])]
+    # One value in the graph, and not a copy for each unit.
+    shared = delayed(MpTerms.from_table)(terms.table())
+    for table, task in ((RESULTS.name, calls.from_results), (ASSOCIATIONS.name, calls.from_associations)):
+        for first in range(0, len(parts[table]), _PARTS_PER_UNIT):
+            some = parts[table][first : first + _PARTS_PER_UNIT]
+            found.add(task, stored.store, some, settings, shared, size=sum(files[path].size for path in some))
+    return found
+
+
+def _require_own_terms(stored: StoredRun) -> None:
+    """Without a map, only the terms that the run's calls were given can be scored."""
+    advice = (
+        f"Give {kinds.TERM_MAP.title} as --mp-terms, or among --knowledge. {kinds.advice_on(kinds.TERM_MAP)}"
+    )
+    if stored.has(MP_TERMS.name):
+        raise NothingToDo(f"The map of MP terms has none of the parameters of {stored.store.url}. {advice}")
+    if not stored.recorded("analyse", "counts").get("calls_with_term"):
+        raise NothingToDo(f"The calls of {stored.store.url} have no MP terms. {advice}")
+    if len(stored.testing.analyses) > 1:
+        logger.warning("Only the %s calls have MP terms. %s", stored.testing.analyses[-1], advice)

@@ -1,0 +1,170 @@
+"""`diseases`: read the calls and the knowledge, gather the models, and score them a hundred to a unit."""
+
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from dask.delayed import delayed
+
+from kompute_dask.config.diseases import DiseaseSettings, KnowledgeSettings
+from kompute_dask.config.job import Job
+from kompute_dask.config.reading import TableFormat
+from kompute_dask.engine import ActiveRun, RowCounts, Step, StepRecord, Unit, part_name
+from kompute_dask.errors import NothingToDo
+from kompute_dask.readers.knowledge import kinds
+from kompute_dask.readers.knowledge.collection import Collection, collect, read_knowledge
+from kompute_dask.readers.knowledge.similarities import read_similarities
+from kompute_dask.stages.diseases import knowledge, models, scoring
+from kompute_dask.stages.diseases.sources import CallSources, find_calls
+from kompute_dask.stages.diseases.work import is_for_driver
+from kompute_dask.storage.schemas.diseases import MODEL_SCORE, SUPPLIED
+from kompute_dask.storage.stored_run import find_stored_run
+
+_READ_KNOWLEDGE, _GATHER = "read-knowledge", "gather-models"
+# Costs on one core: of a compressed byte, of a pair of terms, and of a model against a disease.
+_SECONDS_PER_BYTE, _SECONDS_PER_TERM_PAIR, _SECONDS_PER_SCORE = 1e-7, 3e-8, 1e-7
+_SET_ASIDE = {"no_mp_term": "have no MP term", "no_gene": "have no gene"}
+
+logger = logging.getLogger(__name__)
+
+
+def check(run: ActiveRun, job: Job) -> Collection:
+    sources = job.settings(KnowledgeSettings).knowledge
+    if not sources:
+        raise kinds.refusal("--knowledge is needed: the ontologies, diseases and orthologues.", None)
+    return collect(sources)
+
+
+def check_ahead(run: ActiveRun, job: Job) -> None:
+    """Read every file to its end, unless this run has done so before."""
+    collection, stored = check(run, job), find_stored_run(run.out)
+    step = stored.stages.get(_READ_KNOWLEDGE) if stored else None
+    if not step or step["inputs"] != _fingerprints(collection):
+        read_knowledge(collection)
+        for file in collection.of(kinds.SIMILARITIES):
+            logger.info("Checking that %s is whole.", file.name)
+            for _ in read_similarities(file):
+                pass
+
+
+def perform(run: ActiveRun, job: Job) -> list[str]:
+    settings, collection = job.settings(DiseaseSettings), check(run, job)
+    if others := [file.name for file in collection.passed_over if file.suffix != ".parquet"]:
+        logger.warning(
+            "Passed over in --knowledge, as none of the files it takes: %s.", ", ".join(others[:5])
+        )
+    sources, fingerprints = find_calls(run, job), _fingerprints(collection)
+    identity = {
+        "settings": [job.settings(TableFormat)],
+        "inputs": {"calls": sources.fingerprints, "knowledge": fingerprints},
+    }
+    with run.trial(sizing=True):
+        calls = run.execute(Step("read-calls", identity, sources.units, sources.after, reads=sources.reads))
+        assert calls.rows
+        if not calls.rows.used and sources.analyses == (SUPPLIED,):
+            raise NothingToDo("No row of CALLS has both a gene and an MP term, such as MP:0001297.")
+        read = _read_knowledge(run, collection, fingerprints)
+        gathered = _gather(run, sources, calls, read, collection.is_approximate)
+    _warn(read.counts, gathered)
+    counted = _score(
+        run, gathered, sources.analyses, settings, read.counts["diseases"], collection.is_approximate
+    )
+    return _summary({**read.counts, **gathered.counts}, calls.rows, counted, collection.is_approximate)
+
+
+def _fingerprints(collection: Collection) -> list[str]:
+    return sorted(file.fingerprint() for file in collection.scored_with)
+
+
+def _read_knowledge(run: ActiveRun, collection: Collection, fingerprints: list[str]) -> StepRecord:
+    tables = collection.of(kinds.SIMILARITIES)
+    others = [file for file in collection.scored_with if file not in tables]
+    work = [("knowledge", knowledge.store_knowledge, collection, others)]
+    work += [("similarities", knowledge.store_similarities, file, [file]) for file in tables]  # type: ignore[misc]
+    units, reads = [], []
+    for name, task, argument, files in work:
+        seconds = _SECONDS_PER_BYTE * sum(file.size or 0 for file in files)
+        units.append(Unit(name, task, (argument,), seconds, 3e8, on_driver=is_for_driver(files)))
+        reads += [] if is_for_driver(files) else [file.url for file in files]
+    record = run.execute(Step(_READ_KNOWLEDGE, {"inputs": fingerprints}, units, ["read-calls"], reads=reads))
+    versions = {file.name.rpartition("/")[2]: file.version for file in collection.scored_with}
+    run.note(_READ_KNOWLEDGE, knowledge_versions=dict(sorted(versions.items())))
+    return record
+
+
+def _gather(
+    run: ActiveRun, sources: CallSources, calls: StepRecord, read: StepRecord, is_approximate: bool
+) -> StepRecord:
+    table, term_pairs = read, 10.0 * (read.rows.used if read.rows else 0)
+    if is_approximate:
+        term_pairs = read.counts["disease_terms"] * read.counts["mouse_terms"]
+        count = math.ceil(read.counts["disease_terms"] / knowledge.HP_TERMS_PER_UNIT)
+        comparer, seconds = delayed(knowledge.load_comparer)(run.store), _SECONDS_PER_TERM_PAIR * term_pairs
+        units = [
+            Unit(part_name(index), knowledge.compare_terms, (index, comparer), seconds / count, 2e8)
+            for index in range(count)
+        ]
+        table = run.execute(Step("compare-terms", {}, units, [_READ_KNOWLEDGE]))
+    pieces = sorted(path for receipt in table.receipts for path in receipt.temporary)
+    arguments = (sorted(calls.files), pieces, sources.analyses, is_approximate)
+    unit = Unit("models", models.gather_models, arguments, _SECONDS_PER_TERM_PAIR * term_pairs, 6e8)
+    return run.execute(Step(_GATHER, {}, [unit], ["read-calls", _READ_KNOWLEDGE], consumes=table.plan.name))
+
+
+def _score(
+    run: ActiveRun,
+    gathered: StepRecord,
+    analyses: Sequence[str],
+    settings: DiseaseSettings,
+    diseases: float,
+    is_approximate: bool,
+) -> list[dict[str, Any]]:
+    count, shared = gathered.receipts[0].data["units"], delayed(scoring.load_shared)(run.store)
+    seconds = 0.05 + _SECONDS_PER_SCORE * diseases * len(analyses) * gathered.counts["models"] / count
+    arguments = (analyses, settings.top_diseases, is_approximate, shared)
+    units = [Unit(part_name(at), scoring.score_models, (at, *arguments), seconds, 2e8) for at in range(count)]
+    run.execute(Step("score-models", {"settings": [settings]}, units, [_GATHER]))
+    unit = Unit("counts", scoring.count_models, (count, analyses, is_approximate), 0.1, on_driver=True)
+    return run.execute(Step("count-models", {}, [unit], ["score-models"])).receipts[0].data
+
+
+def _warn(counts: Mapping[str, float], gathered: StepRecord) -> None:
+    data, matchable = gathered.receipts[0].data, gathered.counts["diseases_matchable"]
+    if data["unknown"]:
+        logger.warning(
+            "mp.obo lacks %d of the called terms, such as %s. They match no disease; try a newer one.",
+            *(data["unknown"], ", ".join(data["such_as"])),
+        )
+    if 2 * matchable < counts["diseases"]:
+        logger.warning(
+            "Only %d of the %d diseases have a term that matches any MP term; the others score 0. "
+            "Check that the similarities, or the mappings, are whole.",
+            *(matchable, counts["diseases"]),
+        )
+
+
+def _summary(
+    counts: Mapping[str, float], calls: RowCounts, counted: Sequence[Mapping[str, Any]], is_approximate: bool
+) -> list[str]:
+    how = (
+        "approximately, without a table of similarities" if is_approximate else "by the table of similarities"
+    )
+    lines = [
+        f"Disease models: {counts['models']:,} models of {counts['genes']:,} genes scored against "
+        f"{counts['diseases']:,} diseases, {how}"
+    ]
+    if calls.set_aside:
+        reasons = " and ".join(f"{rows:,} {_SET_ASIDE[reason]}" for reason, rows in calls.set_aside.items())
+        lines.append(f"  of {calls.read:,} calls, {reasons}")
+    found = (
+        f"{row['analysis']} calls {row['modelled_pairs']:,} ({row['modelled_genes']:,} genes, "
+        f"{row['modelled_diseases']:,} diseases)"
+        for row in counted
+    )
+    return [
+        *lines,
+        f"  of {counted[0]['known_pairs']:,} known pairs of a gene and a disease, those that score "
+        f"{MODEL_SCORE} or more: {'; '.join(found)}",
+        "  A score says how much of a disease a line shows. It does not identify the disease's gene.",
+    ]

@@ -1,0 +1,64 @@
+"""What the steps of `diseases` leave for each other under `work/`."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from kompute_dask.readers.tables import InputFile
+from kompute_dask.stats.phenodigm.terms import incidence
+
+FOLDER = "work/diseases"
+# id, name and parents of each term, in order of id; the parents include those that mappings give
+TERMS = f"{FOLDER}/terms.parquet"
+SUCCESSORS = f"{FOLDER}/successors.parquet"  # id, current
+DISEASES = f"{FOLDER}/diseases.parquet"  # id, name, terms; in order of id
+GENES = f"{FOLDER}/genes.parquet"  # accession, symbol, terms and known diseases of each mouse gene
+TABLE_NAMES = f"{FOLDER}/table-names.parquet"  # id, name; from the table of similarities
+MODELS = f"{FOLDER}/models.parquet"  # a row group for each unit of scoring
+IDEALS = f"{FOLDER}/ideals.parquet"  # a row for each of DISEASES
+IDEAL_COLUMNS = ("n_matchable", "ideal_max", "ideal_average")
+HP_TERMS = f"{FOLDER}/hp-terms.parquet"  # id, name; of the diseases' terms
+MP_TERMS = f"{FOLDER}/mp-terms.parquet"  # id, name, and its matches among HP_TERMS; of the models' terms
+
+TEXTS = pa.list_(pa.string())
+# Smaller files are read by the driver, so that they need not be where the workers can reach them.
+_DRIVER_BYTES = 64 << 20
+
+
+def is_for_driver(files: Sequence[InputFile]) -> bool:
+    return sum(file.size or 0 for file in files) < _DRIVER_BYTES or any(
+        file.has_credentials for file in files
+    )
+
+
+def similarities_path(index: int) -> str:
+    """hp, mp and similarity: a piece of the whole table."""
+    return f"{FOLDER}/similarities/{index:05d}.parquet"
+
+
+def sorted_table(
+    rows: Iterable[tuple[Any, ...]], texts: Sequence[str], lists: Sequence[str] = ()
+) -> pa.Table:
+    """Each row holds the texts, then the lists of texts."""
+    schema = pa.schema(dict.fromkeys(texts, pa.string()) | dict.fromkeys(lists, TEXTS))
+    return pa.table(list(zip(*sorted(rows), strict=True)) or [()] * len(schema), schema=schema)
+
+
+def as_dict(table: pa.Table, key: str, value: str) -> dict:
+    return dict(zip(table[key].to_pylist(), table[value].to_pylist(), strict=True))
+
+
+def distinct_items(lists: pa.ChunkedArray) -> pa.Array:
+    return pc.unique(pc.list_flatten(lists)).sort()
+
+
+def membership(lists: pa.ChunkedArray, ids: pa.Array) -> sparse.csr_array:
+    """Which of the ids each list holds. Its other items are passed over."""
+    whole = lists.combine_chunks()
+    places = pc.index_in(whole.flatten(), ids).fill_null(-1).to_numpy()
+    rows = np.asarray(whole.value_parent_indices())
+    return incidence(rows[places >= 0], places[places >= 0], (len(whole), len(ids)))
