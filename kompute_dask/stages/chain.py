@@ -30,7 +30,7 @@ def perform_all(run: ActiveRun, job: Job) -> list[str]:
     pending: DryRun | None = None
     for stage, own in jobs.items():
         if pending and stage.takes is not OBSERVATIONS:
-            break
+            continue
         if lacking := [name for name in stage.needs if name in skipped]:
             skipped[stage.name] = f"so was {lacking[0]}."
         try:
