@@ -8,6 +8,7 @@ from typing import Any
 from kompute_dask.engine.manifest import manifest_content, manifest_entry, plan_from_entry
 from kompute_dask.engine.worker import refuse_foreign
 from kompute_dask.errors import InputError
+from kompute_dask.storage.filesystems import DOWNLOADED, protocol_of
 from kompute_dask.storage.formats import FORMAT_VERSION
 from kompute_dask.storage.ledger import INTENT, PLANS, Ledger, Plan, StepRecord, built_on, receipt_path
 from kompute_dask.storage.lock import Lock, require_lock
@@ -135,6 +136,10 @@ def _may_be_ours_but_damaged(store: Store) -> bool:
 
 def open_folder(store: Store, lock: Lock, *, writing: bool) -> Folder:
     """Open OUT, and lock it if `writing`."""
+    if protocol_of(store.url) in DOWNLOADED:
+        raise InputError(
+            f"Cannot write to {store.url}. --out must be a folder or a bucket, such as s3://NAME."
+        )
     try:
         if find_stored_run(store) is None and store.exists(MANIFEST) and not _may_be_ours_but_damaged(store):
             raise InputError(

@@ -8,10 +8,11 @@ from functools import partial
 from kompute_dask.engine.dispatch import Watch
 from kompute_dask.engine.worker import Destination, require_version
 from kompute_dask.errors import RunError
+from kompute_dask.storage.downloads import reach
+from kompute_dask.storage.filesystems import DOWNLOADED, filesystem, protocol_of
 from kompute_dask.storage.ledger import LEDGER
 from kompute_dask.storage.lock import require_lock
 from kompute_dask.storage.retry import retrying
-from kompute_dask.storage.store import filesystem
 
 INPUTS_TRIED = 3
 
@@ -41,6 +42,14 @@ def _not_installed(where: str, error: Exception, destination: Destination) -> st
     return f"kompute-dask {destination.version} is not installed on {where} ({error}). Install it there."
 
 
+def _try_reading(url: str) -> None:
+    if protocol_of(url) in DOWNLOADED:
+        reach(url)
+    else:
+        fs, path = filesystem(url)
+        fs.cat_file(path, start=0, end=1)  # by keyword: the second argument of s3fs's is a version
+
+
 def _check_worker(destination: Destination, reads: Sequence[str]) -> None:
     require_version(destination.version)
     store, probe = destination.locked, f"{LEDGER}/probe-{uuid.uuid4().hex}"
@@ -52,8 +61,7 @@ def _check_worker(destination: Destination, reads: Sequence[str]) -> None:
         store.remove([probe])
         for url in reads:
             action = f"read {url}"
-            fs, path = filesystem(url)
-            retrying(partial(fs.cat_file, path, 0, 1), url)
+            retrying(partial(_try_reading, url), url)
     except RunError:
         raise
     except Exception as error:

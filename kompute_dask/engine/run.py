@@ -41,6 +41,7 @@ class ActiveRun:
         self._earlier_stages: set[str] = set()
         self._announced = False
         self._worked: set[str] = set()
+        self._just_made: dict[str, set[str]] = {}  # units whose temporary files need no checking
         self._trial: list[str] | None = None
         self._aside: Folder | None = None
 
@@ -130,8 +131,8 @@ class ActiveRun:
 
     def claim(self, files: Iterable[str]) -> None:
         """Refuse now, and not after the work, if another's file has the name of one to be written."""
-        find_stored_run(self.out)  # explains an address that cannot be read
-        if present := [path for path in files if self.out.exists(path)]:
+        stored = find_stored_run(self.out)  # explains an address that cannot be read
+        if present := [path for path in files if not (stored and stored.has(path)) and self.out.exists(path)]:
             for path in sorted(set(present) - Ledger(self.out).written()):
                 raise in_the_way(self.out, path)
 
@@ -234,9 +235,8 @@ class ActiveRun:
         source, plan = self._steps[step.consumes], self._folder.plans[step.consumes]
         everything = any(unit.needs is None for unit in missing)
         needed = set(plan.units) if everything else {name for unit in missing for name in unit.needs or ()}
-        receipts = [
-            receipt for receipt in self._folder.ledger.record(plan).receipts if receipt.unit in needed
-        ]
+        needed -= self._just_made.get(source.name, set())
+        receipts = [receipt for receipt in self._receipts(source.name) if receipt.unit in needed]
         gone = self.store.damaged(
             {path: check for item in receipts for path, check in item.temporary.items()}
         )
@@ -246,15 +246,23 @@ class ActiveRun:
             self._perform(source, plan, again)
 
     def _remove_temporary(self, name: str) -> None:
-        receipts = self._folder.ledger.receipts(name)
+        self._just_made.pop(name, None)
+        receipts = self._receipts(name)
         self.store.remove(self.store.present(path for receipt in receipts for path in receipt.temporary))
         if earlier := self._steps[name].consumes:
             self._remove_temporary(earlier)
 
+    def _receipts(self, step: str) -> list[Receipt]:
+        """Those in hand, since reading them again would take a request for each unit."""
+        folder = self._folder
+        return (folder.records.get(step) or folder.ledger.record(folder.plans[step])).receipts
+
     def _perform(self, step: Step, plan: Plan, units: Sequence[Unit]) -> dict[str, Receipt]:
         if units and self.executor.is_local:
             self.before_local_work(self._stage)
-        return self.executor.perform(self._folder, step, plan, units)
+        receipts = self.executor.perform(self._folder, step, plan, units)
+        self._just_made[step.name] = set(receipts)
+        return receipts
 
     def finish(self) -> None:
         """Write the manifest, last."""

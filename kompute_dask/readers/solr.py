@@ -1,25 +1,21 @@
 """A client for the `experiment` core of the IMPC's Solr."""
 
-import http.client
 import json
-import time
-import urllib.error
+import socket
 import urllib.parse
-import urllib.request
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from kompute_dask.errors import InputError, RunError
+from kompute_dask.storage import web
 from kompute_dask.storage.retry import retrying
-from kompute_dask.version import __version__
 
 Document = dict[str, Any]
 
 UNIQUE_KEY = "id"
-_PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
 _WRONG_ADDRESS_STATUSES = {401, 403, 404}
-_LONGEST_RETRY_AFTER_SECONDS = 60
+_COMPRESSED = {"Accept-Encoding": "gzip"}
 
 
 def any_of(field: str, values: Iterable[str]) -> str:
@@ -62,21 +58,22 @@ class Solr:
 
     def _select(self, filters: Sequence[str], parameters: dict[str, Any]) -> dict[str, Any]:
         query = urllib.parse.urlencode({"q": "*:*", "fq": filters, "wt": "json", **parameters}, doseq=True)
-        request = urllib.request.Request(
-            f"{self.url}/experiment/select?{query}", headers={"User-Agent": f"kompute-dask/{__version__}"}
-        )
-        return retrying(lambda: self._reply(request), self.url)
+        return retrying(lambda: self._reply(f"{self.url}/experiment/select?{query}"), self.url)
 
-    def _reply(self, request: urllib.request.Request) -> dict[str, Any]:
+    def _reply(self, address: str) -> dict[str, Any]:
         """Trouble that may pass is a ConnectionError."""
         try:
-            with urllib.request.urlopen(request, timeout=self.timeout) as response:
-                reply = json.load(response)
-        except urllib.error.HTTPError as error:
-            with error:
-                raise self._refusal(error) from None
-        except (OSError, http.client.HTTPException) as error:
-            raise ConnectionError(getattr(error, "reason", error)) from None
+            with web.talking(self.url), web.request("GET", address, _COMPRESSED, self.timeout) as response:
+                status, body = response.status, response.read()
+        except socket.gaierror as error:
+            raise ConnectionError(error) from None
+        if status in _WRONG_ADDRESS_STATUSES:
+            raise InputError(f"{self.url} has no open experiment core (HTTP {status}). Check --solr-url.")
+        if status != 200:
+            explanation = " ".join(body[:600].decode(errors="replace").split())
+            raise RunError(f"{self.url} refused a query (HTTP {status}): {explanation}")
+        try:
+            reply = json.loads(body)
         except ValueError:
             raise ConnectionError("its reply is not JSON") from None
         if not isinstance(reply, dict) or "responseHeader" not in reply:
@@ -84,15 +81,3 @@ class Solr:
         if reply["responseHeader"].get("status") or reply["responseHeader"].get("partialResults"):
             raise ConnectionError("its reply is incomplete")
         return reply
-
-    def _refusal(self, error: urllib.error.HTTPError) -> Exception:
-        if error.code in _PASSING_STATUSES:
-            pause = error.headers.get("Retry-After", "")
-            time.sleep(min(int(pause), _LONGEST_RETRY_AFTER_SECONDS) if pause.isdecimal() else 0)
-            return ConnectionError(f"HTTP {error.code}")
-        if error.code in _WRONG_ADDRESS_STATUSES:
-            return InputError(
-                f"{self.url} has no open experiment core (HTTP {error.code}). Check --solr-url."
-            )
-        explanation = " ".join(error.read(600).decode(errors="replace").split())
-        return RunError(f"{self.url} refused a query (HTTP {error.code}): {explanation}")

@@ -8,7 +8,6 @@ import contextlib
 import posixpath
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -21,7 +20,6 @@ PLANS = f"{LEDGER}/plans"
 INTENT = f"{LEDGER}/intent.json"
 # A store inside OUT, with a ledger of its own, where steps are built before they replace earlier ones.
 REPLACEMENT = "work/replacement"
-PARALLEL_READS = 16
 
 
 @dataclass(frozen=True)
@@ -167,15 +165,15 @@ class Ledger:
         """Remove a step's files, then its receipts, then its plan, so that a crash orphans nothing."""
         paths = [*listed, *(path for receipt in self.receipts(step) for path in receipt.paths)]
         self.sweep(step, paths)
-        self.store.remove([*paths, *self.store.listing(_receipt_folder(step)), f"{PLANS}/{step}.json"])
+        for doomed in (set(paths), self.store.listing(_receipt_folder(step)), [f"{PLANS}/{step}.json"]):
+            self.store.remove(doomed)
 
     def sweep(self, step: str, paths: Iterable[str]) -> None:
         self.store.sweep({_receipt_folder(step), PLANS, *map(posixpath.dirname, paths)})
 
     def _read_folder(self, folder: str) -> Mapping[str, Any]:
         paths = [path for path in self.store.listing(folder) if path.endswith(".json")]
-        with ThreadPoolExecutor(1 if self.store.is_local else PARALLEL_READS) as pool:
-            return dict(zip(paths, pool.map(self.store.read_json, paths), strict=True))
+        return dict(zip(paths, self.store.each(self.store.read_json, paths), strict=True))
 
 
 def built_on(step: str, plans: Mapping[str, Plan]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import socket
 import threading
 import time
 from collections.abc import Callable
@@ -12,22 +13,33 @@ from kompute_dask.storage.credentials import redact
 
 Result = TypeVar("Result")
 
-PATIENCE_SECONDS = 90.0
+PATIENCE_SECONDS = 90.0  # from the first failure
+LEAST_ATTEMPTS = 3  # since a single long read can outlast that patience
 FIRST_PAUSE_SECONDS = 0.25
 LONGEST_PAUSE_SECONDS = 5.0
 
-_PASSING_ERRNOS = {errno.EIO, errno.EBUSY, errno.ESTALE, errno.EAGAIN, errno.EHOSTUNREACH, errno.ENETUNREACH}
-# Matched by name, so that a run on local disk never imports the S3 and HTTP clients.
+PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
+_PASSING_S3_CODES = {"RequestTimeout", "OperationAborted", "KMS.ThrottlingException"}
+# By name: each system defines only some.
+_PASSING_ERRNOS = {"EIO", "EREMOTEIO", "EBUSY", "ESTALE", "EAGAIN", "EHOSTUNREACH", "ENETUNREACH", "ENETDOWN"}
+# By name, so that a run on local disk never imports the S3 and HTTP clients.
 _PASSING_CLASSES = {
     "ConnectionError",
     "TimeoutError",
     "HTTPClientError",
     "IncompleteReadError",
+    "ResponseParserError",
     "ClientConnectionError",
     "ClientPayloadError",
+    "ListingInterruptedError",
+    "error_temp",  # FTP's 4xx
 }
 
 logger = logging.getLogger(__name__)
+
+
+class ListingInterruptedError(Exception):
+    """Not an `OSError`, which fsspec would take for an empty folder."""
 
 
 class _RetryCount(threading.local):
@@ -37,29 +49,47 @@ class _RetryCount(threading.local):
 counted = _RetryCount()
 
 
+def errno_name(error: BaseException) -> str:
+    """Such as ENOSPC. Windows gives some of these only with its socket library's prefix."""
+    return errno.errorcode.get(getattr(error, "errno", None) or 0, "").removeprefix("WSA")
+
+
 def is_transient(error: BaseException) -> bool:
     if _PASSING_CLASSES & {kind.__name__ for kind in type(error).__mro__}:
         return True
-    # s3fs reports a server's 5xx answers as EREMOTEIO, which only Linux defines.
-    passing = _PASSING_ERRNOS | {getattr(errno, "EREMOTEIO", errno.EIO)}
-    return isinstance(error, OSError) and error.errno in passing
+    if isinstance(error, socket.gaierror):
+        return error.errno == socket.EAI_AGAIN
+    # s3fs gives every refusal that it does not know, such as KMS's, as EIO; botocore's status tells more.
+    answer = getattr(error.__cause__, "response", None)
+    if (
+        isinstance(answer, dict)
+        and (status := answer.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)) > 299
+    ):
+        return status in PASSING_STATUSES or answer.get("Error", {}).get("Code") in _PASSING_S3_CODES
+    return errno_name(error) in _PASSING_ERRNOS or _ftp_hung_up(error)
+
+
+def _ftp_hung_up(error: BaseException) -> bool:
+    """ftplib says so with a bare EOFError, where a decompressor would give a reason."""
+    return isinstance(error, EOFError) and not error.args
 
 
 def retrying(action: Callable[[], Result], place: str) -> Result:
     """Call `action`, which uses the storage at `place`, again after growing pauses while it may yet work."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    pause = FIRST_PAUSE_SECONDS
+    pause, deadline, attempt = FIRST_PAUSE_SECONDS, 0.0, 0
     while True:
+        attempt += 1
         try:
             return action()
         except Exception as error:
             if not is_transient(error):
                 raise
-            trouble = redact(f"{place} is not answering ({error})")
-            if time.monotonic() > deadline:
-                raise RunError(f"{trouble}. Gave up after {PATIENCE_SECONDS:.0f} s.") from None
-            if pause == FIRST_PAUSE_SECONDS:
+            trouble = f"{redact(place)} is not answering ({redact(str(error)) or 'it hung up'})"
+            if attempt == 1:
+                deadline = time.monotonic() + PATIENCE_SECONDS
                 logger.warning("%s; trying again for up to %.0f s.", trouble, PATIENCE_SECONDS)
+            elif attempt >= LEAST_ATTEMPTS and time.monotonic() > deadline:
+                raise RunError(f"{trouble}. Gave up after {PATIENCE_SECONDS:.0f} s.") from None
         counted.retries += 1
         time.sleep(pause)
         pause = min(2 * pause, LONGEST_PAUSE_SECONDS)

@@ -1,13 +1,13 @@
 """An output folder, on disk or in an object store, whose files are whole or absent."""
 
 import contextlib
-import errno
+import glob
 import hashlib
 import json
 import os
 import posixpath
-import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,17 +18,16 @@ import pyarrow.parquet as pq
 
 from kompute_dask.errors import InputError, RunError
 from kompute_dask.storage.credentials import has_credentials, redact
-from kompute_dask.storage.retry import retrying
+from kompute_dask.storage.disk import UNFINISHED_SUFFIX, move_file, replace_file, when_free
+from kompute_dask.storage.filesystems import PARALLEL_REQUESTS, filesystem, protocol_of
+from kompute_dask.storage.retry import errno_name, retrying
 
 Result = TypeVar("Result")
-
-# Unfinished files also start with a dot, which makes Parquet readers pass over them.
-UNFINISHED_SUFFIX = ".kompute-dask-unfinished"
 
 
 @dataclass(frozen=True)
 class Checksum:
-    """A file's size and MD5. S3 lists the same digest as the ETag, so checking needs no download."""
+    """A file's size and MD5. S3 often lists that digest as the ETag, which saves a download."""
 
     size: int
     md5: str
@@ -56,16 +55,6 @@ def parquet_bytes(tables: pa.Table | Sequence[pa.Table]) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
-def filesystem(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
-    """The file system and path of a URL. Listings are never cached: other machines write there too."""
-    options: dict[str, Any] = {"use_listings_cache": False} if "://" in url else {}
-    if url.startswith(("s3://", "s3a://")):
-        # One layer of retries is enough, and ours says what it is waiting for.
-        configured = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
-        options["config_kwargs"] = {"retries": {"total_max_attempts": 1}, **configured}
-    return fsspec.core.url_to_fs(url, **options)
-
-
 @dataclass(frozen=True)
 class Store:
     """A folder, with paths relative to it. It holds only its address, so it can be sent to workers."""
@@ -75,16 +64,17 @@ class Store:
     @classmethod
     def at(cls, location: str | os.PathLike[str]) -> "Store":
         """The store at a path or URL as a user typed it."""
-        text = os.fspath(location).removeprefix("file://")
-        if "://" not in text:
-            return cls(os.path.abspath(os.path.expanduser(text)))
+        text = os.fspath(location)
+        if protocol_of(text) == "file":
+            path = filesystem(text)[1] if "://" in text else text
+            return cls(os.path.abspath(os.path.expanduser(path)))
         if has_credentials(text):
             raise InputError(
                 f"{redact(text)} has credentials in it. Leave them out of the URL and give them to the "
                 "driver and the workers through the environment (AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY)."
             )
         try:
-            filesystem(text)
+            fsspec.get_filesystem_class(text.partition("://")[0])
         except (ValueError, ImportError) as error:
             raise InputError(f"Cannot use {text}: {error}. Give a folder or an s3:// URL.") from None
         return cls(text.rstrip("/"))
@@ -143,7 +133,7 @@ class Store:
 
     def write_bytes(self, path: str, content: bytes) -> None:
         if self.is_local:
-            self._call(path, lambda fs, full: _replace_file(Path(full), content))
+            self._call(path, lambda fs, full: replace_file(Path(full), content))
         else:
             self._call(path, lambda fs, full: fs.pipe_file(full, content))
 
@@ -153,17 +143,38 @@ class Store:
     def move_to(self, other: "Store", path: str) -> None:
         """Move a file to the same path in another store of the same kind."""
         if self.is_local:
-            os.renames(self.locate(path), other.locate(path))
+            self._call(path, lambda fs, full: move_file(Path(full), Path(other.locate(path))))
         else:
             self._call(path, lambda fs, full: fs.cp_file(full, other.locate(path)))
-            self.remove([path])
+        self.remove([path])
 
     def remove(self, paths: Iterable[str]) -> None:
         """Remove these files if they exist, and the folders that this leaves empty."""
-        for path in paths:
-            with contextlib.suppress(FileNotFoundError):
-                self._call(path, lambda fs, full: fs.rm_file(full))
-            self.prune(posixpath.dirname(path))
+        doomed = list(paths)
+        # fsspec takes the names in a list for globs, and does not report those that it could not remove.
+        if (
+            not self.is_local
+            and len(doomed) > PARALLEL_REQUESTS
+            and not glob.has_magic(self.url + "".join(doomed))
+        ):
+            with contextlib.suppress(OSError):
+                fs, root = filesystem(self.url)
+                retrying(lambda: fs.rm([f"{root}/{path}" for path in doomed]), self.url)
+            doomed = list(self.present(doomed))
+        self.each(self._remove_file, doomed)
+        for folder in {posixpath.dirname(path) for path in doomed}:
+            self.prune(folder)
+
+    def each(self, action: Callable[[str], Result], paths: Sequence[str]) -> list[Result]:
+        """Act on many files; side by side where each request waits for a server."""
+        if self.is_local or len(paths) < 2:
+            return list(map(action, paths))
+        with ThreadPoolExecutor(PARALLEL_REQUESTS) as threads:
+            return list(threads.map(action, paths))
+
+    def _remove_file(self, path: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            self._call(path, lambda fs, full: fs.rm_file(full))
 
     def prune(self, folder: str) -> None:
         """Remove a folder and its parents for as long as they are empty."""
@@ -191,50 +202,40 @@ class Store:
     def damaged(self, files: Mapping[str, Checksum]) -> set[str]:
         """Those of the files that are absent or no longer what was written."""
         found = self.present(files)
-        return {
-            path for path, expected in files.items() if not self._matches(path, found.get(path), expected)
-        }
+        sized = {path for path, entry in found.items() if entry["size"] == files[path].size}
+        doubted = [path for path in sized if found[path].get("ETag", "").strip('"') != files[path].md5]
+        digests = zip(doubted, self.each(self._digest, doubted), strict=True)
+        return (files.keys() - sized) | {path for path, md5 in digests if md5 != files[path].md5}
 
     def sweep(self, folders: Iterable[str]) -> None:
         """Remove what killed writers left unfinished."""
         for folder in folders if self.is_local else ():
             self.remove([path for path in self.listing(folder) if path.endswith(UNFINISHED_SUFFIX)])
 
-    def _matches(self, path: str, entry: Mapping[str, Any] | None, expected: Checksum) -> bool:
+    def _digest(self, path: str) -> str | None:
         def digest(fs: fsspec.AbstractFileSystem, full: str) -> str:
-            with fs.open(full) as file:
+            with fs.open(full, cache_type="none") as file:
                 md5 = _md5()
                 while block := file.read(1 << 23):
                     md5.update(block)
             return md5.hexdigest()
 
-        if entry is None or entry["size"] != expected.size:
-            return False
         try:
-            return (
-                entry.get("ETag", "").strip('"') == expected.md5 or self._call(path, digest) == expected.md5
-            )
+            return self._call(path, digest)
         except FileNotFoundError:
-            return False
+            return None
 
     def _call(self, path: str, action: Callable[[fsspec.AbstractFileSystem, str], Result]) -> Result:
-        fs, root = filesystem(self.url)
+        def attempt() -> Result:
+            fs, root = filesystem(self.url)
+            return action(fs, f"{root.rstrip('/')}/{path}" if path else root)
+
         try:
-            return retrying(lambda: action(fs, f"{root}/{path}" if path else root), self.url)
+            return retrying(lambda: when_free(attempt) if self.is_local else attempt(), self.url)
         except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            if errno_name(error) in ("ENOSPC", "EDQUOT", "EFBIG"):
                 raise RunError(f"No space is left to write {self.locate(path)}. Free some.") from None
             raise
-
-
-def _replace_file(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".{uuid.uuid4().hex}{UNFINISHED_SUFFIX}")
-    try:
-        unfinished.write_bytes(content)
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
 
 
 def _completed(table: pa.Table, schema: pa.Schema, names: list[str]) -> pa.Table:

@@ -14,6 +14,8 @@ from tests.engine.toy import run_toy
         ("s3://KEY:sec/r+e@t@bucket/a.csv", "s3://***@bucket/a.csv"),
         ("https://host/a.csv?X-Amz-Signature=secret&b=1", "https://host/a.csv?***"),
         ("https://ann:secret@host:8080/a.csv?secret", "https://***@host:8080/a.csv?***"),
+        ("ftp://ann@lab.org:secret@host:21/a.csv", "ftp://***@host:21/a.csv"),
+        ("abfss://box:secret@account/a.csv", "abfss://***@account/a.csv"),
         ("s3://bucket/a.csv?token=secret", "s3://bucket/a.csv?***"),
     ],
 )
@@ -24,7 +26,16 @@ def test_credentials_are_blanked_wherever_the_url_stands(url, shown):
 
 @pytest.mark.parametrize(
     "text",
-    ["s3://bucket/part-?.csv", "s3://bucket/p?/k=v/a", "http://host:80/a@b", "/data/a@b?c=d", "why? a=b"],
+    [
+        "s3://bucket/part-?.csv",
+        "s3://bucket/p?/k=v/a",
+        "http://host:80/a@b",
+        "/data/a@b?c=d",
+        "why? a=b",
+        "abfss://box@account.dfs.core.windows.net/a",
+        "sftp://ann@host/a",
+        "file://C:/Users/a@b/c",
+    ],
 )
 def test_text_without_credentials_is_left_alone(text):
     assert redact(text) == text

@@ -22,7 +22,8 @@ from kompute_dask.engine.status import status
 from kompute_dask.engine.worker import Destination
 from kompute_dask.errors import InputError, RunError
 from kompute_dask.storage import lock, retry
-from kompute_dask.storage.store import UNFINISHED_SUFFIX, Store
+from kompute_dask.storage.disk import UNFINISHED_SUFFIX
+from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import open_stored_run
 from kompute_dask.version import __version__, source_digest
 from tests.engine import toy
@@ -59,6 +60,14 @@ def test_retries_outlast_an_outage_and_give_up_on_a_long_one(clock):
     assert retry.retrying(failing_until(clock, 45, ConnectionRefusedError()), "s3://b") == "answer"
     with pytest.raises(RunError, match="s3://b is not answering"):
         retry.retrying(failing_until(clock, 1000, OSError(errno.EIO, "broken")), "s3://b")
+
+
+def test_patience_starts_at_the_failure_and_not_before_a_long_read(clock):
+    def long_read():
+        clock.sleep(0 if clock.now else 600)
+        return failing_until(clock, 660, ConnectionResetError())()
+
+    assert retry.retrying(long_read, "s3://b") == "answer"
 
 
 @pytest.mark.parametrize("error", [PermissionError(), FileNotFoundError(), OSError(errno.ENOSPC, "full")])
