@@ -22,10 +22,10 @@ import pandas as pd
 from kompute_dask.config.job import Job, refuse_unknown
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.config.run import RunSettings
-from kompute_dask.engine import start_run
 from kompute_dask.report.finished import FinishedRun
 from kompute_dask.stages import registry
 from kompute_dask.stages.chain import perform_all, perform_one
+from kompute_dask.stages.compiling import start_job
 from kompute_dask.stages.definition import Groups, Stage
 from kompute_dask.storage.stored_run import open_stored_run
 
@@ -39,7 +39,7 @@ def run(observations: Any, *, client: "Client | None" = None, **settings: Any) -
     """Run every stage and write the report. Without `out`, the folder lasts as long as the returned run."""
     with contextlib.ExitStack() as cleanup:
         job = _job("run", observations, settings, registry.run_groups(), {}, cleanup)
-        with start_run(job.settings(RunSettings), client or _holder(job)) as active:
+        with start_job(job, client or _holder(job)) as active:
             perform_all(active, job)
         finished = open_run(active.out.url)
         weakref.finalize(finished.manifest.store, cleanup.pop_all().close)
@@ -65,7 +65,7 @@ def stage_function(stage: Stage) -> Callable[..., Any]:
         frames = {name: _whole(settings.pop(name)) for name in stage.frames if _is_frame(settings.get(name))}
         with contextlib.ExitStack() as cleanup:
             job = _job(stage.name, sources, settings, stage.groups, frames, cleanup)
-            with start_run(job.settings(RunSettings), given.get("client") or _holder(job)) as active:
+            with start_job(job, given.get("client") or _holder(job)) as active:
                 perform_one(active, stage, job)
             tables = [FinishedRun(active.stored()).table(name) for name in returned]
         return tables[0] if len(tables) == 1 else namedtuple("Tables", returned)(*tables)

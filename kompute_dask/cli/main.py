@@ -1,9 +1,11 @@
 """The `kompute-dask` command: its subcommands, messages and exit statuses."""
 
+import gc
 import io
 import os
 import shlex
 import signal
+import subprocess
 import sys
 import traceback
 from collections.abc import Sequence
@@ -19,6 +21,8 @@ from kompute_dask.storage.credentials import redact
 from kompute_dask.version import __version__
 
 PROGRAM = "kompute-dask"
+# Searching the libraries' objects for garbage, on import and at exit, would take a fifth of a small job.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def commands() -> click.Group:
@@ -37,7 +41,8 @@ def commands() -> click.Group:
 def _how_to_resume(arguments: Sequence[str]) -> str:
     shown = [redact(argument) for argument in arguments]
     blanked = " (with your credentials in place of ***)" if shown != list(arguments) else ""
-    return f"Finished work is kept. To resume{blanked}:\n  {shlex.join([PROGRAM, *shown])}"
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    return f"Finished work is kept. To resume{blanked}:\n  {join([PROGRAM, *shown])}"
 
 
 def execute(arguments: Sequence[str]) -> int:
@@ -91,4 +96,9 @@ def _stop(number: int, frame: FrameType | None) -> None:
 def main() -> None:
     signal.signal(signal.SIGINT, _stop)
     signal.signal(signal.SIGTERM, _stop)
-    sys.exit(execute(sys.argv[1:]))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack some letter of a name.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = execute(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

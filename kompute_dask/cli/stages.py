@@ -1,4 +1,4 @@
-"""The commands that write a run: one for each stage of the registry, and `run`."""
+"""The commands that write a run: one for each stage of the registry, and `run`. Also `compile`."""
 
 from functools import partial
 
@@ -6,7 +6,6 @@ import click
 
 from kompute_dask.cli.options import job_command
 from kompute_dask.config.job import Job
-from kompute_dask.config.run import RunSettings
 from kompute_dask.stages import registry
 from kompute_dask.stages.definition import OBSERVATIONS, Stage
 
@@ -22,13 +21,26 @@ def stage_commands() -> list[click.Command]:
             job_command(name, stage.help, stage.groups, stage.takes, partial(_perform, stage))
             for name, stage in registry.offered().items()
         ),
+        compile_command,
     ]
 
 
-def _perform(stage: Stage | None, job: Job) -> None:
-    from kompute_dask.engine import start_run
-    from kompute_dask.stages.chain import perform_all, perform_one
+@click.command("compile")
+@click.option("--portable", is_flag=True, help="Compile for all recent processors of this one's family.")
+def compile_command(portable: bool) -> None:
+    """Compile every kernel into the cache, so that no run has to.
 
-    with start_run(job.settings(RunSettings)) as run:
+    The cache is under NUMBA_CACHE_DIR, else ~/.cache. Once filled, it may be read-only.
+    """
+    from kompute_dask.stages.compiling import compile_everything
+
+    click.echo(f"Every kernel is compiled, in {compile_everything(portable=portable)}.")
+
+
+def _perform(stage: Stage | None, job: Job) -> None:
+    from kompute_dask.stages.chain import perform_all, perform_one
+    from kompute_dask.stages.compiling import start_job
+
+    with start_job(job) as run:
         summary = perform_one(run, stage, job) if stage else perform_all(run, job)
     click.echo("\n".join(summary))

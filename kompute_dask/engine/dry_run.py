@@ -159,6 +159,6 @@ class PlannedRun(ActiveRun):
         if not self._stopped_at:
             return []
         known = {*self._sized, *(plan.stage for plan in self._planned.values()), *self._home.skipped}
-        later = [name for name in dict.fromkeys(self._expected) if name not in known]
+        later = [name for name in dict.fromkeys(self.expected) if name not in known]
         named = f" ({', '.join(later)})" if later else ""
         return [f"Not included: steps{named} that can be sized only after {', '.join(self._stopped_at)}."]

@@ -32,11 +32,11 @@ class ActiveRun:
         self.out = Store.at(settings.out)
         self.executor = Executor(settings, client)
         # Called with the stage's name before units are performed on this machine.
-        self.before_local_work: Callable[[str], None] = lambda stage: None
+        self.before_local_work: Callable[[str], None] | None = None
         self._lock = Lock(self.out)
         self._stage, self._revision = "", 0
         self._steps: dict[str, Step] = {}
-        self._expected: list[str] = []
+        self.expected: list[str] = []
         self._earlier_intent: Any = None
         self._earlier_stages: set[str] = set()
         self._announced = False
@@ -127,7 +127,7 @@ class ActiveRun:
 
     def expect(self, stages: Sequence[str]) -> None:
         """Name stages to come, so that `status` misses them if the run ends before it plans them."""
-        self._expected += stages
+        self.expected += stages
 
     def claim(self, files: Iterable[str]) -> None:
         """Refuse now, and not after the work, if another's file has the name of one to be written."""
@@ -227,7 +227,7 @@ class ActiveRun:
             self._announced = True
 
     def _awaited(self) -> list[str]:
-        return list(dict.fromkeys([*(self._earlier_intent or {}).get("stages", []), *self._expected]))
+        return list(dict.fromkeys([*(self._earlier_intent or {}).get("stages", []), *self.expected]))
 
     def _restore_temporary(self, step: Step, missing: Sequence[Unit]) -> None:
         if step.consumes is None:
@@ -258,7 +258,7 @@ class ActiveRun:
         return (folder.records.get(step) or folder.ledger.record(folder.plans[step])).receipts
 
     def _perform(self, step: Step, plan: Plan, units: Sequence[Unit]) -> dict[str, Receipt]:
-        if units and self.executor.is_local:
+        if units and self.executor.is_local and self.before_local_work:
             self.before_local_work(self._stage)
         receipts = self.executor.perform(self._folder, step, plan, units)
         self._just_made[step.name] = set(receipts)

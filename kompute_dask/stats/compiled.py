@@ -5,15 +5,14 @@ None allows fast math: with it, freshly compiled and cached code give different 
 
 import functools
 import hashlib
-import os
 import re
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
+
+from kompute_dask.stats.kernel_cache import Kernel, cache_root
 
 # Of arrays that hold positions in others. Numba checks every signed index for being negative.
 INDEX: Any = np.uint32
@@ -43,15 +42,10 @@ def inlined(function: Function) -> Function:
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled, config = numba.njit(**options)(function), cast(Any, numba.config)
-    folder = _cache_folder(function.__module__)
-    if folder is not None:
-        users_choice, config.CACHE_DIR = config.CACHE_DIR, str(folder)
-        try:
-            compiled.enable_caching()
-        finally:
-            config.CACHE_DIR = users_choice
+    options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled = Kernel(function, locals={}, targetoptions=options)
+    if _source(function.__module__):
+        compiled.keep_in(cache_root() / _digest(function.__module__))
     return cast(Function, compiled)
 
 
@@ -61,25 +55,23 @@ def _source(module: str) -> bytes:
     return path.read_bytes() if path.is_file() else b""
 
 
+@functools.cache
+def _imports(module: str) -> list[str]:
+    named = []
+    for package, members in _IMPORT.findall(_source(module).decode()):
+        named += [package, *(f"{package}.{member}" for member in re.findall(r"\w+", members))]
+    return list(filter(_source, dict.fromkeys(named)))
+
+
 def _with_imports(module: str) -> list[str]:
     """A module of this package and all that it imports from it, directly or not."""
     modules = [module]
     for name in modules:
-        for package, members in _IMPORT.findall(_source(name).decode()):
-            named = [package, *(f"{package}.{member}" for member in re.findall(r"\w+", members))]
-            modules += [other for other in named if other not in modules and _source(other)]
+        modules += [other for other in _imports(name) if other not in modules]
     return modules
 
 
 @functools.cache
-def _cache_folder(module: str) -> Path | None:
-    """A writable folder named after all the source behind a module, since numba misses edits to callees."""
-    digest = hashlib.sha256(b"".join(map(_source, _with_imports(module))))
-    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache, "kompute-dask", digest.hexdigest()[:16])
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return None
-    return folder
+def _digest(module: str) -> str:
+    """Of all the source behind a module, since a kernel holds the code of those that it calls."""
+    return hashlib.sha256(b"".join(map(_source, _with_imports(module)))).hexdigest()[:16]

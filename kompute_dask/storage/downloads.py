@@ -35,7 +35,9 @@ def download(url: str, *, keep_gzip: bool) -> Iterator[IO[bytes]]:
     """The file's bytes. `keep_gzip` is for a .gz file, which some servers announce as gzipped in transit."""
     with _Download(url) as raw:
         transfer, stream = retrying(raw.connect, url), io.BufferedReader(raw, _BLOCK_BYTES)
-        yield cast(IO[bytes], gzip.GzipFile(fileobj=stream) if transfer.is_gzipped and not keep_gzip else stream)
+        yield cast(
+            IO[bytes], gzip.GzipFile(fileobj=stream) if transfer.is_gzipped and not keep_gzip else stream
+        )
 
 
 def reach(url: str) -> int | None:

@@ -1,0 +1,169 @@
+"""Stages on a tiny simulated release, performed only so that their kernels are compiled into the cache.
+
+Run as a module, this is one of the processes that `compiling.py` starts.
+"""
+
+import gc
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from kompute_dask.config.analysis import AnalyseSettings, ResampleSettings
+from kompute_dask.config.imputation import ImputeSettings
+from kompute_dask.config.job import Job
+from kompute_dask.config.run import RunSettings
+from kompute_dask.engine import ActiveRun, start_run
+from kompute_dask.methods import METHODS, MIXED_MODEL
+from kompute_dask.stages import ingest, registry
+from kompute_dask.stages.chain import perform_all, perform_one
+from kompute_dask.storage.schemas.series import SeriesCatalog
+from kompute_dask.version import source_digest
+
+STAGES = ("analyse", "resample", "impute", "evaluate")  # those with kernels
+LIST = "list.json"
+_RELEASE = {
+    "n_centres": 1,
+    "n_genes": 12,
+    "n_controls": 100,
+    "n_parameters": 3,
+    "n_categorical": 1,
+    "n_hearing": 1,
+}
+# The analyses that share their kernels.
+_FAMILIES = (("calibrated",), ("standard", "windowed"))
+_SLOW_TO_COMPILE = {MIXED_MODEL.name: 15.0}
+
+
+class WarmUp(NamedTuple):
+    stage: str
+    method: str | None  # of the series that it is given
+    options: Mapping[str, Any]
+    seconds: float = 3.0  # roughly, on one core with an empty cache
+
+
+def needed(stages: Collection[str], methods: Collection[str], job: Job) -> list[WarmUp]:
+    """What these stages will compile, for series with these methods; the longest first."""
+    methods, warm_ups = [name for name in METHODS if name in methods], []
+    if {"analyse", "resample"} & set(stages):
+        wanted = job.settings(AnalyseSettings).analyses
+        for method in methods:
+            for analyses in filter(
+                None, ([name for name in family if name in wanted] for family in _FAMILIES)
+            ):
+                warm_ups.append(
+                    WarmUp("analyse", method, {"analyses": analyses}, _SLOW_TO_COMPILE.get(method, 3.0))
+                )
+        if "resample" in stages:
+            drawing = job.settings(ResampleSettings)
+            options = {
+                "analyses": wanted,
+                "null": drawing.null,
+                "effect": float(drawing.effect > 0),
+                "repeats": 1,
+            }
+            warm_ups += [WarmUp("resample", method, options) for method in methods]
+    if "evaluate" in stages or ("impute" in stages and job.settings(ImputeSettings).method == "learned"):
+        warm_ups.append(WarmUp("impute", None, {}, 6.0))
+    return sorted(warm_ups, key=lambda warm_up: -warm_up.seconds)
+
+
+def everything() -> list[WarmUp]:
+    others = [{"null": "days", "effect": 1}, {"null": "colonies", "min_mice": 2}]
+    return [
+        *needed(registry.stages(), METHODS, Job()),
+        *(WarmUp("resample", None, {"repeats": 1, **options}, 0.0) for options in others),
+        WarmUp("run", None, {"repeats": 1}, 0.0),
+    ]
+
+
+def is_done(warm_up: WarmUp) -> bool:
+    return any(map(os.path.exists, _marks(warm_up)))
+
+
+def _marks(warm_up: WarmUp) -> list[Path]:
+    from kompute_dask.stats.kernel_cache import cache_files, cache_root
+
+    return cache_files(cache_root() / "warm-ups", warm_up.stage, (json.dumps(warm_up), _statistics_digest()))
+
+
+@cache
+def _statistics_digest() -> str:
+    return source_digest(Path(__file__).parents[1] / "stats")
+
+
+class _Sandbox:
+    """Performs each warm-up in this process, into a new folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def perform(self, warm_up: WarmUp) -> None:
+        job = Job([_scores() if warm_up.stage == "impute" else self._observations], warm_up.options)
+        with self._run(warm_up.stage) as run:
+            if warm_up.stage == "run":
+                perform_all(run, job)
+            elif warm_up.method is None:
+                perform_one(run, registry.stages()[warm_up.stage], job)
+            else:
+                self._on_one_method(run, warm_up, job)
+
+    def _on_one_method(self, run: ActiveRun, warm_up: WarmUp, job: Job) -> None:
+        with run.stage(ingest.STAGE.name, ingest.STAGE.revision):
+            catalog = ingest.STAGE.load().ingest(run, job)
+        stage, series = (
+            registry.stages()[warm_up.stage],
+            catalog.table.filter(pc.field("method") == warm_up.method),
+        )
+        if len(series):
+            with run.stage(stage.name, stage.revision):
+                stage.load().perform(run, job, SeriesCatalog(series))
+
+    @cached_property
+    def _observations(self) -> str:
+        with self._run("simulate") as run:
+            perform_one(run, registry.stages()["simulate"], Job(options=_RELEASE))
+        return run.out.locate("observations")
+
+    @contextmanager
+    def _run(self, name: str) -> Iterator[ActiveRun]:
+        out = tempfile.mkdtemp(prefix=name, dir=self._folder)
+        with start_run(RunSettings.model_validate({"out": out, "progress": "none"})) as run:
+            run.executor.stays_in_process = True
+            yield run
+
+
+def _scores() -> pd.DataFrame:
+    random = np.random.default_rng(0)
+    z = random.normal(size=(300, 1)) + random.standard_t(4, size=(300, 6))
+    z[random.random(z.shape) < 0.2] = np.nan
+    return pd.DataFrame(z, pd.Index([f"Gene{n}" for n in range(len(z))], name="gene_symbol"), list("ABCDEF"))
+
+
+def work_through(folder: Path) -> None:
+    """Perform those warm-ups in the folder's list that no other process has taken."""
+    sandbox = _Sandbox(folder)
+    for index, fields in enumerate(json.loads((folder / LIST).read_bytes())):
+        try:
+            (folder / f"taken-{index}").mkdir()
+        except FileExistsError:
+            continue
+        warm_up = WarmUp(*fields)
+        sandbox.perform(warm_up)
+        mark = _marks(warm_up)[0]
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        mark.touch()
+
+
+if __name__ == "__main__":
+    work_through(Path(sys.argv[1]))
+    gc.freeze()  # which spares the exit a search for garbage
