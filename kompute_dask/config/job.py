@@ -1,11 +1,12 @@
 """A job: inputs and flat settings, from a TOML file, command-line options or keywords."""
 
+import csv
 import difflib
 import os
 import tomllib
 import types
 import typing
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -31,6 +32,26 @@ def plain_type(annotation: Any) -> Any:
 
 def takes_several(annotation: Any) -> bool:
     return typing.get_origin(plain_type(annotation)) is tuple
+
+
+def _split(text: str) -> list[str]:
+    """At the commas that are not within double quotes."""
+    return next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
+
+
+def rejoined(pieces: Sequence[str], known: Iterable[str]) -> list[str]:
+    """A setting's values, with those put together again that are one known name with a comma in it."""
+    whole = {
+        tuple(part.strip().casefold() for part in name.split(",")): name for name in known if "," in name
+    }
+    folded, longest = [piece.casefold() for piece in pieces], max(map(len, whole), default=1)
+    values, start = [], 0
+    while start < len(pieces):
+        runs = (tuple(folded[start : start + length]) for length in range(longest, 1, -1))
+        run = next((run for run in runs if run in whole), None)
+        values.append(whole[run] if run else pieces[start])
+        start += len(run) if run else 1
+    return values
 
 
 @dataclass(frozen=True)
@@ -67,7 +88,8 @@ class Job:
         items = list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
         typed = isinstance(value, str) or (name in self.options and isinstance(value, tuple))
         if typed and all(isinstance(item, str) for item in items):
-            return [piece.strip() for item in items for piece in item.split(",") if piece.strip()]
+            pieces = (piece.strip() for item in items for piece in _split(item))
+            return [piece for piece in pieces if piece]
         return items
 
     def _place(self, name: str) -> str:

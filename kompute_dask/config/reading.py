@@ -72,6 +72,10 @@ class ReadSettings(TableFormat):
         default=(),
         description="Columns to analyse in a table with one row per mouse. Default: from the file.",
     )
+    covariates: tuple[str, ...] = Field(
+        default=(),
+        description="Columns to adjust for, numeric or categorical, such as age, diet or operator.",
+    )
     control_genotype: tuple[str, ...] = Field(
         default=(), description="Genotype of the controls, where it is not a plain one such as WT or +/+."
     )
@@ -94,10 +98,15 @@ class ReadSettings(TableFormat):
     @field_validator("column")
     @classmethod
     def _role_and_header(cls, pairs: tuple[str, ...]) -> tuple[str, ...]:
+        whole: list[str] = []
         for pair in pairs:
-            if "=" not in pair:
+            if "=" in pair:
+                whole.append(pair)
+            elif whole:  # the rest of a header that holds a comma
+                whole[-1] += f", {pair}"
+            else:
                 raise ValueError(f"write {pair!r} as ROLE=HEADER, such as weight=BW")
-        return pairs
+        return tuple(whole)
 
 
 class Selection(Settings):

@@ -67,19 +67,54 @@ def wide_table(genotypes=("WT", "WT", "Abc1/Abc1", "Abc1/+")):
     )
 
 
+def study(n_mice=48, seed=0, **columns):
+    """A lab's table: four test days, a third of the mice mutant, and cages of three of one sex."""
+    mouse = np.arange(n_mice)
+    return pd.DataFrame(
+        {
+            "Mouse": [f"m{number:03d}" for number in mouse],
+            "Genotype": np.where(mouse % 3, "WT", "Abc1-/-"),
+            "Sex": np.where(mouse // 3 % 2, "M", "F"),
+            "Date": (np.datetime64("2024-03-04") + 7 * (4 * mouse // n_mice)).astype(str),
+            "Glucose": np.random.default_rng(seed).normal(9, 1, n_mice).round(2),
+        }
+    ).assign(**columns)
+
+
+def as_long(table, *measurements):
+    others = [name for name in table.columns if name not in measurements]
+    return table.melt(others, var_name="Parameter", value_name="Value")
+
+
 @dataclass
 class Ingested:
     catalog: pd.DataFrame
     series: pd.DataFrame
     conflicts: pd.DataFrame
     rows: RowCounts
+    reading: str  # the lines on how it was read
+    warnings: str
+    others: dict  # the tables that only some inputs have
 
     @classmethod
     def load(cls, out):
         manifest = open_stored_run(out)
+        notes = manifest.recorded("ingest", "notes")
         return cls(
-            *(manifest.read(name).to_pandas() for name in ("catalog", "series", "conflicts")), manifest.rows
+            *(manifest.read(name).to_pandas() for name in ("catalog", "series", "conflicts")),
+            manifest.rows,
+            "\n".join(notes["reading"]),
+            "\n".join(notes["warnings"]),
+            {name: manifest.read(name).to_pandas() for name in ("curves", "breeding") if manifest.has(name)},
         )
+
+    @property
+    def parameters(self):
+        return set(self.catalog.parameter_name)
+
+    def of(self, parameter):
+        """One parameter's mice, by id."""
+        return self.mice[self.mice.parameter_name == parameter].set_index("mouse_id").sort_index()
 
     @property
     def mice(self):
@@ -93,6 +128,9 @@ class Ingested:
     def assert_same(self, other):
         for name in ("catalog", "series", "conflicts"):
             pd.testing.assert_frame_equal(getattr(self, name), getattr(other, name), check_exact=True)
+        assert self.others.keys() == other.others.keys()
+        for name, table in self.others.items():
+            pd.testing.assert_frame_equal(table, other.others[name], check_exact=True)
 
 
 def ingest_into(out, sources, client=None, overwrite=False, for_analysis=True, **options):

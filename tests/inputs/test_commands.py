@@ -63,4 +63,4 @@ def test_bad_input_exits_2_and_its_option_settles_it(cli, tmp_path):
     assert refused.exit_code == 2
     assert "mice.csv, row 2, column 'Assay Date': '01/02/2024'" in " ".join(refused.stderr.split())
     assert cli(*command, "--date-order", "dmy").exit_code == 0
-    assert len(pd.read_parquet(tmp_path / "out/results")) == 4
+    assert len(pd.read_parquet(tmp_path / "out/results")) == 6

@@ -12,7 +12,7 @@ import pytest
 from kompute_dask.errors import InputError
 from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.tables import base, columnar
-from kompute_dask.stages.ingest import gather, portions, scan, spill, stage
+from kompute_dask.stages.ingest import planning, portions, scan, spill, stage, tables
 from kompute_dask.storage.store import Store
 from tests.inputs.samples import Ingested, ingest_into, ingested, long_table, saved
 
@@ -27,9 +27,9 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr(columnar, "BATCH_ROWS", 90)
     monkeypatch.setattr(scan, "SPILL_GROUP_ROWS", 16)
     monkeypatch.setattr(spill, "SPILL_GROUP_ROWS", 16)
-    monkeypatch.setattr(stage, "PART_ROWS", 200)
+    monkeypatch.setattr(planning, "PART_ROWS", 200)
     monkeypatch.setattr(stage, "DRIVER_ROWS", 0)
-    monkeypatch.setattr(gather, "GROUP_ROWS", 130)
+    monkeypatch.setattr(tables, "GROUP_ROWS", 130)
 
 
 def row_groups(table, folder):
@@ -133,14 +133,14 @@ def test_web_addresses_and_their_signatures(tmp_path, client):
 
 
 def test_a_stream_survives_a_lost_connection(client, monkeypatch):
-    expected, tables, failures = (
+    expected, read, failures = (
         ingested(TABLE, client=client),
         ObservationReader.__iter__,
         [ConnectionError()],
     )
 
     def failing_once(reader):
-        for number, table in enumerate(tables(reader)):
+        for number, table in enumerate(read(reader)):
             if number == 3 and failures:
                 raise failures.pop()
             yield table

@@ -26,8 +26,8 @@ def test_phenstat_tables_give_the_mice_that_r_analysed(shared_data, study, colum
     )
     assert ours.series_id.nunique() == 1
     assert set(ours.gene_symbol.dropna()) == {study.title()}
-    assert wide.parameter_name.nunique() == {"akt2": 5, "sparc": 8}[study]
-    assert not {"Weight", "Age In Weeks"} & set(wide.parameter_name)
+    assert wide.parameter_name.nunique() == {"akt2": 6, "sparc": 9}[study]
+    assert set(wide[wide.is_body_weight].parameter_name) == {"Weight"}
 
 
 def test_akt2_was_measured_on_weekdays_in_london(shared_data):

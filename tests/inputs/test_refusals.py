@@ -1,7 +1,7 @@
 import pytest
 
 from kompute_dask.errors import InputError
-from kompute_dask.stages.ingest import stage
+from kompute_dask.stages.ingest import planning
 from tests.inputs.samples import Ingested, ingest_into, ingested, long_table, saved, wide_table
 
 TABLE = long_table()
@@ -11,15 +11,17 @@ TABLE = long_table()
     ("table", "message"),
     [
         (TABLE.drop(columns="sex"), "no column 'sex'.*--column sex=HEADER"),
-        (TABLE.drop(columns="date_of_experiment"), "no column 'date_of_experiment'"),
         (TABLE.drop(columns="biological_sample_group"), "no column 'biological_sample_group'"),
         (TABLE.drop(columns=["data_point", "category"]), "no column 'data_point'"),
         (TABLE.drop(columns="data_point"), "row 2, column 'observation_type'.*no column 'data_point'"),
         (TABLE.drop(columns=["parameter_stable_id", "parameter_name"]), "no column 'parameter_stable_id'"),
         (TABLE.assign(Sex="F").rename(columns={"sex": "SEX"}), "are both named"),
         (TABLE[TABLE.biological_sample_group != "control"], "no controls.*'biological_sample_group'"),
-        (TABLE.assign(date_of_experiment=None), "no control has a date in column 'date_of_experiment'"),
-        (TABLE.assign(observation_type="time_series"), "no row can be used.*144 time_series"),
+        (
+            TABLE.assign(date_of_experiment=TABLE.date_of_experiment.where(TABLE.gene_symbol.notna())),
+            "no control has one",
+        ),
+        (TABLE.assign(observation_type="text"), "no row can be used.*144 text"),
         (TABLE.replace({"male": "mael"}), "row 5, column 'sex': 'mael' is not a sex"),
         (TABLE.replace({"control": "contrl"}), "row 2.*'contrl' is not a group"),
         (TABLE.assign(date_of_experiment="01/02/2024"), "row 2.*'01/02/2024' is ambiguous.*--date-order"),
@@ -53,7 +55,7 @@ def test_bad_settings(options, message):
 
 
 def test_a_series_past_the_limit(monkeypatch):
-    monkeypatch.setattr(stage, "MAX_SERIES_MICE", 23)
+    monkeypatch.setattr(planning, "MAX_SERIES_MICE", 23)
     with pytest.raises(InputError, match="IMPC_DXA_001_001 at North has 24 rows, and the limit is 23 mice"):
         ingested(TABLE)
 
@@ -61,7 +63,7 @@ def test_a_series_past_the_limit(monkeypatch):
 def test_a_correlation_needs_no_dates_and_no_groups(tmp_path):
     bare = TABLE[["external_sample_id", "phenotyping_center", "parameter_name", "data_point", "sex"]].dropna()
     catalog = ingest_into(tmp_path, bare, for_analysis=False)
-    assert [entry.n_undated_controls for entry in catalog] == [24] * 4
+    assert [entry.n_controls for entry in catalog] == [24] * 4
     with pytest.raises(InputError, match="no column 'biological_sample_group'"):
         ingest_into(tmp_path, bare, overwrite=True)
     assert len(Ingested.load(tmp_path).series) == 96

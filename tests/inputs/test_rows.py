@@ -40,9 +40,15 @@ def test_every_series_holds_its_own_rows(tmp_path):
 @pytest.mark.parametrize(
     ("reason", "row", "changes"),
     [
-        ("time_series", CONTROL, {"observation_type": "time_series", "date_of_experiment": "never"}),
+        ("no_time", CONTROL, {"observation_type": "time_series"}),
+        (
+            "no_mouse_id",
+            CONTROL,
+            {"observation_type": "time_series", "discrete_point": 1, "external_sample_id": None},
+        ),
+        ("mixed_types", CONTROL, {"observation_type": "time_series", "discrete_point": 1}),
         ("text", CONTROL, {"observation_type": "text", "data_point": "any words"}),
-        ("image", CONTROL, {"observation_type": "image_record"}),
+        ("image", CONTROL, {"observation_type": "image_record", "date_of_experiment": "never"}),
         ("ontological", CONTROL, {"observation_type": "ontological"}),
         ("no_parameter", CONTROL, {"parameter_stable_id": None, "parameter_name": None}),
         ("unknown_sex", CONTROL, {"sex": "no data"}),
@@ -203,6 +209,7 @@ def test_a_wide_table():
     assert result.catalog[["parameter_name", "method"]].to_numpy().tolist() == [
         ["Fat Mass", "mixed_model"],
         ["Tail", "fisher"],
+        ["Weight", "mixed_model"],
     ]
     assert result.lines == {("Abc1", "homozygote"), ("Abc1", "heterozygote")}
     fat = result.series[result.series.series_id == 0]

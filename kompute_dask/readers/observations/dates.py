@@ -9,7 +9,6 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -21,6 +20,7 @@ from kompute_dask.readers.tables import cells
 FIRST_YEAR, LAST_YEAR = 1970, 2099
 ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
+_LAST_CENTURY_FROM = 69  # in two-digit years, as in POSIX
 _EPOCH = datetime.date(1970, 1, 1)
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
@@ -37,6 +37,7 @@ _EXCEL_SERIAL, _EXCEL_SERIALS, _EXCEL_1970 = (
     range(32874, 54789),
     25569,
 )
+_MILLISECONDS, _MILLISECONDS_TO_2100 = re.compile(r"[1-4][0-9]{9}000"), 4_102_444_800_000  # pandas' JSON
 _ORDER_HELP = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 Readings = dict[DateOrder, int]
@@ -68,6 +69,10 @@ def parse_days(
             except ValueError as error:
                 raise cells.BadCell(int(np.argmax(codes == code)), str(error)) from None
     return days[codes]
+
+
+def is_date(text: str) -> bool:
+    return bool(_readings(text, None)[0])
 
 
 def possible_orders(texts: Iterable[str]) -> list[DateOrder]:
@@ -108,6 +113,8 @@ def _readings(text: str, stated: DateOrder | None) -> tuple[Readings, bool]:
     """The day under each order that gives one, and whether the spelling leaves the order open."""
     if (serial := _EXCEL_SERIAL.fullmatch(text)) and int(serial[1]) in _EXCEL_SERIALS:
         return {"ymd": int(serial[1]) - _EXCEL_1970}, False
+    if _MILLISECONDS.fullmatch(text) and int(text) < _MILLISECONDS_TO_2100:
+        return {"ymd": int(text) // 86_400_000}, False
     plain = _FILLER.sub(" ", _CLOCK.sub(" ", unicodedata.normalize("NFKC", text).casefold()))
     plain = re.sub(r"^\s*(\d{4})(\d\d)(\d\d)\s*$", r"\1-\2-\3", plain)
     parts = re.findall(r"[0-9]+|[^\W\d_]+", plain)
@@ -132,9 +139,11 @@ def _orders(parts: list[str], plain: str, stated: DateOrder | None) -> tuple[Dat
 
 
 def _day_number(year: str, month: str, day: str) -> int:
-    is_named = len(month) >= 3 and any(name.startswith(month) for name in _MONTHS)
-    form = f"{'%y' if len(year) == 2 else '%Y'} {'%b' if is_named else '%m'} %d"
-    date = pd.to_datetime(f"{year} {month[:3] if is_named else month} {day}", format=form).date()
+    named = [number for number, name in enumerate(_MONTHS, 1) if len(month) >= 3 and name.startswith(month)]
+    if len(year) not in (2, 4) or len(day) > 2 or (not named and len(month) > 2):
+        raise ValueError(year)
+    century = 0 if len(year) == 4 else 2000 if int(year) < _LAST_CENTURY_FROM else 1900
+    date = datetime.date(century + int(year), named[0] if named else int(month), int(day))
     if not FIRST_YEAR <= date.year <= LAST_YEAR:
         raise ValueError(year)
     return (date - _EPOCH).days

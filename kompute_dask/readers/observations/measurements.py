@@ -1,136 +1,150 @@
-"""Which columns of a table with one row per mouse are measurements."""
+"""Which columns of a table with one row per mouse are measurements, and why the others are not."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import numpy as np
 
-from kompute_dask.config.reading import ReadSettings
-from kompute_dask.errors import InputError
-from kompute_dask.readers.observations.roles import named_column
+from kompute_dask.readers.observations import categories, design, headers
+from kompute_dask.readers.observations.evidence import MAX_CATEGORIES, Evidence
 from kompute_dask.readers.observations.schema import Kind
-from kompute_dask.readers.tables import Batch, Table, cells, name_key
-from kompute_dask.readers.tables.numbers import is_numeric, means_missing
+from kompute_dask.readers.observations.survey import Survey
+from kompute_dask.readers.tables import cells
+from kompute_dask.readers.tables.groups import Codes
 
-MAX_CATEGORIES = 12
-_ENOUGH = MAX_CATEGORIES + 1
-
-# Columns that describe the mouse or the test, by their whole name, their first word or their last word.
-_DESCRIPTIVE = re.compile(
-    r"|x|\d+ ?x|no|number|row|index|unnamed \d+|year|month|week|day|time|group|site|diet|sample|dam|sire"
-    r"|(age|date|birth|born|dob|notes?|comments?|remarks?)( .*)?"
-    r"|(cage|litter|animal|mouse|sample|batch|ear|tag|box|rack|plate)( (no|nr|number|tag))?"
-    r"|(.* )?(id|name|date|age|strain|background|cohort|colony|pipeline|project|study|procedure|genotype|gene"
-    r"|allele|zygosity|sex|gender|barcode|operator|experimenter|technician|room|notes?|comments?|remarks?)"
-)
-# Loose on purpose: a column of '12 g' or '<0.5' is numeric, so that its cells are refused, not ignored.
-_LIKE_A_NUMBER = (
-    r"^[<>~≤≥$€£]? ?[+\-−]?[.,]?\p{Nd}[\p{Nd}., '’]*([eE][+-]?\d+)?( ?%| [^\d\s]{1,8}|[mkµnc]?[gml])?$"
-)
+_LEAST_ROW_NUMBERS = 10
 
 
-@dataclass
-class _Evidence:
-    """What a column's cells look like. The sets stop growing once they are too large for categories."""
-
-    n_numbers: int = 0
-    n_words: int = 0
-    numbers: set[str] = field(default_factory=set)
-    words: set[str] = field(default_factory=set)
-
-    def add(self, batch: Batch, column: int) -> None:
-        array = batch.cells[column]
-        if is_numeric(array.type):
-            self.n_numbers += len(array) - array.null_count
-        elif not (array.type.num_fields or pa.types.is_temporal(array.type)):
-            distinct, counts = batch.labels(column).drop_null().value_counts().flatten()
-            texts = distinct.dictionary_decode()
-            is_number = pc.match_substring_regex(texts, _LIKE_A_NUMBER)
-            is_word = pc.invert(is_number)
-            missing = batch.table.form.missing_values
-            words = zip(texts.filter(is_word).to_pylist(), counts.filter(is_word).to_pylist(), strict=True)
-            self.merge(
-                _Evidence(
-                    pc.sum(counts.filter(is_number), min_count=0).as_py(),
-                    sum(count for word, count in words if not means_missing(word, missing)),
-                    set(texts.filter(is_number)[:_ENOUGH].to_pylist()),
-                    set(pc.utf8_lower(texts.filter(is_word)).unique()[:_ENOUGH].to_pylist()),
-                )
-            )
-
-    def merge(self, other: "_Evidence") -> None:
-        self.n_numbers += other.n_numbers
-        self.n_words += other.n_words
-        self.numbers = set(list(self.numbers | other.numbers)[:_ENOUGH])
-        self.words = set(list(self.words | other.words)[:_ENOUGH])
-
-    @property
-    def kind(self) -> Kind:
-        mostly_numbers = self.n_numbers >= self.n_words
-        return Kind.NUMERIC if mostly_numbers or len(self.numbers) > len(self.words) else Kind.CATEGORICAL
-
-    @property
-    def is_measurement(self) -> bool:
-        if self.kind == Kind.NUMERIC:
-            return self.n_numbers > 0
-        return 2 <= len(self.words | self.numbers) <= MAX_CATEGORIES
+class Untested(StrEnum):
+    EMPTY = "empty"
+    DATES = "dates"
+    LABEL = "names or notes"
+    CONSTANT = "the same for all"
+    CONDITION = "about the mouse or the test"
+    SHARED = "shared by the mice of a day, cage or litter"
+    SCHEDULE = "tells a mouse's rows apart"
+    GENOTYPE = "goes wholly with the genotype"
 
 
-class Survey:
-    """One pass over the columns of a table that may be measurements."""
-
-    def __init__(self, table: Table, roles: dict[str, int], settings: ReadSettings) -> None:
-        self.table, self.roles = table, roles
-        self.stated = [named_column(table, header, "--measurements") for header in settings.measurements]
-        self.evidence = {column: _Evidence() for column in self.stated or _candidates(table, roles)}
-        self.n_mice = 0
-        for batch in table.batches([roles["sex"], *self.evidence]):
-            self.n_mice += len(batch)
-            for column, evidence in self.evidence.items():
-                evidence.add(batch, column)
-
-    def measurements(self) -> dict[int, Kind]:
-        kinds = {at: seen.kind for at, seen in self.evidence.items() if self.stated or seen.is_measurement}
-        if not kinds and "weight" in self.roles:
-            kinds = {self.roles["weight"]: Kind.NUMERIC}
-        if not kinds and self.n_mice:
-            raise InputError(
-                f"{self.table.name} has no column 'data_point', nor any column of measurements. "
-                "Name the columns to analyse with --measurements."
-            )
-        _refuse_twins(self.table, kinds)
-        return kinds
+# What may be worth adjusting for.
+CONDITIONS = (Untested.CONDITION, Untested.SHARED, Untested.GENOTYPE)
 
 
-def share_evidence(surveys: Iterable[Survey]) -> None:
-    """Judge columns of one name together, so that splitting a table into files changes nothing."""
-    shared: defaultdict[str, _Evidence] = defaultdict(_Evidence)
-    for survey in surveys:
-        for column, evidence in survey.evidence.items():
-            survey.evidence[column] = shared[cells.fold(survey.table.columns[column])]
-            survey.evidence[column].merge(evidence)
+def holds_dates(header: str, seen: Evidence) -> bool:
+    return seen.holds_dates or (headers.mentions_date(header) and seen.may_be_day_numbers)
 
 
-def _candidates(table: Table, roles: dict[str, int]) -> list[int]:
-    # 'Weight' is what a study adjusts for; 'Body weight' is also a phenotype of its own.
-    taken = {at for at in roles.values() if not name_key(table.columns[at]).startswith("bodyweight")}
-    return [at for at, name in enumerate(table.columns) if at not in taken and not _describes(name)]
+def why_untested_at_sight(header: str, seen: Evidence) -> Untested | None:
+    """By the column alone. A header that sounds like a description yields to cells that cannot be one."""
+    if seen.is_empty:
+        return Untested.EMPTY
+    if holds_dates(header, seen):
+        return Untested.DATES
+    if headers.is_notes(header):
+        return Untested.LABEL
+    if seen.kind == Kind.NUMERIC:
+        return _judge_numbers(header, seen)
+    if seen.n_distinct > MAX_CATEGORIES:
+        return Untested.LABEL
+    if seen.n_distinct == 1:
+        return Untested.CONSTANT
+    if categories.are_findings(seen.words) and not headers.is_condition(header):
+        return None
+    if headers.is_condition(header):
+        return Untested.CONDITION
+    if headers.is_label(header) or headers.ends_as_label(header) or headers.is_impc_field(header):
+        return Untested.LABEL
+    is_condition = headers.ends_as_condition(header) or categories.are_numbered_things(seen.words)
+    return Untested.CONDITION if is_condition else None
 
 
-def _describes(header: str) -> bool:
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header))
-    return bool(_DESCRIPTIVE.fullmatch(" ".join(words).casefold()))
+def _judge_numbers(header: str, seen: Evidence) -> Untested | None:
+    are_labels = seen.is_whole and seen.low >= 0
+    are_codes = are_labels and seen.n_distinct <= MAX_CATEGORIES
+    # 'Strain' and 'Background' are also a heart's and a microscope's.
+    is_measured = not are_labels and cells.fold(header) in ("strain", "background")
+    if headers.is_condition(header) and not is_measured:
+        return Untested.CONDITION
+    if headers.is_label(header) or headers.is_impc_field(header):
+        return Untested.LABEL
+    if are_labels and headers.ends_as_label(header) and not headers.is_count(header):
+        return Untested.LABEL
+    is_coded = are_codes and headers.ends_as_condition(header) and not headers.is_count(header)
+    return Untested.CONDITION if is_coded else None
 
 
-def _refuse_twins(table: Table, kinds: dict[int, Kind]) -> None:
-    first: dict[str, int] = {}
-    for column in kinds:
-        name = table.columns[column]
-        if first.setdefault(cells.fold(name), column) != column:
-            raise InputError(
-                f"{table.name}: columns {first[cells.fold(name)] + 1} and {column + 1} are both named "
-                f"{name!r}. Rename or remove one."
-            )
+class Judge:
+    """Judges a column by how it lies across the study, where its header and cells leave it open."""
+
+    def __init__(self, survey: Survey, days: list[str]) -> None:
+        """`days` are the keys of the columns that give the day or the batch."""
+        self.survey, self._days = survey, [":date_of_experiment", *days]
+
+    def why_untested(self, header: str) -> Untested | None:
+        survey, key = self.survey, cells.fold(header)
+        seen = survey.evidence[key]
+        if reason := why_untested_at_sight(header, seen):
+            return reason
+        if not survey.n_rows or (seen.kind == Kind.CATEGORICAL and categories.are_findings(seen.words)):
+            return None
+        values = survey.codes(key)
+        if seen.kind == Kind.NUMERIC and _are_row_numbers(values, seen):
+            return Untested.LABEL
+        if self._has_repeats and design.is_schedule(values, self._measured):
+            return Untested.SCHEDULE
+        units = self._places if seen.kind == Kind.CATEGORICAL else self._places + self._broods
+        if any(self._follows(values, *unit) for unit in units):
+            return Untested.SHARED
+        if seen.kind == Kind.CATEGORICAL and self._is_only_genotype(values, header, seen):
+            return Untested.GENOTYPE
+        return None
+
+    def _follows(self, values: Codes, units: Codes, neighbours: tuple[Codes, Codes]) -> bool:
+        one, other = values[neighbours[0]], values[neighbours[1]]
+        # Most measurements end here, which keeps a table of thousands of them quick.
+        if 2 * np.count_nonzero((one != other) & (one >= 0) & (other >= 0)) >= len(one):
+            return False
+        return design.follows(values, units, self.survey.mice, self.survey.lines, self.survey.sexes)
+
+    def _is_only_genotype(self, values: Codes, header: str, seen: Evidence) -> bool:
+        """No cell can tell a phenotype of every mutant from, say, the person who handled the mutants."""
+        if categories.may_be_findings(seen.words) or headers.is_part_of_mouse(header):
+            return False
+        lines = self.survey.lines
+        counts = design.n_values(lines, values)
+        return bool(counts.max() == 1 and counts.sum() > 1)
+
+    @cached_property
+    def _measured(self) -> Codes:
+        return design.joined(self.survey.mice, self.survey.series)
+
+    @cached_property
+    def _has_repeats(self) -> bool:
+        return bool(2 * (self._measured.max() + 1) <= 1.5 * self.survey.n_rows)
+
+    @cached_property
+    def _places(self) -> list[tuple[Codes, tuple[Codes, Codes]]]:
+        cages = [key for key in self.survey.evidence if headers.is_cage(key)]
+        return [self._with_neighbours(self.survey.codes(key)) for key in (*self._days, *cages)]
+
+    @cached_property
+    def _broods(self) -> list[tuple[Codes, tuple[Codes, Codes]]]:
+        """Litters, and mice of one age: those that share the day of the test and another date."""
+        survey = self.survey
+        day = design.joined(*map(survey.codes, self._days))
+        births = [survey.codes(key) for key, seen in survey.evidence.items() if holds_dates(key, seen)]
+        same_age = [np.where(born < 0, -1, design.joined(day, born)) for born in births]
+        return [self._with_neighbours(units) for units in (survey.codes(":litter"), *same_age)]
+
+    def _with_neighbours(self, units: Codes) -> tuple[Codes, tuple[Codes, Codes]]:
+        """The units, and pairs of rows that share unit and line."""
+        cell = design.joined(units, self.survey.lines)
+        rows = np.flatnonzero(units >= 0)
+        rows = rows[np.argsort(cell[rows], kind="stable")]
+        together = cell[rows[1:]] == cell[rows[:-1]]
+        return units, (rows[1:][together], rows[:-1][together])
+
+
+def _are_row_numbers(values: Codes, seen: Evidence) -> bool:
+    is_run = seen.is_whole and seen.high - seen.low + 1 == seen.n_numbers >= _LEAST_ROW_NUMBERS
+    return bool(is_run and values.max() + 1 == seen.n_numbers)

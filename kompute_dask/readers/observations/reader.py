@@ -1,30 +1,36 @@
 """One input of observations, long (a row per value) or wide (a row per mouse), read as standard tables."""
 
-import hashlib
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from kompute_dask.config.reading import DateOrder, ReadSettings
-from kompute_dask.readers.observations import dates, words
+from kompute_dask.readers.observations import dates, times, words
+from kompute_dask.readers.observations.categories import scored_category
 from kompute_dask.readers.observations.genotypes import describe_lines, genotype_groups
-from kompute_dask.readers.observations.measurements import Survey, share_evidence
-from kompute_dask.readers.observations.roles import EXPECTED_NAMES, find_roles, stated_columns
-from kompute_dask.readers.observations.schema import CONTROL, MUTANT, OBSERVATIONS, UNKNOWN, Kind
-from kompute_dask.readers.tables import Batch, InputFile, Table, cells, open_table
-from kompute_dask.storage.retry import retrying
+from kompute_dask.readers.observations.layout import Layout
+from kompute_dask.readers.observations.reshaping import content_names, qualified_ids, stacked, weighings
+from kompute_dask.readers.observations.roles import is_impc
+from kompute_dask.readers.observations.schema import (
+    CONTROL,
+    COVARIATE,
+    MUTANT,
+    OBSERVATIONS,
+    OPTIONAL_LABELS,
+    ROW_BITS,
+    TIME,
+    UNKNOWN,
+    Kind,
+)
+from kompute_dask.readers.tables import Batch, Table, cells
+from kompute_dask.readers.tables.numbers import is_numeric
 from kompute_dask.storage.schemas.series import GENE_NAMES, SERIES_KEY, SERIES_NAMES
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_ROW_BITS = 40
-_OPENING_THREADS = 4
 _ID_STAND_INS = {
     "pipeline_stable_id": "pipeline_name",
     "procedure_stable_id": "procedure_name",
@@ -52,33 +58,61 @@ class ObservationReader:
     table: Table
     number: int  # among the inputs
     settings: ReadSettings
-    roles: dict[str, int]
-    measurements: dict[int, Kind] | None = None  # of a wide table
-    n_mice: int = 0  # likewise
+    layout: Layout
+    n_mice: int = 0  # of a wide table
     _date_orders: list[DateOrder] = field(default_factory=list, init=False)
+
+    @property
+    def roles(self) -> dict[str, int]:
+        return self.layout.roles
 
     @property
     def group_column(self) -> int | None:
         return self.roles.get("biological_sample_group", self.roles.get("genotype"))
 
+    @property
+    def draws_weighings(self) -> bool:
+        """In the IMPC's tables body weight is a parameter of its own. In a lab's it may be only a column."""
+        is_labs = self.layout.measurements is None and not is_impc(self.table)
+        return is_labs and {"weight", "external_sample_id"} <= self.roles.keys()
+
     def __iter__(self) -> Iterator[pa.Table]:
         """Tables of bounded size with the columns of `OBSERVATIONS`. A bad cell raises `InputError`."""
-        for batch in self.table.batches({*self.roles.values(), *(self.measurements or ())}):
-            for columns in [self._long(batch)] if self.measurements is None else self._wide(batch):
-                yield pa.table({name: columns[name] for name in OBSERVATIONS.names}, OBSERVATIONS)
+        layout = self.layout
+        wanted = {
+            *self.roles.values(),
+            *layout.covariates,
+            *(layout.measurements or ()),
+            *(layout.id_scope or ()),
+        }
+        for batch in self.table.batches(wanted):
+            if layout.measurements is not None:
+                yield from self._wide(batch)
+                continue
+            rows = _standard(self._long(batch))
+            yield rows
+            if self.draws_weighings:
+                yield weighings(rows)
 
     def _long(self, batch: Batch) -> Columns:
         category = self._categories(batch, self.roles.get("category"))
-        kind = self._meanings(batch, "observation_type", words.KINDS)
+        kind = declared = self._meanings(batch, "observation_type", words.KINDS)
         if (kind == UNKNOWN).any():
-            inferred = np.where(cells.present(category), Kind.CATEGORICAL, Kind.NUMERIC)
-            inferred[cells.present(self._labels(batch, "discrete_point"))] = Kind.TIME_SERIES
-            kind = np.where(kind == UNKNOWN, inferred, kind).astype(np.int8)
-        columns, usable = self._mice(batch, kind <= Kind.CATEGORICAL)
+            is_category = cells.present(self._labels(batch, "category"))
+            kind = np.where(kind != UNKNOWN, kind, np.where(is_category, Kind.CATEGORICAL, Kind.NUMERIC))
+        columns, usable = self._mice(batch, kind <= Kind.TIME_SERIES)
         if "observation_type" in self.roles:
             self._require_values(batch, np.where(usable, kind, UNKNOWN))
-        value = self._numbers(batch, self.roles.get("data_point"), usable & (kind == Kind.NUMERIC))
-        return columns | {"kind": kind, "value": value, "category": category}
+        # Among the IMPC's series are some of words, which must not stop a release from being read.
+        is_series = usable & (declared == Kind.TIME_SERIES)
+        at = self.roles.get("data_point")
+        value = self._numbers(batch, at, usable & (kind == Kind.NUMERIC))
+        if is_series.any():
+            value = np.where(is_series, self._numbers(batch, at, is_series, words_are_missing=True), value)
+        may_be_timed = (kind == Kind.NUMERIC) & ((declared == UNKNOWN) | ("time" in self.roles))
+        if (time := self._times(batch, is_series | (usable & may_be_timed))) is not None:
+            columns[TIME], kind = time, np.where(np.isnan(time), kind, Kind.TIME_SERIES)
+        return columns | {"kind": kind.astype(np.int8), "value": value, "category": category}
 
     def _require_values(self, batch: Batch, kinds: NDArray[np.int8]) -> None:
         for role, kind in (("data_point", Kind.NUMERIC), ("category", Kind.CATEGORICAL)):
@@ -86,29 +120,24 @@ class ObservationReader:
                 problem = f"needs a value, but there is no column {role!r}. Add it, or name it with --column."
                 raise batch.error(int(np.argmax(kinds == kind)), self.roles["observation_type"], problem)
 
-    def _wide(self, batch: Batch) -> Iterator[Columns]:
-        assert self.measurements is not None
+    def _wide(self, batch: Batch) -> Iterator[pa.Table]:
+        assert self.layout.measurements is not None
         mice, usable = self._mice(batch, np.ones(len(batch), bool))
         measured = {
-            column: (
-                self._numbers(batch, column if kind == Kind.NUMERIC else None, usable),
-                self._categories(batch, column if kind == Kind.CATEGORICAL else None),
-            )
-            for column, kind in self.measurements.items()
+            self.table.columns[at]: mice["weight"]
+            if at == self.roles.get("weight")
+            else self._numbers(batch, at, usable)
+            if kind == Kind.NUMERIC
+            else self._categories(batch, at)
+            for at, kind in self.layout.measurements.items()
         }
+        if (time := self._times(batch, usable)) is not None:
+            mice[TIME] = time
         if not mice["is_named"].all():
-            by_name = sorted(measured, key=lambda column: self.table.columns[column].casefold())
-            features = [mice["sex"], mice["day"], mice["weight"], *(f for c in by_name for f in measured[c])]
-            mice["mouse_id"] = cells.first_present(mice["mouse_id"], _content_names(features))
-        for column, (value, category) in measured.items():
-            name = cells.repeated(self.table.columns[column], len(batch))
-            yield mice | {
-                "parameter_stable_id": name,
-                "parameter_name": name,
-                "kind": np.full(len(batch), self.measurements[column], np.int8),
-                "value": value,
-                "category": category,
-            }
+            by_name = [measured[name] for name in sorted(measured, key=str.casefold)]
+            names = content_names([mice["sex"], mice["day"], mice["weight"], *by_name])
+            mice["mouse_id"] = cells.first_present(mice["mouse_id"], names)
+        return map(_standard, stacked(_kept(mice), measured))
 
     def _mice(self, batch: Batch, analysable: Mask) -> tuple[Columns, Mask]:
         """All but the measurement, and the rows whose cells must be readable because they may be used."""
@@ -128,19 +157,47 @@ class ObservationReader:
             "group": group,
             "day": self._days(batch, usable),
             "weight": np.where((weight > 0) & np.isfinite(weight), weight, np.nan),
-            "position": (self.number << _ROW_BITS) + batch.rows,
+            "position": (self.number << ROW_BITS) + batch.rows,
         }
+        columns |= {role: self._labels(batch, role) for role in OPTIONAL_LABELS if role in self.roles}
+        for number, (at, kind) in enumerate(self.layout.covariates.items()):
+            columns[f"{COVARIATE}{number}"] = self._covariate(batch, at, kind, usable)
+        if self.layout.id_scope is not None:
+            columns["mouse_id"] = qualified_ids(columns, [batch.labels(at) for at in self.layout.id_scope])
         return columns, usable
 
     def _labels(self, batch: Batch, role: str) -> pa.DictionaryArray:
         if role not in self.roles:
             return cells.repeated(None, len(batch))
-        return batch.labels(self.roles[role], cells.MISSING - {"NA"} if role in _KEEPS_NA else cells.MISSING)
+        labels = batch.labels(
+            self.roles[role], cells.MISSING - {"NA"} if role in _KEEPS_NA else cells.MISSING
+        )
+        return cells.relabel(labels, words.known_label) if role in OPTIONAL_LABELS else labels
+
+    def _covariate(self, batch: Batch, column: int, kind: Kind, rows: Mask) -> pa.DictionaryArray:
+        if kind == Kind.CATEGORICAL:
+            missing = cells.MISSING.union(self.settings.missing_values)
+            return cells.relabel(batch.labels(column, missing), words.known_label)
+        values = self._numbers(batch, column, rows) + 0.0
+        return cells.encode(pa.array(values, mask=~np.isfinite(values)))
+
+    def _times(self, batch: Batch, rows: Mask) -> NDArray[np.float64] | None:
+        column = self.roles.get("time", self.roles.get("discrete_point"))
+        if column is None or not rows.any():
+            return None
+        if "time" in self.roles and not is_numeric(batch.cells[column].type):
+            labels = cells.only(batch.labels(column), rows)
+            with batch.reading(column):
+                if times.has_units(labels):
+                    return times.parse_times(labels)
+        time = self._numbers(batch, column, rows, words_are_missing="time" not in self.roles)
+        return np.where(np.isfinite(time), time + 0.0, np.nan)
 
     def _categories(self, batch: Batch, column: int | None) -> pa.DictionaryArray:
         if column is None:
             return cells.repeated(None, len(batch))
-        return batch.labels(column, cells.MISSING.union(self.settings.missing_values))
+        labels = batch.labels(column, cells.MISSING.union(self.settings.missing_values))
+        return cells.relabel(labels, scored_category)
 
     def _meanings(
         self, batch: Batch, role: str, vocabulary: words.Vocabulary, rows: Mask | bool = True
@@ -158,16 +215,20 @@ class ObservationReader:
             return genotype_groups(genotypes, self.settings.control_genotype).astype(np.int8)
         return np.full(len(batch), CONTROL, np.int8)
 
-    def _numbers(self, batch: Batch, column: int | None, rows: Mask) -> NDArray[np.float64]:
+    @cached_property
+    def _numeric_columns(self) -> frozenset[int]:
+        """Together they show the file's decimal mark."""
+        kinds = (self.layout.measurements or {}) | self.layout.covariates
+        roles = (self.roles[role] for role in ("data_point", "weight") if role in self.roles)
+        return frozenset([*(at for at, kind in kinds.items() if kind == Kind.NUMERIC), *roles])
+
+    def _numbers(
+        self, batch: Batch, column: int | None, rows: Mask, words_are_missing: bool = False
+    ) -> NDArray[np.float64]:
         values = np.full(len(batch), np.nan)
-        if column is not None:
-            numeric = [c for c, kind in (self.measurements or {}).items() if kind == Kind.NUMERIC]
-            numeric += [self.roles[role] for role in ("data_point", "weight") if role in self.roles]
-            values[rows] = (
-                Batch(self.table, {column: batch.cells[column]}, batch.rows)
-                .filter(rows)
-                .numbers(column, numeric)
-            )
+        if column is not None and rows.any():
+            own = Batch(self.table, {column: batch.cells[column]}, batch.rows).filter(rows)
+            values[rows] = own.numbers(column, self._numeric_columns, words_are_missing=words_are_missing)
         return values
 
     def _days(self, batch: Batch, rows: Mask) -> NDArray[np.int32]:
@@ -190,34 +251,11 @@ class ObservationReader:
         return self._date_orders
 
 
-def open_readers(
-    sources: "Sequence[InputFile | pd.DataFrame]", settings: ReadSettings
-) -> list[ObservationReader]:
-    """Work out the layout of each input. A wide table is read through once, to tell its measurements."""
-    expected = {*EXPECTED_NAMES, *stated_columns(settings).values(), *settings.measurements} - {""}
-
-    def inspect(source: "InputFile | pd.DataFrame") -> tuple[Table, dict[str, int], Survey | None]:
-        table = open_table(source, settings, expected)
-        roles = find_roles(table, settings)
-        is_long = roles.keys() & {"parameter_stable_id", "parameter_name"}
-        return table, roles, None if is_long else Survey(table, roles, settings)
-
-    def inspect_patiently(source: "InputFile | pd.DataFrame") -> tuple[Table, dict[str, int], Survey | None]:
-        return retrying(lambda: inspect(source), source.name if isinstance(source, InputFile) else "")
-
-    with ThreadPoolExecutor(_OPENING_THREADS) as threads:
-        layouts = list(threads.map(inspect_patiently, sources))
-    share_evidence(survey for _, _, survey in layouts if survey)
-    return [
-        ObservationReader(table, number, settings, roles, survey.measurements(), survey.n_mice)
-        if survey
-        else ObservationReader(table, number, settings, roles)
-        for number, (table, roles, survey) in enumerate(layouts)
-    ]
+def _kept(columns: Columns) -> Columns:
+    """Without the roles that only led to the standard columns."""
+    wanted = {*OBSERVATIONS.names, *OPTIONAL_LABELS, TIME}
+    return {name: column for name, column in columns.items() if name in wanted or name.startswith(COVARIATE)}
 
 
-def _content_names(features: list[Any]) -> pa.DictionaryArray:
-    """Names for mice without an id, which tie a row's values together whatever the order of the rows."""
-    lists = [f.dictionary_decode().to_pylist() if isinstance(f, pa.Array) else f.tolist() for f in features]
-    digests = (hashlib.blake2b(repr(row).encode(), digest_size=8) for row in zip(*lists, strict=True))
-    return pa.array((f"unnamed-{digest.hexdigest()}" for digest in digests), pa.string()).dictionary_encode()
+def _standard(columns: Columns) -> pa.Table:
+    return pa.table({name: columns[name] for name in OBSERVATIONS.names} | _kept(columns))

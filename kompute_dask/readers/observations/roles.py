@@ -1,7 +1,9 @@
 """Which column of a table plays which role."""
 
+from collections.abc import Sequence
 from difflib import get_close_matches
 
+from kompute_dask.config.job import rejoined
 from kompute_dask.config.reading import ReadSettings
 from kompute_dask.errors import InputError
 from kompute_dask.readers.tables import Table, name_key
@@ -22,7 +24,7 @@ _ANY_TABLE = {
     "biological_sample_group": ("sample_group",),
     "genotype": (),
     "sex": ("gender", "specimen_sex"),
-    "date_of_experiment": ("assay_date", "experiment_date", "test_date", "date_of_test", "date", "batch"),
+    "date_of_experiment": ("assay_date", "experiment_date", "test_date", "date_of_test", "date"),
     "weight": ("body_weight", "weight_g", "body_weight_g", "bw"),
     "colony_id": ("colony_prefix", "colony", "colony_name", "line"),
     "zygosity": (),
@@ -30,6 +32,7 @@ _ANY_TABLE = {
     "gene_accession_id": ("marker_accession_id", "gene_accession"),
     "allele_symbol": ("allele_name", "allele"),
     "allele_accession_id": ("allele_accession",),
+    "litter": ("litter_id", "litter_no", "litter_nr", "litter_number", "litter_name", "litter_code"),
 }
 # A lab's table is one study whose controls are pooled, so its strain and pipeline names do not split it.
 _LONG_TABLE = {
@@ -43,9 +46,13 @@ _LONG_TABLE = {
     "category": (),
     "discrete_point": (),
 }
+# Their headers leave too much open, so `layout` finds them by their cells.
+_BY_CONTENT: dict[str, tuple[str, ...]] = {"batch": (), "time": ()}
+# A covariate's column does not also play one of these.
+_OPTIONAL = ("weight", "litter", "strain_name", "pipeline_name")
 _SHORT_NAMES = {"group": "biological_sample_group", "id": "external_sample_id"}
 
-_ALL = _ANY_TABLE | _LONG_TABLE
+_ALL = _ANY_TABLE | _LONG_TABLE | _BY_CONTENT
 EXPECTED_NAMES = frozenset(
     {
         *_SHORT_NAMES,
@@ -59,7 +66,7 @@ def stated_columns(settings: ReadSettings) -> dict[str, str]:
     """The headers that `--column` gives, by role."""
     known = {
         name_key(name): role
-        for role, names in (*_ANY_TABLE.items(), *_LONG_TABLE.items())
+        for role, names in (*_ANY_TABLE.items(), *_LONG_TABLE.items(), *_BY_CONTENT.items())
         for name in (role, *names)
     }
     known |= _SHORT_NAMES
@@ -77,21 +84,51 @@ def find_roles(table: Table, settings: ReadSettings) -> dict[str, int]:
     stated = stated_columns(settings)
     roles = {role: named_column(table, header, "--column") for role, header in stated.items() if header}
     guesses = _guess(table, _LONG_TABLE, stated, roles)
-    is_long = _is_long(table, guesses | roles)
-    roles |= guesses if is_long else {}
-    roles |= _guess(table, _ANY_TABLE, stated, roles)
-    if not is_long:
+    has_values = _has_values(table, guesses | roles)
+    roles |= guesses if has_values else {}
+    unwanted = {"date_of_experiment": ""} if stated.get("batch") else {}
+    roles |= _guess(table, _ANY_TABLE, stated | unwanted, roles)
+    if is_impc(table) and "litter" not in stated and table.find("litter") is None:
+        # The IMPC's litter_id is what each centre makes of it, such as a whole cohort's date of birth.
+        roles.pop("litter", None)
+    if not has_values:
         roles |= _guess(table, {"external_sample_id": ("id",)}, stated, roles)
     if not roles.keys() & {"biological_sample_group", "genotype"}:
-        role = "biological_sample_group" if is_long else "genotype"
+        role = "biological_sample_group" if has_values else "genotype"
         roles |= _guess(table, {role: ("group",)}, stated, roles)
-        if not is_long and "zygosity" in roles and "genotype" not in stated:
+        if not has_values and "zygosity" in roles and "genotype" not in stated:
             roles.setdefault("genotype", roles["zygosity"])
     if settings.control_genotype and "biological_sample_group" in roles:
         roles.setdefault("genotype", roles.pop("biological_sample_group"))
+    covariates = find_covariates(table, settings)
+    roles = {role: at for role, at in roles.items() if at not in covariates or role not in _OPTIONAL}
+    for role, at in roles.items():
+        if at in covariates:
+            raise InputError(
+                f"{table.name}: --covariates names {table.columns[at]!r}, which is the column for {role} "
+                "and is taken into account as that. Leave it out of --covariates."
+            )
     if "sex" not in roles:
         raise missing_column(table, "sex")
     return roles
+
+
+def find_covariates(table: Table, settings: ReadSettings) -> list[int]:
+    return named_columns(table, settings.covariates, "--covariates")
+
+
+def is_impc(table: Table) -> bool:
+    """Whether the table comes from the IMPC, and not from a lab's own study."""
+    return table.find("parameter_stable_id") is not None
+
+
+def is_long(roles: dict[str, int]) -> bool:
+    return bool(roles.keys() & {"parameter_stable_id", "parameter_name"})
+
+
+def named_columns(table: Table, headers: Sequence[str], option: str) -> list[int]:
+    whole = rejoined(headers, table.columns)
+    return list(dict.fromkeys(named_column(table, header, option) for header in whole))
 
 
 def named_column(table: Table, header: str, option: str) -> int:
@@ -117,10 +154,8 @@ def _guess(
     return {role: at for role, at in found.items() if at is not None and at not in taken.values()}
 
 
-def _is_long(table: Table, roles: dict[str, int]) -> bool:
-    has_parameter = bool(roles.keys() & {"parameter_stable_id", "parameter_name"})
-    has_values = bool(roles.keys() & {"data_point", "category"})
-    if has_parameter and has_values:
+def _has_values(table: Table, roles: dict[str, int]) -> bool:
+    if is_long(roles) and roles.keys() & {"data_point", "category"}:
         return True
     if table.find("parameter_stable_id", "parameter_name") is not None:
         raise missing_column(table, "data_point", " (or 'category') for the values")

@@ -8,6 +8,7 @@ from kompute_dask.readers.tables.cells import LABEL
 from kompute_dask.storage.schemas.series import GENE_NAMES, SERIES_KEY, SERIES_NAMES
 
 UNKNOWN = -1
+ROW_BITS = 40  # of a position, below the number of its input
 MUTANT, CONTROL = 0, 1
 
 
@@ -18,6 +19,7 @@ class Kind(IntEnum):
     TEXT = 3
     IMAGE = 4
     ONTOLOGICAL = 5
+    WEIGHING = 6  # no row of the input: a mouse's body weight, drawn from its rows in a long table
 
 
 MOUSE_LABELS = ("mouse_id", "category", "colony_id", "zygosity", *GENE_NAMES)
@@ -36,23 +38,30 @@ OBSERVATIONS = pa.schema(
     ]
 )
 
+# Columns that only some inputs have, so that the others pay nothing for them. The covariates' come on top.
+OPTIONAL_LABELS = ("litter", "batch")
+TIME = "time"  # of a point of a time course, else NaN
+COVARIATE = "covariate_"  # followed by its number
+
 # A row counts under the first reason that applies.
 SET_ASIDE_REASONS = {
-    "time_series": "A point of a time series",
     "text": "Free text",
     "image": "An image record",
     "ontological": "An ontology term",
     "no_parameter": "The row names no parameter",
     "unknown_sex": "The sex is missing, `no_data`, `both` or the like",
-    "unknown_group": "The row does not say whether the mouse is a control",
+    "unknown_group": "The row does not say whether the mouse is a control, or the mouse was never typed",
     "missing_value": "The number is missing or infinite",
-    "missing_category": "The category is missing, `No data`, `unobservable`, `not defined` or `imageOnly`",
+    "missing_category": "The category is missing, or says that the mouse was not scored",
     "no_colony": "A mutant without a colony, which belongs to no line",
-    "no_date": "A mutant without a date",
+    "no_time": "A point of a time course without a time",
+    "no_mouse_id": "A point of a time course that names no mouse",
     "not_selected": "Left out by `--centre`, `--procedure`, `--parameter` or `--gene`",
     "exception_list": "The parameter or procedure is in `--exception-list`",
-    "mixed_types": "A category in a series of mostly numbers, or the reverse",
+    "no_date": "A mutant without a date, in a series that has dates",
+    "mixed_types": "A number, a category or a point of a time course, in a series of mostly another kind",
     "duplicate": "The exact copy of another row",
     "conflict_averaged": "A further measurement of one mouse, averaged into its one row; see `conflicts/`",
     "conflict": "The rows of one mouse disagree on its group, sex, line or category; see `conflicts/`",
+    "unmatched_time": "A point of a time course at a time when the controls' curve is not known",
 }

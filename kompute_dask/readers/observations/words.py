@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from kompute_dask.readers.observations.schema import CONTROL, MUTANT, UNKNOWN, Kind
 from kompute_dask.readers.tables import cells, name_key
+from kompute_dask.readers.tables.missing import says_not_done
 from kompute_dask.stats.comparisons import FEMALE, MALE
 
 HOMOZYGOTE, HETEROZYGOTE, HEMIZYGOTE, WILDTYPE = "homozygote", "heterozygote", "hemizygote", "wildtype"
@@ -93,9 +94,12 @@ def read_zygosity(label: str) -> str:
     return read_genotype(label).zygosity or label.casefold()
 
 
+def known_label(label: str) -> str | None:
+    """A litter, a batch or a covariate's category; None for words such as `unknown` and `?`."""
+    return (
+        None if re.fullmatch(r"[?.–—]+|--+|n[./]?[ad]\.", label.casefold()) or says_not_done(label) else label
+    )
+
+
 def is_no_colony(label: str) -> bool:
     return cells.fold(label) in ("baseline", "unknown")
-
-
-def is_no_category(label: str) -> bool:
-    return name_key(label) in ("nodata", "unobservable", "notdefined", "imageonly")

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -39,13 +40,19 @@ class Table(ABC):
         added = [(column, value) for column, value in partition if column not in header]
         self._constants = {len(header) + offset: value for offset, (_, value) in enumerate(added)}
         self.columns = [*map(cells.tidy, header), *(column for column, _ in added)]
-        self._decimals: dict[tuple[int, ...], DecimalMark | None] = {}
+        self._decimals: dict[frozenset[int], DecimalMark | None] = {}
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for place, column in enumerate(self.columns):
+            places.setdefault(name_key(column), []).append(place)
+        return places
 
     def find(self, *names: str) -> int | None:
         """The column with the first of these names that the table has, whatever its case and punctuation."""
-        keys = [name_key(column) for column in self.columns]
         for name in names:
-            found = [index for index, key in enumerate(keys) if key == name_key(name)]
+            found = self._by_key.get(name_key(name), [])
             exact = [index for index in found if self.columns[index] == name]
             if len(exact) == 1 or len(found) == 1:
                 return (exact or found)[0]
@@ -86,9 +93,9 @@ class Table(ABC):
         assert self.file
         return self.file.fingerprint()
 
-    def decimal_mark(self, columns: Sequence[int]) -> DecimalMark | None:
+    def decimal_mark(self, columns: Collection[int]) -> DecimalMark | None:
         """The mark that these columns use: one answer for the whole file, whichever batch asks."""
-        key = tuple(columns)
+        key = frozenset(columns)
         if key not in self._decimals:
             arrays = (array for batch in self.whole().batches(columns) for array in batch.cells.values())
             marks = (shown_mark(cells.encode(a).dictionary) for a in arrays if not is_numeric(a.type))
@@ -133,7 +140,9 @@ class Batch:
         with self.reading(column):
             return cells.labels(self.cells[column], missing)
 
-    def numbers(self, column: int, alongside: Sequence[int] = ()) -> NDArray[np.float64]:
+    def numbers(
+        self, column: int, alongside: Collection[int] = (), *, words_are_missing: bool = False
+    ) -> NDArray[np.float64]:
         """A column as floats, NaN where missing. The columns `alongside` help to show the decimal mark."""
         table = self.table
         with self.reading(column):
@@ -141,8 +150,9 @@ class Batch:
                 self.cells[column],
                 stated=table.form.decimal,
                 usual=table.usual_decimal,
-                survey=lambda: table.decimal_mark(sorted({column, *alongside})),
+                survey=lambda: table.decimal_mark(alongside if column in alongside else {column, *alongside}),
                 missing=table.form.missing_values,
+                words_are_missing=words_are_missing,
             )
 
     def error(self, index: int, column: int, problem: str) -> InputError:

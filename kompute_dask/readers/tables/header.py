@@ -14,7 +14,7 @@ def name_key(name: str) -> str:
 
 
 def expected_names(row: Sequence[str], expected: Collection[str]) -> int:
-    return len({key for key in map(name_key, row) if key in expected})
+    return len({key for key in (name_key(cell) for cell in row if not cell[:1].isdigit()) if key in expected})
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> int:

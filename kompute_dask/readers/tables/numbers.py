@@ -12,11 +12,8 @@ from numpy.typing import NDArray
 
 from kompute_dask.config.reading import DecimalMark
 from kompute_dask.readers.tables import cells
+from kompute_dask.readers.tables.missing import means_missing
 
-_NO_NUMBER = frozenset(
-    {"", "na", "n/a", "n.a.", "<na>", "nan", "null", "none", "\\n", "-", "–", "—", ".", "no data", "missing"}
-    | {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
-)
 _PLAIN = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[, '’])\d{3}((?P=mark)\d{3})*(\.\d*)?", re.ASCII)
 _EITHER_WAY = r"^\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*$"
@@ -24,16 +21,13 @@ _SHOWS_MARK: dict[DecimalMark, str] = {
     "point": r"^\s*[+-−]?[\d, '’]*\.\d+([eE][+-]?\d+)?\s*$",
     "comma": r"^\s*[+-−]?[\d. '’]*,\d+([eE][+-]?\d+)?\s*$",
 }
+_HAS_A_WORD = r"[^\d\s.,eE+\-−]|^\D*$"
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _WHICH_MARK = "may have a decimal mark or a thousands separator. Give --decimal point or --decimal comma."
 
 
 def is_numeric(kind: pa.DataType) -> bool:
     return pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
-
-
-def means_missing(text: str, missing: Collection[str]) -> bool:
-    return text.casefold() in _NO_NUMBER or text in missing
 
 
 def shown_mark(texts: pa.Array) -> DecimalMark | None:
@@ -53,6 +47,7 @@ def parse_numbers(
     usual: DecimalMark | None,
     survey: Callable[[], DecimalMark | None],
     missing: Collection[str],
+    words_are_missing: bool = False,
 ) -> NDArray[np.float64]:
     """Floats, with NaN where missing.
 
@@ -64,6 +59,8 @@ def parse_numbers(
     else:
         texts = column if pa.types.is_string(column.type) else cells.encode(column).dictionary_decode()
         texts = pc.if_else(pc.is_in(texts, pa.array([*cells.MISSING, *missing])), None, texts)
+        if words_are_missing:
+            texts = pc.if_else(pc.match_substring_regex(texts, _HAS_A_WORD), None, texts)
         has_comma = pc.match_substring(texts, ",").true_count > 0
         mark = stated or (None if has_comma else usual) or survey()
         values = _parse_texts(texts, mark, stated is not None, missing)

@@ -10,16 +10,17 @@ from numpy.typing import NDArray
 
 from kompute_dask.readers.tables import cells
 from kompute_dask.readers.tables.groups import commonest, sorted_labels, usual_spelling
-from kompute_dask.stages.ingest.spill import Stretch, spill_path
+from kompute_dask.stages.ingest.spill import LINE_LABELS, Stretch, spill_path
 from kompute_dask.storage.schemas.series import SERIES_KEY, SERIES_NAMES
 from kompute_dask.storage.store import Store
 
 _SPELLING = ["key", "series", *SERIES_KEY, *SERIES_NAMES]
+_COUNTS = ("rows", "points", "weighings")
 
 
 @dataclass(frozen=True)
 class Census:
-    """`series` has the key, names, digest (`series`) and `rows` of each, in the order of the key."""
+    """`series` has the key, names, digest (`series`) and counts of rows of each, in the order of the key."""
 
     series: pa.Table
     # For each portion, the places in `series` of those it holds, and the rows at which they start and end.
@@ -46,7 +47,8 @@ def take_census(store: Store, portions: Sequence[str]) -> Census:
             np.append(0, np.cumsum(tally["rows"])).astype(np.int32),
         )
         summed = pa.concat_tables([*spellings, tally]).group_by(_SPELLING, use_threads=False)
-        totals = summed.aggregate([("rows", "sum")]).rename_columns({"rows_sum": "rows"})
+        totals = summed.aggregate([(name, "sum") for name in _COUNTS])
+        totals = totals.rename_columns({f"{name}_sum": name for name in _COUNTS})
         spellings = [totals.select(tally.column_names)]
     series = _one_row_each(spellings[0].sort_by("key"))
     contents = {
@@ -56,12 +58,27 @@ def take_census(store: Store, portions: Sequence[str]) -> Census:
     return Census(series, contents)
 
 
+def distinct_lines(store: Store, portions: Sequence[str]) -> pa.Table:
+    """The `LINE_LABELS` of the mutants, each with its `rows` and its first `position`."""
+    lines: list[pa.Table] = []
+    for portion in portions:
+        both = pa.concat_tables([*lines, store.read_table(spill_path("lines", portion))])
+        totals = both.group_by(LINE_LABELS, use_threads=False).aggregate(
+            [("rows", "sum"), ("position", "min")]
+        )
+        lines = [
+            totals.rename_columns({"rows_sum": "rows", "position_min": "position"}).select(both.column_names)
+        ]
+    return lines[0]
+
+
 def _one_row_each(spellings: pa.Table) -> pa.Table:
     """Settle each label on its commonest form: rows may differ in letter case, or in the names they carry."""
     series = cells.codes(cells.encode(spellings["key"]))
     first = np.flatnonzero(np.diff(series, prepend=-1))
     rows = spellings["rows"].to_numpy()
-    columns = {"series": spellings["series"].take(first), "rows": np.add.reduceat(rows, first)}
+    columns = {"series": spellings["series"].take(first)}
+    columns |= {name: np.add.reduceat(spellings[name].to_numpy(), first) for name in _COUNTS}
     for name in (*SERIES_KEY, *SERIES_NAMES):
         names, codes = sorted_labels(spellings[name])
         if name in SERIES_KEY:

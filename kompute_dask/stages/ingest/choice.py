@@ -1,21 +1,24 @@
 """Which series and lines the user wants, and the method of each series."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from kompute_dask.config.job import rejoined
 from kompute_dask.config.reading import ReadSettings, Selection
 from kompute_dask.errors import InputError
 from kompute_dask.methods import is_hearing_threshold
+from kompute_dask.readers.observations.headers import is_body_weight
 from kompute_dask.readers.observations.method_lists import read_exception_list, read_method_map
 from kompute_dask.readers.tables import cells
-from kompute_dask.stages.ingest.spill import LINE_LABELS, spill_path
-from kompute_dask.storage.store import Store
+from kompute_dask.stages.ingest.courses import summary_names
+from kompute_dask.stats.time_courses.summaries import SUMMARIES
 
 _LISTED = 8
 
@@ -49,6 +52,15 @@ class MethodLists:
         )
 
 
+def body_weights(series: pa.Table, headers: Collection[str]) -> Mask:
+    """By their names, or by the `headers` of the columns that were read as the weight."""
+    names = cells.first_present(
+        *(cells.encode(series[name]) for name in ("parameter_name", "parameter_stable_id"))
+    )
+    folded = set(map(cells.fold, headers))
+    return cells.matches(names, lambda name: is_body_weight(name) or cells.fold(name) in folded)
+
+
 def selected_series(series: pa.Table, selection: Selection) -> Mask:
     def labels(*names: str) -> list[pa.DictionaryArray]:
         return [cells.encode(series[name]) for name in names]
@@ -56,7 +68,7 @@ def selected_series(series: pa.Table, selection: Selection) -> Mask:
     options = {
         "centre": labels("phenotyping_center"),
         "procedure": [*_procedure_ids(series), *labels("procedure_name")],
-        "parameter": labels("parameter_stable_id", "parameter_name"),
+        "parameter": [*labels("parameter_stable_id", "parameter_name"), *_summary_labels(series, selection)],
     }
     selected = np.ones(len(series), bool)
     for option, columns in options.items():
@@ -66,17 +78,25 @@ def selected_series(series: pa.Table, selection: Selection) -> Mask:
     return selected
 
 
+def _summary_labels(series: pa.Table, selection: Selection) -> Iterator[pa.DictionaryArray]:
+    """The ids and names of a time course's summaries, any of which selects the whole course."""
+    is_course = series["points"].to_numpy() > 0
+    if selection.parameter and is_course.any():
+        ids, names = (series[name].to_pylist() for name in ("parameter_stable_id", "parameter_name"))
+        for summary in SUMMARIES:
+            for labels in zip(*map(summary_names, ids, names, repeat(summary)), strict=True):
+                yield cells.only(cells.encode(pa.array(labels, pa.string())), is_course)
+
+
 def selected_colonies(
-    store: Store, portions: Sequence[str], centres: Collection[str], genes: Sequence[str]
+    lines: pa.Table, centres: Collection[str], genes: Sequence[str]
 ) -> frozenset[str] | None:
     """The colonies, in lower case, of which any mouse carries one of the genes. None stands for all."""
     if not genes:
         return None
-    distinct: list[pa.Table] = []
-    for portion in portions:
-        lines = pa.concat_tables([*distinct, store.read_table(spill_path("lines", portion))])
-        distinct = [lines.group_by(LINE_LABELS, use_threads=False).aggregate([])]
-    centre, colony, *names = (distinct[0][name] for name in LINE_LABELS)
+    centre, colony, *names = lines.select(
+        ["phenotyping_center", "colony_id", "gene_symbol", "gene_accession_id"]
+    ).columns
     at_centres = _any_is([cells.encode(centre.fill_null(""))], {cells.fold(name) for name in centres})
     columns = [cells.only(cells.encode(column), at_centres) for column in names]
     chosen = _select("gene", genes, columns, "the input" if at_centres.all() else "the selected centres")
@@ -98,7 +118,7 @@ def _select(option: str, wanted: Sequence[str], columns: list[pa.DictionaryArray
     """The rows that have a wanted label in any column. A label that no row has is refused."""
     labels = (label for column in columns for label in column.unique().dictionary_decode().to_pylist())
     known = {cells.fold(label): label for label in sorted(filter(None, labels))}
-    folded = {cells.fold(cells.tidy(label)): label for label in wanted}
+    folded = {cells.fold(cells.tidy(label)): label for label in rejoined(wanted, known.values())}
     for key, label in folded.items():
         if key not in known:
             raise InputError(f"--{option} {label!r} matches nothing in {among}. {_suggestion(key, known)}")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,28 +10,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kompute_dask.engine import Output
-from kompute_dask.methods import method_for
-from kompute_dask.readers.observations.schema import CONTROL, MUTANT, Kind
-from kompute_dask.readers.tables.groups import group_rows
+from kompute_dask.readers.observations.schema import Kind
+from kompute_dask.stages.ingest import tables
+from kompute_dask.stages.ingest.courses import summarise_courses
 from kompute_dask.stages.ingest.duplicates import one_row_per_mouse
-from kompute_dask.stages.ingest.portions import runs_within
-from kompute_dask.stages.ingest.rows import SeriesRows, harmonise, in_final_order, of_colonies, of_one_kind
-from kompute_dask.stages.ingest.spill import Stretch
-from kompute_dask.storage.schemas.series import (
-    CATALOG,
-    CONFLICTS,
-    FILE_ORDER,
-    GENE_NAMES,
-    SERIES,
-    SERIES_KEY,
-    SERIES_NAMES,
-    file_order_path,
+from kompute_dask.stages.ingest.groups import count_groups
+from kompute_dask.stages.ingest.rows import (
+    SeriesRows,
+    harmonise,
+    in_final_order,
+    of_colonies,
+    of_one_kind,
+    without_dashes,
 )
+from kompute_dask.stages.ingest.spill import Stretch
+from kompute_dask.stages.ingest.time_axis import DATES, set_time_axes
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import RowCounts
-
-# Small series share a row group, which keeps the file's footer, read on every access, small.
-GROUP_ROWS = 32_768
 
 
 def gather(
@@ -40,79 +36,56 @@ def gather(
     stretches: Sequence[Stretch],
     colonies: frozenset[str] | None,
     set_aside_before: Mapping[str, int],
+    findings: Mapping[str, Any],
 ) -> Output:
-    """`series` are rows of the census, with their `series_id` and `is_reference_range`."""
-    mice = SeriesRows.of(pa.concat_tables(_own_rows(stretch.read(store), series) for stretch in stretches))
+    """`series` are rows of the census as `stage` completes them. `findings` go into the receipt."""
+    parts = [_own_rows(stretch.read(store), series) for stretch in stretches]
+    mice = SeriesRows.of(pa.concat_tables(parts, promote_options="default"))
+    del parts
+    axes = np.full(len(series), DATES)
+    weighings, mice = mice.split(mice["kind"] == Kind.WEIGHING)
     n_read = len(mice) + sum(set_aside_before.values())
-    if colonies is not None:
-        mice = of_colonies(mice, colonies)
-    mice = of_one_kind(mice)
-    harmonise(mice)
-    mice, conflicts = one_row_per_mouse(mice)
+    mice, conflicts = one_row_per_mouse(of_one_kind(_screened(mice, axes, colonies)))
+    points, mice = mice.split(mice["kind"] == Kind.TIME_SERIES)
+    n_used, curves = len(mice), points
+    if len(points):
+        courses = summarise_courses(points)
+        n_used, curves = n_used + courses.n_used, courses.curves
+        mice, conflicts = mice.joined(courses.summaries), conflicts.joined(courses.conflicts)
+    if len(weighings):
+        # They are no rows of the input, so they are not counted.
+        mice = mice.joined(_first_weights(_screened(replace(weighings, set_aside=Counter()), axes, colonies)))
     mice = in_final_order(mice)
 
-    path = f"{SERIES.name}/{name}.parquet"
-    sizes = np.bincount(mice["series"], minlength=len(series))
-    groups, places = _row_groups(sizes)
-    rows = SERIES.table(mice.arrays() | {"series_id": series["series_id"].take(mice["series"])})
-    file_order = FILE_ORDER.table({name: mice[name] for name in FILE_ORDER.names})
-    catalog = CATALOG.table(_describe(mice, series) | places | {"path": [path] * len(series)})
-    files = {
-        path: [rows.slice(*group) for group in groups],
-        file_order_path(path): [file_order.slice(*group) for group in groups],
-        f"{CATALOG.name}/{name}.parquet": catalog.filter(sizes > 0),
-        f"{CONFLICTS.name}/{name}.parquet": _conflicts(conflicts, series),
-    }
-    counts = RowCounts(n_read, len(mice), mice.set_aside + Counter(set_aside_before))
-    return Output(files, {"series": int(np.count_nonzero(sizes)), "conflicting_rows": len(conflicts)}, counts)
+    set_aside = mice.set_aside + Counter(set_aside_before)
+    axes = axes[np.arange(len(series)) - series["summary"].to_numpy()]
+    return Output(
+        tables.files(name, series, axes, mice, curves, conflicts),
+        {"series": int(np.count_nonzero(np.bincount(mice["series"]))), "conflicting_rows": len(conflicts)},
+        RowCounts(n_read, n_used, set_aside),
+        data={**findings, "groups": count_groups(mice, series)},
+    )
 
 
 def _own_rows(rows: pa.Table, series: pa.Table) -> pa.Table:
     """Number the series from 0, and drop those in between that were not selected."""
     place = pc.index_in(rows["series"], series["series"])
-    return rows.drop_columns("series").append_column("series", place).filter(place.is_valid())
+    rows = rows.drop_columns("series").append_column("series", place)
+    return rows.filter(place.is_valid()) if place.null_count else rows
 
 
-def _row_groups(sizes: np.ndarray) -> tuple[list[tuple[int, int]], dict[str, np.ndarray]]:
-    """The start and length of each row group, and where each series is in them."""
-    starts = np.cumsum(sizes) - sizes
-    filled = np.flatnonzero(sizes)
-    row_group, first_row = np.zeros_like(sizes), np.zeros_like(sizes)
-    groups: list[tuple[int, int]] = []
-    for run in runs_within(sizes[filled].tolist(), GROUP_ROWS):
-        members = filled[run]
-        row_group[members], first_row[members] = len(groups), starts[members] - starts[members[0]]
-        groups.append((starts[members[0]], sizes[members].sum()))
-    return groups or [(0, 0)], {"row_group": row_group, "first_row": first_row}
+def _screened(mice: SeriesRows, axes: np.ndarray, colonies: frozenset[str] | None) -> SeriesRows:
+    mice = without_dashes(mice)
+    harmonise(mice)
+    mice = set_time_axes(mice, axes)
+    return mice if colonies is None else of_colonies(mice, colonies)
 
 
-def _describe(mice: SeriesRows, series: pa.Table) -> dict[str, Any]:
-    def count(rows: np.ndarray, *distinct: str) -> np.ndarray:
-        """The rows in each series, or their distinct combinations of some columns."""
-        owners = mice["series"][rows]
-        if distinct:
-            owners = owners[group_rows([owners, *(mice[name][rows] for name in distinct)])[1]]
-        return np.bincount(owners, minlength=len(series))
-
-    is_control, is_mutant, is_dated = mice["group"] == CONTROL, mice["group"] == MUTANT, mice.is_dated
-    has_colony = mice["colony_id"] != mice.null("colony_id")
-    methods = map(
-        method_for, count(mice["kind"] == Kind.CATEGORICAL), series["is_reference_range"].to_pylist()
+def _first_weights(weighings: SeriesRows) -> SeriesRows:
+    """Each mouse on its first day. A mean over days would be higher for mice that stay longer."""
+    weighings = weighings.take(
+        weighings.order_by(weighings["series"], weighings["mouse_id"], weighings["day"])
     )
-    return {name: series[name] for name in ("series_id", *SERIES_KEY, *SERIES_NAMES)} | {
-        "method": [method.name for method in methods],
-        "n_controls": count(is_control & is_dated),
-        "n_undated_controls": count(is_control & ~is_dated),
-        "n_mutants": count(is_mutant),
-        "n_lines": count(is_mutant, "colony_id", "zygosity"),
-        "n_days": count(is_dated & mice.changes(["series", "day"])),
-        "n_control_colonies": count(is_control & is_dated & has_colony, "colony_id"),
-    }
-
-
-def _conflicts(conflicts: SeriesRows, series: pa.Table) -> pa.Table:
-    return CONFLICTS.table(
-        {name: series[name].take(conflicts["series"]) for name in SERIES_KEY}
-        | {name: array for name, array in conflicts.arrays().items() if name not in GENE_NAMES}
-        | {"resolution": np.where(conflicts["is_averaged"], "averaged", "set_aside")}
-    )
+    is_first = weighings.changes(["series", "mouse_id"])
+    first_day = weighings["day"][is_first][np.cumsum(is_first) - 1]
+    return one_row_per_mouse(weighings.take(weighings["day"] == first_day))[0]

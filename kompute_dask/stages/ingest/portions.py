@@ -79,12 +79,12 @@ def cut_into_portions(readers: Iterable[ObservationReader]) -> list[Portion]:
 def _split(reader: ObservationReader) -> Iterator[Portion]:
     table = reader.table
     if isinstance(table, ParquetTable) and not table.file.is_web:
-        per_row = len(reader.measurements) if reader.measurements else 1
+        per_row = len(reader.layout.measurements) if reader.layout.measurements else 1
         sizes = [rows * per_row for rows in table.group_rows]
         for groups in runs_within(sizes, PACKED_SHARE * PORTION_ROWS):
             yield Portion([replace(reader, table=table.part(groups))], sum(sizes[groups.start : groups.stop]))
-    elif reader.measurements is not None:
-        yield Portion([reader], reader.n_mice * len(reader.measurements))
+    elif reader.layout.measurements is not None:
+        yield Portion([reader], reader.n_mice * len(reader.layout.measurements))
     elif isinstance(table, FrameTable):
         yield Portion([reader], table.n_rows)
     elif isinstance(table, ParquetTable):
@@ -123,4 +123,6 @@ def _stretches(reader: ObservationReader) -> Iterator[pa.Table]:
 
 
 def _joined(tables: list[pa.Table]) -> pa.Table:
-    return pa.concat_tables(tables or [OBSERVATIONS.empty_table()]).combine_chunks()
+    return pa.concat_tables(
+        tables or [OBSERVATIONS.empty_table()], promote_options="default"
+    ).combine_chunks()

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from kompute_dask.readers.observations.schema import CONTROL, MOUSE_LABELS, MUTANT, UNKNOWN, Kind
+from kompute_dask.readers.observations.categories import is_dash, is_plus
+from kompute_dask.readers.observations.schema import CONTROL, COVARIATE, MUTANT, TIME, UNKNOWN, Kind
 from kompute_dask.readers.tables import cells
 from kompute_dask.readers.tables.groups import commonest, group_rows, sorted_labels, usual_spelling
 from kompute_dask.storage.schemas.series import GENE_NAMES
@@ -18,7 +19,7 @@ Mask = NDArray[np.bool_]
 
 # All that a row says, so that rows in this order are in an order that depends on content alone.
 _CONTENT = ("day", "group", "sex", "colony_id", "zygosity", "category", "value", "weight")
-_UNDATED = 2**16 - 1  # after every real day
+_UNDATED = 2**21 - 1  # after every day and batch
 
 
 @dataclass
@@ -31,12 +32,14 @@ class SeriesRows:
 
     @classmethod
     def of(cls, rows: pa.Table) -> "SeriesRows":
-        labels = {name: sorted_labels(rows[name]) for name in MOUSE_LABELS}
+        labels = {name: sorted_labels(rows[name]) for name in rows.column_names if _is_label(rows[name].type)}
         columns = {name: rows[name].to_numpy() for name in rows.column_names if name not in labels}
         columns |= {name: codes for name, (_, codes) in labels.items()}
         columns["day"] = np.where(columns["day"] == UNKNOWN, _UNDATED, columns["day"])
         # Adding zero makes -0.0 the same bytes as 0.0, whichever of two duplicates is kept.
         columns["value"] = columns["value"] + 0.0
+        if TIME in columns:
+            columns[TIME] = np.where(columns["kind"] == Kind.TIME_SERIES, columns[TIME], np.nan)
         columns["first_value"] = columns["value"].copy()
         return cls(columns, {name: names for name, (names, _) in labels.items()})
 
@@ -49,7 +52,7 @@ class SeriesRows:
     def null(self, label: str) -> int:
         return len(self.names[label]) - 1
 
-    def take(self, rows: np.ndarray) -> "SeriesRows":
+    def take(self, rows: np.ndarray | slice) -> "SeriesRows":
         return SeriesRows(
             {name: column[rows] for name, column in self.columns.items()}, self.names, self.set_aside
         )
@@ -58,30 +61,73 @@ class SeriesRows:
         self.set_aside[reason] += int(unwanted.sum())
         return self.take(~unwanted) if unwanted.any() else self
 
+    def split(self, chosen: Mask) -> tuple["SeriesRows", "SeriesRows"]:
+        """The chosen rows, and the others."""
+        if not chosen.any() or chosen.all():
+            none = self.take(slice(0))
+            return (self, none) if chosen.any() else (none, self)
+        return self.take(chosen), self.take(~chosen)
+
+    def joined(self, other: "SeriesRows") -> "SeriesRows":
+        columns = {name: np.append(column, other[name]) for name, column in self.columns.items()}
+        return SeriesRows(columns, self.names, self.set_aside)
+
+    @property
+    def covariates(self) -> list[str]:
+        return [
+            f"{COVARIATE}{number}" for number in range(sum(name.startswith(COVARIATE) for name in self.names))
+        ]
+
+    @property
+    def extras(self) -> list[str]:
+        """The labels that only some inputs have."""
+        return [*(name for name in ("litter", "batch") if name in self.names), *self.covariates]
+
     def content_order(self, leading: Sequence[str]) -> NDArray[np.intp]:
-        return np.lexsort([self[name] for name in reversed([*leading, *_CONTENT])])
+        return np.lexsort([self[name] for name in reversed([*leading, *_CONTENT, *self.extras])])
+
+    @staticmethod
+    def order_by(first: np.ndarray, second: np.ndarray, third: np.ndarray) -> NDArray[np.intp]:
+        """For three columns of codes. As one number they sort several times as fast."""
+        key = first.astype(np.int64) * (int(second.max(initial=0)) + 1) + second
+        return np.argsort(key * (int(third.max(initial=0)) + 1) + third)
 
     def changes(self, names: Sequence[str]) -> Mask:
         """Whether each row differs from the one before in any of these columns."""
         changed = np.arange(len(self)) == 0
         for name in names:
             now, before = self[name][1:], self[name][:-1]
-            changed[1:] |= (now != before) & ~(np.isnan(now) & np.isnan(before))
+            differs = now != before
+            changed[1:] |= differs & ~(np.isnan(now) & np.isnan(before)) if now.dtype.kind == "f" else differs
         return changed
 
     @property
     def is_dated(self) -> Mask:
         return self["day"] != _UNDATED
 
-    def arrays(self) -> dict[str, pa.Array | np.ndarray]:
-        """The columns that the `series` table has, its id aside."""
-        return {name: self.names[name].take(self[name]) for name in MOUSE_LABELS} | {
-            "is_control": self["group"] == CONTROL,
-            "sex": self["sex"],
-            "day": pa.array(self["day"], mask=~self.is_dated),
-            "value": self["value"],
-            "weight": self["weight"],
-        }
+    def arrays(self, wanted: Collection[str]) -> dict[str, pa.Array | np.ndarray]:
+        """Those of a table's columns that the rows have."""
+        columns = {name: names.take(self[name]) for name, names in self.names.items() if name in wanted}
+        columns |= {name: self[name] for name in ("sex", "value", "weight", TIME) if name in self.columns}
+        columns |= {"is_control": self["group"] == CONTROL, "day": pa.array(self["day"], mask=~self.is_dated)}
+        if (covariates := self.covariates) and "covariates" in wanted:
+            values = pa.concat_arrays([self.names[name].take(self[name]) for name in covariates])
+            by_mouse = np.arange(len(values)).reshape(len(covariates), -1).T.ravel()
+            columns["covariates"] = pa.FixedSizeListArray.from_arrays(values.take(by_mouse), len(covariates))
+        return {name: column for name, column in columns.items() if name in wanted}
+
+
+def _is_label(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_dictionary(kind)
+
+
+def without_dashes(mice: SeriesRows) -> SeriesRows:
+    """A dash means 'not scored', except in a series that also has a plus."""
+    labels = [label or "" for label in mice.names["category"].to_pylist()]
+    if not any(map(is_dash, labels)):
+        return mice
+    dashes, pluses = (np.array(list(map(test, labels)))[mice["category"]] for test in (is_dash, is_plus))
+    return mice.without(dashes & ~np.isin(mice["series"], mice["series"][pluses]), "missing_category")
 
 
 def of_colonies(mice: SeriesRows, colonies: Collection[str]) -> SeriesRows:
@@ -91,15 +137,17 @@ def of_colonies(mice: SeriesRows, colonies: Collection[str]) -> SeriesRows:
 
 
 def of_one_kind(mice: SeriesRows) -> SeriesRows:
-    """A series is numeric or categorical, as most of its rows are."""
-    is_category = mice["kind"] == Kind.CATEGORICAL
-    mostly_categories = 2 * np.bincount(mice["series"], is_category) > np.bincount(mice["series"])
-    return mice.without(is_category != mostly_categories[mice["series"]], "mixed_types")
+    """A series holds categories, numbers or points of a time course, as most of its rows do."""
+    for kind in (Kind.CATEGORICAL, Kind.TIME_SERIES):
+        if (is_of_kind := mice["kind"] == kind).any():
+            mostly = 2 * np.bincount(mice["series"], is_of_kind) > np.bincount(mice["series"])
+            mice = mice.without(is_of_kind != mostly[mice["series"]], "mixed_types")
+    return mice
 
 
 def harmonise(mice: SeriesRows) -> None:
-    """Give each colony and category one spelling in a series, and each colony one gene and allele."""
-    for label in ("colony_id", "category"):
+    """Give each label one spelling in a series, and each colony one gene and allele."""
+    for label in ("colony_id", "category", *mice.extras):
         mice.columns[label] = usual_spelling(mice.names[label], mice[label], mice["series"])
     mutants = np.flatnonzero(mice["group"] == MUTANT)
     colony, first = group_rows([mice["series"][mutants], mice["colony_id"][mutants]])
@@ -113,5 +161,4 @@ def in_final_order(mice: SeriesRows) -> SeriesRows:
     """By series, day and mouse. Where mice have no ids of their own, the rest of the row decides."""
     if not mice["is_named"].all():
         return mice.take(mice.content_order(["series", "day", "mouse_id"]))
-    day = mice["series"].astype(np.int64) * (_UNDATED + 1) + mice["day"]
-    return mice.take(np.argsort(day * len(mice.names["mouse_id"]) + mice["mouse_id"]))
+    return mice.take(mice.order_by(mice["series"], mice["day"], mice["mouse_id"]))

@@ -8,7 +8,7 @@ import pyarrow as pa
 from kompute_dask.storage.store import Store
 
 SPILL_GROUP_ROWS = 8192
-LINE_LABELS = ("phenotyping_center", "colony_id", "gene_symbol", "gene_accession_id")
+LINE_LABELS = ("phenotyping_center", "colony_id", "zygosity", "gene_symbol", "gene_accession_id")
 
 # The used rows sorted by series; how many each series has; and the distinct `LINE_LABELS` of the mutants.
 Content = Literal["rows", "tally", "lines"]

@@ -12,6 +12,7 @@ from kompute_dask.storage.schemas.schema import Column, TableSchema
 from kompute_dask.storage.store import Store
 
 MAX_SERIES_MICE = 1_000_000
+MAX_COURSE_POINTS = 5_000_000
 FILE_ORDER_FOLDER = "work/file-order"
 
 _TEXT = pa.string()
@@ -42,7 +43,11 @@ MOUSE_COLUMNS = (
     Column("mouse_id", _TEXT, "The centre's name for the mouse; null where the input has none"),
     Column("is_control", pa.bool_(), "Whether the mouse is a control"),
     Column("sex", pa.int8(), "0 for a female, 1 for a male"),
-    Column("day", pa.int32(), "Day of the test, counted from 1970-01-01; null for a control without a date"),
+    Column(
+        "day",
+        pa.int32(),
+        "Day of the test from 1970-01-01, or as `time_axis` says; null for an undated control",
+    ),
     Column("value", pa.float64(), "The measurement; null for a categorical parameter"),
     Column("category", _TEXT, "The category; null for a numeric parameter"),
     Column("weight", pa.float64(), "Body weight, where known"),
@@ -84,6 +89,19 @@ CATALOG = TableSchema(
         Column("path", _TEXT, "File that holds the series"),
         Column("row_group", pa.int32(), "Its Parquet row group"),
         Column("first_row", pa.int32(), "Its first row within that group"),
+        Column("summary", _TEXT, "`mean`, `slope` or `curvature`, where it summarises a time course"),
+        Column("curves_row_group", pa.int32(), "The row group of that course in the part of `curves`"),
+    ),
+)
+_TIME = Column("time", pa.float64(), "Position in the time course, in the input's unit")
+CURVES = TableSchema(
+    "curves",
+    "The points of each time course, in order of course, mouse and time.",
+    (
+        Column("series_id", pa.int32(), "The series of the course's mean; its slope and curvature follow it"),
+        *(c for c in MOUSE_COLUMNS if c.name in ("mouse_id", "is_control", "sex", "colony_id", "zygosity")),
+        _TIME,
+        Column("value", pa.float64(), "The measurement at that time"),
     ),
 )
 CONFLICTS = TableSchema(
@@ -92,6 +110,7 @@ CONFLICTS = TableSchema(
     (
         *KEY_COLUMNS,
         *MOUSE_COLUMNS,
+        _TIME,
         Column(
             "resolution",
             _TEXT,
@@ -136,6 +155,8 @@ class SeriesEntry(NamedTuple):
     path: str
     row_group: int
     first_row: int
+    summary: str | None = None
+    curves_row_group: int | None = None
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -189,6 +210,20 @@ def read_each_series(
         rows = schema.read(store, path, columns, row_groups=[row_group])
         for entry in neighbours:
             yield rows.slice(entry.first_row, entry.n_rows)
+
+
+def read_curves(store: Store, entry: SeriesEntry) -> pa.Table | None:
+    """The points behind a summary of a time course, with the columns of `CURVES`; None for any other series.
+
+    Each mouse's points are together, in order of time. `mouse_id` joins them to `read_series`.
+    """
+    if entry.curves_row_group is None:
+        return None
+    return CURVES.read(store, curves_path(entry.path), row_groups=[entry.curves_row_group])
+
+
+def curves_path(series_path: str) -> str:
+    return CURVES.name + series_path.removeprefix(SERIES.name)
 
 
 def file_order_path(series_path: str) -> str:

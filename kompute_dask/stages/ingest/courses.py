@@ -1,0 +1,96 @@
+"""Time courses: each becomes a series for every summary, and its points are kept for drawing."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from kompute_dask.readers.observations.schema import CONTROL, COVARIATE, TIME, Kind
+from kompute_dask.stages.ingest.duplicates import disagreeing, means_by_mouse
+from kompute_dask.stages.ingest.rows import SeriesRows
+from kompute_dask.stats.time_courses.summaries import SUMMARIES, summarise
+
+
+class Courses(NamedTuple):
+    summaries: SeriesRows  # a row for each mouse and summary
+    curves: SeriesRows  # the points of true courses
+    conflicts: SeriesRows
+    n_used: int  # of the points
+
+
+def with_summaries(series: pa.Table) -> pa.Table:
+    """Follow each series that has points by rows for its further summaries, in case it is a course."""
+    n_rows = np.where(series["points"].to_numpy() > 0, len(SUMMARIES), 1)
+    own = np.repeat(np.arange(len(series)), n_rows)
+    summary = np.arange(len(own)) - np.repeat(np.cumsum(n_rows) - n_rows, n_rows)
+    return series.take(own).append_column("summary", pa.array(summary, pa.int8()))
+
+
+def summary_names(identifier: str, name: str | None, summary: str) -> tuple[str, str | None]:
+    """`IMPC_IPG_002_001_slope` and `Glucose (slope)`. A name that stands in for the id goes on doing so."""
+    named = name and f"{name} ({summary})"
+    return named if named and name == identifier else f"{identifier}_{summary}", named
+
+
+def summarise_courses(points: SeriesRows) -> Courses:
+    """`points` have no time twice for a mouse."""
+    times = np.unique(points[TIME], return_inverse=True)[1]
+    points = points.take(points.order_by(points["series"], points["mouse_id"], times))
+    is_first = points.changes(["series", "mouse_id"])
+    is_torn = disagreeing(points, is_first)
+    conflicts = points.take(is_torn)
+    conflicts.columns["is_averaged"] = np.zeros(len(conflicts), bool)
+    points, is_first = points.without(is_torn, "conflict"), is_first[~is_torn]
+
+    mouse, starts = np.cumsum(is_first) - 1, np.flatnonzero(is_first)
+    mice = _mice(points, mouse, starts)
+    values = np.full((len(mice), len(SUMMARIES)), np.nan)
+    is_used, is_curve = np.ones(len(points), bool), np.zeros(len(points), bool)
+    bounds = np.append(np.flatnonzero(mice.changes(["series"])), len(mice))
+    for first, stop in pairwise(bounds):
+        own, rows = slice(first, stop), slice(*np.searchsorted(mouse, [first, stop]))
+        if _is_one_measurement(points[TIME][rows], points["value"][rows], is_first[rows]):
+            values[own, 0] = mice["value"][own]
+            continue
+        values[own], is_used[rows] = summarise(
+            mouse[rows] - first,
+            points[TIME][rows],
+            points["value"][rows],
+            mice["group"][own] == CONTROL,
+            mice["sex"][own],
+        )
+        is_curve[rows] = is_used[rows]
+    points.set_aside["unmatched_time"] += int((~is_used).sum())
+
+    owner, summary = np.nonzero(np.isfinite(values))
+    summaries = mice.take(owner)
+    summaries.columns |= {
+        "series": summaries["series"] + summary.astype(np.int32),
+        "value": values[owner, summary] + 0.0,
+    }
+    summaries.columns["first_value"] = summaries["value"]
+    return Courses(summaries, points.take(is_curve), conflicts, int(is_used.sum()))
+
+
+def _is_one_measurement(time: np.ndarray, value: np.ndarray, is_first: np.ndarray) -> bool:
+    """Such as a body weight that is repeated in each of a mouse's rows, or given only in the first."""
+    varies = (value[1:] != value[:-1])[~is_first[1:]]
+    return not varies.any() and (len(varies) > 0 or np.ptp(time) == 0)
+
+
+def _mice(points: SeriesRows, mouse: np.ndarray, starts: np.ndarray) -> SeriesRows:
+    """A row for each mouse: on its first day, with its mean weight and its first known covariates."""
+
+    def first_where(holds: np.ndarray) -> np.ndarray:
+        found = np.minimum.reduceat(np.where(holds, np.arange(len(holds)), len(holds)), starts)
+        return np.where(found < len(holds), found, starts)
+
+    mice = points.take(first_where(points["day"] == np.minimum.reduceat(points["day"], starts)[mouse]))
+    for name in points.names:
+        if name == "litter" or name.startswith(COVARIATE):
+            mice.columns[name] = points[name][first_where(points[name] != points.null(name))]
+    mice.columns["weight"] = means_by_mouse(mouse, points["weight"])
+    mice.columns["position"] = np.minimum.reduceat(points["position"], starts)
+    mice.columns["kind"] = np.full(len(mice), Kind.NUMERIC, np.int8)
+    return mice

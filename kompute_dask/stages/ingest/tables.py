@@ -1,0 +1,111 @@
+"""The files of one part: its series, their catalog, curves and conflicts."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from kompute_dask.engine.plan import Content
+from kompute_dask.methods import method_for
+from kompute_dask.readers.observations.schema import CONTROL, MUTANT, Kind
+from kompute_dask.readers.tables.groups import group_rows
+from kompute_dask.stages.ingest.courses import summary_names
+from kompute_dask.stages.ingest.portions import runs_within
+from kompute_dask.stages.ingest.rows import SeriesRows
+from kompute_dask.stages.ingest.time_axis import TIME_AXES
+from kompute_dask.stats.time_courses.summaries import SUMMARIES
+from kompute_dask.storage.schemas.series import (
+    CATALOG,
+    CONFLICTS,
+    CURVES,
+    FILE_ORDER,
+    SERIES,
+    SERIES_KEY,
+    SERIES_NAMES,
+    curves_path,
+    file_order_path,
+)
+
+# Small series share a row group, which keeps the file's footer, read on every access, small.
+GROUP_ROWS = 32_768
+
+
+def files(
+    name: str, series: pa.Table, axes: np.ndarray, mice: SeriesRows, curves: SeriesRows, conflicts: SeriesRows
+) -> dict[str, Content]:
+    path = f"{SERIES.name}/{name}.parquet"
+    sizes = np.bincount(mice["series"], minlength=len(series))
+    groups, places = _row_groups(sizes)
+    rows = SERIES.table(mice.arrays(SERIES.names) | {"series_id": series["series_id"].take(mice["series"])})
+    file_order = FILE_ORDER.table({name: mice[name] for name in FILE_ORDER.names})
+    n_points = np.bincount(curves["series"], minlength=len(series))
+    described = _describe(mice, series, n_points) | {"time_axis": pa.array(TIME_AXES).take(axes)}
+    catalog = CATALOG.table(described | places | {"path": [path] * len(series)})
+    contents: dict[str, Content] = {
+        path: [rows.slice(*group) for group in groups],
+        file_order_path(path): [file_order.slice(*group) for group in groups],
+        f"{CATALOG.name}/{name}.parquet": catalog.filter(sizes > 0),
+        f"{CONFLICTS.name}/{name}.parquet": _conflicts(conflicts, series),
+    }
+    if len(curves):
+        points = CURVES.table(
+            curves.arrays(CURVES.names) | {"series_id": series["series_id"].take(curves["series"])}
+        )
+        lengths = n_points[n_points > 0]
+        contents[curves_path(path)] = list(map(points.slice, np.cumsum(lengths) - lengths, lengths))
+    return contents
+
+
+def _row_groups(sizes: np.ndarray) -> tuple[list[tuple[int, int]], dict[str, np.ndarray]]:
+    """The start and length of each row group, and where each series is in them."""
+    starts = np.cumsum(sizes) - sizes
+    filled = np.flatnonzero(sizes)
+    row_group, first_row = np.zeros_like(sizes), np.zeros_like(sizes)
+    groups: list[tuple[int, int]] = []
+    for run in runs_within(sizes[filled].tolist(), GROUP_ROWS):
+        members = filled[run]
+        row_group[members], first_row[members] = len(groups), starts[members] - starts[members[0]]
+        groups.append((starts[members[0]], sizes[members].sum()))
+    return groups or [(0, 0)], {"row_group": row_group, "first_row": first_row}
+
+
+def _describe(mice: SeriesRows, series: pa.Table, n_points: np.ndarray) -> dict[str, Any]:
+    def count(rows: np.ndarray, *distinct: str) -> np.ndarray:
+        """The rows in each series, or their distinct combinations of some columns."""
+        owners = mice["series"][rows]
+        if distinct:
+            owners = owners[group_rows([owners, *(mice[name][rows] for name in distinct)])[1]]
+        return np.bincount(owners, minlength=len(series))
+
+    is_control, is_mutant, is_dated = mice["group"] == CONTROL, mice["group"] == MUTANT, mice.is_dated
+    has_colony = mice["colony_id"] != mice.null("colony_id")
+    summary = series["summary"].to_numpy()
+    course = np.arange(len(series)) - summary
+    is_summary = n_points[course] > 0
+    is_reference_range = series["is_reference_range"].to_numpy() & ~is_summary
+    methods = map(method_for, count(mice["kind"] == Kind.CATEGORICAL), is_reference_range)
+    ids, names = (series[name].to_pylist() for name in ("parameter_stable_id", "parameter_name"))
+    for at in np.flatnonzero(is_summary):
+        ids[at], names[at] = summary_names(ids[at], names[at], SUMMARIES[summary[at]])
+    return {name: series[name] for name in ("series_id", *SERIES_KEY, *SERIES_NAMES, "is_body_weight")} | {
+        "parameter_stable_id": ids,
+        "parameter_name": names,
+        "method": [method.name for method in methods],
+        "n_controls": count(is_control & is_dated),
+        "n_undated_controls": count(is_control & ~is_dated),
+        "n_mutants": count(is_mutant),
+        "n_lines": count(is_mutant, "colony_id", "zygosity"),
+        "n_days": count(is_dated & mice.changes(["series", "day"])),
+        "n_control_colonies": count(is_control & is_dated & has_colony, "colony_id"),
+        "summary": pa.array(SUMMARIES).take(pa.array(summary, mask=~is_summary)),
+        "curves_row_group": pa.array((np.cumsum(n_points > 0) - 1)[course], mask=~is_summary),
+    }
+
+
+def _conflicts(conflicts: SeriesRows, series: pa.Table) -> pa.Table:
+    columns = conflicts.arrays(CONFLICTS.names)
+    return CONFLICTS.table(
+        {name: series[name].take(conflicts["series"]) for name in SERIES_KEY}
+        | columns
+        | {"resolution": np.where(conflicts["is_averaged"], "averaged", "set_aside")}
+    )

@@ -1,0 +1,89 @@
+"""The controls' mean curve: a cubic smoothing spline, which also says where it is well known."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kompute_dask.stats.comparisons import Floats, Integers
+
+MOST_KNOTS = 64
+_GRID = 200
+_REACH = 0.05  # beyond the controls' times, as a share of their span
+_CLIP_SDS, _LEAST_TO_CLIP = 5, 8
+_ROUGHNESSES = np.logspace(-2, 8, 21)
+_LINE_VARIANCE = 1e5  # as good as unbounded, in units of the noise
+
+
+@dataclass(frozen=True)
+class ControlCurve:
+    times: Floats
+    means: Floats
+    doubts: Floats  # the variance of each mean, over the most that is acceptable
+
+    def at(self, time: Floats) -> Floats:
+        """NaN where the controls do not tell."""
+        is_known = np.interp(time, self.times, self.doubts, left=np.inf, right=np.inf) <= 1
+        return np.where(is_known, np.interp(time, self.times, self.means), np.nan)
+
+
+def control_curve(time: Floats, value: Floats, mouse: Integers) -> ControlCurve:
+    """From the points of some controls. Each mouse's own level is taken out, so that gaps bend nothing."""
+    knot, knots = _knots(time)
+    value = _clipped(value, knot)
+    if len(knots) == 1:
+        return ControlCurve(knots, value.mean(keepdims=True), np.zeros(1))
+    start, span = time.min(), np.ptp(time)
+    times = np.union1d(
+        np.append(knots, start + span * np.linspace(-_REACH, 1 + _REACH, _GRID)), [start, time.max()]
+    )
+    x, grid = (knots - start) / span, (times - start) / span
+    first, _ = _spline(x, knot, value, x)
+    residual = value - first[knot]
+    n_points = np.bincount(mouse)
+    level = np.where(n_points > 1, np.bincount(mouse, residual) / np.maximum(n_points, 1), 0)[mouse]
+    means, variances = _spline(x, knot, value - level + level.mean(), grid)
+    # As well known as where the controls were measured, or to a quarter of the noise.
+    acceptable = max(2 * np.quantile(np.interp(time, times, variances), 0.95), 1 / 16)
+    return ControlCurve(times, means, variances / acceptable)
+
+
+def _knots(time: Floats) -> tuple[Integers, Floats]:
+    """The distinct times or, if they are many, the mean times of equally full bins."""
+    knots, knot, counts = np.unique(time, return_inverse=True, return_counts=True)
+    if len(knots) > MOST_KNOTS:
+        bins = (np.cumsum(counts) - counts) * MOST_KNOTS // len(time)
+        knot = np.unique(bins, return_inverse=True)[1][knot]
+        knots = np.bincount(knot, time) / np.bincount(knot)
+    return knot, knots
+
+
+def _clipped(value: Floats, knot: Integers) -> Floats:
+    """A mean of normal values stays their mean; that of mostly zeros stays near zero."""
+    clipped = value.copy()
+    for rows in np.split(np.argsort(knot.astype(np.int8), kind="stable"), np.cumsum(np.bincount(knot))[:-1]):
+        if len(rows) >= _LEAST_TO_CLIP:
+            middle = np.median(value[rows])
+            reach = _CLIP_SDS * 1.4826 * np.median(abs(value[rows] - middle))
+            clipped[rows] = value[rows].clip(middle - reach, middle + reach)
+    return clipped
+
+
+def _spline(x: Floats, knot: Integers, value: Floats, grid: Floats) -> tuple[Floats, Floats]:
+    """The posterior mean and variance/σ² of y = a + bx + √λ σ ∫W + σε, at the likeliest λ (Wahba 1978)."""
+    counts = np.bincount(knot)
+    line = np.polynomial.Polynomial.fit(x[knot], value, 1)
+    rest = value - line(x)[knot]
+    means = np.bincount(knot, rest) / counts
+    within = np.square(rest - means[knot]).sum()
+    covariances = _covariance(x[:, None], x, _ROUGHNESSES[:, None, None]) + np.diag(1 / counts)
+    weights = np.linalg.solve(covariances, means[None, :, None])[..., 0]
+    squares = np.maximum(within + weights @ means, np.finfo(float).tiny)
+    best = np.argmin(np.linalg.slogdet(covariances)[1] + (len(value) - 2) * np.log(squares))
+    across = _covariance(grid[:, None], x, _ROUGHNESSES[best])
+    explained = (across * np.linalg.solve(covariances[best], across.T).T).sum(axis=1)
+    return line(grid) + across @ weights[best], _covariance(grid, grid, _ROUGHNESSES[best]) - explained
+
+
+def _covariance(s: Floats, t: Floats, roughness: Floats) -> Floats:
+    least = np.minimum(s, t) + _REACH
+    return roughness * least**2 * (least / 3 + abs(s - t) / 2) + _LINE_VARIANCE * (1 + s * t)
