@@ -11,16 +11,21 @@ import pandas as pd
 from benchmarks.harness import GB, Bench, Row, SkippedError, gigabytes
 from kompute_dask.stats.imputation.accuracy import SUBSETS, accuracy, accuracy_sums
 from kompute_dask.stats.imputation.baselines import PUBLISHED_RIDGE
-from kompute_dask.stats.imputation.imputer import fit_imputer, hit_threshold
+from kompute_dask.stats.imputation.imputer import fit_imputer
 from kompute_dask.stats.imputation.masks import hide_at_random
 from kompute_dask.stats.imputation.regression import regress
+from kompute_dask.stats.imputation.survey import hit_threshold
+from kompute_dask.storage.ledger import Ledger
+from kompute_dask.storage.store import Store
 
 GENES, PHENOTYPES, PROCEDURES, MISSING = 8216, 303, 22, 0.75
+LOST = 0.03  # of the scores in a procedure that was done
 MASKS, HIDDEN_CELLS = 10, 1000
 
 
 def run(bench: Bench) -> Iterator[Row]:
     yield from speed(bench)
+    yield from scale_out(bench)
     yield from against_scikit_learn(bench)
 
 
@@ -41,6 +46,51 @@ def speed(bench: Bench) -> Iterator[Row]:
         measured = f"{usage.seconds:.1f} s, {gigabytes(usage.total_memory)} in all"
         met = usage.seconds < 60 and usage.total_memory < 2 * GB
         yield Row(f"`impute` with learned, {size}", measured, "< 60 s, < 2 GB", met)
+
+
+def scale_out(bench: Bench) -> Iterator[Row]:
+    """`impute` and `evaluate` as in `run`, from line-level results in as many files as a release has."""
+    rng, (folder, out) = np.random.default_rng(0), (bench.work / "lines", "lines-imputed")
+    z, correlation, procedures = _release(bench.scaled(GENES, 100), rng)
+    measured = (rng.random((len(z), PROCEDURES)) > MISSING)[:, procedures] & (rng.random(z.shape) > LOST)
+    names = [f"IMPC_P{procedure}_{column:03d}_001" for column, procedure in enumerate(procedures)]
+    pd.DataFrame(correlation, names, names).to_csv(bench.work / "correlation.csv")
+    folder.mkdir()
+    for column, name in enumerate(names):
+        _lines(z[:, column], measured[:, column], name, rng).to_parquet(folder / f"part-{column}.parquet")
+    bench.warm()
+    options = (folder, "--correlation", "correlation.csv", "--workers", 2, "--out", out)
+    usages = [bench.command("impute", *options), bench.command("evaluate", *options, "--masks", 1)]
+    memory = max(usage.worker_memory for usage in usages)
+    yield Row("`impute` and `evaluate`: a worker's memory", gigabytes(memory), "< 1.5 GB", memory < 1.5 * GB)
+    ledger = Ledger(Store.at(bench.work / out))
+    tasks = {step: [receipt.cpu_seconds for receipt in ledger.receipts(step)] for step in bench.stages(out)}
+    for step, seconds in tasks.items():
+        yield Row(
+            f"step {step}: {len(seconds)} tasks", f"{sum(seconds):.1f} s of CPU, at most {max(seconds):.1f} s"
+        )
+    alone = sum(seconds[0] for seconds in tasks.values() if len(seconds) == 1)
+    yield Row("steps of one task", f"{alone:.1f} s of CPU")
+    for workers in (2, 16, 256):
+        derived = sum(max(sum(seconds) / workers, *seconds) for seconds in tasks.values())
+        yield Row(f"on {workers} workers, derived from the tasks' CPU times", f"{derived:.0f} s")
+
+
+def _lines(z: np.ndarray, measured: np.ndarray, parameter: str, rng: np.random.Generator) -> pd.DataFrame:
+    """One parameter's results: one or two lines of each measured gene, and twice as many without a score."""
+    genes = np.repeat(np.flatnonzero(measured), rng.integers(1, 3, measured.sum()))
+    unscored = rng.integers(len(z), size=2 * len(genes))
+    symbols = np.char.add("Gene", np.append(genes, unscored).astype(str))
+    return pd.DataFrame(
+        {
+            "gene_symbol": symbols,
+            "colony_id": np.char.add(symbols, "-colony"),
+            "zygosity": np.resize(["homozygote", "heterozygote"], len(symbols)),
+            "parameter_stable_id": parameter,
+            "procedure_stable_id": parameter.rsplit("_", 2)[0] + "_001",
+            "z": np.append(z[genes] + rng.normal(0, 0.3, len(genes)), np.full(len(unscored), np.nan)),
+        }
+    )
 
 
 def _release(genes: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -101,7 +151,9 @@ def _one_mask(z: np.ndarray, seed: int) -> tuple[np.ndarray, float]:
     measured = ~np.isnan(z)
     hidden = hide_at_random(measured, HIDDEN_CELLS / measured.sum(), np.random.default_rng(seed))
     shown = np.where(hidden, np.nan, z)
-    imputed = {name: matrix[hidden] for name, matrix in fit_imputer(shown, "learned").impute(shown).items()}
+    imputed = {
+        name: matrix[hidden] for name, matrix in fit_imputer(shown, "learned").impute(shown, hidden).items()
+    }
     scored = ~np.isnan(imputed["z"])
     peer = np.corrcoef(_iterative_imputer(shown)[hidden][scored], z[hidden][scored])[0, 1]
     return accuracy_sums(imputed, z[hidden], hit_threshold(1e-4)), float(peer)

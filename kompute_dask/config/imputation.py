@@ -7,6 +7,7 @@ from pydantic import Field
 from kompute_dask.config.base import Settings
 
 Method = Literal["learned", "kompute", "svd"]
+ScoredMethod = Literal["learned", "kompute", "svd", "mean"]
 Design = Literal["random", "procedures", "file", "simulation"]
 MouseColumn = Literal[
     "phenotyping_center", "sex", "strain_accession_id", "strain_name", "pipeline_stable_id", "metadata_group"
@@ -32,7 +33,16 @@ class CorrelateSettings(Settings):
     )
 
 
-class ScoreSettings(Settings):
+class PoolSettings(Settings):
+    """How Z-scores become the gene matrix of a folder."""
+
+    by_zygosity: bool = Field(False, description="Keep a gene's zygosities apart instead of pooling them.")
+    genes_in: Literal["rows", "columns"] | None = Field(
+        None, description="Where a Z matrix has its genes, if its names do not tell."
+    )
+
+
+class ScoreSettings(PoolSettings):
     """How Z-scores are read and modelled; `impute` and `evaluate` share these."""
 
     correlation: str | None = Field(
@@ -42,10 +52,6 @@ class ScoreSettings(Settings):
     )
     ridge: float = Field(0.01, ge=0, description="What kompute adds to the correlation's diagonal.")
     svd_rank: int = Field(6, ge=1, description="Rank of the svd method.")
-    by_zygosity: bool = Field(False, description="Keep a gene's zygosities apart instead of pooling them.")
-    genes_in: Literal["rows", "columns"] | None = Field(
-        None, description="Where a Z matrix has its genes, if its names do not tell."
-    )
     alpha: float = Field(1e-4, gt=0, lt=1, description="A p-value below this is a call.")
 
 
@@ -57,8 +63,10 @@ class ImputeSettings(ScoreSettings):
 
 
 class EvaluateSettings(ScoreSettings):
-    methods: tuple[Method, ...] = Field(
-        (), description="Methods to score. Default: all (kompute only if there is a correlation)."
+    methods: tuple[ScoredMethod, ...] = Field(
+        (),
+        description="Methods to score; mean is each phenotype's mean. Default: all (kompute only if "
+        "there is a correlation).",
     )
     designs: tuple[Design, ...] = Field(
         (),

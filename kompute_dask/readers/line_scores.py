@@ -1,14 +1,15 @@
 """Tables with one Z-score per line and parameter: ours, the IMPC's published ones, or a user's."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
 from kompute_dask.errors import InputError
 from kompute_dask.readers.matrices.matrix import GENE_HEADERS, PHENOTYPE_HEADERS
 from kompute_dask.readers.published import published_columns, typed_column
-from kompute_dask.readers.tables import Batch, Table
+from kompute_dask.readers.tables import Batch, Table, cells
 
 _Z_HEADERS = ("z", "z_score")
 _TEXT_COLUMNS = {
@@ -21,8 +22,10 @@ _TEXT_COLUMNS = {
     "procedure_id": ("procedure_stable_id",),
     "procedure_name": ("procedure_name",),
     "life_stage": ("life_stage_name",),
-    "centre": ("phenotyping_center", "phenotyping_centre"),
-    "colony": ("colony_id",),
+    "centre": ("phenotyping_center", "phenotyping_centre", "centre", "center"),
+    "colony": ("colony_id", "colony", "line_id", "line"),
+    "allele": ("allele_symbol", "allele", "allele_accession_id"),
+    "sex": ("sex",),
     "metadata_group": ("metadata_group",),
     "method": ("method",),
     "measured": ("measured",),
@@ -36,14 +39,18 @@ _PUBLISHED = (*sum(_EFFECTS.values(), ()), "interaction_significant", "interacti
 HEADER_HINTS = (*GENE_HEADERS[:3], *PHENOTYPE_HEADERS[:2], "parameter_name", "zygosity", *_Z_HEADERS)
 
 
+class LineScores(NamedTuple):
+    labels: dict[str, pa.DictionaryArray]  # by the keys of `_TEXT_COLUMNS`; null where missing
+    z: np.ndarray
+
+
 def holds_lines(table: Table) -> bool:
     """Whether it has two of the columns for genes, phenotypes and scores; a matrix has one at most."""
     signs = (GENE_HEADERS, PHENOTYPE_HEADERS, ("z_score", *_EFFECTS["genotype"]))
     return sum(table.find(*headers) is not None for headers in signs) > 1
 
 
-def read_line_scores(table: Table) -> Iterator[pd.DataFrame]:
-    """Batches with `z` and the keys of `_TEXT_COLUMNS`; text that is missing is empty."""
+def read_line_scores(table: Table) -> Iterator[LineScores]:
     found = {name: table.find(*headers) for name, headers in _TEXT_COLUMNS.items()}
     columns = {name: column for name, column in found.items() if column is not None}
     z_column = table.find(*_Z_HEADERS)
@@ -59,15 +66,17 @@ def read_line_scores(table: Table) -> Iterator[pd.DataFrame]:
         )
     numbers = published.values() if z_column is None else [z_column]
     for batch in table.batches([*columns.values(), *numbers]):
-        frame = pd.DataFrame({name: _text(batch, name, column) for name, column in columns.items()})
-        z = _published_z(batch, published) if z_column is None else batch.numbers(z_column)
-        yield frame.reindex(columns=list(_TEXT_COLUMNS), fill_value="").assign(z=z)
+        labels = {name: _text(batch, name, column) for name, column in found.items()}
+        yield LineScores(
+            labels, _published_z(batch, published) if z_column is None else batch.numbers(z_column)
+        )
 
 
-def _text(batch: Batch, name: str, column: int) -> pd.Series:
+def _text(batch: Batch, name: str, column: int | None) -> pa.DictionaryArray:
+    if column is None:
+        return cells.repeated(None, len(batch))
     # The life stage "NA" is no missing value.
-    labels = batch.labels(column, missing=("",)) if name == "life_stage" else batch.labels(column)
-    return labels.dictionary_decode().fill_null("").to_pandas()
+    return batch.labels(column, missing=("",)) if name == "life_stage" else batch.labels(column)
 
 
 def _published_z(batch: Batch, columns: dict[str, int]) -> np.ndarray:

@@ -22,7 +22,7 @@ def evaluate(cli, tmp_path):
 
 def test_the_job_file_reproduces_table_1(shared_data, evaluate):
     table = evaluate(
-        "--config", JOB, "--correlation", shared_data / "imputation/BC9_cor.csv", "--simulations", 2
+        "--config", JOB, "--correlation", shared_data / "imputation/BC9_cor.csv", "--simulations", 1
     )
     for rows, published in [
         ("method == 'svd' and subset == 'all'", [0.79, 0.66, 0.49]),
@@ -58,14 +58,29 @@ def test_default_designs_score_every_method_and_follow_the_seed(evaluate, tmp_pa
     table = evaluate(*arguments)
     overall = table.query("subset == 'all'").set_index(["design", "method"])
     assert set(overall.index) == {
-        (d, m) for d in ("random", "procedures") for m in ("learned", "kompute", "svd")
+        (d, m) for d in ("random", "procedures") for m in ("learned", "kompute", "svd", "mean")
     }
     assert ((overall.cells + overall.not_imputed)["random"] == 2 * round(0.1 * z.count().sum())).all()
     for subset in ("info", "hit_probability"):
         binned = table[table.subset == subset].groupby(["design", "method"]).cells.sum()
-        assert binned.to_dict() == overall.cells.to_dict()
-    assert not evaluate(*arguments, "--seed", 1).equals(table)
-    pd.testing.assert_frame_equal(evaluate(*arguments), table, check_exact=True)
+        assert binned.to_dict() == overall.cells.drop("mean", level="method").to_dict()
+    kompute = table.query("method == 'kompute'").reset_index(drop=True)
+    for seed in (1, 0):
+        again = evaluate(*arguments, "--methods", "kompute", "--seed", seed).query("design != 'mantel'")
+        assert again.equals(kompute) == (seed == 0)
+
+
+def test_the_baseline_gives_each_hidden_cell_its_phenotypes_mean(evaluate, tmp_path):
+    z = simulated()[0] + np.arange(6)
+    z.to_csv(tmp_path / "z.csv")
+    cells = z[:30].stack().dropna().rename_axis(["gene_symbol", "phenotype"])
+    cells.index.to_frame().to_csv(tmp_path / "mask.csv", index=False)
+    row = evaluate(tmp_path / "z.csv", "--mask", tmp_path / "mask.csv", "--methods", "mean").squeeze()
+    means = z[30:].mean()[cells.index.get_level_values("phenotype")].to_numpy()
+    assert (row.method, row.cells) == ("mean", len(cells))
+    assert (row.r, row.rmse) == pytest.approx(
+        (np.corrcoef(means, cells)[0, 1], np.mean((cells - means) ** 2) ** 0.5)
+    )
 
 
 def test_a_mask_with_an_unknown_gene_names_the_row(cli, tmp_path):

@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from kompute_dask.stats.imputation.accuracy import SUBSETS, accuracy, accuracy_sums, mantel
+from kompute_dask.stats.imputation.copies import find_copies
 from kompute_dask.stats.imputation.imputer import fit_imputer
 from kompute_dask.stats.imputation.masks import gap_blocks, hide_procedures
 from kompute_dask.stats.imputation.mixture.fit import Prior, fit_mixture, refine_mixture
@@ -77,13 +78,43 @@ def test_svd_is_the_refilling_of_the_whole_matrix():
 
 def test_stouffer_is_exact_in_any_order():
     rng = np.random.default_rng(3)
-    genes, phenotypes, z = rng.integers(0, 5, 200), rng.integers(0, 3, 200), rng.normal(size=200)
-    pooled = stouffer(genes, phenotypes, z, (6, 3))
-    lines = z[(genes == 2) & (phenotypes == 1)]
-    assert pooled[2, 1] == pytest.approx(lines.sum() / np.sqrt(len(lines)))
+    cells, z = rng.integers(0, 15, 200), rng.normal(size=200)
+    pooled = stouffer(cells, z, (6, 3))
+    assert pooled[2, 1] == pytest.approx(z[cells == 7].sum() / np.sqrt((cells == 7).sum()))
     assert np.isnan(pooled[5]).all()
     order = rng.permutation(200)
-    np.testing.assert_array_equal(stouffer(genes[order], phenotypes[order], z[order], (6, 3)), pooled)
+    np.testing.assert_array_equal(stouffer(cells[order], z[order], (6, 3)), pooled)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_copies_are_those_of_a_search_through_all_pairs(seed):
+    rng = np.random.default_rng(seed)
+    cells, z, marks = rng.integers(0, 20, 150), rng.integers(-1, 2, 150) / 3, rng.integers(0, 3, (3, 150))
+    distinct = set(zip(cells, z, *marks, strict=True))
+
+    def says_less(row, other):
+        pairs = zip(row[2:], other[2:], strict=True)
+        return row != other and row[:2] == other[:2] and all(own in (0, theirs) for own, theirs in pairs)
+
+    kept = ~find_copies(cells, z, list(marks))
+    assert sorted(zip(cells[kept], z[kept], *marks[:, kept], strict=True)) == sorted(
+        row for row in distinct if not any(says_less(row, other) for other in distinct)
+    )
+
+
+def test_the_learned_shift_between_groups_is_the_difference_of_two_regressions():
+    z = simulated(150, 40, 0.3)[0].to_numpy()
+    model = fit_imputer(z, "learned").model
+    assert len(model.groups) > 1
+    within = np.zeros(model.correlation.shape)
+    for group in model.groups:
+        within[np.ix_(group, group)] = model.correlation[np.ix_(group, group)]
+    overall, own = (
+        regress(model.scaling.standardise(z), r, model.ridge) for r in (model.correlation, within)
+    )
+    gaps = np.isnan(z)
+    expected = model.scaling.scale * (overall.mean - own.mean)
+    np.testing.assert_allclose(model.guess(z, gaps).borrowed[gaps], expected[gaps], atol=1e-10)
 
 
 def test_procedures_are_found_from_the_gaps_and_hidden_whole():

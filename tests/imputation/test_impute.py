@@ -1,31 +1,8 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from tests.imputation.matrices import DOMAINS, read_matrix_csv, simulated, wide
-
-
-@pytest.fixture
-def impute(cli, tmp_path):
-    """Run the command into a new folder, and return that."""
-
-    def run(*arguments):
-        out = tmp_path / f"out{len(list(tmp_path.glob('out*')))}"
-        result = cli("impute", *arguments, "--out", out)
-        assert result.exit_code == 0, result.output
-        return out
-
-    return run
-
-
-@pytest.fixture
-def files(tmp_path):
-    z, correlation = simulated()
-    z.to_csv(tmp_path / "z.csv")
-    correlation.to_csv(tmp_path / "cor.csv")
-    return z, tmp_path / "z.csv", tmp_path / "cor.csv"
 
 
 def assert_equals_r(out, expected, rename=lambda name: name):
@@ -105,50 +82,32 @@ def test_layout_of_the_input_and_the_store_change_no_bit(impute, cli, files, tmp
     pd.testing.assert_frame_equal(pd.read_parquet(f"{s3_bucket}/imputed"), expected, check_exact=True)
 
 
-def test_partitions_share_one_fit_and_a_lost_one_is_redone(impute, cli, files, monkeypatch):
-    from kompute_dask.stages.impute import stage
+@pytest.mark.parametrize("method", ["learned", "svd", "kompute"])
+def test_few_genes_get_no_claim_and_the_reason(cli, files, tmp_path, method):
+    z, _, correlation = files
+    z[:19].to_csv(tmp_path / "few.csv")
+    arguments = ("--correlation", correlation, "--method", method, "--out", tmp_path)
+    outcome = cli("impute", tmp_path / "few.csv", *arguments)
+    assert (outcome.exit_code, "too few genes to learn from" in outcome.stdout) == (0, True)
+    gaps = pd.read_parquet(tmp_path / "imputed").query("not measured")
+    assert len(gaps) == z[:19].isna().sum().sum()
+    assert gaps[["se", "lower", "upper", "hit_probability"]].isna().all(axis=None)
+    # The published formula takes nothing from other genes.
+    assert set(gaps.z.isna()) == set(gaps.status == "too_few_genes") == {method != "kompute"}
+    assert cli("report", tmp_path).exit_code == cli("show", tmp_path, "--gene", "Gene0001").exit_code == 0
 
-    fits, fit = [], stage.fit_imputer
-    monkeypatch.setattr("kompute_dask.stages.scores.stored.PARTITION_GENES", 30)
-    monkeypatch.setattr(stage, "fit_imputer", lambda *args, **kwargs: fits.append(1) or fit(*args, **kwargs))
-    out = impute(files[1])
-    parts = sorted((out / "imputed").iterdir())
-    assert (len(parts), len(fits)) == (4, 1)
-    content = parts[2].read_bytes()
-    parts[2].unlink()
-    assert cli("impute", files[1], "--out", out).exit_code == 0
-    assert parts[2].read_bytes() == content
+
+def test_a_phenotype_that_few_genes_have_is_not_predicted(impute, files, tmp_path):
+    z = files[0].assign(Rare=files[0].iloc[:9, 0] + 6)
+    z.to_csv(tmp_path / "z.csv")
+    statuses = wide(impute(tmp_path / "z.csv"), "status")
+    assert statuses["Rare"].value_counts().to_dict() == {"too_few_genes": 111, "measured": 9}
+    assert (statuses.drop(columns="Rare") != "too_few_genes").all(axis=None)
 
 
 def test_gene_picks_rows_without_changing_them(impute, files):
     everything, one = wide(impute(files[1])), wide(impute(files[1], "--gene", "gene0007"))
     pd.testing.assert_frame_equal(one, everything.loc[["Gene0007"]], check_exact=True)
-
-
-LINES = pd.DataFrame(
-    [
-        ("A", "c1", "homozygote", "P1", "Early adult", 1.0),
-        ("A", "c1", "homozygote", "P1", "Early adult", 1.0),
-        ("A", "c1", "heterozygote", "P1", "Early adult", 3.0),
-        ("A", "c1", "homozygote", "P1", "Late adult", 5.0),
-        ("", "c2", "homozygote", "P1", "Early adult", 9.0),
-        ("", "c3", "homozygote", "P1", "Early adult", 9.0),
-        ("B", "c4", "homozygote", "P2", "Early adult", np.nan),
-    ],
-    columns=["gene_symbol", "colony_id", "zygosity", "parameter_stable_id", "life_stage_name", "z"],
-)
-
-
-def test_lines_are_pooled_by_gene_and_the_rest_counted(impute, tmp_path):
-    LINES.to_csv(tmp_path / "lines.csv", index=False)
-    out = impute(tmp_path / "lines.csv")
-    assert wide(out).to_dict("index") == {"A": {"P1": 4 / np.sqrt(2), "P1 (Late adult)": 5.0}}
-    rows = json.loads((out / "manifest.json").read_text())["stages"]["read-scores-to-impute"]["rows"]
-    assert rows == {"read": 7, "used": 3, "set_aside": {"duplicate": 1, "no_gene_symbol": 2, "no_z_score": 1}}
-    apart = pd.read_parquet(impute(tmp_path / "lines.csv", "--by-zygosity") / "imputed").query(
-        "phenotype == 'P1'"
-    )
-    assert dict(zip(apart.zygosity, apart.z, strict=True)) == {"heterozygote": 3.0, "homozygote": 1.0}
 
 
 def test_published_results_give_the_effect_averaged_over_the_sexes(impute, tmp_path):

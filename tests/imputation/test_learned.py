@@ -1,17 +1,19 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 from scipy.linalg import block_diag
 
-from kompute_dask.stats.imputation.calibration import LOW_INFO
-from kompute_dask.stats.imputation.imputer import fit_imputer, hit_threshold
+from kompute_dask.stats.imputation.cells import LOW_INFO
+from kompute_dask.stats.imputation.imputer import fit_imputer
 from kompute_dask.stats.imputation.masks import hide_at_random, hide_procedures
+from kompute_dask.stats.imputation.survey import hit_threshold
 from tests.imputation.matrices import DOMAINS, paper_domain, random_correlation, simulated
 
 
 def hidden_cells(z, hidden, method, controls=None):
     shown = np.where(hidden, np.nan, z)
-    imputed = fit_imputer(shown, method, controls).impute(shown)
+    imputed = fit_imputer(shown, method, controls).impute(shown, hidden)
     cells = pd.DataFrame({name: matrix[hidden] for name, matrix in imputed.items()}).assign(truth=z[hidden])
     cells["gene"] = np.nonzero(hidden)[0]
     return cells.dropna().assign(
@@ -60,17 +62,53 @@ def test_intervals_cover_a_domain_that_is_wholly_hidden(joined, method):
 
 
 @pytest.mark.parametrize("domain", DOMAINS)
-def test_no_worse_than_kompute_with_50_genes(shared_data, domain):
+def test_with_50_genes_it_is_no_worse_than_kompute_and_both_cover(shared_data, domain):
     z, controls, _ = paper_domain(shared_data, domain)
     rng = np.random.default_rng(2)
     found = {"learned": [], "kompute": []}
     for _ in range(12):
         few = z.to_numpy()[rng.choice(len(z), 50, replace=False)]
         hidden = hide_at_random(~np.isnan(few), 0.15, rng)
-        for method, rs in found.items():
-            cells = hidden_cells(few, hidden, method, controls)
-            rs.append(cells.z.corr(cells.truth))
-    assert np.mean(found["learned"]) >= np.mean(found["kompute"])
+        for method, draws in found.items():
+            draws.append(hidden_cells(few, hidden, method, controls))
+    r = {method: np.mean([cells.z.corr(cells.truth) for cells in draws]) for method, draws in found.items()}
+    assert r["learned"] >= r["kompute"]
+    assert all(pd.concat(draws).covered.mean() >= 0.93 for draws in found.values())
+
+
+def with_hearing(genes, rng):
+    """Nine ordinary phenotypes, then three scored by an exact test of four mice, which mostly gives 0."""
+    z = rng.multivariate_normal(
+        np.zeros(12), block_diag(*(random_correlation(3, rng) for _ in range(4))), genes
+    )
+    z += 5 * np.sign(z) * (np.abs(z) > 2)
+    extreme = rng.binomial(4, special.expit(np.abs(z[:, 9:]) - 3.5))
+    z[:, 9:] = np.sign(z[:, 9:]) * np.array([0, 0.9, 2.3, 3.4, 4.6])[extreme]
+    return z
+
+
+@pytest.mark.parametrize(("genes", "draws"), [(50, 12), (600, 2)])
+def test_intervals_cover_scores_that_are_mostly_zero(genes, draws):
+    rng, covered = np.random.default_rng(5), []
+    for _ in range(draws):
+        z = with_hearing(genes + 400, rng)
+        imputer, new = fit_imputer(z[:genes], "learned"), z[genes:]
+        hidden = rng.random(new.shape) < 0.3
+        imputed = imputer.impute(np.where(hidden, np.nan, new))
+        covered.append(np.where(hidden, (imputed["lower"] <= new) & (new <= imputed["upper"]), np.nan))
+    assert (z[:, 9:] == 0).mean() > 0.6
+    by_phenotype = np.nanmean(covered, axis=(0, 1))
+    assert 0.93 <= by_phenotype[9:].mean() <= 0.98
+    assert 0.93 <= by_phenotype[:9].mean() <= 0.98
+
+
+def test_a_cell_without_information_stays_near_its_phenotypes_rate_of_hits():
+    z = 1.8 * np.random.default_rng(6).standard_t(5, (50, 8))
+    extremes = np.array([[40.0] * 7 + [np.nan], [0.01] * 7 + [np.nan]])
+    imputed = fit_imputer(z, "learned").impute(extremes)
+    assert (imputed["info"][:, 7] < LOW_INFO).all()
+    assert (imputed["hit_probability"][:, 7] > 0.01).all()
+    assert (imputed["hit_probability"][:, 7] < 0.35).all()
 
 
 def test_many_phenotypes_of_which_some_were_never_measured_together():
@@ -92,7 +130,7 @@ def test_the_order_of_the_genes_changes_no_bit():
         np.testing.assert_array_equal(second[name], matrix)
 
 
-@pytest.mark.parametrize("method", ["learned", "kompute", "svd"])
+@pytest.mark.parametrize("method", ["learned", "kompute", "svd", "mean"])
 @pytest.mark.parametrize(
     "z",
     [
@@ -100,7 +138,9 @@ def test_the_order_of_the_genes_changes_no_bit():
         [[1.0], [np.nan], [2.0]],
         [[1.0, np.nan]],
         [[1.0, np.nan], [np.nan, 2.0]],
-        [[0.0, 0.0, np.nan]] * 5 + [[0.0, np.nan, 0.0]] * 5,
+        [[np.nan, np.nan]],
+        [[0.0, 0.0, np.nan]] * 25 + [[0.0, np.nan, 0.0]] * 25,
+        [[2.0, 2.0, 2.0]] * 25 + [[2.0, np.nan, 2.0]],
         [[value, value, np.nan] for value in range(300)] + [[3.0, np.nan, np.nan], [np.nan] * 3],
     ],
 )
@@ -111,4 +151,5 @@ def test_degenerate_matrices_give_null_or_finite_cells(method, z):
         imputed = fit_imputer(z, method, controls).impute(z)
     given = ~np.isnan(imputed["z"])
     assert not given[np.isnan(z).all(axis=1)].any()
-    assert all(np.isfinite(matrix[given]).all() for matrix in imputed.values())
+    claims = ("z", "info") if method == "kompute" else imputed
+    assert all(np.isfinite(imputed[name][given]).all() for name in claims)

@@ -50,7 +50,7 @@ def test_a_matrix_without_gene_names(read, text):
     [
         ("gene,Fat,Lean\nA,1,2\nB,high,3\n", "row 3, column 'Fat'"),
         ("gene,Fat,Lean\nA,1,2\nTotal,1,2\n", "sums up"),
-        ("gene,Fat,Lean\nA,1,2\nA,1,3\n", "2 rows are named 'A'"),
+        ("gene,Fat,Lean\nA,1,2\nA,1,3\n", "2 rows are named 'A', and their numbers differ"),
         (",Fat,Lean\nA,1,2\nB,1,3\n", "--genes-in"),
         (",Fat,Lean\nFat,1,0\nLean,0,1\n", "--correlation"),
     ],

@@ -23,10 +23,10 @@ class Correlation:
 
 def as_correlation_matrix(matrix: Matrix) -> Correlation:
     """Rows are matched to columns by name, and a single triangle is mirrored."""
+    matrix = matrix.without_copies()
     rows, columns = matrix.values.shape
     if rows != columns:
         raise InputError(f"{matrix.name} is not square: it has {rows} rows and {columns} columns. {_FIX}")
-    matrix.refuse_repeats()
     names, values = matrix.columns, matrix.values
     if matrix.rows is not None:
         places = match_names([(name,) for name in names], [name or "" for name in matrix.rows])

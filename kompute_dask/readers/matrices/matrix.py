@@ -1,8 +1,8 @@
 """A table read as a matrix of numbers, with or without row names."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,15 +29,59 @@ class Matrix:
     columns: list[str]
     values: np.ndarray
     remarks: list[str]  # columns that were passed over
+    copies: int = 0  # numbers that were left out with the rows and columns that repeat another
 
-    def refuse_repeats(self) -> None:
-        for kind, names in (("row", self.rows or []), ("column", self.columns)):
-            for name, times in Counter(filter(None, names)).most_common(1):
-                if times > 1:
-                    raise InputError(f"{self.name}: {times} {kind}s are named {name!r}. Keep one of them.")
+    def without_copies(self) -> "Matrix":
+        """Rows or columns with one name must have the same numbers, and the first is kept."""
+        rows = self._originals("row", self.rows or [None] * len(self.values), self.values)
+        columns = self._originals("column", self.columns, self.values.T)
+        if (len(rows), len(columns)) == self.values.shape:
+            return self
+        values = self.values[np.ix_(rows, columns)]
+        return replace(
+            self,
+            rows=self.rows and [self.rows[row] for row in rows],
+            columns=[self.columns[column] for column in columns],
+            values=values,
+            copies=int((~np.isnan(self.values)).sum() - (~np.isnan(values)).sum()),
+        )
+
+    def _originals(self, kind: str, names: Sequence[str | None], values: np.ndarray) -> list[int]:
+        firsts: dict[str | int, int] = {}
+        for place, name in enumerate(names):
+            first = firsts.setdefault(name or place, place)
+            if first != place and not np.array_equal(values[first], values[place], equal_nan=True):
+                raise InputError(
+                    f"{self.name}: {names.count(name)} {kind}s are named {name!r}, and their numbers differ. "
+                    "Keep one of them."
+                )
+        return list(firsts.values())
 
 
 def matrix_from_table(table: Table) -> Matrix:
+    return stacked([matrix_part(table)])
+
+
+def stacked(parts: Sequence[Matrix]) -> Matrix:
+    """The matrix whose rows these parts hold. A column of words in one must have no number in another."""
+    filled = [part for part in parts if part.rows]
+    if not filled:
+        raise InputError(f"{parts[0].name} has a header but no rows. Export the table again.")
+    remarks = list(dict.fromkeys(name for part in filled for name in part.remarks))
+    blocks = []
+    for part in filled:
+        worded = np.array([len(filled) > 1 and name in remarks for name in part.columns], bool)
+        for column in np.flatnonzero(worded & ~np.isnan(part.values).all(axis=0)):
+            raise InputError(f"{part.name}: the column {part.columns[column]!r} has words among its numbers.")
+        blocks.append(part.values[:, ~worded])
+    names = [name for part in filled for name in part.rows or ()]
+    _refuse_oversize(parts[0].name, sum(block.size for block in blocks))
+    columns = [name for name in filled[0].columns if len(filled) == 1 or name not in remarks]
+    rows = None if _only_numbered(names) else names
+    return Matrix(filled[0].name, filled[0].corner, rows, columns, np.vstack(blocks), remarks)
+
+
+def matrix_part(table: Table) -> Matrix:
     """Columns of words alone, such as remarks, are passed over; a word among numbers is an error."""
     worded = _worded_columns(table)
     label, first = _label_column(table, worded)
@@ -48,7 +92,7 @@ def matrix_from_table(table: Table) -> Matrix:
             f"{table.name} has no column of numbers. If its fields were not told apart, give --separator."
         )
     names: list[str | None] = []
-    blocks = []
+    blocks = [np.empty((0, len(columns)))]
     for batch in table.batches():
         block = np.column_stack([batch.numbers(column, alongside=columns) for column in columns])
         labels = [None] * len(batch) if label is None else _row_names(batch, label)
@@ -56,14 +100,15 @@ def matrix_from_table(table: Table) -> Matrix:
         kept = np.array([label is None or name is not None for name in labels]) | ~np.isnan(block).all(axis=1)
         names += [name for name, keep in zip(labels, kept, strict=True) if keep]
         blocks.append(block[kept])
-        if len(names) * len(columns) > MOST_CELLS:
-            raise InputError(f"{table.name} has over {MOST_CELLS:,} cells. Give fewer genes or phenotypes.")
-    if not names:
-        raise InputError(f"{table.name} has a header but no rows. Export the table again.")
+        _refuse_oversize(table.name, len(names) * len(columns))
     headers, values = _named_columns(table, columns, np.vstack(blocks))
     corner = "" if label is None else table.columns[label]
-    rows = None if _only_numbered(names) else names
-    return Matrix(table.name, corner, rows, headers, values, [table.columns[column] for column in remarks])
+    return Matrix(table.name, corner, names, headers, values, [table.columns[column] for column in remarks])
+
+
+def _refuse_oversize(place: str, cells: int) -> None:
+    if cells > MOST_CELLS:
+        raise InputError(f"{place} has over {MOST_CELLS:,} cells. Give fewer genes or phenotypes.")
 
 
 def _worded_columns(table: Table) -> list[int]:

@@ -1,1 +1,1 @@
-"""The first step of `impute` and `evaluate`: any form of Z-scores, checked and stored as one gene matrix."""
+"""What `impute` and `evaluate` share: any form of Z-scores stored as one gene matrix, and fits to that."""

@@ -1,150 +1,119 @@
-"""Pool line-level results into the gene matrix, keeping only a few numbers of each row."""
+"""Pool line-level results into the gene matrix. Text stays in dictionaries, so a row costs a few numbers."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
 from kompute_dask.config.reading import Selection
-from kompute_dask.errors import InputError, NothingToDo
+from kompute_dask.errors import InputError
 from kompute_dask.methods import CATEGORICAL_METHODS
-from kompute_dask.readers.line_scores import read_line_scores
+from kompute_dask.readers.line_scores import LineScores
 from kompute_dask.readers.phenotypes import Phenotype, phenotype_names, procedure_group
-from kompute_dask.readers.tables import Table
+from kompute_dask.readers.tables import cells
 from kompute_dask.stages.scores.matrix import GeneRow, ZScores, refuse_oversize
+from kompute_dask.stats.imputation.copies import find_copies, joint_keys
 from kompute_dask.stats.imputation.stouffer import stouffer
 from kompute_dask.storage.stored_run import RowCounts
 
-_ANALYSIS = ["gene", "parameter", "life_stage", "centre", "colony", "zygosity", "metadata_group", "z"]
+# What tells two lines of a gene apart.
+_MARKS = ("colony", "allele", "zygosity", "centre", "metadata_group", "sex")
+_KEPT = ("gene", "accession", "parameter", "life_stage", "parameter_name", "procedure", *_MARKS)
 
 
-def pool_lines(place: str, tables: Iterable[Table], selection: Selection, by_zygosity: bool) -> ZScores:
-    pool = _Pool(place, selection, by_zygosity)
-    for table in tables:
-        for frame in read_line_scores(table):
-            pool.add(frame)
-    return pool.scores()
+def usable_lines(batch: LineScores, selection: Selection) -> tuple[pa.Table, RowCounts]:
+    """The rows that can be pooled, with `z` and the columns of `_KEPT`."""
+    labels = dict(batch.labels)
+    names = (labels[name] for name in ("parameter_id", "phenotype", "parameter_name"))
+    procedures = cells.first_present(labels["procedure_id"], labels["procedure_name"])
+    labels["parameter"] = reduce(cells.first_present, names)
+    labels["procedure"] = cells.relabel(procedures, procedure_group)
+    labels["zygosity"] = cells.relabel(labels["zygosity"], str.lower)
+    reasons = {
+        "not_selected": ~_selected(labels, selection),
+        "imputed_not_measured": _among(labels["measured"], ["false"]),
+        "categorical": _among(labels["method"], CATEGORICAL_METHODS),
+        "no_z_score": ~np.isfinite(batch.z),
+        "no_gene_symbol": ~cells.present(labels["gene"]),
+        "no_parameter": ~cells.present(labels["parameter"]),
+    }
+    kept, set_aside = np.ones(len(batch.z), bool), {}
+    for reason, rows in reasons.items():
+        set_aside[reason] = int((kept & rows).sum())
+        kept &= ~rows
+    table = pa.table({name: labels[name] for name in _KEPT} | {"z": batch.z}).filter(kept)
+    return table, RowCounts(len(kept), len(table), set_aside)
 
 
-class _Pool:
-    def __init__(self, place: str, selection: Selection, by_zygosity: bool) -> None:
-        self.place, self.selection, self.by_zygosity = place, selection, by_zygosity
-        self.read = 0
-        self.set_aside = Counter[str]()
-        self.genes: dict[Any, int] = {}
-        self.parameters: dict[Any, int] = {}
-        self.descriptions: set[tuple[str, ...]] = set()
-        self.symbols: dict[str, str] = {}
-        self.parts: list[tuple[np.ndarray, ...]] = []
-
-    def add(self, frame: pd.DataFrame) -> None:
-        self.read += len(frame)
-        frame = self._usable(_with_names(frame))
-        if frame.empty:
-            return
-        if self.by_zygosity and (frame.zygosity == "").any():
-            raise InputError(
-                f"{self.place} has scores without a zygosity. Add it, or leave out --by-zygosity."
-            )
-        gene_keys = frame[["gene", "zygosity"] if self.by_zygosity else ["gene"]]
-        genes, parameters = (
-            _codes(gene_keys, self.genes),
-            _codes(frame[["parameter", "life_stage"]], self.parameters),
-        )
-        # Only a row that names its colony can be seen to repeat an analysis; 0 marks the others.
-        analyses = np.where(frame.colony == "", 0, pd.util.hash_pandas_object(frame[_ANALYSIS], index=False))
-        self.parts.append((genes, parameters, frame.z.to_numpy(copy=True), analyses))
-        self.descriptions.update(_distinct(frame[["parameter", "life_stage", "parameter_name", "procedure"]]))
-        self.symbols.update(_distinct(frame[["accession", "gene"]]))
-        refuse_oversize(self.place, len(self.genes), len(self.parameters))
-
-    def _usable(self, frame: pd.DataFrame) -> pd.DataFrame:
-        reasons = {
-            "not_selected": ~_selected(frame, self.selection),
-            "imputed_not_measured": frame.measured.str.lower() == "false",
-            "categorical": frame.method.isin(CATEGORICAL_METHODS),
-            "no_z_score": ~np.isfinite(frame.z),
-            "no_gene_symbol": frame.gene == "",
-            "no_parameter": frame.parameter == "",
-        }
-        kept = np.ones(len(frame), bool)
-        for reason, rows in reasons.items():
-            self.set_aside[reason] += int((kept & rows).sum())
-            kept = kept & ~rows.to_numpy()
-        return frame[kept]
-
-    def scores(self) -> ZScores:
-        if not self.parts:
-            reasons = ", ".join(f"{rows:,} {reason}" for reason, rows in self.set_aside.items() if rows)
-            raise NothingToDo(
-                f"{self.place} has no Z-score of a named gene ({reasons or 'no rows'}). "
-                "Imputation needs numeric results with gene symbols."
-            )
-        genes, parameters, z, analyses = map(np.concatenate, zip(*self.parts, strict=True))
-        self.parts.clear()
-        kept = (analyses == 0) | ~pd.Index(analyses).duplicated()
-        self.set_aside["duplicate"] += int((~kept).sum())
-        names = phenotype_names(self.parameters)
-        # Where a parameter is described in several ways, the first in the alphabet stands.
-        described = {
-            names[parameter, stage]: Phenotype(
-                names[parameter, stage], parameter_name or parameter, procedure
-            )
-            for parameter, stage, parameter_name, procedure in sorted(self.descriptions, reverse=True)
-        }
-        gene_keys, rows = _sorted(list(self.genes))
-        phenotypes, columns = _sorted([names[key] for key in self.parameters])
-        shape = len(gene_keys), len(phenotypes)
-        return ZScores(
-            genes=[GeneRow(*key) for key in gene_keys],
-            phenotypes=[described[name] for name in phenotypes],
-            z=stouffer(rows[genes[kept]], columns[parameters[kept]], z[kept], shape),
-            rows=RowCounts(self.read, kept.sum(), self.set_aside),
-            symbols=self.symbols,
-        )
+def _among(column: pa.DictionaryArray, names: Sequence[str]) -> np.ndarray:
+    wanted = {name.lower() for name in names}
+    return cells.matches(column, lambda label: label.lower() in wanted)
 
 
-def _with_names(frame: pd.DataFrame) -> pd.DataFrame:
-    def first(*columns: str) -> pd.Series:
-        chosen = frame[columns[0]]
-        for column in columns[1:]:
-            chosen = chosen.where(chosen != "", frame[column])
-        return chosen
-
-    procedures = first("procedure_id", "procedure_name")
-    return frame.assign(
-        parameter=first("parameter_id", "phenotype", "parameter_name"),
-        procedure=procedures.map({name: procedure_group(name) for name in procedures.unique()}),
-        zygosity=frame.zygosity.str.lower(),
-    )
-
-
-def _selected(frame: pd.DataFrame, selection: Selection) -> pd.Series:
-    selected = pd.Series(True, frame.index)
+def _selected(labels: dict[str, pa.DictionaryArray], selection: Selection) -> np.ndarray:
+    selected = np.ones(len(labels["gene"]), bool)
     for wanted, columns in (
         (selection.centre, ["centre"]),
         (selection.procedure, ["procedure", "procedure_id", "procedure_name"]),
         (selection.parameter, ["parameter", "parameter_name"]),
     ):
         if wanted:
-            names = [name.lower() for name in wanted]
-            selected &= np.any([frame[column].str.lower().isin(names) for column in columns], axis=0)
+            selected &= np.any([_among(labels[column], wanted) for column in columns], axis=0)
     return selected
 
 
-def _distinct(frame: pd.DataFrame) -> list[Any]:
-    return list(frame.drop_duplicates().itertuples(index=False, name=None))
+def pool_lines(place: str, lines: pa.Table, rows: RowCounts, by_zygosity: bool) -> ZScores:
+    """`lines` and `rows` are the sums of what `usable_lines` gave."""
+    if by_zygosity and lines["zygosity"].null_count:
+        raise InputError(f"{place} has scores without a zygosity. Add it, or leave out --by-zygosity.")
+    parameters, parameter = _distinct(lines, ["parameter", "life_stage", "parameter_name", "procedure"])
+    names = phenotype_names(key[:2] for key in parameters)
+    # Where a parameter is described in several ways, the first in the alphabet stands.
+    described = {
+        names[name, stage]: Phenotype(names[name, stage], readable or name, procedure)
+        for name, stage, readable, procedure in sorted(parameters, reverse=True)
+    }
+    phenotypes, column = _sorted([names[key[:2]] for key in parameters])
+    keys, gene = _distinct(lines, ["accession", "gene", *(["zygosity"] if by_zygosity else [])])
+    genes, row = _sorted([GeneRow(*key[1:]) for key in keys])
+    refuse_oversize(place, len(genes), len(phenotypes))
+    places, z = row[gene] * len(phenotypes) + column[parameter], lines["z"].to_numpy()
+    kept = ~find_copies(places, z, [_mark(lines, name) for name in _MARKS])
+    used = int(kept.sum())
+    return ZScores(
+        genes=genes,
+        phenotypes=[described[name] for name in phenotypes],
+        z=stouffer(places[kept], z[kept], (len(genes), len(phenotypes))),
+        rows=RowCounts(rows.read, used, {**rows.set_aside, "duplicate": rows.used - used}),
+        symbols={accession: symbol for accession, symbol, *_ in sorted(keys) if accession},
+    )
 
 
-def _codes(keys: pd.DataFrame, known: dict[Hashable, int]) -> np.ndarray:
-    """A number for each row's key, giving new keys the next ones."""
-    numbers = np.array([known.setdefault(key, len(known)) for key in _distinct(keys)], np.int32)
-    return numbers[keys.groupby(list(keys.columns), sort=False).ngroup().to_numpy()]
+def _mark(lines: pa.Table, name: str) -> np.ndarray:
+    """A number from 1 for each value, however it is spelt, and 0 for none."""
+    numbers: dict[str, int] = {}
+
+    def number(label: str) -> int:
+        # Hom, homozygous and homozygote are one.
+        spelling = cells.fold(label)[: 3 if name == "zygosity" and label.isalpha() else None]
+        return numbers.setdefault(spelling, len(numbers) + 1)
+
+    return cells.look_up(lines[name].combine_chunks(), number, 0)
+
+
+def _distinct(lines: pa.Table, names: list[str]) -> tuple[list[Any], np.ndarray]:
+    """The combinations in these columns, with "" for null, and each row's place among them."""
+    columns = [lines[name].combine_chunks() for name in names]
+    encoded = pa.array(joint_keys([cells.codes(column) for column in columns])).dictionary_encode()
+    places, examples = encoded.indices.to_numpy(), np.empty(len(encoded.dictionary), int)
+    examples[places] = np.arange(len(places))
+    values = (column.take(examples).dictionary_decode().fill_null("").to_pylist() for column in columns)
+    return list(zip(*values, strict=True)), places
 
 
 def _sorted(keys: list[Any]) -> tuple[list[Any], np.ndarray]:
     """The distinct keys in order, and each key's place among them."""
     places = {key: place for place, key in enumerate(sorted(set(keys)))}
-    return list(places), np.array([places[key] for key in keys], np.int32)
+    return list(places), np.array([places[key] for key in keys])

@@ -18,7 +18,7 @@ _CLEARLY_LONGER = 10
 
 
 def genes_in_rows(matrix: Matrix, stated: str | None, known_phenotypes: Sequence[str]) -> Matrix:
-    matrix.refuse_repeats()
+    matrix = matrix.without_copies()
     if set(matrix.rows or ()) == set(matrix.columns):
         raise InputError(
             f"{matrix.name} has the same names in its rows and columns, as a correlation does. "
@@ -126,9 +126,12 @@ def _fill(z: np.ndarray, matrix: Matrix, rows: np.ndarray, columns: np.ndarray) 
         raise InputError(
             f"{matrix.name}, gene {gene!r}, {phenotype!r}: another input has another score. Keep one."
         )
+    copies = int((~np.isnan(z[cells])).sum())
     z[cells] = matrix.values[used]
     steps = [int(cells.sum()) for cells in (present, selected, named, used)]
     reasons = dict(
         zip(("not_selected", "no_gene_symbol", "infinite"), (-np.diff(steps)).tolist(), strict=True)
     )
-    return RowCounts(steps[0], steps[-1], reasons)
+    return RowCounts(
+        steps[0] + matrix.copies, steps[-1] - copies, reasons | {"duplicate": matrix.copies + copies}
+    )

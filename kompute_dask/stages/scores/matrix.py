@@ -28,10 +28,6 @@ class ZScores:
     symbols: dict[str, str]  # by accession id
     warnings: Sequence[str] = ()
 
-    @property
-    def phenotype_aliases(self) -> list[tuple[str, str]]:
-        return [(phenotype.name, phenotype.parameter_name) for phenotype in self.phenotypes]
-
 
 def refuse_oversize(place: str, genes: int, phenotypes: int) -> None:
     if phenotypes > MOST_PHENOTYPES or genes * phenotypes > MOST_CELLS:

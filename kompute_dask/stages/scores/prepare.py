@@ -1,174 +1,148 @@
-"""Find the inputs of `impute` or `evaluate`, and run the step that reads them."""
+"""Read and check all the inputs of `impute` or `evaluate`."""
 
-import logging
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
-import pandas as pd
+import numpy as np
+from threadpoolctl import threadpool_limits
 
-from kompute_dask.config.imputation import ScoreSettings
+from kompute_dask.config.imputation import PoolSettings, ScoreSettings
 from kompute_dask.config.job import Job
 from kompute_dask.config.reading import Selection, TableFormat
-from kompute_dask.engine import ActiveRun, Step, Unit
+from kompute_dask.engine import ActiveRun, Output, Step, Unit
 from kompute_dask.errors import InputError, NothingToDo
-from kompute_dask.readers.matrices import read_matrix
-from kompute_dask.readers.matrices.correlation import as_correlation_matrix
-from kompute_dask.readers.tables import InputFile, find_files
-from kompute_dask.readers.tables.columnar import FrameTable
-from kompute_dask.stages.scores.reading import Request, Source, read_inputs
-from kompute_dask.stages.scores.stored import StoredScores
+from kompute_dask.readers.hidden_cells import MASK_HEADERS
+from kompute_dask.readers.matrices import is_r_file, read_matrix
+from kompute_dask.readers.matrices.correlation import Correlation, as_correlation_matrix
+from kompute_dask.readers.tables import InputFile
+from kompute_dask.readers.tables.files import EXCEL_SUFFIXES
+from kompute_dask.stages.definition import Stage
+from kompute_dask.stages.scores.matching import MatrixNames
+from kompute_dask.stages.scores.packing import packed
+from kompute_dask.stages.scores.parts import Reading
+from kompute_dask.stages.scores.reading import POOL, read_scores, reading_identity
+from kompute_dask.stages.scores.sources import Found, open_source, run_at
+from kompute_dask.stages.scores.stored import Companions, StoredScores
 from kompute_dask.storage.schemas.imputation import CORRELATION_FILE
 from kompute_dask.storage.schemas.results import RESULTS
 from kompute_dask.storage.store import Store
-from kompute_dask.storage.stored_run import StoredRun, find_stored_run, open_stored_run
 
-# Smaller inputs are read by the driver, so that a mistake in them is reported before a cluster starts.
-_DRIVER_BYTES = 8 << 20
-
-logger = logging.getLogger(__name__)
+# The gene matrix belongs to neither stage, so that replacing one of them leaves the other.
+READING_STAGE, READING_REVISION = "scores", 1
+_SMALLEST_EIGENVALUE = 1e-8
 
 
-@dataclass
-class _Found:
-    """Inputs, with what identifies their content and the steps of this run that wrote them."""
-
-    sources: list[Source] = field(default_factory=list)
-    fingerprints: list[str] = field(default_factory=list)
-    steps: list[str] = field(default_factory=list)
-    run: StoredRun | None = None
-
-    def add_table(self, stored: StoredRun, name: str, is_own: bool) -> None:
-        files = stored.files(name)
-        for path in stored.parts(name):
-            self.sources.append(InputFile(stored.store.locate(path), files[path].size))
-            self.fingerprints.append(files[path].md5)
-        if is_own:
-            self.steps += stored.writers(name)
-        self.run = stored
-
-    def add(self, run: ActiveRun, source: str | os.PathLike[str] | pd.DataFrame, table: str) -> None:
-        """Add a DataFrame, files, or that table of a finished run."""
-        if isinstance(source, pd.DataFrame):
-            self.sources.append(source)
-            self.fingerprints.append(FrameTable(source, TableFormat()).fingerprint())
-        elif stored := _run_at(run, os.fspath(source)):
-            self.add_table(stored, table, stored.store == run.out)
-        else:
-            for file in find_files([source]):
-                if file not in self.sources:
-                    self.sources.append(file)
-                    self.fingerprints.append(file.fingerprint())
-
-    def only(self, option: str) -> Source | None:
-        if len(self.sources) > 1:
-            raise InputError(f"{option} stands for {len(self.sources)} files. Name one.")
-        return self.sources[0] if self.sources else None
-
-
-def _run_at(run: ActiveRun, location: str) -> StoredRun | None:
-    if location == run.out.url:
-        return run.stored()
-    if location.startswith(("http://", "https://")) or set(location) & set("*?"):
-        return None
-    store = Store.at(location)
-    if store == run.out:
-        return run.stored()
-    is_unfinished = store.is_local and store.exists("work") and store.exists(RESULTS.name)
-    return open_stored_run(location) if is_unfinished else find_stored_run(store)
-
-
-def prepare_scores(
-    run: ActiveRun,
-    command: str,
-    job: Job,
-    settings: ScoreSettings,
-    *,
-    needs_correlation: str | None = None,
-) -> StoredScores:
-    """Read and check everything; an `InputError` leaves earlier results whole.
+@contextlib.contextmanager
+def prepared_scores(
+    run: ActiveRun, stage: Stage, job: Job, settings: ScoreSettings, *, needs_correlation: str | None = None
+) -> Iterator[StoredScores]:
+    """The block holds the stage's steps. An `InputError` before it leaves earlier results whole.
 
     Without a correlation, that of this run or of the run that holds the scores is used. `needs_correlation`
     names what cannot do without one.
     """
     form, selection = job.settings(TableFormat), job.settings(Selection)
     given = {name: job.frames.get(name, getattr(settings, name, None)) for name in ("correlation", "mask")}
-    scores, correlation, mask = _find_inputs(run, job.inputs, given)
-    if needs_correlation and not correlation.sources:
+    scores = Found.of(run, job.inputs, RESULTS.name)
+    controls = _find_correlation(run, given["correlation"], scores)
+    mask = Found.of(run, [] if given["mask"] is None else [given["mask"]], "mask")
+    if needs_correlation and not controls.sources:
         raise NothingToDo(f"{needs_correlation} needs the controls' correlation. Give --correlation FILE.")
-    names = [source.name if isinstance(source, InputFile) else "the DataFrame" for source in scores.sources]
-    request = Request(
-        folder=f"work/{command}",
-        place=scores.run.store.url if scores.run else " and ".join(names[:3]),
-        scores=scores.sources,
-        correlation=correlation.only("--correlation"),
-        is_own_correlation=given.get("correlation") is None and not needs_correlation,
-        mask=mask.only("--mask"),
-        settings=settings,
-        form=form,
-        selection=selection,
+    own_form, side_form = _forms(form, scores)
+    reading = Reading(
+        scores.name, job.settings(PoolSettings), own_form, selection.model_copy(update={"gene": ()})
     )
-    found = {"scores": scores, "correlation": correlation, "mask": mask}
-    if correlation.steps:
-        correlation.fingerprints.clear()  # the engine follows this run's own correlation through `after`
+    source, is_asked_for = controls.only("--correlation"), given["correlation"] is not None
+    correlation = _read_correlation(source, side_form if is_asked_for else TableFormat(), settings.ridge)
+    # The engine follows this run's own correlation through `after`.
+    side_inputs = {"correlation": [] if controls.steps else controls.fingerprints, "mask": mask.fingerprints}
+    inputs = reading_identity(scores, reading)["inputs"] | side_inputs
     identity = {
         "settings": [settings, form, selection],
-        "inputs": {
-            role: sorted(inputs.fingerprints) for role, inputs in found.items() if inputs.fingerprints
-        },
+        "inputs": {role: fingerprints for role, fingerprints in inputs.items() if fingerprints},
     }
-    everything = [source for inputs in found.values() for source in inputs.sources]
-    step = _step(
-        f"read-scores-to-{command}", identity, request, everything, [*scores.steps, *correlation.steps]
-    )
-    with run.trial():
-        record = run.execute(step)
-    data, counts = record.receipts[0].data, record.counts
-    for warning in data["warnings"]:
-        logger.warning("%s", warning)
-    is_said_by_impute = command != "impute" and scores.steps and run.stored().steps_of("impute")
-    if record.rows and record.rows.set_aside and not is_said_by_impute:
-        reasons = (f"{rows:,} {reason}" for reason, rows in record.rows.set_aside.items())
-        logger.info("Left out of the Z matrix: %s.", ", ".join(reasons))
-    sizes = int(counts.get("genes", 0)), int(counts.get("phenotypes", 0)), data["partitions"]
-    return StoredScores(request.folder, *sizes, data["has_correlation"], record.plan.digest, step.name)
+    name, nothing = f"prepare-to-{stage.name}", np.zeros(0, int)
+    _refuse_to_replace(run, stage, name, identity)
+    companions, partition_genes = Companions(correlation.values, nothing, nothing, nothing), 1
+    if scores.sources:
+        with run.stage(READING_STAGE, READING_REVISION), run.trial():
+            partition_genes = (
+                read_scores(run, scores, reading, correlation.names).receipts[0].data["partition_genes"]
+            )
+            names, mask_source = MatrixNames(run.store, scores.name), mask.only("--mask")
+            title = source.name if isinstance(source, InputFile) else "the correlation"
+            companions = Companions(
+                correlation.values,
+                names.places_in(
+                    correlation.names, title, is_required=is_asked_for or bool(needs_correlation)
+                ),
+                names.chosen(selection.gene),
+                nothing
+                if mask_source is None
+                else names.hidden(open_source(mask_source, side_form, MASK_HEADERS)),
+            )
+    has_correlation = bool((companions.places >= 0).any()) if scores.sources else source is not None
+    sizes = len(companions.chosen), len(companions.places)
+    stored = StoredScores(f"work/{stage.name}", *sizes, partition_genes, has_correlation, name)
+    unit = Unit("match", _write_companions, (stored, companions), seconds=0.1, on_driver=True)
+    with run.stage(stage.name, stage.revision):
+        run.execute(Step(name, identity, [unit], [*([POOL] if scores.sources else []), *controls.steps]))
+        yield stored
 
 
 def check_correlation(run: ActiveRun, job: Job) -> None:
     """Refuse a bad --correlation now, before other stages spend hours or replace anything."""
-    settings = job.settings(ScoreSettings)
-    if settings.correlation is not None and _run_at(run, settings.correlation) is None:
-        found = _Found()
-        found.add(run, settings.correlation, CORRELATION_FILE)
-        as_correlation_matrix(read_matrix(found.only("--correlation"), TableFormat(), square=True))
+    given = job.settings(ScoreSettings).correlation
+    if given is not None and run_at(run, given) is None:
+        source = Found.of(run, [given], CORRELATION_FILE).only("--correlation")
+        as_correlation_matrix(read_matrix(source, TableFormat(), square=True))
 
 
-def _find_inputs(
-    run: ActiveRun,
-    sources: Sequence[str | os.PathLike[str] | pd.DataFrame],
-    given: Mapping[str, pd.DataFrame | str | None],
-) -> tuple[_Found, _Found, _Found]:
-    scores, correlation, mask = _Found(), _Found(), _Found()
-    for source in sources:
-        scores.add(run, source, RESULTS.name)
-    if given.get("correlation") is not None:
-        correlation.add(run, given["correlation"], CORRELATION_FILE)
-    elif run.stored().has(CORRELATION_FILE):
-        correlation.add_table(run.stored(), CORRELATION_FILE, is_own=True)
-    elif scores.run and scores.run.has(CORRELATION_FILE):
-        correlation.add_table(scores.run, CORRELATION_FILE, is_own=False)
-    if given.get("mask") is not None:
-        mask.add(run, given["mask"], "mask")
-    return scores, correlation, mask
+def _refuse_to_replace(run: ActiveRun, stage: Stage, step: str, identity: dict[str, Any]) -> None:
+    """The engine would refuse too, but only after the scores had been read into the folder."""
+    earlier = run.stored().steps_of(stage.name)
+    if not run.settings.overwrite and any(old["revision"] != stage.revision for old in earlier):
+        raise InputError(
+            f"{run.out.url} holds results made another way ({stage.name}: its method was that of "
+            f"kompute-dask {earlier[0]['version']}, and has changed). Choose another --out, or give "
+            "--overwrite to replace them."
+        )
+    run.finished(step, identity)
 
 
-def _step(
-    name: str, identity: dict[str, Any], request: Request, sources: list[Source], after: list[str]
-) -> Step:
-    files = [source for source in sources if isinstance(source, InputFile)]
-    size = sum(file.size or _DRIVER_BYTES for file in files)
-    is_private = len(files) < len(sources) or any(file.has_credentials for file in files)
-    on_driver = is_private or size < _DRIVER_BYTES
-    unit = Unit("read", read_inputs, (request,), 0.5 + size / 2e7, 2e8, on_driver=on_driver)
-    return Step(name, identity, [unit], after, reads=[] if on_driver else [file.url for file in files])
+def _find_correlation(run: ActiveRun, given: Any, scores: Found) -> Found:
+    found = Found.of(run, [] if given is None else [given], CORRELATION_FILE)
+    if given is None and run.stored().has(CORRELATION_FILE):
+        found.add_table(run.stored(), CORRELATION_FILE, is_own=True)
+    elif given is None and scores.run and scores.run.has(CORRELATION_FILE):
+        found.add_table(scores.run, CORRELATION_FILE, is_own=False)
+    return found
+
+
+def _forms(form: TableFormat, scores: Found) -> tuple[TableFormat, TableFormat]:
+    """--separator and the like describe the scores; a correlation or mask from elsewhere shows its own."""
+    of_scores = ["separator", "decimal"] if scores.sources else []
+    is_workbook = any(file.suffix in EXCEL_SUFFIXES for file in scores.files)
+    has_sheets = is_workbook or any(map(is_r_file, scores.files))
+    return (
+        form if has_sheets else form.model_copy(update={"sheet": None}),
+        form.model_copy(update=dict.fromkeys(of_scores + ["sheet"] * is_workbook)),
+    )
+
+
+def _read_correlation(source: Any, form: TableFormat, ridge: float) -> Correlation:
+    if source is None:
+        return Correlation([], np.zeros((0, 0)))
+    read = as_correlation_matrix(read_matrix(source, form, square=True))
+    if np.linalg.eigvalsh(read.values)[0] + ridge > _SMALLEST_EIGENVALUE:
+        return read
+    from kompute_dask.stats.correlation.pairwise import positive_definite
+
+    with threadpool_limits(1):  # as in a unit, so that no digit depends on the machine's cores
+        return Correlation(read.names, positive_definite(read.values, _SMALLEST_EIGENVALUE))
+
+
+def _write_companions(store: Store, scores: StoredScores, companions: Companions) -> Output:
+    counts = {"phenotypes": scores.phenotypes, "in_correlation": int((companions.places >= 0).sum())}
+    return Output({scores.companions_file: packed(companions)}, counts)

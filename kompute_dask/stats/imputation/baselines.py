@@ -1,17 +1,22 @@
-"""The two methods of Warkentin, O'Connell and Lee (2023): KOMPUTE, and its SVD baseline."""
+"""The two methods of Warkentin, O'Connell and Lee (2023), KOMPUTE and an SVD, and each phenotype's mean."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy.linalg import eigh
 
-from kompute_dask.stats.imputation.guess import Guess
+from kompute_dask.stats.correlation.pairwise import positive_definite
+from kompute_dask.stats.imputation.guess import ALL, Guess, Part
 from kompute_dask.stats.imputation.patterns import Patterns
 from kompute_dask.stats.imputation.regression import CONTRIBUTORS, largest_terms, regress
 from kompute_dask.stats.imputation.structure import Scaling
+from kompute_dask.stats.imputation.survey import Survey
 
 PUBLISHED_RIDGE, PUBLISHED_RANK = 0.01, 6
 _SVD_TOLERANCE, _SVD_STEPS = 1e-4, 100
+_SVD_SECONDS_PER_CELL, _MEAN_SECONDS_PER_CELL = 5e-7, 1e-8
 
 
 @dataclass(frozen=True)
@@ -22,15 +27,18 @@ class Kompute:
     ridge: float
     scaling: Scaling
 
-    def fit(self, z: np.ndarray, fold: int) -> "Kompute":
+    def parts(self) -> Mapping[Part, float]:
+        return {}
+
+    def fit(self, z: np.ndarray, part: Part) -> None:
+        raise LookupError(part)
+
+    def model(self, fitted: Mapping[Part, Any], fold: int) -> "Kompute":
         return self
 
-    def refit(self, z: np.ndarray, fold_models: Sequence["Kompute"]) -> "Kompute":
-        return self
-
-    def guess(self, z: np.ndarray, *, explain: bool = False) -> Guess:
+    def guess(self, z: np.ndarray, wanted: np.ndarray, *, explain: bool = False) -> Guess:
         usable = np.where(np.isnan(np.diag(self.correlation)), np.nan, z)
-        fit = regress(usable, np.nan_to_num(self.correlation), self.ridge, explain=explain)
+        fit = regress(usable, np.nan_to_num(self.correlation), self.ridge, wanted, explain=explain)
         mean = np.where(fit.info > 0, fit.mean, np.nan)
         return Guess(mean, _spread(self.scaling, fit.info), fit.info, np.zeros(z.shape), fit.contributors)
 
@@ -42,18 +50,19 @@ class SvdModel:
     means: np.ndarray
     sds: np.ndarray
     axes: list[np.ndarray]
-    fitter: "SvdFitter"
+    scaling: Scaling
+    correlation: np.ndarray
 
-    def guess(self, z: np.ndarray, *, explain: bool = False) -> Guess:
+    def guess(self, z: np.ndarray, wanted: np.ndarray, *, explain: bool = False) -> Guess:
         gaps = np.isnan(z)
         filled = (_first_fill(z, self.means) - self.means) / self.sds
         for axes in self.axes:
-            filled = np.where(gaps, filled @ axes @ axes.T, filled)
+            np.copyto(filled, filled @ axes @ axes.T, where=gaps)
         # An SVD has no measure of information, so calibration starts from a regression's.
-        info = regress(z, self.fitter.correlation, 0.1).info
+        info = regress(z, self.correlation, 0.1, wanted).info
         mean = np.where(info > 0, filled * self.sds + self.means, np.nan)
         contributors = self._contributors(filled, z) if explain else None
-        return Guess(mean, _spread(self.fitter.scaling, info), info, np.zeros(z.shape), contributors)
+        return Guess(mean, _spread(self.scaling, info), info, np.zeros(z.shape), contributors)
 
     def _contributors(self, filled: np.ndarray, z: np.ndarray) -> np.ndarray:
         projection = self.axes[-1] @ self.axes[-1].T
@@ -68,36 +77,75 @@ class SvdModel:
 
 @dataclass(frozen=True)
 class SvdFitter:
+    survey: Survey
     rank: int
-    scaling: Scaling
-    correlation: np.ndarray
 
-    def fit(self, z: np.ndarray, fold: int = 0) -> SvdModel:
-        gaps = np.isnan(z)
-        means = np.nansum(z, axis=0) / np.maximum((~gaps).sum(axis=0), 1)
+    def parts(self) -> Mapping[Part, float]:
+        return {Part(fold): self.survey.cells * _SVD_SECONDS_PER_CELL for fold in (*self.survey.folds, ALL)}
+
+    def fit(self, z: np.ndarray, part: Part) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+        z = self.survey.outside(z, part.fold)
+        gaps, means = np.isnan(z).astype(float), _means(z)
         filled = _first_fill(z, means)
         sds = filled.std(axis=0)
         sds[sds == 0] = 1
         filled = (filled - means) / sds
         # At full rank the SVD would return the first fill unchanged.
         rank = max(1, min(self.rank, z.shape[1] - 1))
-        history = []
+        history, change = [], np.empty(z.shape)
         for _ in range(_SVD_STEPS):
-            axes = np.linalg.eigh(filled.T @ filled)[1][:, -rank:].copy()
+            squares = filled.T @ filled
+            axes = eigh(squares, subset_by_index=(z.shape[1] - rank, z.shape[1] - 1))[1]
             history.append(axes)
-            previous, filled = filled, np.where(gaps, filled @ axes @ axes.T, filled)
-            if np.sum((filled - previous) ** 2) <= _SVD_TOLERANCE * np.sum(previous**2):
+            np.matmul(filled @ axes, axes.T, out=change)
+            change -= filled
+            change *= gaps
+            filled += change
+            if np.vdot(change, change) <= _SVD_TOLERANCE * np.trace(squares):
                 break
-        return SvdModel(means, sds, history, self)
+        return means, sds, history
 
-    def refit(self, z: np.ndarray, fold_models: Sequence[SvdModel]) -> SvdModel:
-        return self.fit(z)
+    def model(self, fitted: Mapping[Part, Any], fold: int) -> SvdModel:
+        means, sds, axes = fitted[Part(fold)]
+        correlation = positive_definite(self.survey.correlation, 0.01)
+        return SvdModel(means, sds, axes, self.survey.scaling, correlation)
+
+
+@dataclass(frozen=True)
+class MeanModel:
+    """Gives every gene the same, and so shows what the other methods gain from a gene's own scores."""
+
+    means: np.ndarray
+    scaling: Scaling
+
+    def guess(self, z: np.ndarray, wanted: np.ndarray, *, explain: bool = False) -> Guess:
+        nothing = np.zeros(z.shape)
+        # No method predicts a gene without scores, so that all are judged on the same cells.
+        means = np.where(np.isnan(z).all(axis=1, keepdims=True), np.nan, self.means)
+        return Guess(means, _spread(self.scaling, nothing), nothing, nothing)
+
+
+@dataclass(frozen=True)
+class MeanFitter:
+    survey: Survey
+
+    def parts(self) -> Mapping[Part, float]:
+        return {Part(fold): self.survey.cells * _MEAN_SECONDS_PER_CELL for fold in (*self.survey.folds, ALL)}
+
+    def fit(self, z: np.ndarray, part: Part) -> np.ndarray:
+        return _means(self.survey.outside(z, part.fold))
+
+    def model(self, fitted: Mapping[Part, Any], fold: int) -> MeanModel:
+        return MeanModel(fitted[Part(fold)], self.survey.scaling)
+
+
+def _means(z: np.ndarray) -> np.ndarray:
+    """Of each column; 0 for an empty one."""
+    return np.nansum(z, axis=0) / np.maximum((~np.isnan(z)).sum(axis=0), 1)
 
 
 def _first_fill(z: np.ndarray, phenotype_means: np.ndarray) -> np.ndarray:
-    gaps = np.isnan(z)
-    gene_means = np.nansum(z, axis=1) / np.maximum((~gaps).sum(axis=1), 1)
-    return np.where(gaps, (gene_means[:, None] + phenotype_means) / 2, z)
+    return np.where(np.isnan(z), (_means(z.T)[:, None] + phenotype_means) / 2, z)
 
 
 def _spread(scaling: Scaling, info: np.ndarray) -> np.ndarray:

@@ -1,106 +1,132 @@
 """Turn a method's raw claims into intervals, hit probabilities and `info` that held-out cells bear out.
 
-Every step is a penalised fit whose prior is "the method was right", so few cells change little.
+Each regression here is penalised, with the prior "the method was right", so few cells change little.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import optimize, special, stats
+from scipy import optimize, special
 
-LOW_INFO = 0.1
+from kompute_dask.stats.imputation.cells import LEAST_GENES, LOW_INFO, Cells, HeldOut
+from kompute_dask.stats.imputation.survey import Survey
+
 COVERAGE = 0.95
 _DF_GRID = (3.0, 4.0, 5.0, 7.0, 10.0, 15.0, 30.0, 100.0)
 _INFO_EDGES = (0.01, 0.03, 0.06, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 _SURE_LOGIT, _BENDS = 3.0, np.array([-4.5, -3.0, -1.5, 0.0])
+# With little information, a hit probability is at least this share of the phenotype's rate of hits, and at
+# most this much above it.
+_LEAST_OF_RATE, _MOST_ABOVE_RATE = 0.25, 0.2
+# In scales. Scores that have all been the same so far give no error to measure.
+_LEAST_HALF_WIDTH = 1.0
 # Each prior counts as this many cells.
 _PRIOR_CELLS = 20.0
 _PHENOTYPE_CELLS = 100.0
 
 
 @dataclass(frozen=True)
-class Cells:
-    """A method's guesses for some cells, as flat arrays."""
-
-    mean: np.ndarray
-    spread: np.ndarray
-    info: np.ndarray
-    borrowed: np.ndarray
-    activity: np.ndarray
-    phenotype: np.ndarray
-
-    @property
-    def blind(self) -> np.ndarray:
-        """1 where nothing closely related is measured; such cells err differently, so are fitted apart."""
-        return (self.info < LOW_INFO).astype(int)
-
-    def scale_terms(self) -> np.ndarray:
-        terms = np.stack([np.ones(len(self.info)), np.log(self.spread), self.activity, self.info], axis=1)
-        return np.hstack([terms, terms[:, :3] * self.blind[:, None]])
-
-
-@dataclass(frozen=True)
 class Calibration:
-    """The measured score is taken to be location + scale × t(df)."""
+    """In the `phenotypes` that it holds for, the measured score is taken to be location + scale × t(df)."""
 
+    phenotypes: np.ndarray
     threshold: float
+    hit_rates: np.ndarray  # by phenotype
     borrowing: np.ndarray  # share of `Cells.borrowed` that is kept, by `Cells.blind`
     scale_slopes: np.ndarray
     scale_offsets: np.ndarray  # by phenotype
     df: float
     error_sd: float  # in scales
     half_widths: np.ndarray  # of the interval, in scales, by `Cells.blind`
+    widening: np.ndarray  # of the interval, by phenotype, since few genes tell its spread poorly
     hit_slopes: np.ndarray
     info_curve: np.ndarray  # claimed info, and the share of variance really explained
 
-    def location(self, cells: Cells) -> np.ndarray:
-        return cells.mean + self.borrowing[cells.blind] * cells.borrowed
-
-    def scale(self, cells: Cells) -> np.ndarray:
-        fitted = (cells.scale_terms() * self.scale_slopes).sum(axis=1)
-        return cells.spread * np.exp(fitted + self.scale_offsets[cells.phenotype])
-
-    def hit_terms(self, cells: Cells) -> np.ndarray:
-        location, scale = self.location(cells), self.scale(cells)
-        tails = sum(special.stdtr(self.df, (side * location - self.threshold) / scale) for side in (1, -1))
-        logit = special.logit(np.clip(tails, 1e-9, 1 - 1e-9))
-        # Near-certain claims get a slope of their own, since gross errors are commoner than a t allows.
-        beyond = logit - np.clip(logit, -_SURE_LOGIT, _SURE_LOGIT)
-        bends = np.maximum(logit[:, None] - _BENDS, 0)
-        return np.column_stack([logit, beyond, bends, np.ones(len(logit)), cells.blind, cells.activity])
-
     def apply(self, cells: Cells) -> dict[str, np.ndarray]:
-        location, scale = self.location(cells), self.scale(cells)
-        half_width = self.half_widths[cells.blind] * scale
+        location = _location(cells, self.borrowing)
+        scale = _scale(cells, self.scale_slopes, self.scale_offsets)
+        half_width = self.half_widths[cells.blind] * self.widening[cells.phenotype] * scale
+        info = np.interp(cells.info, *self.info_curve)
+        chance = special.expit(_combine(self.hit_terms(cells, location, scale), self.hit_slopes))
+        rate = self.hit_rates[cells.phenotype]
+        modest = np.clip(chance, _LEAST_OF_RATE * rate, rate + _MOST_ABOVE_RATE)
         return {
             "z": location,
             "se": scale * self.error_sd,
             "lower": location - half_width,
             "upper": location + half_width,
-            "hit_probability": special.expit((self.hit_terms(cells) * self.hit_slopes).sum(axis=1)),
-            "info": np.interp(cells.info, *self.info_curve),
+            "hit_probability": np.where(np.minimum(info, cells.info) < LOW_INFO, modest, chance),
+            "info": info,
         }
 
+    def hit_terms(self, cells: Cells, location: np.ndarray, scale: np.ndarray) -> list[np.ndarray]:
+        tails = sum(special.stdtr(self.df, (side * location - self.threshold) / scale) for side in (1, -1))
+        logit = special.logit(np.clip(tails, 1e-9, 1 - 1e-9))
+        # Near-certain claims get a slope of their own, since gross errors are commoner than a t allows.
+        beyond = logit - np.clip(logit, -_SURE_LOGIT, _SURE_LOGIT)
+        bends = (np.maximum(logit - bend, 0) for bend in _BENDS)
+        return [logit, beyond, *bends, np.ones(len(logit)), cells.blind, cells.activity]
 
-def calibrate(cells: Cells, truth: np.ndarray, centre: np.ndarray, threshold: float) -> Calibration:
-    """Fit to held-out cells. `centre` is each phenotype's usual score, and |z| > `threshold` is a hit."""
+
+def calibrate(held: HeldOut, survey: Survey) -> list[Calibration]:
+    """One calibration for each kind of phenotype of which enough genes were held out."""
+    kinds = (survey.learnable & ~survey.often_zero, survey.learnable & survey.often_zero)
+    of_kinds = ((held[kind[held.cells.phenotype]], kind) for kind in kinds)
+    return [_calibrate(own, kind, survey) for own, kind in of_kinds if _count(own.gene) >= LEAST_GENES]
+
+
+def _calibrate(held: HeldOut, phenotypes: np.ndarray, survey: Survey) -> Calibration:
+    cells, truth = held.cells, held.truth
     borrowing = _fit_borrowing(cells, truth)
-    error = truth - cells.mean - borrowing[cells.blind] * cells.borrowed
-    slopes, offsets, df, factors = _fit_scale(cells, error / cells.spread, len(centre))
-    scales = cells.spread * factors
-    standardised = error / scales
+    location = _location(cells, borrowing)
+    error = truth - location
+    # A t would shrink onto the scores of exactly 0, and say nothing of the others.
+    varying = truth != 0
+    slopes, offsets, df = _fit_scale(cells[varying], (error / cells.spread)[varying], len(phenotypes))
+    scale = _scale(cells, slopes, offsets)
+    widening = 1 + 2 / np.maximum(survey.counts, 1)
+    sizes = error / (scale * widening[cells.phenotype])
     calibration = Calibration(
-        threshold=threshold,
+        phenotypes=phenotypes,
+        threshold=survey.threshold,
+        hit_rates=survey.hit_rates,
         borrowing=borrowing,
         scale_slopes=slopes,
         scale_offsets=offsets,
         df=df,
-        error_sd=_error_sd(error, scales, df),
-        half_widths=np.array([_half_width(standardised[cells.blind == side], df) for side in (0, 1)]),
+        error_sd=_error_sd(error, scale, df),
+        half_widths=np.array([_half_width(held, sizes, cells.blind == side) for side in (0, 1)]),
+        widening=widening,
         hit_slopes=np.empty(0),
-        info_curve=_fit_info(cells.info, error, truth - centre[cells.phenotype]),
+        info_curve=_fit_info(cells.info, error, truth - survey.scaling.centre[cells.phenotype]),
     )
-    return replace(calibration, hit_slopes=_fit_hits(calibration.hit_terms(cells), np.abs(truth) > threshold))
+    terms = np.column_stack(calibration.hit_terms(cells, location, scale))
+    return replace(calibration, hit_slopes=_fit_hits(terms, np.abs(truth) > survey.threshold))
+
+
+def _location(cells: Cells, borrowing: np.ndarray) -> np.ndarray:
+    return cells.mean + borrowing[cells.blind] * cells.borrowed
+
+
+def _scale_terms(cells: Cells) -> list[np.ndarray]:
+    shared, blind = [np.ones(len(cells.info)), np.log(cells.spread), cells.activity], cells.blind
+    return [*shared, cells.info, *(term * blind for term in shared)]
+
+
+def _scale(cells: Cells, slopes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    return cells.spread * np.exp(_combine(_scale_terms(cells), slopes) + offsets[cells.phenotype])
+
+
+def _combine(terms: list[np.ndarray], slopes: np.ndarray) -> np.ndarray:
+    """Term by term: a matrix product would round a cell according to its place among the others."""
+    total = np.zeros(len(terms[0]))
+    for term, slope in zip(terms, slopes, strict=True):
+        total += slope * term
+    return total
+
+
+def _count(labels: np.ndarray) -> int:
+    return int(np.count_nonzero(np.bincount(labels)))
 
 
 def _fit_borrowing(cells: Cells, truth: np.ndarray) -> np.ndarray:
@@ -110,11 +136,9 @@ def _fit_borrowing(cells: Cells, truth: np.ndarray) -> np.ndarray:
     return np.clip((products + 2) / (squares + 4), 0, 1.5)
 
 
-def _fit_scale(
-    cells: Cells, error: np.ndarray, phenotypes: int
-) -> tuple[np.ndarray, np.ndarray, float, np.ndarray]:
-    """Fisher scoring for the log scale of t-distributed errors; also returns each cell's fitted scale."""
-    terms, counts = cells.scale_terms(), np.bincount(cells.phenotype, minlength=phenotypes)
+def _fit_scale(cells: Cells, error: np.ndarray, phenotypes: int) -> tuple[np.ndarray, np.ndarray, float]:
+    """Fisher scoring for the log scale of t-distributed errors: its slopes, its offsets, and ν."""
+    terms, counts = np.column_stack(_scale_terms(cells)), np.bincount(cells.phenotype, minlength=phenotypes)
     slopes, offsets, df = np.zeros(terms.shape[1]), np.zeros(phenotypes), 7.0
     penalty = np.array([1.0, *[_PRIOR_CELLS] * (len(slopes) - 1)])
     curvature = terms.T @ terms + np.diag(penalty)
@@ -132,7 +156,7 @@ def _fit_scale(
         pull = np.bincount(cells.phenotype, steps(), phenotypes) - _PHENOTYPE_CELLS * offsets
         offsets += pull / (counts + _PHENOTYPE_CELLS) / 2
         df = _likeliest_df(error / scales())
-    return slopes, offsets, df, scales()
+    return slopes, offsets, df
 
 
 def _likeliest_df(errors: np.ndarray) -> float:
@@ -149,11 +173,17 @@ def _error_sd(errors: np.ndarray, scales: np.ndarray, df: float) -> float:
     return float(np.sqrt((seen + _PRIOR_CELLS * df / (df - 2)) / (len(errors) + _PRIOR_CELLS)))
 
 
-def _half_width(errors: np.ndarray, df: float) -> float:
-    expected = float(stats.t.ppf((1 + COVERAGE) / 2, df))
-    seen = np.quantile(np.abs(errors), COVERAGE) if len(errors) else expected
-    prior = _PRIOR_CELLS / (1 - COVERAGE)
-    return float((len(errors) * seen + prior * expected) / (len(errors) + prior))
+def _half_width(held: HeldOut, errors: np.ndarray, chosen: np.ndarray) -> float:
+    """The conformal bound: a new error lies under the quantile 0.95 (n + 1) / n of n earlier ones.
+
+    A gene's errors go together, so its k phenotypes count as the fourth root of k.
+    """
+    if _count(held.gene[chosen]) < LEAST_GENES:
+        chosen = np.ones(len(errors), bool)
+    gene, phenotype = held.gene[chosen], held.cells.phenotype[chosen]
+    genes, scores = _count(gene), len(np.unique(gene * (phenotype.max() + 1) + phenotype))
+    level = COVERAGE * (1 + 1 / (genes * (scores / genes) ** 0.25))
+    return max(float(np.quantile(np.abs(errors[chosen]), level)), _LEAST_HALF_WIDTH)
 
 
 def _fit_hits(terms: np.ndarray, hits: np.ndarray) -> np.ndarray:
@@ -175,5 +205,5 @@ def _fit_info(info: np.ndarray, error: np.ndarray, deviation: np.ndarray) -> np.
     claimed = np.bincount(band, info) / counts
     explained = 1 - np.bincount(band, error**2) / np.maximum(np.bincount(band, deviation**2), 1e-12)
     shrunk = (counts * np.clip(explained, -1, 1) + _PRIOR_CELLS * claimed) / (counts + _PRIOR_CELLS)
-    real = np.clip(optimize.isotonic_regression(shrunk, weights=counts).x, 0, 1) if len(info) else shrunk
+    real = np.clip(optimize.isotonic_regression(shrunk, weights=counts).x, 0, 1)
     return np.array([[0, *claimed, 1], [0, *real, 1]])

@@ -1,10 +1,13 @@
 """What a method makes of a gene before its claims are checked against held-out cells."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+
+# In place of a fold or a group: no genes are held out, or all phenotypes take part.
+ALL = -1
 
 
 @dataclass(frozen=True)
@@ -19,13 +22,24 @@ class Guess:
 
 
 class Predictor(Protocol):
-    def guess(self, z: np.ndarray, *, explain: bool = False) -> Guess:
-        """Predict each gene from its own row alone, so that genes can be partitioned freely."""
+    def guess(self, z: np.ndarray, wanted: np.ndarray, *, explain: bool = False) -> Guess:
+        """Predict at least the `wanted` gaps, each gene from its own row alone."""
+
+
+class Part(NamedTuple):
+    """A piece of a fit that needs no other: one group of phenotypes, in the genes outside one fold."""
+
+    fold: int
+    group: int = ALL
 
 
 class Fitter(Protocol):
-    def fit(self, z: np.ndarray, fold: int) -> Predictor:
-        """Fit to the genes outside one held-out fold."""
+    """`z` holds the genes of a `Survey`, in its order."""
 
-    def refit(self, z: np.ndarray, fold_models: Sequence[Any]) -> Predictor:
-        """The final model, from all genes."""
+    def parts(self) -> Mapping[Part, float]:
+        """The parts, with the seconds that each is expected to take."""
+
+    def fit(self, z: np.ndarray, part: Part) -> Any: ...
+
+    def model(self, fitted: Mapping[Part, Any], fold: int) -> Predictor:
+        """Put together the model that has not seen this fold."""

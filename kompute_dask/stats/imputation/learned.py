@@ -4,20 +4,22 @@ One mixture over hundreds of phenotypes would have more parameters than the matr
 assume that a gene with large effects in one procedure has them in all.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from kompute_dask.stats.correlation.pairwise import as_correlation, positive_definite
 from kompute_dask.stats.imputation.baselines import PUBLISHED_RIDGE, Kompute
-from kompute_dask.stats.imputation.guess import Guess
+from kompute_dask.stats.imputation.guess import ALL, Guess, Part
 from kompute_dask.stats.imputation.links import between_groups
 from kompute_dask.stats.imputation.mixture.fit import Prior, fit_mixture, refine_mixture
 from kompute_dask.stats.imputation.mixture.model import Mixture
 from kompute_dask.stats.imputation.patterns import Patterns
 from kompute_dask.stats.imputation.regression import regress
 from kompute_dask.stats.imputation.structure import Scaling, score_correlation
+from kompute_dask.stats.imputation.survey import Survey
 
 # The controls' correlation is worth this many genes, plus this many for each phenotype of the group.
 _CONTROL_GENES, _CONTROL_GENES_PER_PHENOTYPE = 30, 2
@@ -27,6 +29,7 @@ _GENES_PER_COMPONENT = 12
 _LEAST_RIDGE = 0.005
 # A phenotype measured in this many genes takes half its prediction from KOMPUTE, which cannot overfit.
 _FEW_GENES = 50
+_MIXTURE_SECONDS_PER_SCORE, _LINK_SECONDS_PER_CELL = 6e-6, 1e-7
 
 
 @dataclass(frozen=True)
@@ -39,60 +42,83 @@ class LearnedModel:
     kompute: Kompute
     kompute_share: np.ndarray  # by phenotype
 
-    def guess(self, z: np.ndarray, *, explain: bool = False) -> Guess:
+    def guess(self, z: np.ndarray, wanted: np.ndarray, *, explain: bool = False) -> Guess:
         scores, z = z, self.scaling.standardise(z)
-        mean, variance = np.empty(z.shape), np.empty(z.shape)
+        overall = regress(z, self.correlation, self.ridge, wanted, explain=explain)
+        mean, variance, borrowed = np.empty(z.shape), np.empty(z.shape), np.zeros(z.shape)
         for group, mixtures in zip(self.groups, self.mixtures, strict=True):
-            mean[:, group], variance[:, group] = _average_moments(mixtures, z[:, group])
-        overall = within = regress(z, self.correlation, self.ridge, explain=explain)
-        if len(self.groups) > 1:
-            within = regress(z, self.correlation * _same_group(self.groups), self.ridge)
-        variance *= (1 - overall.info) / (1 - within.info)
+            own = z[:, group]
+            patterns = Patterns.of(own)
+            mean[:, group], variance[:, group] = _average_moments(mixtures, own, patterns)
+            if len(self.groups) > 1:
+                within, info = _regress_within(
+                    own, patterns, self.correlation[np.ix_(group, group)], self.ridge
+                )
+                borrowed[:, group] = overall.mean[:, group] - within
+                variance[:, group] *= (1 - overall.info[:, group]) / (1 - info)
         scale = self.scaling.scale
         mean = np.where(overall.info > 0, self.scaling.centre + scale * mean, np.nan)
         if self.kompute_share.any():
-            mean += self.kompute_share * np.nan_to_num(self.kompute.guess(scores).mean - mean)
-        return Guess(
-            mean=mean,
-            spread=scale * np.sqrt(variance),
-            info=overall.info,
-            borrowed=scale * (overall.mean - within.mean),
-            contributors=overall.contributors,
-        )
+            published = self.kompute.guess(scores, wanted & (self.kompute_share > 0))
+            mean += self.kompute_share * np.nan_to_num(published.mean - mean)
+        return Guess(mean, scale * np.sqrt(variance), overall.info, scale * borrowed, overall.contributors)
 
 
 @dataclass(frozen=True)
 class LearnedFitter:
     """`controls` is the controls' correlation, with NaN for the phenotypes that it lacks."""
 
-    scaling: Scaling
-    groups: list[np.ndarray]
+    survey: Survey
     controls: np.ndarray
 
-    def fit(self, z: np.ndarray, fold: int) -> LearnedModel:
-        z = self.scaling.standardise(z)
-        observed, overlap = score_correlation(z)
-        rng = np.random.default_rng(fold)
-        mixtures = []
-        for group in self.groups:
-            block, prior = np.ix_(group, group), self._prior(group)
-            trust = overlap[block] / (overlap[block] + prior.genes)
-            start = positive_definite(trust * observed[block] + (1 - trust) * prior.correlation, 0.02)
-            affordable = np.median(overlap[block]) / (_GENES_PER_COMPONENT * max(len(group), 8))
-            components = int(np.clip(affordable, 1, _MOST_COMPONENTS))
-            mixtures.append([fit_mixture(z[:, group], start, prior, components, rng)])
-        return self._link(mixtures, observed, overlap)
+    def parts(self) -> Mapping[Part, float]:
+        survey = self.survey
+        links = {Part(fold): survey.cells * _LINK_SECONDS_PER_CELL for fold in (*survey.folds, ALL)}
+        return links | {
+            Part(fold, index): 0.005 + survey.counts[group].sum() * _MIXTURE_SECONDS_PER_SCORE
+            for fold in survey.folds
+            for index, group in enumerate(survey.groups)
+        }
 
-    def refit(self, z: np.ndarray, fold_models: Sequence[LearnedModel]) -> LearnedModel:
-        z = self.scaling.standardise(z)
-        mixtures = [
-            [
-                refine_mixture(model.mixtures[index][0], z[:, group], self._prior(group))
-                for model in fold_models
-            ]
-            for index, group in enumerate(self.groups)
-        ]
-        return self._link(mixtures, *score_correlation(z))
+    def fit(self, z: np.ndarray, part: Part) -> Any:
+        return self._fit_links(z, part.fold) if part.group == ALL else self._fit_group(z, part)
+
+    def model(self, fitted: Mapping[Part, Any], fold: int) -> LearnedModel:
+        """Join the groups' own correlations with shrunk ones between; the ridge matches their noise."""
+        survey = self.survey
+        folds, stage = (survey.folds, 1) if fold == ALL else ([fold], 0)
+        mixtures = [[fitted[Part(own, index)][stage] for own in folds] for index in range(len(survey.groups))]
+        between, noise, counts = fitted[Part(fold)]
+        correlation = between.copy()
+        for group, fits in zip(survey.groups, mixtures, strict=True):
+            block = np.ix_(group, group)
+            correlation[block] = as_correlation(np.mean([fit.covariance() for fit in fits], axis=0))
+        ridge = max(_LEAST_RIDGE, noise, -float(np.linalg.eigvalsh(correlation)[0]))
+        share = 1 / (1 + (counts / _FEW_GENES) ** 2)
+        share[(share < 0.01) | np.isnan(np.diag(self.controls))] = 0
+        kompute = Kompute(self.controls, PUBLISHED_RIDGE, survey.scaling)
+        correlation = positive_definite(correlation, 1e-5)
+        return LearnedModel(survey.scaling, survey.groups, mixtures, correlation, ridge, kompute, share)
+
+    def _fit_links(self, z: np.ndarray, fold: int) -> tuple[np.ndarray, float, np.ndarray]:
+        """The correlations between groups, the size of their noise, and each phenotype's count of genes."""
+        survey = self.survey
+        observed, overlap = score_correlation(survey.scaling.standardise(survey.outside(z, fold)))
+        correlation, noise = between_groups(survey.labels, observed, overlap, np.nan_to_num(self.controls))
+        return correlation, float(np.sqrt(noise.sum(axis=1).mean())), np.diag(overlap).copy()
+
+    def _fit_group(self, z: np.ndarray, part: Part) -> tuple[Mixture, Mixture]:
+        """The mixture of the genes outside the fold, and the same carried on to all genes."""
+        group = self.survey.groups[part.group]
+        z, prior = self.survey.scaling.only(group).standardise(z[:, group]), self._prior(group)
+        seen = self.survey.outside(z, part.fold)
+        observed, overlap = score_correlation(seen)
+        trust = overlap / (overlap + prior.genes)
+        start = positive_definite(trust * observed + (1 - trust) * prior.correlation, 0.02)
+        affordable = np.median(overlap) / (_GENES_PER_COMPONENT * max(len(group), 8))
+        components = int(np.clip(affordable, 1, _MOST_COMPONENTS))
+        mixture = fit_mixture(seen, start, prior, components, np.random.default_rng(part))
+        return mixture, refine_mixture(mixture, z, prior)
 
     def _prior(self, group: np.ndarray) -> Prior:
         controls = self.controls[np.ix_(group, group)]
@@ -102,37 +128,18 @@ class LearnedFitter:
         genes = known * informed + (1 - known) * len(group) / 2
         return Prior(positive_definite(np.nan_to_num(controls), 1e-3), float(genes))
 
-    def _link(self, mixtures: list[list[Mixture]], observed: np.ndarray, overlap: np.ndarray) -> LearnedModel:
-        """Join the groups' own correlations with shrunk ones between; the ridge matches their noise."""
-        labels = group_labels(self.groups)
-        correlation, noise = between_groups(labels, observed, overlap, np.nan_to_num(self.controls))
-        for group, fits in zip(self.groups, mixtures, strict=True):
-            block = np.ix_(group, group)
-            correlation[block] = as_correlation(np.mean([fit.covariance() for fit in fits], axis=0))
-        ridge = max(
-            _LEAST_RIDGE, float(np.sqrt(noise.sum(axis=1).mean())), -float(np.linalg.eigvalsh(correlation)[0])
-        )
-        share = 1 / (1 + (np.diag(overlap) / _FEW_GENES) ** 2)
-        share[(share < 0.01) | np.isnan(np.diag(self.controls))] = 0
-        kompute = Kompute(self.controls, PUBLISHED_RIDGE, self.scaling)
-        correlation = positive_definite(correlation, 1e-5)
-        return LearnedModel(self.scaling, self.groups, mixtures, correlation, ridge, kompute, share)
 
-
-def _average_moments(mixtures: list[Mixture], z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    patterns = Patterns.of(z)
+def _average_moments(
+    mixtures: list[Mixture], z: np.ndarray, patterns: Patterns
+) -> tuple[np.ndarray, np.ndarray]:
     means, variances = np.stack([mixture.moments(z, patterns) for mixture in mixtures], axis=1)
     return means.mean(axis=0), variances.mean(axis=0) + means.var(axis=0)
 
 
-def group_labels(groups: list[np.ndarray]) -> np.ndarray:
-    """Each phenotype's group number."""
-    labels = np.empty(sum(map(len, groups)), int)
-    for label, group in enumerate(groups):
-        labels[group] = label
-    return labels
-
-
-def _same_group(groups: list[np.ndarray]) -> np.ndarray:
-    labels = group_labels(groups)
-    return labels[:, None] == labels
+def _regress_within(
+    z: np.ndarray, patterns: Patterns, correlation: np.ndarray, ridge: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """`regress` for one group: a normal's conditional mean, which the mixtures' kernel gives far sooner."""
+    scatter = correlation + ridge * np.eye(len(correlation))
+    given = Mixture(np.ones(1), np.zeros((1, len(scatter))), scatter[None], 1.0).condition(z, patterns)
+    return given.filled[0], np.where(np.isnan(z), 1 + ridge - given.variance[0, patterns.of_gene], 0)

@@ -19,6 +19,19 @@ def hide_one_group(measured: np.ndarray, labels: np.ndarray, rng: np.random.Gene
     return hidden & (measured & ~hidden).any(axis=1, keepdims=True)
 
 
+def _hide_few(measured: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    draws = np.where(measured, rng.random(measured.shape), np.inf)
+    return measured & (draws <= np.maximum(draws.min(axis=1, keepdims=True), 0.1))
+
+
+def _hide_many(measured: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return measured & (rng.random(measured.shape) < 0.8 * rng.random((len(measured), 1)) ** 2)
+
+
+# The gaps that genes really have.
+TRIAL_MASKS = (_hide_few, _hide_many, hide_one_group)
+
+
 def hide_procedures(
     measured: np.ndarray, procedures: np.ndarray, share: float, rng: np.random.Generator
 ) -> np.ndarray:

@@ -22,6 +22,13 @@ class Patterns:
         _, first, pattern, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
         return cls(measured[first], np.argsort(pattern, kind="stable"), np.append(0, np.cumsum(sizes)))
 
+    @property
+    def of_gene(self) -> np.ndarray:
+        """Each gene's pattern."""
+        pattern = np.empty(len(self.genes), int)
+        pattern[self.genes] = np.repeat(np.arange(len(self.measured)), np.diff(self.starts))
+        return pattern
+
     def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for measured, start, stop in zip(self.measured, self.starts[:-1], self.starts[1:], strict=True):
             yield measured, self.genes[start:stop]

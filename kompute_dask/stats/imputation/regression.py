@@ -19,21 +19,34 @@ class Regression:
     contributors: np.ndarray | None
 
 
-def regress(z: np.ndarray, correlation: np.ndarray, ridge: float, *, explain: bool = False) -> Regression:
-    """z_u = Σ_uo (Σ_oo + λI)⁻¹ z_o and info = diag(Σ_uo (Σ_oo + λI)⁻¹ Σ_ou).
+def regress(
+    z: np.ndarray,
+    correlation: np.ndarray,
+    ridge: float,
+    wanted: np.ndarray | None = None,
+    *,
+    explain: bool = False,
+) -> Regression:
+    """z_u = Σ_uo (Σ_oo + λI)⁻¹ z_o and info = diag(Σ_uo (Σ_oo + λI)⁻¹ Σ_ou), for at least the `wanted` gaps.
 
     With `explain`, also the columns of the measured phenotypes whose terms in each sum are largest.
     """
     mean, info = np.zeros(z.shape), np.zeros(z.shape)
     contributors = np.full((*z.shape, CONTRIBUTORS), -1, np.int16) if explain else None
     ridged = correlation + ridge * np.eye(len(correlation))
-    for measured, genes in Patterns.of(z):
-        have, lack = np.flatnonzero(measured), np.flatnonzero(~measured)
+    patterns = Patterns.of(z)
+    asked = ~patterns.measured
+    if wanted is not None and len(z):
+        asked &= np.logical_or.reduceat(wanted[patterns.genes], patterns.starts[:-1])
+    for (measured, genes), targets in zip(patterns, asked, strict=True):
+        (have,), (lack,) = measured.nonzero(), targets.nonzero()
         if not len(have) or not len(lack):
             continue
-        rows = ridged[have]
+        rows = ridged.take(have, axis=0)
         whitener = _inverse_cholesky(rows.take(have, axis=1))
-        whitened = blas.dtrmm(1.0, whitener, rows.take(lack, axis=1).T, side=1, lower=1, trans_a=1)
+        whitened = blas.dtrmm(
+            1.0, whitener, rows.take(lack, axis=1).T, side=1, lower=1, trans_a=1, overwrite_b=1
+        )
         scores, gaps = z[genes[:, None], have], (genes[:, None], lack)
         mean[gaps] = scores @ whitener.T @ whitened.T
         info[gaps] = np.einsum("uo,uo->u", whitened, whitened)
@@ -43,7 +56,7 @@ def regress(z: np.ndarray, correlation: np.ndarray, ridge: float, *, explain: bo
 
 
 def _inverse_cholesky(matrix: np.ndarray) -> np.ndarray:
-    factor, failed = lapack.dpotrf(matrix, lower=1)
+    factor, failed = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1)
     if failed:
         raise np.linalg.LinAlgError("the correlation of the measured phenotypes is not positive definite")
     return lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]

@@ -3,12 +3,11 @@
 import numpy as np
 
 
-def stouffer(genes: np.ndarray, phenotypes: np.ndarray, z: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """The matrix of Σz / √n, NaN where there is no line. Terms are added in rising order, whatever theirs."""
-    matrix = np.full(shape, np.nan)
-    cells = genes.astype(np.int64) * shape[1] + phenotypes
-    order = np.lexsort((z, cells))
-    cells = cells[order]
-    starts = np.flatnonzero(np.diff(cells, prepend=-1))
-    matrix.flat[cells[starts]] = np.add.reduceat(z[order], starts) / np.sqrt(np.diff(starts, append=len(z)))
-    return matrix
+def stouffer(cells: np.ndarray, z: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The matrix of Σz / √n, NaN where there is no line. `cells` are places in the flattened matrix."""
+    lines = np.bincount(cells, minlength=shape[0] * shape[1])
+    # Three terms or more are added in rising order, so that the order of the rows changes no digit.
+    order, many = np.arange(len(z)), np.flatnonzero(lines[cells] > 2)
+    order[many] = many[np.argsort(z[many])]
+    sums = np.bincount(cells[order], z[order], len(lines))
+    return (sums / np.sqrt(np.where(lines, lines, np.nan))).reshape(shape)

@@ -33,6 +33,9 @@ class Scaling:
         usual = (deviations.sum() + 1) / (counts.sum() + 1)
         return cls(centre, (deviations + _SCALE_GENES * usual) / (counts + _SCALE_GENES))
 
+    def only(self, phenotypes: np.ndarray) -> "Scaling":
+        return Scaling(self.centre[phenotypes], self.scale[phenotypes])
+
     def standardise(self, z: np.ndarray) -> np.ndarray:
         return (z - self.centre) / self.scale
 

@@ -13,6 +13,7 @@ IMPUTED_STATUSES = {
     "imputed": "`z` is predicted from the gene's measured phenotypes.",
     "low_information": "Predicted, but with `info` under 0.1: little more than the phenotype's usual value.",
     "no_information": "Nothing measured for this gene bears on the phenotype; `z` is null.",
+    "too_few_genes": "Too few genes have the phenotype, and others with it, to learn from; `z` is null.",
     "not_in_correlation": "`kompute` cannot impute a phenotype that the correlation lacks; `z` is null.",
 }
 
@@ -44,7 +45,7 @@ EVALUATION = TableSchema(
     (
         Column("design", _TEXT, "`random`, `procedures`, `file`, `simulation`, or `mantel` for that test."),
         Column("hidden_share", _NUMBER, "Share of the measured cells that was to be hidden."),
-        Column("method", _TEXT, "`learned`, `kompute` or `svd`."),
+        Column("method", _TEXT, "`learned`, `kompute`, `svd`, or `mean` for each phenotype's mean."),
         Column("subset", _TEXT, "`all`, or the column that picks the cells: `info` or `hit_probability`."),
         Column("above", _NUMBER, "The cells' `info` or `hit_probability` is above this (or is 0)."),
         Column("up_to", _NUMBER, "The cells' `info` or `hit_probability` is at most this."),

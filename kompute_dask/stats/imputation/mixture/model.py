@@ -49,9 +49,7 @@ class Mixture:
 
     def moments(self, z: np.ndarray, patterns: Patterns) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance of each cell, given the gene's measured cells."""
-        given = self.condition(z, patterns)
-        pattern = np.empty(len(z), int)
-        pattern[patterns.genes] = np.repeat(np.arange(len(patterns.measured)), np.diff(patterns.starts))
+        given, pattern = self.condition(z, patterns), patterns.of_gene
         counts = patterns.measured.sum(axis=1)[pattern]
         # A t conditioned on o values has variance (ν + distance) / (ν + o − 2) times its scatter.
         inflation = (self.df + given.distance.T) / (self.df + counts - 2)

@@ -1,0 +1,25 @@
+"""`imputed_z.csv`: the imputed scores with one row per gene."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kompute_dask.engine import Output
+from kompute_dask.readers.matrices.writing import matrix_csv
+from kompute_dask.stages.scores.stored import PHENOTYPES, StoredScores
+from kompute_dask.storage.schemas.imputation import WIDE_FILE
+from kompute_dask.storage.store import Store
+
+
+def write_wide(store: Store, scores: StoredScores, parts: list[str]) -> Output:
+    def rows() -> Iterator[tuple[str, np.ndarray]]:
+        for path in parts:
+            part = store.read_table(path, ["gene_symbol", "zygosity", "z"])
+            z = part["z"].to_numpy().reshape(-1, scores.phenotypes)
+            genes = part.take(np.arange(len(z)) * scores.phenotypes).to_pylist()
+            for gene, values in zip(genes, z, strict=True):
+                yield gene["gene_symbol"] + (f" ({gene['zygosity']})" if gene["zygosity"] else ""), values
+
+    return Output(
+        {WIDE_FILE: matrix_csv(["gene_symbol", *store.read_table(PHENOTYPES)["name"].to_pylist()], rows())}
+    )
