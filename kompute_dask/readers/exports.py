@@ -1,4 +1,4 @@
-"""Exports of the IMPC's Solr cores, which come as tables or as JSON."""
+"""Exports of the IMPC's Solr cores, which come as tables, as JSON or saved through R."""
 
 import codecs
 import json
@@ -7,12 +7,15 @@ from typing import Any
 
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.errors import InputError
+from kompute_dask.readers.matrices import open_r_table
+from kompute_dask.readers.matrices.r_files import R_SUFFIXES
 from kompute_dask.readers.tables import InputFile, Table, open_table
+from kompute_dask.readers.tables.json_records import JsonTable
 
 
 def open_export(file: InputFile, form: TableFormat | None, expected: Iterable[str]) -> Table:
-    if holds_json(file):
-        return documents_table(file, read_json(file))
+    if file.suffix in R_SUFFIXES:
+        return open_r_table(file, form or TableFormat())
     return open_table(file, form, expected)
 
 
@@ -30,16 +33,5 @@ def read_json(file: InputFile) -> Any:
 
 
 def documents_table(file: InputFile, content: Any) -> Table:
-    """A Solr reply, or a list of its documents. Lists are joined with commas, as in Solr's CSV."""
-    import pandas as pd
-
-    reply = content.get("response") if isinstance(content, dict) else None
-    documents = reply.get("docs") if isinstance(reply, dict) else content
-    if not isinstance(documents, list) or not all(isinstance(document, dict) for document in documents):
-        raise InputError(
-            f"{file.name} holds no Solr documents (response.docs). Export it again, as CSV or JSON."
-        )
-    frame = pd.DataFrame(documents, dtype=object)
-    table = open_table(frame.map(lambda cell: ",".join(map(str, cell)) if isinstance(cell, list) else cell))
-    table.name = file.name
-    return table
+    """The records of a file whose `content` has turned out to be nothing else."""
+    return JsonTable(file, TableFormat())

@@ -3,6 +3,8 @@
 import warnings
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from kompute_dask.errors import InputError
 from kompute_dask.readers.tables import InputFile
 
@@ -36,7 +38,8 @@ def _objects(file: InputFile) -> dict[str, Any]:
         # rdata warns of every class that it has no converter for, such as a tibble's.
         with warnings.catch_warnings(action="ignore"):
             parsed = rdata.parser.parse_data(content, extension=".rds" if file.suffix == ".rds" else ".rda")
-            converted = rdata.conversion.convert(parsed)
+            classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "Date": _dates, "POSIXct": _moments}
+            converted = rdata.conversion.convert(parsed, constructor_dict=classes)
     except Exception:  # a damaged file fails wherever the parser happens to be
         raise InputError(f"{file.name} is not a whole R data file. Save it again with saveRDS().") from None
     return (
@@ -44,6 +47,24 @@ def _objects(file: InputFile) -> dict[str, Any]:
         if isinstance(converted, dict)
         else {"": converted}
     )
+
+
+def _dates(days: Any, _: Any) -> Any:
+    import pandas as pd
+
+    return pd.to_datetime(_floats(days), unit="D").array
+
+
+def _moments(seconds: Any, attributes: Any) -> Any:
+    """In the zone in which R shows them. One that was saved without a zone is in UTC."""
+    import pandas as pd
+
+    zone = next(iter(attributes.get("tzone", ())), "") or "UTC"
+    return pd.to_datetime(_floats(seconds), unit="s", utc=True).tz_convert(str(zone)).array
+
+
+def _floats(numbers: Any) -> np.ndarray:
+    return np.ma.filled(np.ma.asarray(numbers, float), np.nan)
 
 
 def _as_frame(value: Any) -> "pd.DataFrame":

@@ -83,7 +83,7 @@ def ids_are_reused(mice: Codes, identities: Codes, is_mutant: NDArray[np.bool_])
     """Whether so many ids stand for mice of different sexes, lines or litters that it is no slip."""
     is_shared = n_values(mice, identities) > 1
     among = (np.unique(mice[rows & (mice >= 0)]) for rows in (is_mutant, ~is_mutant))
-    return any(is_shared[ids].sum() >= max(3, len(ids) / 2) for ids in among)
+    return any(is_shared[ids].sum() >= max(2, len(ids) / 2) for ids in among)
 
 
 def _sizes(groups: Codes) -> Codes:

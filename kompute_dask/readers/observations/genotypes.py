@@ -1,26 +1,37 @@
 """Who is a control, and to which line each mutant belongs."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from kompute_dask.readers.observations.schema import CONTROL, MUTANT, UNKNOWN
-from kompute_dask.readers.observations.words import WILDTYPE, read_genotype, read_zygosity
+from kompute_dask.config.job import rejoined
+from kompute_dask.readers.observations.schema import CONTROL, GENOTYPE, MUTANT, UNKNOWN
+from kompute_dask.readers.observations.words import (
+    UNKNOWN_ZYGOSITY,
+    WILDTYPE,
+    is_untyped,
+    read_genotype,
+    read_zygosity,
+)
 from kompute_dask.readers.tables import cells
-from kompute_dask.readers.tables.groups import combine, group_rows
+from kompute_dask.readers.tables.groups import combine
 
-_UNNAMED_LINE, _UNKNOWN_ZYGOSITY = "mutant", "unknown"
+_UNNAMED_LINE = "mutant"
 
 
-def genotype_groups(genotypes: pa.DictionaryArray, stated_controls: Collection[str]) -> NDArray[np.int32]:
+def genotype_groups(genotypes: pa.DictionaryArray, stated_controls: Sequence[str]) -> NDArray[np.int32]:
     """Controls have one of the stated genotypes or, if none is stated, a plain one such as WT."""
-    stated = {cells.fold(cells.tidy(genotype)) for genotype in stated_controls}
+    known = genotypes.dictionary.to_pylist()
+    stated = {cells.fold(cells.tidy(genotype)) for genotype in rejoined(stated_controls, known)}
 
     def group(label: str) -> int:
-        is_control = cells.fold(label) in stated if stated else read_genotype(label).zygosity == WILDTYPE
-        return CONTROL if is_control else MUTANT
+        if cells.fold(label) in stated:
+            return CONTROL
+        if is_untyped(label):
+            return UNKNOWN
+        return CONTROL if not stated and read_genotype(label).zygosity == WILDTYPE else MUTANT
 
     return cells.look_up(genotypes, group, UNKNOWN)
 
@@ -35,35 +46,17 @@ def describe_lines(
         cells.relabel(labels["zygosity"], read_zygosity),
         cells.relabel(genotype, lambda label: read_genotype(label).zygosity),
     )
-    zygosity = cells.first_present(zygosity, cells.repeated(_UNKNOWN_ZYGOSITY, len(genotype)))
+    zygosity = cells.first_present(zygosity, cells.repeated(UNKNOWN_ZYGOSITY, len(genotype)))
     gene = labels["gene_symbol"]
     if has_colonies:
         colony = labels["colony_id"]
-        _refuse_pooling(colony, zygosity, altered)
     else:
         colony = cells.only(combine(_line_name, labels["allele_symbol"], gene, altered), is_mutant)
     gene = cells.first_present(gene, cells.relabel(altered, lambda allele: allele.partition("<")[0]))
-    return {"colony_id": colony, "zygosity": zygosity, "gene_symbol": gene}
+    return {"colony_id": colony, "zygosity": zygosity, "gene_symbol": gene, GENOTYPE: genotype}
 
 
 def _line_name(allele: str | None, gene: str | None, altered: str | None) -> str:
     if gene and altered and cells.fold(gene) not in cells.fold(altered):
         altered = f"{gene} {altered}"
     return allele or altered or gene or _UNNAMED_LINE
-
-
-def _refuse_pooling(
-    colony: pa.DictionaryArray, zygosity: pa.DictionaryArray, altered: pa.DictionaryArray
-) -> None:
-    """A line is a colony and a zygosity, so two genotypes that share both would be tested as one."""
-    rows = np.flatnonzero(cells.present(altered) & cells.present(colony))
-    _, first = group_rows(cells.codes(column)[rows] for column in (colony, zygosity, altered))
-    seen: dict[tuple[str, str], str] = {}
-    for row in rows[first].tolist():
-        line, allele = (colony[row].as_py(), zygosity[row].as_py()), altered[row].as_py()
-        if cells.fold(seen.setdefault(line, allele)) != cells.fold(allele):
-            raise cells.BadCell(
-                row,
-                f"is in colony {line[0]!r}, which also holds the genotype {seen[line]!r}. Correct it, "
-                "or give --column colony_id= to make each genotype a line of its own.",
-            )

@@ -11,7 +11,8 @@ _NOTES = re.compile(r"(.* )?(notes?|comments?|remarks?)|(notes?|comments?|remark
 _IMPC_FIELD = re.compile(
     r"(metadata|parameter|procedure|pipeline|project|datasource|observation|production|phenotyping|sub term"
     r"|life stage|developmental stage|allelic|download)( .*)?|(.* )?anatomy term.*|(x )?version|category"
-    r"|(data|file|image) type|(discrete|time) point|text value|weight (date|days old)|age in (days|weeks)"
+    r"|(data|file|image) type|(discrete|time) point|text value|weight (date|days old)"
+    r"|window weight|increment value|age in (days|weeks)"
 )
 _LABEL = re.compile(
     r"|x|\d+ ?x|no|nr|number|row|index|unnamed \d+|(.* )?(id|barcode)|ear (mark|notch|punch|clip)"

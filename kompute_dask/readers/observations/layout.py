@@ -34,6 +34,8 @@ class Layout:
     untested: dict[int, Untested] = field(default_factory=dict)  # likewise
     # Where ids are reused: the columns that tell mice apart, besides their line, sex and litter.
     id_scope: tuple[int, ...] | None = None
+    is_about_lines: bool = False  # only viability or fertility
+    is_report: bool = False  # and as the IMPC's report has them
 
 
 def open_columns(table: Table, roles: dict[str, int], settings: ReadSettings) -> list[int]:

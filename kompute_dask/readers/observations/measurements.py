@@ -46,10 +46,10 @@ def why_untested_at_sight(header: str, seen: Evidence) -> Untested | None:
         return _judge_numbers(header, seen)
     if seen.n_distinct > MAX_CATEGORIES:
         return Untested.LABEL
-    if seen.n_distinct == 1:
-        return Untested.CONSTANT
     if categories.are_findings(seen.words) and not headers.is_condition(header):
         return None
+    if seen.n_distinct == 1:
+        return Untested.CONSTANT
     if headers.is_condition(header):
         return Untested.CONDITION
     if headers.is_label(header) or headers.ends_as_label(header) or headers.is_impc_field(header):

@@ -3,34 +3,35 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 from kompute_dask.config.reading import ReadSettings
 from kompute_dask.errors import InputError
-from kompute_dask.readers.observations import categories, design, headers
+from kompute_dask.readers.exports import open_export
+from kompute_dask.readers.observations import breeding, design, headers, words
+from kompute_dask.readers.observations.doubts import doubts
 from kompute_dask.readers.observations.layout import (
+    Layout,
     choose_measurements,
     free_columns,
     lay_out,
     open_columns,
-    possible_weights,
 )
-from kompute_dask.readers.observations.measurements import CONDITIONS, Judge, Untested, why_untested_at_sight
+from kompute_dask.readers.observations.measurements import Judge
+from kompute_dask.readers.observations.pivots import is_pivoted
 from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.observations.roles import (
     EXPECTED_NAMES,
     find_roles,
     is_impc,
     is_long,
+    report_roles,
     stated_columns,
 )
-from kompute_dask.readers.observations.schema import Kind
 from kompute_dask.readers.observations.survey import Sample, Survey, column_key
 from kompute_dask.readers.tables import InputFile, Table, cells, open_table
+from kompute_dask.readers.tables.lazy import Compute, LazyTable, is_lazy
 from kompute_dask.storage.retry import retrying
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _OPENING_THREADS = 4
 
@@ -42,42 +43,62 @@ class Inputs:
     repeats_differ_in: list[str]  # unused columns in which the rows of one mouse and parameter differ
 
 
-def open_inputs(sources: "Sequence[InputFile | pd.DataFrame]", settings: ReadSettings) -> Inputs:
-    """A lab's table is read through once, to tell what its columns are."""
-    expected = {*EXPECTED_NAMES, *stated_columns(settings).values(), *settings.measurements} - {""}
+def open_inputs(sources: Sequence[Any], settings: ReadSettings, compute: Compute) -> Inputs:
+    """Open files and DataFrames. A lab's table is read through once, to tell what its columns are."""
 
-    def inspect(source: "InputFile | pd.DataFrame") -> tuple[Table, dict[str, int], Sample]:
-        table = open_table(source, settings, expected)
-        roles = find_roles(table, settings)
-        columns = list(dict.fromkeys(open_columns(table, roles, settings)))
-        is_plain = is_long(roles) and is_impc(table) and not columns
-        return table, roles, Sample() if is_plain else Sample.of(table, roles, columns, settings)
+    def inspect(source: Any) -> tuple[Table, Layout, Sample]:
+        name = source.name if isinstance(source, InputFile) else ""
+        return retrying(lambda: _inspect(_open(source, settings, compute), settings), name)
 
-    def inspect_patiently(source: "InputFile | pd.DataFrame") -> tuple[Table, dict[str, int], Sample]:
-        return retrying(lambda: inspect(source), source.name if isinstance(source, InputFile) else "")
-
-    opened, whole = [], Sample()
+    readers, whole = [], Sample()
     with ThreadPoolExecutor(_OPENING_THREADS) as threads:
-        for table, roles, sample in threads.map(inspect_patiently, sources):
-            opened.append((table, roles, sample.n_rows))
+        for number, (table, layout, sample) in enumerate(threads.map(inspect, sources)):
+            readers.append(ObservationReader(table, number, settings, layout, sample.n_rows))
             whole.merge(sample)
     survey = Survey(whole)
+    of_mice = [reader for reader in readers if not reader.layout.is_about_lines]
     reused = _reused_ids(survey)
-    readers = [
-        ObservationReader(table, number, settings, lay_out(table, roles, survey, settings), n_rows)
-        for number, (table, roles, n_rows) in enumerate(opened)
-    ]
-    warnings = []
-    if reused:
-        warnings.append(_tell_mice_apart(readers, survey))
-    judge = Judge(survey, _keys(readers, "date_of_experiment", "batch"))
-    for reader in readers:
-        if not is_long(reader.layout.roles):
+    for reader in of_mice:
+        reader.layout = lay_out(reader.table, reader.roles, survey, settings)
+    warnings = [*([_tell_mice_apart(of_mice, survey)] if reused else []), *_untyped(survey)]
+    judge = Judge(survey, _keys(of_mice, "date_of_experiment", "batch"))
+    for reader in of_mice:
+        if not is_long(reader.roles):
             choose_measurements(reader.table, reader.layout, judge, settings)
             _require_measurements(reader)
-    unlike = list({tuple(reader.table.columns): reader for reader in readers}.values())
-    warnings += [warning for reader in unlike for warning in _doubts(reader, survey)]
+    unlike = list({tuple(reader.table.columns): reader for reader in of_mice}.values())
+    warnings += [warning for reader in unlike for warning in doubts(reader, survey)]
     return Inputs(readers, list(dict.fromkeys(warnings)), _telling_columns(unlike, survey))
+
+
+def _open(source: Any, settings: ReadSettings, compute: Compute) -> Table:
+    if isinstance(source, InputFile):
+        named = (*stated_columns(settings).values(), *settings.measurements, *settings.covariates)
+        return open_export(source, settings, {*EXPECTED_NAMES, *breeding.REPORT_HEADERS, *named} - {""})
+    return LazyTable(source, settings, compute) if is_lazy(source) else open_table(source, settings)
+
+
+def _inspect(table: Table, settings: ReadSettings) -> tuple[Table, Layout, Sample]:
+    """With the roles that the headers settle."""
+    if breeding.is_report(table):
+        return table, Layout(report_roles(table), is_about_lines=True, is_report=True), Sample()
+    is_incomplete = None in map(table.find, ("sex", "biological_sample_group")) or settings.covariates
+    if (is_incomplete or table.find("data_point", "category") is None) and breeding.is_about_lines(table):
+        roles = find_roles(table, settings.model_copy(update={"covariates": ()}), is_about_lines=True)
+        return table, Layout(roles, is_about_lines=True), Sample()
+    roles = find_roles(table, settings, is_wide=is_pivoted(table, settings))
+    columns = list(dict.fromkeys(open_columns(table, roles, settings)))
+    is_plain = is_long(roles) and is_impc(table) and not columns and "external_sample_id" in roles
+    return table, Layout(roles), Sample() if is_plain else Sample.of(table, roles, columns, settings)
+
+
+def _untyped(survey: Survey) -> Iterator[str]:
+    labels = survey.labels(":genotype")
+    is_untyped = cells.matches(labels, words.is_untyped) & (survey.lines < 0)
+    if is_untyped.any():
+        listed = " or ".join(map(repr, sorted(set(labels.filter(is_untyped).to_pylist()))[:4]))
+        n_mice = len(set(survey.mice[is_untyped].tolist()))
+        yield f"{n_mice:,} mice have the genotype {listed}. They count as never typed, and are set aside."
 
 
 def _keys(readers: Sequence[ObservationReader], *roles: str) -> list[str]:
@@ -111,47 +132,13 @@ def _tell_mice_apart(readers: Sequence[ObservationReader], survey: Survey) -> st
 
 
 def _require_measurements(reader: ObservationReader) -> None:
-    if reader.n_mice and not reader.layout.measurements:
+    if reader.n_rows and not reader.layout.measurements:
         untested = [f"{reader.table.columns[at]!r}: {why}" for at, why in reader.layout.untested.items()]
         raise InputError(
             f"{reader.table.name} has no column 'data_point', nor any column of measurements"
             f"{' (' + '; '.join(untested[:8]) + ')' if untested else ''}. "
             "Name the columns to analyse with --measurements."
         )
-
-
-def _doubts(reader: ObservationReader, survey: Survey) -> Iterator[str]:
-    table, layout = reader.table, reader.layout
-    is_open = "weight" not in layout.roles and "weight" not in stated_columns(reader.settings)
-    if is_open and (weights := possible_weights(table, layout, survey)):
-        yield (
-            f"{' and '.join(repr(table.columns[at]) for at in weights[:4])} may each be the body weight, so "
-            "none is adjusted for. Choose one with --column weight=HEADER."
-        )
-    for at, header, seen in free_columns(table, layout, survey) if survey.n_rows else ():
-        if at in (layout.measurements or ()):
-            is_suspect = seen.kind == Kind.CATEGORICAL and not reader.settings.measurements
-            is_suspect &= not (categories.are_findings(seen.words) or categories.may_be_findings(seen.words))
-            is_suspect &= not headers.is_part_of_mouse(header)
-        else:
-            reason = layout.untested.get(at) or why_untested_at_sight(header, seen)
-            is_suspect = reason in CONDITIONS or (reason is None and layout.measurements is None)
-        if not is_suspect:
-            continue
-        values = survey.codes(column_key(table, at))
-        if design.differs_sharply(values, seen.kind == Kind.NUMERIC, survey.mice, survey.lines):
-            yield _confounding(header, at in (layout.measurements or ()), layout.untested.get(at))
-
-
-def _confounding(header: str, is_tested: bool, reason: Untested | None) -> str:
-    option = f'--covariates "{header}"' if " " in header else f"--covariates {header}"
-    if is_tested:
-        advice = f"is tested as a phenotype. If it is a condition of the test, give {option} instead."
-    else:
-        advice = f"is not used, so its effect may be taken for the gene's. To adjust for it, give {option}."
-    if reason == Untested.GENOTYPE:
-        advice += " If it is a phenotype, name it in --measurements."
-    return f"Column {header!r} differs sharply between mutants and controls, and {advice}"
 
 
 def _telling_columns(readers: Sequence[ObservationReader], survey: Survey) -> list[str]:

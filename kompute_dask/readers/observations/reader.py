@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from kompute_dask.config.reading import DateOrder, ReadSettings
-from kompute_dask.readers.observations import dates, times, words
+from kompute_dask.readers.observations import breeding, dates, times, words
 from kompute_dask.readers.observations.categories import scored_category
 from kompute_dask.readers.observations.genotypes import describe_lines, genotype_groups
 from kompute_dask.readers.observations.layout import Layout
@@ -19,6 +19,7 @@ from kompute_dask.readers.observations.roles import is_impc
 from kompute_dask.readers.observations.schema import (
     CONTROL,
     COVARIATE,
+    GENOTYPE,
     MUTANT,
     OBSERVATIONS,
     OPTIONAL_LABELS,
@@ -59,8 +60,10 @@ class ObservationReader:
     number: int  # among the inputs
     settings: ReadSettings
     layout: Layout
-    n_mice: int = 0  # of a wide table
-    _date_orders: list[DateOrder] = field(default_factory=list, init=False)
+    n_rows: int = 0  # where the table was surveyed
+    is_copy: bool = False
+    copied_rows: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    date_orders: list[DateOrder] = field(default_factory=list)  # once they are known
 
     @property
     def roles(self) -> dict[str, int]:
@@ -76,21 +79,42 @@ class ObservationReader:
         is_labs = self.layout.measurements is None and not is_impc(self.table)
         return is_labs and {"weight", "external_sample_id"} <= self.roles.keys()
 
-    def __iter__(self) -> Iterator[pa.Table]:
-        """Tables of bounded size with the columns of `OBSERVATIONS`. A bad cell raises `InputError`."""
+    @property
+    def columns_read(self) -> set[int]:
         layout = self.layout
-        wanted = {
+        if layout.is_report:
+            return set(range(len(self.table.columns)))
+        return {
             *self.roles.values(),
             *layout.covariates,
             *(layout.measurements or ()),
             *(layout.id_scope or ()),
         }
-        for batch in self.table.batches(wanted):
-            if layout.measurements is not None:
-                yield from self._wide(batch)
-                continue
-            rows = _standard(self._long(batch))
-            yield rows
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        """Tables of bounded size with the columns of `OBSERVATIONS`. A bad cell raises `InputError`."""
+        of_lines = []
+        for batch in self.table.batches(self.columns_read):
+            for rows in self._tables(batch):
+                kind = rows["kind"].to_numpy()
+                if self.is_copy or len(self.copied_rows):
+                    is_copy = self.is_copy | np.isin(_row_numbers(rows), self.copied_rows)
+                    kind = np.where(is_copy & (kind < Kind.COPY), np.int8(Kind.COPY), kind)
+                    rows = rows.set_column(rows.column_names.index("kind"), "kind", pa.array(kind))
+                if not self.layout.is_report and (kind == Kind.BREEDING).any():
+                    of_lines.append(rows.filter(kind == Kind.BREEDING))
+                yield rows
+        if of_lines:
+            rows = pa.concat_tables(of_lines, promote_options="default")
+            yield from breeding.with_strategies(self.table, rows, _row_numbers(rows))
+
+    def _tables(self, batch: Batch) -> Iterator[pa.Table]:
+        if self.layout.is_report:
+            yield from breeding.report_rows(batch, self._mice(batch, np.zeros(len(batch), bool))[0])
+        elif self.layout.measurements is not None:
+            yield from self._wide(batch)
+        else:
+            yield (rows := _standard(self._long(batch)))
             if self.draws_weighings:
                 yield weighings(rows)
 
@@ -98,8 +122,14 @@ class ObservationReader:
         category = self._categories(batch, self.roles.get("category"))
         kind = declared = self._meanings(batch, "observation_type", words.KINDS)
         if (kind == UNKNOWN).any():
-            is_category = cells.present(self._labels(batch, "category"))
+            is_category = cells.present(self._labels(batch, "category")) | ("data_point" not in self.roles)
             kind = np.where(kind != UNKNOWN, kind, np.where(is_category, Kind.CATEGORICAL, Kind.NUMERIC))
+        is_of_line = breeding.are_breeding(self._labels(batch, "parameter_stable_id"))
+        if is_of_line.any():
+            kind = np.where(is_of_line, Kind.BREEDING, kind)
+            category = cells.first_present(
+                category, cells.only(self._labels(batch, "text_value"), is_of_line)
+            )
         columns, usable = self._mice(batch, kind <= Kind.TIME_SERIES)
         if "observation_type" in self.roles:
             self._require_values(batch, np.where(usable, kind, UNKNOWN))
@@ -107,8 +137,8 @@ class ObservationReader:
         is_series = usable & (declared == Kind.TIME_SERIES)
         at = self.roles.get("data_point")
         value = self._numbers(batch, at, usable & (kind == Kind.NUMERIC))
-        if is_series.any():
-            value = np.where(is_series, self._numbers(batch, at, is_series, words_are_missing=True), value)
+        if (lenient := is_series | is_of_line).any():
+            value = np.where(lenient, self._numbers(batch, at, lenient, words_are_missing=True), value)
         may_be_timed = (kind == Kind.NUMERIC) & ((declared == UNKNOWN) | ("time" in self.roles))
         if (time := self._times(batch, is_series | (usable & may_be_timed))) is not None:
             columns[TIME], kind = time, np.where(np.isnan(time), kind, Kind.TIME_SERIES)
@@ -147,8 +177,7 @@ class ObservationReader:
         sex = self._meanings(batch, "sex", words.SEXES, analysable)
         usable = analysable & (sex != UNKNOWN)
         group = self._groups(batch, columns["genotype"], usable)
-        with batch.reading(self.roles.get("genotype", 0)):
-            columns |= describe_lines(columns, usable & (group == MUTANT), "colony_id" in self.roles)
+        columns |= describe_lines(columns, usable & (group == MUTANT), "colony_id" in self.roles)
         weight = self._numbers(batch, self.roles.get("weight"), usable)
         columns |= {
             "mouse_id": columns["external_sample_id"],
@@ -210,16 +239,23 @@ class ObservationReader:
 
     def _groups(self, batch: Batch, genotypes: pa.DictionaryArray, rows: Mask) -> NDArray[np.int8]:
         if "biological_sample_group" in self.roles:
-            return self._meanings(batch, "biological_sample_group", words.GROUPS, rows)
+            group = self._meanings(batch, "biological_sample_group", words.GROUPS, rows)
+            if "genotype" in self.roles:
+                group[(group == MUTANT) & cells.matches(genotypes, words.is_untyped)] = UNKNOWN
+            return group
         if "genotype" in self.roles:
             return genotype_groups(genotypes, self.settings.control_genotype).astype(np.int8)
         return np.full(len(batch), CONTROL, np.int8)
 
     @cached_property
-    def _numeric_columns(self) -> frozenset[int]:
+    def numeric_columns(self) -> frozenset[int]:
         """Together they show the file's decimal mark."""
         kinds = (self.layout.measurements or {}) | self.layout.covariates
-        roles = (self.roles[role] for role in ("data_point", "weight") if role in self.roles)
+        roles = (
+            self.roles[role]
+            for role in ("data_point", "weight", "time", "discrete_point")
+            if role in self.roles
+        )
         return frozenset([*(at for at, kind in kinds.items() if kind == Kind.NUMERIC), *roles])
 
     def _numbers(
@@ -228,7 +264,7 @@ class ObservationReader:
         values = np.full(len(batch), np.nan)
         if column is not None and rows.any():
             own = Batch(self.table, {column: batch.cells[column]}, batch.rows).filter(rows)
-            values[rows] = own.numbers(column, self._numeric_columns, words_are_missing=words_are_missing)
+            values[rows] = own.numbers(column, self.numeric_columns, words_are_missing=words_are_missing)
         return values
 
     def _days(self, batch: Batch, rows: Mask) -> NDArray[np.int32]:
@@ -237,23 +273,25 @@ class ObservationReader:
             return np.full(len(batch), UNKNOWN, np.int32)
         with batch.reading(column):
             texts = cells.only(dates.date_texts(batch.cells[column], self.settings.time_zone), rows)
-            return dates.parse_days(texts, self.settings.date_order, self._survey_dates)
+            return dates.parse_days(texts, self.settings.date_order, self.survey_dates)
 
-    def _survey_dates(self) -> list[DateOrder]:
+    def survey_dates(self) -> list[DateOrder]:
         """The orders that the whole file allows, whichever part of it is being read."""
-        if not self._date_orders:
+        if not self.date_orders and "date_of_experiment" in self.roles:
             column = self.roles["date_of_experiment"]
             batches = self.table.whole().batches([column])
             distinct = (dates.date_texts(batch.cells[column], None).dictionary for batch in batches)
-            self._date_orders = dates.possible_orders(
-                text for texts in distinct for text in texts.to_pylist()
-            )
-        return self._date_orders
+            self.date_orders = dates.possible_orders(text for texts in distinct for text in texts.to_pylist())
+        return self.date_orders
+
+
+def _row_numbers(rows: pa.Table) -> NDArray[np.int64]:
+    return rows["position"].to_numpy() % (1 << ROW_BITS)
 
 
 def _kept(columns: Columns) -> Columns:
     """Without the roles that only led to the standard columns."""
-    wanted = {*OBSERVATIONS.names, *OPTIONAL_LABELS, TIME}
+    wanted = {*OBSERVATIONS.names, *OPTIONAL_LABELS, TIME, GENOTYPE}
     return {name: column for name, column in columns.items() if name in wanted or name.startswith(COVARIATE)}
 
 

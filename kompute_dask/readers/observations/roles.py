@@ -7,6 +7,7 @@ from kompute_dask.config.job import rejoined
 from kompute_dask.config.reading import ReadSettings
 from kompute_dask.errors import InputError
 from kompute_dask.readers.tables import Table, name_key
+from kompute_dask.storage.schemas.series import GENE_NAMES
 
 # Each role goes by the IMPC's name for it, then by these, in order. Case and punctuation do not matter.
 _ANY_TABLE = {
@@ -45,6 +46,7 @@ _LONG_TABLE = {
     "data_point": ("value",),
     "category": (),
     "discrete_point": (),
+    "text_value": (),
 }
 # Their headers leave too much open, so `layout` finds them by their cells.
 _BY_CONTENT: dict[str, tuple[str, ...]] = {"batch": (), "time": ()}
@@ -79,12 +81,15 @@ def stated_columns(settings: ReadSettings) -> dict[str, str]:
     return stated
 
 
-def find_roles(table: Table, settings: ReadSettings) -> dict[str, int]:
+def find_roles(
+    table: Table, settings: ReadSettings, *, is_wide: bool = False, is_about_lines: bool = False
+) -> dict[str, int]:
     """The position of each role's column. A table with one row per value has a parameter role."""
     stated = stated_columns(settings)
     roles = {role: named_column(table, header, "--column") for role, header in stated.items() if header}
     guesses = _guess(table, _LONG_TABLE, stated, roles)
-    has_values = _has_values(table, guesses | roles)
+    is_wide |= stated.get("parameter_stable_id", stated.get("parameter_name")) == "" and not is_long(guesses)
+    has_values = not is_wide and (is_about_lines or _has_values(table, guesses | roles))
     roles |= guesses if has_values else {}
     unwanted = {"date_of_experiment": ""} if stated.get("batch") else {}
     roles |= _guess(table, _ANY_TABLE, stated | unwanted, roles)
@@ -108,13 +113,26 @@ def find_roles(table: Table, settings: ReadSettings) -> dict[str, int]:
                 f"{table.name}: --covariates names {table.columns[at]!r}, which is the column for {role} "
                 "and is taken into account as that. Leave it out of --covariates."
             )
-    if "sex" not in roles:
+    if "sex" not in roles and not is_about_lines:
         raise missing_column(table, "sex")
     return roles
 
 
 def find_covariates(table: Table, settings: ReadSettings) -> list[int]:
     return named_columns(table, settings.covariates, "--covariates")
+
+
+def report_roles(table: Table) -> dict[str, int]:
+    """Of the IMPC's reports on viability and fertility."""
+    names = ("phenotyping_center", "colony_id", "zygosity", *GENE_NAMES)
+    strain = {
+        "strain_accession_id": ("background_strain_accession_id",),
+        "strain_name": ("background_strain_name",),
+    }
+    roles = _guess(table, {role: _ANY_TABLE[role] for role in names} | strain, {}, {})
+    if "colony_id" not in roles:
+        raise InputError(f"{table.name} has no column 'Colony Id'. Download the report again.")
+    return roles
 
 
 def is_impc(table: Table) -> bool:

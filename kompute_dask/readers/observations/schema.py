@@ -19,7 +19,11 @@ class Kind(IntEnum):
     TEXT = 3
     IMAGE = 4
     ONTOLOGICAL = 5
-    WEIGHING = 6  # no row of the input: a mouse's body weight, drawn from its rows in a long table
+    BREEDING = 6  # a count or a verdict for a whole line
+    COPY = 7
+    # From here on they are drawn from rows of the input, and do not count as rows.
+    WEIGHING = 8  # a mouse's body weight, from its rows in a long table
+    BREEDING_DETAIL = 9
 
 
 MOUSE_LABELS = ("mouse_id", "category", "colony_id", "zygosity", *GENE_NAMES)
@@ -41,6 +45,8 @@ OBSERVATIONS = pa.schema(
 # Columns that only some inputs have, so that the others pay nothing for them. The covariates' come on top.
 OPTIONAL_LABELS = ("litter", "batch")
 TIME = "time"  # of a point of a time course, else NaN
+GENOTYPE = "genotype"  # as a mutant's is written
+STRATEGY = "strategy"  # the cross behind a row of the kind BREEDING
 COVARIATE = "covariate_"  # followed by its number
 
 # A row counts under the first reason that applies.
@@ -48,6 +54,7 @@ SET_ASIDE_REASONS = {
     "text": "Free text",
     "image": "An image record",
     "ontological": "An ontology term",
+    "breeding_detail": "A figure on viability or fertility that no verdict needs",
     "no_parameter": "The row names no parameter",
     "unknown_sex": "The sex is missing, `no_data`, `both` or the like",
     "unknown_group": "The row does not say whether the mouse is a control, or the mouse was never typed",

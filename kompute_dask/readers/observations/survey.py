@@ -4,7 +4,7 @@ they are in, so that splitting a table changes nothing."""
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,7 @@ from kompute_dask.readers.observations.roles import is_long
 from kompute_dask.readers.observations.schema import CONTROL, UNKNOWN, Kind
 from kompute_dask.readers.tables import Batch, Table, cells
 from kompute_dask.readers.tables.groups import Codes
+from kompute_dask.readers.tables.lazy import LazyTable
 from kompute_dask.storage.schemas.series import SERIES_KEY
 
 MOST_CELLS = 20_000_000  # beyond which only the evidence is kept
@@ -54,6 +55,11 @@ class Sample:
     ) -> "Sample":
         sample = cls()
         known = {role: at for role, at in roles.items() if role in _ROLES}
+        if isinstance(table, LazyTable):
+            of_partition = partial(cls.of, roles=roles, columns=columns, settings=settings)
+            for part in table.map(of_partition, [*columns, *known.values()]):
+                sample.merge(part)
+            return sample
         headers = "" if is_long(roles) else str(sorted(map(cells.fold, table.columns)))
         for batch in table.batches({*columns, *known.values()}):
             block = _roles(batch, known, settings) | {":table": cells.repeated(headers, len(batch))}

@@ -11,6 +11,7 @@ from kompute_dask.readers.tables.missing import says_not_done
 from kompute_dask.stats.comparisons import FEMALE, MALE
 
 HOMOZYGOTE, HETEROZYGOTE, HEMIZYGOTE, WILDTYPE = "homozygote", "heterozygote", "hemizygote", "wildtype"
+UNKNOWN_ZYGOSITY = "unknown"
 UNRECOGNISED = -2
 
 _NOTHING = ("", "na", "nan", "null", "none", "nodata", "unknown", "notapplicable", "missing")
@@ -59,6 +60,14 @@ _SIGNS |= {"+/+": WILDTYPE, "+/y": WILDTYPE}
 _ENDS_IN_SIGNS = re.compile(r"(.*?)[ :_^(<]*([+-]) ?/ ?([+y-])[)>]?", re.IGNORECASE)
 _ENDS_IN_WORD = re.compile(r"(.*?)[ :_(-]+([a-z]+)[).]?", re.IGNORECASE)
 _WILD_ALLELE = re.compile(r"\+|wt|.*<\+>", re.IGNORECASE)
+_LOCUS = re.compile(r"[^\s;,/]*\s?/\s?[^\s;,/]*")
+_UNTYPED = re.compile(
+    r"(.*[ :_/(])?(n[./]? ?[da]\.?|unk|unknown|(not |un|non-?)(yet )?(geno)?typed|undetermined|inconclusive"
+    r"|not (determined|known|done|tested)|ambiguous|unclear|fail(ed)?( pcr)?|no (call|band|result|data|dna)"
+    r"|repeat|redo|pending|tb[dc])\)?|.*\?.*|[-–—._*]+|none|missing"
+    r"|(wt|het|hom) or (wt|het|hom|ko)|het/hom|wt/het"
+)
+GENOTYPE_WORDS = tuple(dict.fromkeys([*_ZYGOSITIES, *_MUTANT_WORDS]))
 
 
 class Genotype(NamedTuple):
@@ -69,15 +78,37 @@ class Genotype(NamedTuple):
 def read_genotype(label: str) -> Genotype:
     """Take apart spellings such as WT, Akt2/Akt2, Akt2/+, Akt2-/- and Akt2:Hom."""
     label = unicodedata.normalize("NFKC", label).replace("−", "-").replace("–", "-").removesuffix(".")
+    if label.count("/") > 1 or ";" in label:
+        return _read_loci(label)
     if signs := _ENDS_IN_SIGNS.fullmatch(label):
         return Genotype(signs[1] or None, _SIGNS[f"{signs[2]}/{signs[3].lower()}"])
-    if name_key(label) in (*_ZYGOSITIES, *_MUTANT_WORDS):
+    if name_key(label) in GENOTYPE_WORDS and "+" not in label:
         return Genotype(None, _ZYGOSITIES.get(name_key(label)))
     if (word := _ENDS_IN_WORD.fullmatch(label)) and word[2].lower() in _ZYGOSITIES:
+        if word[2].lower() in _CONTROL_WORDS and name_key(word[1]) in (*_MUTANT_WORDS, "hom", "het"):
+            return Genotype(label, None)  # 'KO control' is a mutant that was not treated
         return Genotype(word[1], _ZYGOSITIES[word[2].lower()])
     if label.count("/") == 1:
         return _read_alleles(label)
     return Genotype(label, None)
+
+
+def is_untyped(label: str) -> bool:
+    """`N.D.`, `failed`, `Akt2/?` and the like. Unk is also a gene."""
+    return bool(_UNTYPED.fullmatch(label.casefold())) and not label.casefold().startswith("unk/")
+
+
+def _read_loci(label: str) -> Genotype:
+    """A mouse typed at several loci is wild-type only if it is so at all of them."""
+    loci = re.split(r"\s*[;,]\s*", label) if re.search("[;,]", label) else _LOCUS.findall(label)
+    is_wild = len(loci) > 1 and all(
+        locus.count("/") < 2 and read_genotype(locus).zygosity == WILDTYPE for locus in loci
+    )
+    if is_wild:
+        return Genotype(None, WILDTYPE)
+    signs = _ENDS_IN_SIGNS.fullmatch(label)
+    zygosity = signs and _SIGNS[f"{signs[2]}/{signs[3].lower()}"]
+    return Genotype(signs[1], zygosity) if signs and zygosity != WILDTYPE else Genotype(label, None)
 
 
 def _read_alleles(label: str) -> Genotype:
@@ -90,8 +121,8 @@ def _read_alleles(label: str) -> Genotype:
     return Genotype(both[0], HOMOZYGOTE) if both[0] == both[1] else Genotype(label, None)
 
 
-def read_zygosity(label: str) -> str:
-    return read_genotype(label).zygosity or label.casefold()
+def read_zygosity(label: str) -> str | None:
+    return None if is_untyped(label) else read_genotype(label).zygosity or label.casefold()
 
 
 def known_label(label: str) -> str | None:

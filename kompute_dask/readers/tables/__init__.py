@@ -1,4 +1,4 @@
-"""Tables as people save them: text with any separator, Excel, Parquet and DataFrames."""
+"""Tables as people save them: text with any separator, Excel, JSON, Parquet and DataFrames."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -9,6 +9,7 @@ from kompute_dask.readers.tables.columnar import FrameTable, ParquetTable
 from kompute_dask.readers.tables.excel import ExcelTable
 from kompute_dask.readers.tables.files import EXCEL_SUFFIXES, InputFile, find_files
 from kompute_dask.readers.tables.header import name_key
+from kompute_dask.readers.tables.json_records import JsonTable, holds_json
 from kompute_dask.readers.tables.text import TextTable
 
 if TYPE_CHECKING:
@@ -32,4 +33,4 @@ def open_table(
         return ExcelTable(source, form, keys)
     if source.is_parquet():
         return ParquetTable(source, form)
-    return TextTable(source, form, keys)
+    return JsonTable(source, form) if holds_json(source) else TextTable(source, form, keys)

@@ -30,6 +30,7 @@ class Table(ABC):
 
     file: InputFile | None = None
     usual_decimal: DecimalMark | None = "point"
+    most_rows: int | None = None  # in a batch, where cells are large
 
     def __init__(
         self, name: str, header: Sequence[str], form: TableFormat, partition: Sequence[tuple[str, str]] = ()
@@ -67,7 +68,7 @@ class Table(ABC):
         """The chosen columns (default: all) in batches of bounded size. Empty rows of a sheet are skipped."""
         wanted = sorted(set(range(len(self.columns)) if columns is None else columns))
         stored = [column for column in wanted if column < self._stored] or [0]
-        enough = min(_ENOUGH_ROWS, _ENOUGH_CELLS / len(stored))
+        enough = min(self.most_rows or _ENOUGH_ROWS, _ENOUGH_CELLS / len(stored))
         held: list[Batch] = []
         n_held = 0
         for arrays, rows in self._read(stored):
@@ -101,6 +102,10 @@ class Table(ABC):
             marks = (shown_mark(cells.encode(a).dictionary) for a in arrays if not is_numeric(a.type))
             self._decimals[key] = next(filter(None, marks), None)
         return self._decimals[key]
+
+    def settle_decimal_mark(self, columns: Collection[int], mark: DecimalMark | None) -> None:
+        """For a part that cannot see the whole."""
+        self._decimals[frozenset(columns)] = mark
 
     def whole(self) -> "Table":
         """The table that this one is a part of."""

@@ -53,7 +53,7 @@ class ParquetTable(Table):
 
     def _read(self, columns: list[int]) -> _Batches:
         names = [self._fields[column] for column in columns]
-        batch_rows = _batch_rows(columns)
+        batch_rows = _batch_rows(self, columns)
         row = 1 + sum(self.group_rows[: self._groups.start])
         texts = [name for name in names if name in self._texts]
         with self._open(read_dictionary=texts, buffer_size=_BUFFER_BYTES, pre_buffer=False) as parquet:
@@ -79,7 +79,7 @@ class FrameTable(Table):
 
     def __init__(self, frame: "pd.DataFrame", form: TableFormat) -> None:
         index = frame.index
-        has_names = any(index.names) or index.dtype.kind not in "iu"
+        has_names = has_named_rows(index)
         levels = [index.get_level_values(level).to_series() for level in range(index.nlevels) if has_names]
         self._series = [*levels, *(frame.iloc[:, column] for column in range(frame.shape[1]))]
         self.n_rows = len(frame)
@@ -87,23 +87,32 @@ class FrameTable(Table):
 
     def fingerprint(self) -> str:
         """A digest of the content."""
-        from pandas.util import hash_pandas_object
-
         digest = hashlib.md5(repr(self.columns).encode(), usedforsecurity=False)
         for series in self._series:
-            values = series.astype(str) if series.dtype == object else series
-            digest.update(hash_pandas_object(values, index=False).to_numpy().tobytes())
+            digest.update(row_hashes(series).tobytes())
         return digest.hexdigest()
 
     def _read(self, columns: list[int]) -> _Batches:
-        step = _batch_rows(columns)
+        step = _batch_rows(self, columns)
         for start in range(0, self.n_rows, step):
             arrays = [_as_array(self._series[column].iloc[start : start + step]) for column in columns]
             yield arrays, np.arange(start + 1, start + 1 + len(arrays[0]))
 
 
-def _batch_rows(columns: list[int]) -> int:
-    return min(BATCH_ROWS, 1 + BATCH_CELLS // len(columns))
+def has_named_rows(index: "pd.Index") -> bool:
+    return any(index.names) or index.dtype.kind not in "iu"
+
+
+def row_hashes(series: "pd.Series") -> NDArray[np.uint64]:
+    from pandas.util import hash_pandas_object
+
+    return hash_pandas_object(
+        series.astype(str) if series.dtype == object else series, index=False
+    ).to_numpy()
+
+
+def _batch_rows(table: Table, columns: list[int]) -> int:
+    return min(table.most_rows or BATCH_ROWS, 1 + BATCH_CELLS // len(columns))
 
 
 def _as_array(series: "pd.Series") -> pa.Array:

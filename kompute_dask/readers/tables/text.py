@@ -29,6 +29,7 @@ _Batches = Iterator[tuple[list[pa.Array], NDArray[np.int64]]]
 
 class TextTable(Table):
     file: InputFile
+    last_is_optional = False  # whether a row may end a field early
 
     def __init__(self, file: InputFile, form: TableFormat, expected: Collection[str]) -> None:
         self.file = file
@@ -60,7 +61,8 @@ class TextTable(Table):
     def _read(self, columns: list[int]) -> _Batches:
         # The last column is always read: a quote left open there swallows rows without any other sign.
         read = sorted({*columns, self._stored - 1})
-        for arrays, rows in self._read_spaced(read) if self._is_spaced else self._read_plain(read):
+        is_plain = not (self._is_spaced or self.last_is_optional)
+        for arrays, rows in self._read_plain(read) if is_plain else self._read_spaced(read):
             for array in arrays:
                 self._check_quotes(array, rows)
             # The header comes again where files were joined end to end.
@@ -129,6 +131,7 @@ class TextTable(Table):
                 while block := list(islice(numbered, _SPACED_BATCH_ROWS)):
                     kept = {n: row for n, row in block if len(row) == self._stored or not _is_filler(row)}
                     for number, row in kept.items():
+                        row += [""] * (self.last_is_optional and len(row) == self._stored - 1)
                         if len(row) != self._stored:
                             raise self._ragged(number, len(row), self.separator.join(row))
                     yield text_batch(list(kept.values()), list(kept), columns)

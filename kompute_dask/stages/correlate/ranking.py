@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kompute_dask.config.imputation import CorrelateSettings
 from kompute_dask.engine import Output
@@ -113,11 +114,12 @@ def _series_controls(
 ) -> dict[str, np.ndarray]:
     rows = np.flatnonzero(table["is_control"].to_numpy() & table["mouse_id"].is_valid().to_numpy())
     names = f"{entry.phenotyping_center}\n" + table["mouse_id"].take(rows).to_numpy()
+    values = table["value"] if order is None else pc.coalesce(order["first_value"], table["value"])
     own_levels = levels[table["sex"].take(rows).fill_null(0).to_numpy()]
     return {
         # With 64 bits, the chance that two of a million mice share a key is 3e-8.
         "mouse": pd.util.hash_array(names, categorize=False),
-        "value": (table["value"] if order is None else order["first_value"]).to_numpy()[rows],
+        "value": values.to_numpy()[rows],
         "position": np.zeros(len(rows), int) if order is None else order["position"].to_numpy()[rows],
         **dict(zip(level_columns(levels.shape[1] - 1), own_levels.T, strict=True)),
     }

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from kompute_dask.readers.observations.layout import Layout
 from kompute_dask.readers.observations.opening import Inputs
 from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.observations.roles import is_impc
@@ -42,6 +43,7 @@ def reading_lines(
         _columns(readers),
         _groups(readers, record),
         _tested(readers, catalog),
+        _breeding(record),
         _time_axes(catalog),
         describe_rows(record.rows or RowCounts(0, 0)),
     ]
@@ -85,7 +87,7 @@ def _columns(readers: Sequence[ObservationReader]) -> str:
         for at, kind in reader.layout.covariates.items():
             held = "numbers" if kind == Kind.NUMERIC else "categories"
             headers["covariates"].append(f"{reader.table.columns[at]!r} ({held})")
-    shapes = sorted({"value" if reader.layout.measurements is None else "mouse" for reader in readers})
+    shapes = sorted({_shape(reader.layout) for reader in readers})
     # Of the many lesser roles, those under the IMPC's own names need no word.
     own_names = {
         role for role in headers.keys() - _ROLES if set(map(name_key, headers[role])) == {name_key(role)}
@@ -97,8 +99,13 @@ def _columns(readers: Sequence[ObservationReader]) -> str:
         for role in roles
     ]
     parts += [f"{len(own_names)} more by the IMPC's names"] if own_names else []
-    parts += [] if "weight" in headers else ["no body weight (--column weight=HEADER)"]
+    if "weight" not in headers and not all(reader.layout.is_about_lines for reader in readers):
+        parts.append("no body weight (--column weight=HEADER)")
     return f"Read {where}, with a row per {' or '.join(shapes)}: {'; '.join(parts)}"
+
+
+def _shape(layout: Layout) -> str:
+    return "line" if layout.is_report else "value" if layout.measurements is None else "mouse"
 
 
 def _groups(readers: Sequence[ObservationReader], record: StepRecord) -> str:
@@ -110,10 +117,10 @@ def _groups(readers: Sequence[ObservationReader], record: StepRecord) -> str:
     if all(reader.group_column is None for reader in readers):
         return f"There is no group or genotype column, so all {controls:,} mice are taken as controls"
     n_lines = max(data.get("lines", 0) for data in _receipted(record))
-    text = f"Mice: {least}{controls:,} controls and "
+    text = f"Mice: {least}{controls:,} controls and {mutants:,} mutants"
     if 0 < len(mice) <= MOST_NAMED_LINES and mice.total() >= mutants:
-        return text + ", ".join(f"{count:,} of {line}" for line, count in sorted(mice.items()))
-    return text + f"{mutants:,} mutants" + (f" of {n_lines:,} lines" if mutants else "")
+        return f"{text}; by line, " + ", ".join(f"{line}: {count:,}" for line, count in sorted(mice.items()))
+    return text + (f" of {n_lines:,} lines" if mutants else "")
 
 
 def _tested(readers: Sequence[ObservationReader], catalog: SeriesCatalog) -> str:
@@ -133,9 +140,16 @@ def _tested(readers: Sequence[ObservationReader], catalog: SeriesCatalog) -> str
     return text + (f". Columns not used: {'; '.join(lists)}" if lists else "")
 
 
+def _breeding(record: StepRecord) -> str:
+    counts = [
+        f"{record.counts[assay]:,} on {assay}" for assay in ("viability", "fertility") if record.counts[assay]
+    ]
+    return f"Results for whole lines: {' and '.join(counts)}" if counts else ""
+
+
 def _unused(reader: ObservationReader) -> Iterator[tuple[str, str]]:
     layout = reader.layout
-    if layout.measurements is None and is_impc(reader.table):
+    if layout.is_report or (layout.measurements is None and is_impc(reader.table)):
         return
     used = {*layout.roles.values(), *layout.covariates, *(layout.measurements or ())}
     for at, header in enumerate(reader.table.columns):

@@ -38,6 +38,8 @@ class Census:
 
 
 def take_census(store: Store, portions: Sequence[str]) -> Census:
+    if not portions:
+        return Census(_empty((*SERIES_KEY, *SERIES_NAMES), ("series", *_COUNTS)), {})
     held = {}
     spellings: list[pa.Table] = []
     for portion in portions:
@@ -69,7 +71,11 @@ def distinct_lines(store: Store, portions: Sequence[str]) -> pa.Table:
         lines = [
             totals.rename_columns({"rows_sum": "rows", "position_min": "position"}).select(both.column_names)
         ]
-    return lines[0]
+    return lines[0] if lines else _empty(LINE_LABELS, ("rows", "position"))
+
+
+def _empty(labels: Sequence[str], numbers: Sequence[str]) -> pa.Table:
+    return pa.schema(dict.fromkeys(labels, pa.string()) | dict.fromkeys(numbers, pa.int64())).empty_table()
 
 
 def _one_row_each(spellings: pa.Table) -> pa.Table:

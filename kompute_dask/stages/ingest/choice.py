@@ -80,7 +80,7 @@ def selected_series(series: pa.Table, selection: Selection) -> Mask:
 
 def _summary_labels(series: pa.Table, selection: Selection) -> Iterator[pa.DictionaryArray]:
     """The ids and names of a time course's summaries, any of which selects the whole course."""
-    is_course = series["points"].to_numpy() > 0
+    is_course = series["points"].fill_null(0).to_numpy() > 0
     if selection.parameter and is_course.any():
         ids, names = (series[name].to_pylist() for name in ("parameter_stable_id", "parameter_name"))
         for summary in SUMMARIES:

@@ -69,7 +69,7 @@ def summarise_courses(points: SeriesRows) -> Courses:
         "series": summaries["series"] + summary.astype(np.int32),
         "value": values[owner, summary] + 0.0,
     }
-    summaries.columns["first_value"] = summaries["value"]
+    summaries.columns["first_value"] = np.full(len(summaries), np.nan)
     return Courses(summaries, points.take(is_curve), conflicts, int(is_used.sum()))
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,19 +12,25 @@ from kompute_dask.engine import Unit, part_name
 from kompute_dask.errors import InputError
 from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.tables import cells
+from kompute_dask.stages.ingest import slips
 from kompute_dask.stages.ingest.account import describe_rows
-from kompute_dask.stages.ingest.census import distinct_lines, take_census
+from kompute_dask.stages.ingest.breeding import assemble, save_breeding
+from kompute_dask.stages.ingest.census import Census, distinct_lines, take_census
 from kompute_dask.stages.ingest.choice import MethodLists, body_weights, selected_colonies, selected_series
 from kompute_dask.stages.ingest.courses import with_summaries
 from kompute_dask.stages.ingest.gather import gather
 from kompute_dask.stages.ingest.portions import runs_within
 from kompute_dask.stages.ingest.sources import describe_inputs
-from kompute_dask.stages.ingest.spill import spilled_portions
+from kompute_dask.stages.ingest.spill import Content, spill_path, spilled_portions
 from kompute_dask.storage.ledger import StepRecord
-from kompute_dask.storage.schemas.series import MAX_COURSE_POINTS, MAX_SERIES_MICE
+from kompute_dask.storage.schemas.series import BREEDING, MAX_COURSE_POINTS, MAX_SERIES_MICE
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import RowCounts
 
+REUSED_IDS = (
+    "Rows with one mouse id differ in sex, group or line, so the ids may be reused. Give each mouse an id "
+    "of its own, or ignore the ids with --column external_sample_id="
+)
 PART_ROWS = 500_000
 _SECONDS_PER_ROW, _BYTES_PER_ROW = 2e-6, 600
 
@@ -34,6 +41,7 @@ def gather_units(
     readers: Sequence[ObservationReader],
     selection: Selection,
     lists: MethodLists,
+    warnings: Sequence[str],
     on_driver: bool,
 ) -> list[Unit]:
     scanned, where = scan.rows or RowCounts(0, 0), describe_inputs(readers)
@@ -41,15 +49,59 @@ def gather_units(
         raise nothing_usable(where, scanned)
     portions = spilled_portions(scan.files)
     census, lines = take_census(store, portions), distinct_lines(store, portions)
-    series, set_aside = _described(census.series, readers, lists), Counter(scanned.set_aside)
-    kept = _wanted(series, selection, lists, set_aside)
-    if not len(kept):
-        raise nothing_usable(where, RowCounts(scanned.read, 0, set_aside))
-    series = series.take(kept)
-    _refuse_oversized(series, where)
-    colonies = selected_colonies(lines, set(series["phenotyping_center"].to_pylist()), selection.gene)
-    findings = {"lines": _count_lines(lines, colonies)}
+    slips.refuse_pooling(lines, readers)
+    breeding = assemble(_read_all(store, scan, "breeding"))
+    series = _described(census.series, readers, lists)
+    set_aside = Counter(scanned.set_aside) + breeding.set_aside
 
+    is_selected = selected_series(_stacked(series, breeding.table), selection)
+    kept, is_wanted = (
+        _wanted(series, is_selected[: len(series)], lists, set_aside),
+        is_selected[len(series) :],
+    )
+    series = series.take(kept)
+    centres = _stacked(series, breeding.table.filter(is_wanted))["phenotyping_center"].unique().to_pylist()
+    colonies = selected_colonies(_stacked(lines, breeding.table), centres, selection.gene)
+    verdicts, n_verdict_rows = breeding.selected(is_wanted, colonies)
+    set_aside["not_selected"] += int(breeding.n_rows.sum()) - n_verdict_rows
+    if not len(kept) and not len(verdicts):
+        raise nothing_usable(where, RowCounts(scanned.read, 0, set_aside))
+
+    warnings = [*warnings, *slips.misspellings(lines, readers[0].settings.control_genotype)]
+    warnings += slips.odd_dates(_read_all(store, scan, "days")) if portions else []
+    # One receipt also counts the rows that reach no part, and keeps what the driver found.
+    findings = {"lines": _count_lines(lines, colonies), "warnings": warnings}
+    units = []
+    if len(verdicts) or len(breeding.conflicts):
+        rows = RowCounts(n_verdict_rows + set_aside.total(), n_verdict_rows, set_aside)
+        args = (verdicts, breeding.conflicts, not len(kept), rows, findings)
+        units.append(Unit(BREEDING.name, save_breeding, args, seconds=0.1, on_driver=True))
+        set_aside, findings = Counter(), {}
+    if len(kept):
+        _refuse_oversized(series, where)
+        units += _part_units(series, census, kept, colonies, (set_aside, findings), on_driver)
+    return units
+
+
+def _read_all(store: Store, scan: StepRecord, content: Content) -> pa.Table:
+    parts = [store.read_table(spill_path(content, name)) for name in spilled_portions(scan.files, content)]
+    return pa.concat_tables(parts, promote_options="default") if parts else pa.table({})
+
+
+def _stacked(first: pa.Table, verdicts: pa.Table) -> pa.Table:
+    """With the verdicts below, so that a selection matches among them too."""
+    shared = [name for name in first.column_names if name in verdicts.column_names]
+    return pa.concat_tables([first, verdicts.select(shared)], promote_options="default")
+
+
+def _part_units(
+    series: pa.Table,
+    census: Census,
+    kept: np.ndarray,
+    colonies: frozenset[str] | None,
+    of_the_first: tuple[Counter[str], dict[str, Any]],
+    on_driver: bool,
+) -> list[Unit]:
     rows = series["rows"].to_numpy()
     parts = list(runs_within(rows.tolist(), PART_ROWS))
     stretches = census.stretches(kept[[part[0] for part in parts]], kept[[part[-1] for part in parts]])
@@ -59,13 +111,12 @@ def gather_units(
         own = with_summaries(series.slice(part.start, len(part)))
         own = own.append_column("series_id", pa.array(n_series + np.arange(len(own))))
         n_series += len(own)
-        # The first part's receipt also counts the rows that reach no part, and keeps what the driver found.
         args = (
             name,
             _compact(own),
             stretches[index],
             colonies,
-            *((set_aside, findings) if index == 0 else ({}, {})),
+            *(of_the_first if index == 0 else ({}, {})),
         )
         units.append(
             Unit(name, gather, args, size * _SECONDS_PER_ROW, size * _BYTES_PER_ROW, on_driver=on_driver)
@@ -81,12 +132,11 @@ def _described(series: pa.Table, readers: Sequence[ObservationReader], lists: Me
 
 
 def _wanted(
-    series: pa.Table, selection: Selection, lists: MethodLists, set_aside: Counter[str]
+    series: pa.Table, is_selected: np.ndarray, lists: MethodLists, set_aside: Counter[str]
 ) -> np.ndarray:
     """The places of the series to keep. The rows of the others are counted."""
     is_drawn = series["weighings"].to_numpy() > 0
     rows = np.where(is_drawn, 0, series["rows"])
-    is_selected = selected_series(series, selection)
     is_excepted = is_selected & lists.is_excepted(series)
     set_aside.update(not_selected=int(rows[~is_selected].sum()), exception_list=int(rows[is_excepted].sum()))
     is_second_weight = is_drawn & (series["is_body_weight"].to_numpy() & ~is_drawn).any()
@@ -127,10 +177,5 @@ def _refuse_oversized(series: pa.Table, where: str) -> None:
 def nothing_usable(where: str, rows: RowCounts) -> InputError:
     if not rows.read:
         return InputError(f"{where}: there is a header but no rows. Export the table again.")
-    fix = "Check the columns behind these reasons."
-    if rows.set_aside.get("conflict"):
-        fix = (
-            "Rows with one mouse id differ in sex, group or line. Give each mouse an id of its own, "
-            "or ignore the ids with --column external_sample_id="
-        )
+    fix = REUSED_IDS if rows.set_aside.get("conflict") else "Check the columns behind these reasons."
     return InputError(f"{where}: no row can be used ({describe_rows(rows)}). {fix}")

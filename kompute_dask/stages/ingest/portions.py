@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -12,6 +12,8 @@ from kompute_dask.readers.observations.schema import OBSERVATIONS
 from kompute_dask.readers.tables import InputFile
 from kompute_dask.readers.tables.columnar import FrameTable, ParquetTable
 from kompute_dask.readers.tables.files import EXCEL_SUFFIXES
+from kompute_dask.readers.tables.lazy import LazyTable, PartitionTable
+from kompute_dask.stages.ingest.frames import frame_columns
 from kompute_dask.storage.retry import retrying
 
 PORTION_ROWS = 1_100_000  # room for one row group of Arrow's default size
@@ -25,12 +27,20 @@ class Portion(NamedTuple):
 
     readers: list[ObservationReader]
     rows: int  # estimated
+    # Of a partition of a Dask DataFrame: a Delayed for its rows, and the number of the first.
+    frame: Any = None
+    first_row: int = 1
+
+    def holding(self, frame: Any) -> "Portion":
+        (reader,) = self.readers
+        assert isinstance(reader.table, PartitionTable)
+        return self._replace(readers=[replace(reader, table=reader.table.holding(frame, self.first_row))])
 
     @property
     def is_private(self) -> bool:
         """Whether only the driver can read it: a DataFrame, or an address with credentials."""
-        file = self.readers[0].table.file
-        return file is None or file.has_credentials
+        table = self.readers[0].table
+        return isinstance(table, FrameTable) or bool(table.file and table.file.has_credentials)
 
     @property
     def is_streamed(self) -> bool:
@@ -69,6 +79,7 @@ def cut_into_portions(readers: Iterable[ObservationReader]) -> list[Portion]:
             last
             and last.rows + portion.rows <= PACKED_SHARE * PORTION_ROWS
             and not (last.is_private or portion.is_private)
+            and last.frame is portion.frame is None
         ):
             portions[-1] = Portion([*last.readers, *portion.readers], last.rows + portion.rows)
         else:
@@ -78,19 +89,30 @@ def cut_into_portions(readers: Iterable[ObservationReader]) -> list[Portion]:
 
 def _split(reader: ObservationReader) -> Iterator[Portion]:
     table = reader.table
-    if isinstance(table, ParquetTable) and not table.file.is_web:
-        per_row = len(reader.layout.measurements) if reader.layout.measurements else 1
+    per_row = len(reader.layout.measurements) if reader.layout.measurements else 1
+    if isinstance(table, LazyTable):
+        yield from _partitions(reader, table, per_row)
+    elif isinstance(table, ParquetTable) and not table.file.is_web:
         sizes = [rows * per_row for rows in table.group_rows]
         for groups in runs_within(sizes, PACKED_SHARE * PORTION_ROWS):
             yield Portion([replace(reader, table=table.part(groups))], sum(sizes[groups.start : groups.stop]))
     elif reader.layout.measurements is not None:
-        yield Portion([reader], reader.n_mice * len(reader.layout.measurements))
+        yield Portion([reader], reader.n_rows * per_row)
     elif isinstance(table, FrameTable):
         yield Portion([reader], table.n_rows)
     elif isinstance(table, ParquetTable):
         yield Portion([reader], sum(table.group_rows))
     elif table.file:
         yield Portion([reader], _estimated_rows(table.file))
+
+
+def _partitions(reader: ObservationReader, table: LazyTable, per_row: int) -> Iterator[Portion]:
+    empty, frames = table.partitions(frame_columns(reader))
+    empty.settle_decimal_mark(reader.numeric_columns, table.decimal_mark(reader.numeric_columns))
+    first_row = 1
+    for frame, (n_rows, *_) in zip(frames, table.digests, strict=True):
+        yield Portion([replace(reader, table=empty)], n_rows * per_row, frame, first_row)
+        first_row += n_rows
 
 
 def _estimated_rows(file: InputFile) -> int:

@@ -12,6 +12,9 @@ from kompute_dask.readers.observations.categories import is_dash, is_plus
 from kompute_dask.readers.observations.schema import CONTROL, COVARIATE, MUTANT, TIME, UNKNOWN, Kind
 from kompute_dask.readers.tables import cells
 from kompute_dask.readers.tables.groups import commonest, group_rows, sorted_labels, usual_spelling
+from kompute_dask.stages.ingest.coded import Coded
+from kompute_dask.stages.ingest.spill import split_profiles
+from kompute_dask.storage.schemas.schema import TableSchema
 from kompute_dask.storage.schemas.series import GENE_NAMES
 
 Columns = dict[str, np.ndarray]
@@ -32,15 +35,28 @@ class SeriesRows:
 
     @classmethod
     def of(cls, rows: pa.Table) -> "SeriesRows":
-        labels = {name: sorted_labels(rows[name]) for name in rows.column_names if _is_label(rows[name].type)}
-        columns = {name: rows[name].to_numpy() for name in rows.column_names if name not in labels}
+        """From what the scan saved, which lacks the columns that would be empty."""
+        profiles = cells.encode(rows["profile"])
+        profile, (texts, numbers) = cells.codes(profiles), split_profiles(profiles.dictionary)
+        labels = {name: sorted_labels(column) for name, column in texts.items()}
+        labels = {name: (names, codes.take(profile)) for name, (names, codes) in labels.items()}
+        columns = {name: codes.take(profile) for name, codes in numbers.items()}
+        others = dict.fromkeys(["mouse_id", "category", *rows.drop_columns("profile").column_names])
+        for name in others:
+            if name not in rows.column_names:
+                labels[name] = pa.nulls(1, pa.string()), np.zeros(len(rows), np.int8)
+            elif _is_label(rows[name].type):
+                labels[name] = sorted_labels(rows[name])
+            else:
+                columns[name] = rows[name].to_numpy()
+        columns.setdefault("weight", np.full(len(rows), np.nan))
         columns |= {name: codes for name, (_, codes) in labels.items()}
         columns["day"] = np.where(columns["day"] == UNKNOWN, _UNDATED, columns["day"])
         # Adding zero makes -0.0 the same bytes as 0.0, whichever of two duplicates is kept.
         columns["value"] = columns["value"] + 0.0
         if TIME in columns:
             columns[TIME] = np.where(columns["kind"] == Kind.TIME_SERIES, columns[TIME], np.nan)
-        columns["first_value"] = columns["value"].copy()
+        columns["first_value"] = np.full(len(rows), np.nan)
         return cls(columns, {name: names for name, (names, _) in labels.items()})
 
     def __getitem__(self, name: str) -> np.ndarray:
@@ -105,16 +121,29 @@ class SeriesRows:
     def is_dated(self) -> Mask:
         return self["day"] != _UNDATED
 
-    def arrays(self, wanted: Collection[str]) -> dict[str, pa.Array | np.ndarray]:
-        """Those of a table's columns that the rows have."""
-        columns = {name: names.take(self[name]) for name, names in self.names.items() if name in wanted}
-        columns |= {name: self[name] for name in ("sex", "value", "weight", TIME) if name in self.columns}
-        columns |= {"is_control": self["group"] == CONTROL, "day": pa.array(self["day"], mask=~self.is_dated)}
-        if (covariates := self.covariates) and "covariates" in wanted:
+    def columns_of(self, schema: TableSchema, **given: pa.Array) -> dict[str, Coded | pa.Array]:
+        """A table's columns, null where the rows have none."""
+        return {
+            field.name: given[field.name] if field.name in given else self._column(field.name, field.type)
+            for field in schema.arrow
+        }
+
+    def _column(self, name: str, kind: pa.DataType) -> Coded | pa.Array:
+        if name in self.names:
+            return Coded(self[name], self.names[name][:-1])
+        if name == "is_control":
+            return pa.array(self["group"] == CONTROL)
+        if name == "day":
+            return pa.array(self["day"], kind, mask=None if self.is_dated.all() else ~self.is_dated)
+        if name == "covariates" and (covariates := self.covariates):
             values = pa.concat_arrays([self.names[name].take(self[name]) for name in covariates])
             by_mouse = np.arange(len(values)).reshape(len(covariates), -1).T.ravel()
-            columns["covariates"] = pa.FixedSizeListArray.from_arrays(values.take(by_mouse), len(covariates))
-        return {name: column for name, column in columns.items() if name in wanted}
+            return pa.FixedSizeListArray.from_arrays(values.take(by_mouse), len(covariates)).cast(kind)
+        return (
+            pa.array(self[name], kind, from_pandas=True)
+            if name in self.columns
+            else pa.nulls(len(self), kind)
+        )
 
 
 def _is_label(kind: pa.DataType) -> bool:

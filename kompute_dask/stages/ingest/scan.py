@@ -1,21 +1,40 @@
 """The scan: each portion is read, screened, sorted by series and saved with a tally of its series."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from kompute_dask.engine import Output, Unit
+from kompute_dask.engine.plan import Task
 from kompute_dask.readers.observations import words
-from kompute_dask.readers.observations.schema import CONTROL, MUTANT, SET_ASIDE_REASONS, TIME, UNKNOWN, Kind
+from kompute_dask.readers.observations.schema import (
+    COVARIATE,
+    GENOTYPE,
+    MUTANT,
+    SET_ASIDE_REASONS,
+    STRATEGY,
+    TIME,
+    UNKNOWN,
+    Kind,
+)
 from kompute_dask.readers.tables import cells
-from kompute_dask.readers.tables.groups import group_rows
+from kompute_dask.readers.tables.groups import Codes, group_rows
+from kompute_dask.stages.ingest.coded import Coded
 from kompute_dask.stages.ingest.portions import PORTION_ROWS, Portion
-from kompute_dask.stages.ingest.spill import LINE_LABELS, SPILL_GROUP_ROWS, spill_path
+from kompute_dask.stages.ingest.spill import (
+    LINE_LABELS,
+    PROFILE_CODES,
+    PROFILE_LABELS,
+    join_profiles,
+    spill_path,
+    spilled,
+)
 from kompute_dask.storage.schemas.series import GENE_NAMES, SERIES_KEY, SERIES_NAMES
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import RowCounts
@@ -23,13 +42,20 @@ from kompute_dask.storage.stored_run import RowCounts
 _SECONDS_PER_ROW, _BYTES_PER_ROW = 2e-6, 500
 _USED = -1
 _REASONS = list(SET_ASIDE_REASONS)
+_ELSEWHERE = {*SERIES_KEY, *SERIES_NAMES, *PROFILE_LABELS, *PROFILE_CODES, GENOTYPE, STRATEGY}
+
+Rows = dict[str, pa.Array]
 
 
 def scan_unit(name: str, portion: Portion, on_driver: bool) -> Unit:
+    task: Task = _save_stream if portion.is_streamed else _save_whole
+    args: tuple[Any, ...] = (name, portion)
+    if portion.frame is not None:
+        task, args, on_driver = _save_partition, (name, portion._replace(frame=None), portion.frame), False
     return Unit(
         name,
-        _save_stream if portion.is_streamed else _save_whole,
-        (name, portion),
+        task,
+        args,
         seconds=portion.rows * _SECONDS_PER_ROW,
         memory=min(portion.rows, PORTION_ROWS) * _BYTES_PER_ROW,
         on_driver=on_driver or portion.is_private,
@@ -45,96 +71,146 @@ def _save_stream(_: Store, name: str, portion: Portion) -> Iterator[Output]:
         yield _sorted_portion(f"{name}-{index:05d}", table)
 
 
-def _reasons(rows: dict[str, pa.Array]) -> NDArray[np.int8]:
+def _save_partition(store: Store, name: str, portion: Portion, frame: Any) -> Iterator[Output]:
+    return _save_stream(store, name, portion.holding(frame))
+
+
+def _reasons(rows: Rows) -> NDArray[np.int8]:
     """Each row's reason for being set aside, or `_USED`."""
     kind, group, sex, value = (rows[name].to_numpy() for name in ("kind", "group", "sex", "value"))
     is_point = kind == Kind.TIME_SERIES
     has_time = ~np.isnan(rows[TIME].to_numpy()) if TIME in rows else np.False_
     has_colony = cells.matches(rows["colony_id"], lambda label: not words.is_no_colony(label))
+    is_of_line = _is_of_line(kind)
     faults = {
+        "duplicate": kind == Kind.COPY,
         "text": kind == Kind.TEXT,
         "image": kind == Kind.IMAGE,
         "ontological": kind == Kind.ONTOLOGICAL,
         "no_parameter": ~cells.present(rows["parameter_stable_id"]),
-        "unknown_sex": sex == UNKNOWN,
-        "unknown_group": group == UNKNOWN,
+        "unknown_sex": (sex == UNKNOWN) & ~is_of_line,
+        "unknown_group": (group == UNKNOWN) & ~is_of_line,
         "missing_value": ((kind == Kind.NUMERIC) | is_point) & ~np.isfinite(value),
         "missing_category": (kind == Kind.CATEGORICAL) & ~cells.present(rows["category"]),
-        "no_colony": (group == MUTANT) & ~has_colony,
+        "no_colony": ((group == MUTANT) | is_of_line) & ~has_colony,
         "no_time": is_point & ~has_time,
         "no_mouse_id": is_point & ~rows["is_named"].to_numpy(zero_copy_only=False),
     }
-    reasons = [np.int8(_REASONS.index(reason)) for reason in faults]
-    return np.select(list(faults.values()), reasons, np.int8(_USED))
+    reasons = np.full(len(kind), _USED, np.int8)
+    for reason, applies in reversed(faults.items()):
+        if applies.any():
+            reasons[applies] = _REASONS.index(reason)
+    return reasons
+
+
+def _is_of_line(kind: NDArray[np.int8]) -> NDArray[np.bool_]:
+    return (kind == Kind.BREEDING) | (kind == Kind.BREEDING_DETAIL)
 
 
 def _sorted_portion(name: str, table: pa.Table) -> Output:
-    rows = {column: table[column].combine_chunks() for column in table.column_names}
+    rows = {column: _whole(table[column]) for column in table.column_names}
     if TIME in rows:
         rows[TIME] = rows[TIME].fill_null(np.nan)
-    reason = _reasons(rows)
-    used = np.flatnonzero(reason == _USED)
-    counted = reason[rows["kind"].to_numpy() != Kind.WEIGHING]
-    n_used, *set_aside = np.bincount(counted - _USED, minlength=1 + len(_REASONS))
-    counts = RowCounts(len(counted), n_used, dict(zip(_REASONS, set_aside, strict=True)))
-    if not len(used):
-        return Output(rows=counts)
-    tally, place = _tally(rows, used)
-    order = pc.sort_indices(pa.array(place)).to_numpy()
-    mice = _mice(rows, used[order]).append_column("series", tally["series"].take(place[order]))
+    reason, kind = _reasons(rows), rows["kind"].to_numpy()
+    counted = reason[kind <= Kind.COPY]
+    set_aside = np.bincount(counted[counted != _USED], minlength=len(_REASONS))
+    counts = RowCounts(
+        len(counted), len(counted) - set_aside.sum(), dict(zip(_REASONS, set_aside, strict=True))
+    )
+    is_used, is_of_line = reason == _USED, _is_of_line(kind)
+    files = {}
+    if (is_used & is_of_line).any():
+        files[spill_path("breeding", name)] = _breeding(_chosen(rows, is_used & is_of_line))
+    if not (is_used := is_used & ~is_of_line).any():
+        return Output(files, rows=counts)
+    tally, place = _tally(rows, is_used)
+    # The rows that are not used have the last place. Small numbers are sorted in one pass.
+    order = np.argsort(place.astype(np.min_scalar_type(len(tally))), kind="stable")[
+        : np.count_nonzero(is_used)
+    ]
+    profile, lines = _profiles(rows, is_used)
+    columns: dict[str, Coded | pa.Array] = {
+        "series": pa.array(np.repeat(tally["series"].to_numpy(), tally["rows"].to_numpy())),
+        "profile": Coded(profile.codes.take(order), profile.names),
+    }
+    rows["category"] = cells.only(rows["category"], kind == Kind.CATEGORICAL)
+    for column, values in rows.items():
+        if column in _ELSEWHERE or (values.null_count == len(values) and not column.startswith(COVARIATE)):
+            continue
+        if column == "mouse_id":  # these hardly repeat within a series
+            columns[column] = values.dictionary.take(values.indices.take(order))
+        elif isinstance(values, pa.DictionaryArray):
+            columns[column] = Coded(cells.codes(values).take(order), values.dictionary)
+        elif column != "weight" or not np.isnan(values.to_numpy()).all():
+            columns[column] = pa.array(values.to_numpy().take(order))
     # The tallies stay: they are small, and redoing a damaged part starts from them.
-    files = {spill_path("tally", name): tally, spill_path("lines", name): _lines(rows, used)}
-    return Output(files, rows=counts, temporary={spill_path("rows", name): _encode(mice)})
+    files |= {spill_path("tally", name): tally, spill_path("lines", name): lines}
+    files[spill_path("days", name)] = _days(rows["day"].to_numpy()[is_used & (kind != Kind.WEIGHING)])
+    return Output(files, rows=counts, temporary={spill_path("rows", name): spilled(columns, len(order))})
 
 
-def _tally(rows: dict[str, pa.Array], used: NDArray[np.intp]) -> tuple[pa.Table, NDArray[np.intp]]:
-    """A row for each spelling of each series, in the order of the series, and each used row's place in it."""
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _chosen(rows: Rows, places: NDArray[Any]) -> Rows:
+    places = np.flatnonzero(places) if places.dtype == bool else places
+    return {name: column.take(places) for name, column in rows.items()}
+
+
+def _combinations(rows: Rows, labels: Iterable[str], *codes: NDArray[Any]) -> tuple[Codes, Codes]:
+    """As `group_rows`, without a look at the labels that are the same throughout."""
+    varied = (rows[name] for name in labels if len(rows[name].dictionary) + (rows[name].null_count > 0) > 1)
+    return group_rows(chain(codes, map(cells.codes, varied)))
+
+
+def _tally(rows: Rows, is_used: NDArray[np.bool_]) -> tuple[pa.Table, NDArray[np.intp]]:
+    """A row for each spelling and kind of each series, in the order of the series, and each row's place."""
     names = (*SERIES_KEY, *SERIES_NAMES)
-    kind = rows["kind"].to_numpy()[used]
-    is_weighing = kind == Kind.WEIGHING
-    spelling, first = group_rows([*(cells.codes(rows[name])[used] for name in names), is_weighing])
-    labels = {name: rows[name].take(used[first]) for name in names}
+    spelling, first = _combinations(rows, names, is_used, rows["kind"].to_numpy())
+    kept = np.flatnonzero(is_used[first])
+    labels, n_rows = _chosen(rows, first[kept]), np.bincount(spelling)[kept]
+    kind = labels["kind"].to_numpy()
     folded = [cells.relabel(labels[name], cells.fold).dictionary_decode() for name in SERIES_KEY]
     key = pc.binary_join_element_wise(*folded, "\x1f", null_handling="replace")
     # Weighings never join a parameter of the same name.
-    key = pc.if_else(is_weighing[first], pc.binary_join_element_wise(key, "", "\x1f"), key)
+    key = pc.if_else(kind == Kind.WEIGHING, pc.binary_join_element_wise(key, "", "\x1f"), key)
     digests = b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in key.to_pylist())
     tally = pa.table(
-        {name: column.dictionary_decode() for name, column in labels.items()}
-        | {"key": key, "series": np.frombuffer(digests, "<i8"), "rows": np.bincount(spelling)}
-        | {"points": np.bincount(spelling[kind == Kind.TIME_SERIES], minlength=len(first))}
-        | {"weighings": np.bincount(spelling[is_weighing], minlength=len(first))}
+        {name: labels[name].dictionary_decode() for name in names}
+        | {"key": key, "series": np.frombuffer(digests, "<i8"), "rows": n_rows}
+        | {"points": n_rows * (kind == Kind.TIME_SERIES), "weighings": n_rows * (kind == Kind.WEIGHING)}
     )
     order = pc.sort_indices(key).to_numpy()
-    return tally.take(order), np.argsort(order)[spelling]
+    places = np.full(len(first), len(kept))
+    places[kept[order]] = np.arange(len(kept))
+    return tally.take(order), places.take(spelling)
 
 
-def _mice(rows: dict[str, pa.Array], chosen: NDArray[np.intp]) -> pa.Table:
-    """The chosen rows, without what does not apply to them, such as a control's gene."""
-    mice = {name: rows[name].take(chosen) for name in rows if name not in (*SERIES_KEY, *SERIES_NAMES)}
-    is_mutant = mice["group"].to_numpy() != CONTROL
-    mice |= {name: cells.only(mice[name], is_mutant) for name in ("zygosity", *GENE_NAMES)}
-    mice["colony_id"] = cells.relabel(
-        mice["colony_id"], lambda name: None if words.is_no_colony(name) else name
+def _profiles(rows: Rows, is_used: NDArray[np.bool_]) -> tuple[Coded, pa.Table]:
+    """Each row's profile, without what does not apply, such as a control's gene; and the mutants' lines."""
+    codes = (rows[name].to_numpy(zero_copy_only=False).view(np.int8) + 1 for name in PROFILE_CODES)
+    combination, first = _combinations(rows, {*PROFILE_LABELS, *LINE_LABELS}, is_used, *codes)
+    distinct = _chosen(rows, first)
+    is_mutant = (distinct["group"].to_numpy() == MUTANT) & is_used[first]
+    lines = {name: distinct[name].dictionary_decode() for name in LINE_LABELS}
+    lines |= {"rows": np.bincount(combination), "position": distinct["position"]}
+    distinct |= {name: cells.only(distinct[name], is_mutant) for name in ("zygosity", *GENE_NAMES)}
+    distinct["colony_id"] = cells.only(
+        distinct["colony_id"], ~cells.matches(distinct["colony_id"], words.is_no_colony)
     )
-    mice["category"] = cells.only(mice["category"], mice["kind"].to_numpy() == Kind.CATEGORICAL)
-    return pa.table(mice)
+    profiles = join_profiles(distinct).dictionary_encode()
+    return Coded(cells.codes(profiles).take(combination), profiles.dictionary), pa.table(lines).filter(
+        is_mutant
+    )
 
 
-def _lines(rows: dict[str, pa.Array], used: NDArray[np.intp]) -> pa.Table:
-    mutants = used[rows["group"].to_numpy()[used] == MUTANT]
-    line, first = group_rows(cells.codes(rows[name])[mutants] for name in LINE_LABELS)
-    labels = {name: rows[name].take(mutants[first]).dictionary_decode() for name in LINE_LABELS}
-    return pa.table(labels | {"rows": np.bincount(line), "position": rows["position"].take(mutants[first])})
+def _days(days: NDArray[np.int32]) -> pa.Table:
+    counts = np.bincount(days - UNKNOWN)[1:]
+    return pa.table({"day": np.flatnonzero(counts), "rows": counts[counts > 0]})
 
 
-def _encode(mice: pa.Table) -> bytes:
-    """Labels are saved as plain text; Arrow would repeat a whole dictionary in every row group."""
-    schema = pa.schema(f.with_type(pa.string()) if f.type == cells.LABEL else f for f in mice.schema)
-    repetitive = [name for name in schema.names if name not in ("value", "position")]
-    sink = pa.BufferOutputStream()
-    options = {"compression": "lz4", "write_statistics": False, "write_page_checksum": True}
-    with pq.ParquetWriter(sink, schema, use_dictionary=repetitive, **options) as writer:
-        for start in range(0, len(mice), SPILL_GROUP_ROWS):
-            writer.write_table(mice.slice(start, SPILL_GROUP_ROWS).cast(schema))
-    return sink.getvalue().to_pybytes()
+def _breeding(rows: Rows) -> pa.Table:
+    labels = (*SERIES_KEY, *SERIES_NAMES, *GENE_NAMES, "colony_id", "zygosity", "category", STRATEGY)
+    columns = {name: rows[name].dictionary_decode() for name in labels if name in rows}
+    return pa.table(columns | {name: rows[name] for name in ("kind", "value")})

@@ -3,9 +3,7 @@
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeAlias
-
-import pandas as pd
+from typing import Any
 
 from kompute_dask.config.reading import ReadSettings
 from kompute_dask.errors import InputError
@@ -13,21 +11,28 @@ from kompute_dask.readers.observations.opening import Inputs, open_inputs
 from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.observations.roles import missing_column
 from kompute_dask.readers.tables import find_files
+from kompute_dask.readers.tables.lazy import Compute, LazyTable
+from kompute_dask.stages.ingest import frames
 from kompute_dask.storage.retry import retrying
-
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 _HASHING_THREADS = 4
 _LISTED = 8
 
 
-def open_sources(sources: Sequence[Source], settings: ReadSettings) -> Inputs:
+def open_sources(sources: Sequence[Any], settings: ReadSettings, compute: Compute) -> Inputs:
     """A reader for each file and DataFrame. Files come first, in the order given."""
-    frames = [source for source in sources if isinstance(source, pd.DataFrame)]
-    inputs = [*find_files(source for source in sources if not isinstance(source, pd.DataFrame)), *frames]
+    paths = [source for source in sources if isinstance(source, str | os.PathLike)]
+    inputs = [
+        *find_files(paths),
+        *(source for source in sources if not isinstance(source, str | os.PathLike)),
+    ]
     if not inputs:
         raise InputError("No observations were given. Name a file, a folder, a glob or a URL.")
-    return open_inputs(inputs, settings)
+    opened = open_inputs(inputs, settings, compute)
+    for reader in opened.readers:
+        if isinstance(reader.table, LazyTable):
+            frames.measure(reader, reader.table)
+    return opened
 
 
 def fingerprints(readers: Sequence[ObservationReader]) -> list[str]:
@@ -38,13 +43,13 @@ def fingerprints(readers: Sequence[ObservationReader]) -> list[str]:
 
 
 def require_analysable(reader: ObservationReader) -> None:
-    if reader.group_column is None:
+    if reader.group_column is None and not reader.layout.is_about_lines:
         role = "biological_sample_group" if reader.layout.measurements is None else "genotype"
         raise missing_column(reader.table, role, " to tell the controls from the mutants")
 
 
 def no_controls_error(readers: Sequence[ObservationReader], n_undated: int, rows: str) -> InputError:
-    reader, where = readers[0], describe_inputs(readers)
+    reader, where = first_about_mice(readers), describe_inputs(readers)
     if n_undated:
         return InputError(
             f"{where}: the mutants have dates, but no control has one. Fill in the dates, "
@@ -60,6 +65,10 @@ def no_controls_error(readers: Sequence[ObservationReader], n_undated: int, rows
         f"{where}: there are no controls ({rows}). Column {reader.table.columns[at]!r} holds "
         f"{listed or 'nothing'}. Add the control mice, or say which they are with --control-genotype."
     )
+
+
+def first_about_mice(readers: Sequence[ObservationReader]) -> ObservationReader:
+    return min(readers, key=lambda reader: reader.layout.is_about_lines)
 
 
 def describe_inputs(readers: Sequence[ObservationReader]) -> str:

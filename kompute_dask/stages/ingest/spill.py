@@ -1,26 +1,56 @@
 """What the scan saves for each portion, and reading a stretch of it back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from kompute_dask.stages.ingest.coded import Coded, parquet
+from kompute_dask.storage.schemas.series import GENE_NAMES
 from kompute_dask.storage.store import Store
 
 SPILL_GROUP_ROWS = 8192
-LINE_LABELS = ("phenotyping_center", "colony_id", "zygosity", "gene_symbol", "gene_accession_id")
+LINE_LABELS = (
+    *("phenotyping_center", "colony_id", "zygosity"),
+    *("gene_symbol", "gene_accession_id", "allele_symbol", "genotype"),
+)
+# Few of their combinations occur, so they are saved as one label, the `profile`.
+PROFILE_LABELS, PROFILE_CODES = ("colony_id", "zygosity", *GENE_NAMES), ("kind", "group", "sex", "is_named")
+_BETWEEN = "\x1f"  # which no tidy label holds
 
-# The used rows sorted by series; how many each series has; and the distinct `LINE_LABELS` of the mutants.
-Content = Literal["rows", "tally", "lines"]
+# The used rows sorted by series; how many each series, line and day has; and the rows about whole lines.
+Content = Literal["rows", "tally", "lines", "days", "breeding"]
 
 
 def spill_path(content: Content, portion: str) -> str:
     return f"work/scan/{content}/{portion}.parquet"
 
 
-def spilled_portions(paths: Iterable[str]) -> list[str]:
-    prefix, suffix = spill_path("tally", "*").split("*")
+def spilled_portions(paths: Iterable[str], content: Content = "tally") -> list[str]:
+    prefix, suffix = spill_path(content, "*").split("*")
     return sorted(path.removeprefix(prefix).removesuffix(suffix) for path in paths if path.startswith(prefix))
+
+
+def join_profiles(columns: Mapping[str, pa.Array]) -> pa.Array:
+    texts = [columns[name].cast(pa.string()) for name in PROFILE_LABELS]
+    texts += [columns[name].cast(pa.int8()).cast(pa.string()) for name in PROFILE_CODES]
+    return pc.binary_join_element_wise(*texts, _BETWEEN, null_handling="replace")
+
+
+def split_profiles(profiles: pa.Array) -> tuple[dict[str, pa.Array], dict[str, np.ndarray]]:
+    """Their labels, and their codes."""
+    fields = pc.split_pattern(profiles, _BETWEEN)
+    texts = {name: pc.list_element(fields, at) for at, name in enumerate((*PROFILE_LABELS, *PROFILE_CODES))}
+    labels = {name: pc.if_else(pc.equal(texts[name], ""), None, texts[name]) for name in PROFILE_LABELS}
+    codes = {name: texts[name].cast(pa.int8()).to_numpy() for name in PROFILE_CODES}
+    return labels, codes | {"is_named": codes["is_named"].astype(bool)}
+
+
+def spilled(columns: Mapping[str, Coded | pa.Array], n_rows: int) -> bytes:
+    groups = ((start, SPILL_GROUP_ROWS) for start in range(0, n_rows, SPILL_GROUP_ROWS))
+    return parquet(columns, groups, compression="lz4", write_statistics=False)
 
 
 class Stretch(NamedTuple):

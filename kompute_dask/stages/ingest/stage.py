@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import pyarrow.compute as pc
@@ -10,10 +11,13 @@ import pyarrow.compute as pc
 from kompute_dask.config.job import Job
 from kompute_dask.config.reading import ReadSettings, Selection
 from kompute_dask.engine import ActiveRun, Step, part_name
+from kompute_dask.errors import InputError
 from kompute_dask.readers.observations.reader import ObservationReader
-from kompute_dask.stages.ingest import SERIES_STEP, account, planning
+from kompute_dask.readers.tables.lazy import LazyTable
+from kompute_dask.stages.ingest import SERIES_STEP, account, frames, planning
 from kompute_dask.stages.ingest import sources as inputs
 from kompute_dask.stages.ingest.choice import MethodLists
+from kompute_dask.stages.ingest.copies import mark_copies
 from kompute_dask.stages.ingest.portions import cut_into_portions
 from kompute_dask.stages.ingest.scan import scan_unit
 from kompute_dask.storage.ledger import StepRecord
@@ -32,7 +36,7 @@ def ingest(
     for_analysis: bool = True,
     require: Callable[[SeriesCatalog], None] | None = None,
 ) -> SeriesCatalog:
-    """Write `series/`, `catalog/`, `curves/` and `conflicts/`, unless the run holds them already.
+    """Write `series/`, `catalog/`, `conflicts/` and any `curves/` or `breeding/`, unless the run has them.
 
     Parameters
     ----------
@@ -43,7 +47,7 @@ def ingest(
     """
     settings, selection = job.settings(ReadSettings), job.settings(Selection)
     lists = MethodLists.read(settings)
-    opened = inputs.open_sources(job.inputs, settings)
+    opened = inputs.open_sources(job.inputs, settings, partial(frames.compute, run))
     readers = opened.readers
     for reader in readers if for_analysis else ():
         inputs.require_analysable(reader)
@@ -52,9 +56,10 @@ def ingest(
     record = run.finished(SERIES_STEP, identity)
     with run.trial(sizing=True):
         if record is None:
+            copies = list(mark_copies(readers, prints))
             scan = _scan(run, readers, identity | {"inputs": prints})
             is_small = _rows(scan).read <= DRIVER_ROWS
-            units = planning.gather_units(run.store, scan, readers, selection, lists, is_small)
+            units = planning.gather_units(run.store, scan, readers, selection, lists, copies, is_small)
             record = run.execute(Step(SERIES_STEP, identity, units, consumes="scan-input"))
         catalog = SeriesCatalog.load(run.store, record.files)
         _require_controls(catalog, readers, _rows(record), dated=for_analysis)
@@ -67,7 +72,8 @@ def ingest(
         if require:
             require(catalog)
     files = {reader.table.name: digest for reader, digest in zip(readers, prints, strict=True)}
-    covariates = [readers[0].table.columns[at] for at in readers[0].layout.covariates]
+    first = inputs.first_about_mice(readers)
+    covariates = [first.table.columns[at] for at in first.layout.covariates]
     run.note(SERIES_STEP, files=files, reading=lines, warnings=warnings, covariates=covariates)
     return catalog
 
@@ -93,6 +99,8 @@ def _scan(run: ActiveRun, readers: Sequence[ObservationReader], identity: Mappin
     files = [reader.table.file for reader in readers]
     reads = [file.url for file in files if file and not file.has_credentials]
     units = [scan_unit(part_name(index), portion, is_small) for index, portion in enumerate(portions)]
+    if partitions := [reader.table.digests for reader in readers if isinstance(reader.table, LazyTable)]:
+        identity = {**identity, "partitions": _digest([repr(partitions)])}
     return run.execute(Step("scan-input", identity, units, reads=reads))
 
 
@@ -101,6 +109,11 @@ def _require_controls(
 ) -> None:
     if not rows.used:
         raise planning.nothing_usable(inputs.describe_inputs(readers), rows)
+    if not len(catalog):
+        return
+    if dated and rows.set_aside.get("conflict", 0) > pc.sum(catalog.table["n_mutants"]).as_py() == 0:
+        where = inputs.describe_inputs(readers)
+        raise InputError(f"{where}: no mutant is left ({account.describe_rows(rows)}). {planning.REUSED_IDS}")
     n_dated, n_undated = (
         pc.sum(catalog.table[name]).as_py() for name in ("n_controls", "n_undated_controls")
     )

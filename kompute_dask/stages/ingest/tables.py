@@ -1,5 +1,6 @@
 """The files of one part: its series, their catalog, curves and conflicts."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ from kompute_dask.engine.plan import Content
 from kompute_dask.methods import method_for
 from kompute_dask.readers.observations.schema import CONTROL, MUTANT, Kind
 from kompute_dask.readers.tables.groups import group_rows
+from kompute_dask.stages.ingest.coded import parquet
 from kompute_dask.stages.ingest.courses import summary_names
 from kompute_dask.stages.ingest.portions import runs_within
 from kompute_dask.stages.ingest.rows import SeriesRows
 from kompute_dask.stages.ingest.time_axis import TIME_AXES
 from kompute_dask.stats.time_courses.summaries import SUMMARIES
+from kompute_dask.storage.schemas.schema import TableSchema
 from kompute_dask.storage.schemas.series import (
     CATALOG,
     CONFLICTS,
@@ -36,24 +39,29 @@ def files(
     path = f"{SERIES.name}/{name}.parquet"
     sizes = np.bincount(mice["series"], minlength=len(series))
     groups, places = _row_groups(sizes)
-    rows = SERIES.table(mice.arrays(SERIES.names) | {"series_id": series["series_id"].take(mice["series"])})
-    file_order = FILE_ORDER.table({name: mice[name] for name in FILE_ORDER.names})
     n_points = np.bincount(curves["series"], minlength=len(series))
     described = _describe(mice, series, n_points) | {"time_axis": pa.array(TIME_AXES).take(axes)}
     catalog = CATALOG.table(described | places | {"path": [path] * len(series)})
     contents: dict[str, Content] = {
-        path: [rows.slice(*group) for group in groups],
-        file_order_path(path): [file_order.slice(*group) for group in groups],
+        path: _encoded(SERIES, mice, series, groups),
+        file_order_path(path): _encoded(FILE_ORDER, mice, series, groups),
         f"{CATALOG.name}/{name}.parquet": catalog.filter(sizes > 0),
         f"{CONFLICTS.name}/{name}.parquet": _conflicts(conflicts, series),
     }
     if len(curves):
-        points = CURVES.table(
-            curves.arrays(CURVES.names) | {"series_id": series["series_id"].take(curves["series"])}
-        )
         lengths = n_points[n_points > 0]
-        contents[curves_path(path)] = list(map(points.slice, np.cumsum(lengths) - lengths, lengths))
+        courses = zip(np.cumsum(lengths) - lengths, lengths, strict=True)
+        contents[curves_path(path)] = _encoded(CURVES, curves, series, courses)
     return contents
+
+
+def _encoded(
+    schema: TableSchema, rows: SeriesRows, series: pa.Table, groups: Iterable[tuple[int, int]]
+) -> bytes:
+    ids = series["series_id"].to_numpy().astype(np.int32)
+    columns = rows.columns_of(schema, series_id=pa.array(ids.take(rows["series"])))
+    # Without Arrow's own schema, labels are read back as plain text.
+    return parquet(columns, groups, compression="zstd", store_schema=False, write_statistics=["series_id"])
 
 
 def _row_groups(sizes: np.ndarray) -> tuple[list[tuple[int, int]], dict[str, np.ndarray]]:
@@ -103,9 +111,7 @@ def _describe(mice: SeriesRows, series: pa.Table, n_points: np.ndarray) -> dict[
 
 
 def _conflicts(conflicts: SeriesRows, series: pa.Table) -> pa.Table:
-    columns = conflicts.arrays(CONFLICTS.names)
-    return CONFLICTS.table(
-        {name: series[name].take(conflicts["series"]) for name in SERIES_KEY}
-        | columns
-        | {"resolution": np.where(conflicts["is_averaged"], "averaged", "set_aside")}
-    )
+    given = {name: series[name].take(conflicts["series"]) for name in SERIES_KEY}
+    given["resolution"] = pa.array(np.where(conflicts["is_averaged"], "averaged", "set_aside"))
+    columns = conflicts.columns_of(CONFLICTS, **given)
+    return CONFLICTS.table({name: column.slice(0, len(conflicts)) for name, column in columns.items()})

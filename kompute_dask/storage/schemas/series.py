@@ -104,6 +104,34 @@ CURVES = TableSchema(
         Column("value", pa.float64(), "The measurement at that time"),
     ),
 )
+BREEDING = TableSchema(
+    "breeding",
+    "Viability and fertility as the input gives them: one row per line and verdict.",
+    (
+        *KEY_COLUMNS,
+        *NAME_COLUMNS,
+        Column("colony_id", _TEXT, "Colony of the line"),
+        Column("zygosity", _TEXT, "Zygosity that the verdict is about"),
+        *GENE_COLUMNS,
+        Column("assay", _TEXT, "`viability` or `fertility`"),
+        Column("sex", pa.int8(), "0 for females, 1 for males; null for both. The counts are of this sex"),
+        Column("breeding_strategy", _TEXT, "The cross, mother first, such as `HetXHet`; null if not given"),
+        Column("n_pups", pa.int32(), "Pups that were typed"),
+        Column("n_wildtypes", pa.int32(), "Wild types among them"),
+        Column("n_heterozygotes", pa.int32(), "Heterozygotes among them"),
+        Column("n_homozygotes", pa.int32(), "Homozygotes among them"),
+        Column("n_hemizygotes", pa.int32(), "Hemizygotes among them"),
+        Column(
+            "expected_share",
+            pa.float64(),
+            "Of homozygotes, by Mendel; null where the counts do not decide, as for a gene on the X",
+        ),
+        Column("call_method", _TEXT, "`curated` by the centre, or `computed` by the IMPC"),
+        Column(
+            "supplied_verdict", _TEXT, "`lethal`, `subviable`, `viable`, `infertile` or `fertile`, if given"
+        ),
+    ),
+)
 CONFLICTS = TableSchema(
     "conflicts",
     "Rows that give one mouse different data in one series.",
@@ -123,7 +151,7 @@ FILE_ORDER = TableSchema(
     "What depends on the order of the input, row for row with `series`.",
     (
         Column("position", pa.int64(), "Place of the mouse's first row; rises through the input"),
-        Column("first_value", pa.float64(), "The value in that row"),
+        Column("first_value", pa.float64(), "The value in that row; null if the mouse has no other"),
     ),
 )
 
@@ -177,14 +205,17 @@ class SeriesCatalog:
     """Every series of a run, in the order of its key and of the files."""
 
     table: pa.Table
+    breeding_parts: tuple[
+        str, ...
+    ] = ()  # the files of `breeding`, which the input may have instead of series
 
     @classmethod
     def load(cls, store: Store, files: Iterable[str]) -> "SeriesCatalog":
         """Open the catalog, given the paths that the ingest stage wrote."""
-        parts = sorted(path for path in files if path.startswith(f"{CATALOG.name}/"))
-        return cls(
-            pa.concat_tables([CATALOG.arrow.empty_table(), *(CATALOG.read(store, part) for part in parts)])
-        )
+        paths = sorted(files)
+        parts = (CATALOG.read(store, path) for path in paths if path.startswith(f"{CATALOG.name}/"))
+        breeding = tuple(path for path in paths if path.startswith(f"{BREEDING.name}/"))
+        return cls(pa.concat_tables([CATALOG.arrow.empty_table(), *parts]), breeding)
 
     def __len__(self) -> int:
         return self.table.num_rows

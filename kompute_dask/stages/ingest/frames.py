@@ -1,0 +1,42 @@
+"""A first pass over a Dask DataFrame, for what no single partition can tell."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from kompute_dask.config.reading import DateOrder, DecimalMark
+from kompute_dask.engine import ActiveRun
+from kompute_dask.readers.observations.reader import ObservationReader
+from kompute_dask.readers.tables.lazy import LazyTable, PartitionTable
+
+
+def compute(run: ActiveRun, tasks: Sequence[Any]) -> Sequence[Any]:
+    """On the run's cluster if it was given one, else by Dask's default."""
+    import dask
+
+    executor = run.executor
+    return dask.compute(*tasks, scheduler=None if executor.is_local else executor._cluster.client(len(tasks)))
+
+
+def frame_columns(reader: ObservationReader) -> list[int]:
+    metadata = reader.table.find("metadata")  # which gives the cross behind a count of pups
+    return sorted(reader.columns_read | ({metadata} if metadata is not None else set()))
+
+
+def measure(reader: ObservationReader, table: LazyTable) -> None:
+    """Note each partition's size and digest, and the whole's order of dates and decimal mark."""
+    alone = replace(reader, table=PartitionTable(table.columns, table.form, ()))
+    digests, orders, marks = zip(*table.map(partial(_measured, alone), frame_columns(reader)), strict=True)
+    table.digests = list(digests)
+    reader.date_orders = [order for order in orders[0] if all(order in other for other in orders)] or orders[
+        0
+    ]
+    table.settle_decimal_mark(reader.numeric_columns, next(filter(None, marks), None))
+
+
+def _measured(
+    reader: ObservationReader, partition: PartitionTable
+) -> tuple[tuple[int, int, int], list[DateOrder], DecimalMark | None]:
+    mark = partition.decimal_mark(reader.numeric_columns) if reader.numeric_columns else None
+    return partition.digest(), replace(reader, table=partition).survey_dates(), mark
