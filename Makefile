@@ -20,7 +20,8 @@ test: $(VENV)/.installed-test
 test-cluster: $(VENV)/.installed-test-deploy
 	$(BIN)/pytest tests/cluster -ra
 
-# The files of deploy/ against their schemas, and the demo from fresh installs. Needs git and a package index.
+# The files of deploy/ against their schemas, the demo after the image's steps, and the demo and the comparisons
+# with R on the lowest versions allowed. Needs git and a package index.
 test-deploy: $(VENV)/.installed-test-deploy
 	$(BIN)/pytest tests/deploy -ra
 

@@ -10,14 +10,17 @@ COPY kompute_dask /opt/kompute-dask/kompute_dask
 COPY jobs /opt/kompute-dask/jobs
 RUN pip install --no-cache-dir --no-deps /opt/kompute-dask && pip check
 
+# Workers load these kernels, whichever recent processor they get, and compile nothing.
+ENV NUMBA_CACHE_DIR=/opt/kompute-dask/kernels
+RUN kompute-dask compile --portable
+
 RUN useradd --uid 10001 --no-create-home --home-dir /tmp kompute
 USER 10001
 WORKDIR /tmp
 
-# Caches go to /tmp, the one folder that must be writable. A worker holds no results that it could
-# spill, so one that paused for lack of memory would never wake.
+# Other caches go to /tmp, the one folder that must be writable. A worker holds no results that it
+# could spill, so one that paused for lack of memory would never wake.
 ENV HOME=/tmp \
-    NUMBA_CACHE_DIR=/tmp/numba \
     OMP_NUM_THREADS=1 \
     OPENBLAS_NUM_THREADS=1 \
     PYTHONUNBUFFERED=1 \

@@ -67,8 +67,11 @@ def stage_function(stage: Stage) -> Callable[..., Any]:
             job = _job(stage.name, sources, settings, stage.groups, frames, cleanup)
             with start_job(job, given.get("client") or _holder(job)) as active:
                 perform_one(active, stage, job)
-            tables = [FinishedRun(active.stored()).table(name) for name in returned]
-        return tables[0] if len(tables) == 1 else namedtuple("Tables", returned)(*tables)
+            stored = active.stored()
+            # Its options can keep a stage from writing its first table.
+            names = list(filter(stored.has, stage.tables))[: stage.returned] or returned
+            tables = [FinishedRun(stored).table(name) for name in names]
+        return tables[0] if len(tables) == 1 else namedtuple("Tables", names)(*tables)
 
     function.__name__ = function.__qualname__ = stage.name
     function.__doc__ = (

@@ -1,9 +1,11 @@
 """Fixtures for every area. No test can reach AWS: keys are dummies and the endpoint is on loopback."""
 
+import io
 import logging
 import os
 import socket
 import uuid
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +26,11 @@ os.environ.update(
 )
 for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_ENDPOINT_URL_S3", "DASK_SCHEDULER_ADDRESS"):
     os.environ.pop(name, None)
+
+
+def pytest_itemcollected(item):
+    if "shared_data" in item.fixturenames:
+        item.add_marker("real_data")
 
 
 @pytest.fixture(scope="session")
@@ -74,15 +81,14 @@ class Outcome:
 @pytest.fixture(scope="session")
 def cli(client):
     """`cli("analyse", path, "--out", out)` runs a command in this process, on the shared cluster."""
-    from click.testing import CliRunner
-
     from kompute_dask.cli.main import execute
 
     def invoke(*arguments):
-        runner = CliRunner(env={"DASK_SCHEDULER_ADDRESS": client.scheduler.address})
-        with runner.isolation() as (stdout, stderr, _):
+        stdout, stderr = io.StringIO(), io.StringIO()
+        with pytest.MonkeyPatch.context() as patch, redirect_stdout(stdout), redirect_stderr(stderr):
+            patch.setenv("DASK_SCHEDULER_ADDRESS", client.scheduler.address)
             exit_code = execute([str(argument) for argument in arguments])
-            return Outcome(exit_code, stdout.getvalue().decode(), stderr.getvalue().decode())
+        return Outcome(exit_code, stdout.getvalue(), stderr.getvalue())
 
     return invoke
 

@@ -18,9 +18,17 @@ Parameters:
     Description: The folder in the bucket for the results, and the only one that tasks may change.
   Workers:
     Type: Number
-    Default: 8
+    Default: 6
     MinValue: 0
-    Description: Workers, each with one core and 4 GB of Spot capacity.
+    Description: Workers, each with one core and 4 GB of Spot capacity. An account's quota starts at 6 cores.
+  Key:
+    Type: String
+    Default: ""
+    AllowedPattern: "^$|^arn:[^:]+:kms:.+:key/.+"
+    Description: The ARN of your own KMS key, if one encrypts the bucket.
+
+Conditions:
+  HasKey: !Not [!Equals [!Ref Key, ""]]
 
 Resources:
   Network:
@@ -140,6 +148,22 @@ Resources:
               - Effect: Allow
                 Action: ["s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload"]
                 Resource: !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Out}/*
+  KeyPolicy:
+    Type: AWS::IAM::RolePolicy
+    Condition: HasKey
+    Properties:
+      RoleName: !Ref TaskRole
+      PolicyName: key
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # S3 calls KMS on the task's behalf, so the network needs no way to it.
+          - Effect: Allow
+            Action: ["kms:Decrypt", "kms:GenerateDataKey"]
+            Resource: !Ref Key
+            Condition:
+              StringEquals:
+                kms:ViaService: !Sub s3.${AWS::Region}.amazonaws.com
 
   SchedulerTask:
     Type: AWS::ECS::TaskDefinition

@@ -4,6 +4,7 @@ Usage: python launch.py CLUSTER.toml COMMAND [ARGUMENTS...]
 """
 
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,7 @@ import dask
 from dask_jobqueue import SLURMCluster
 from distributed import Security
 
-from kompute_dask.cli.main import main
+from kompute_dask.cli.main import execute, main
 
 MAKE_CERTIFICATES = Path(__file__).resolve().parents[1] / "tls" / "make-certificates.sh"
 # Idle jobs are kept for two minutes, which spares them the queue between stages.
@@ -31,8 +32,17 @@ def require_tls(folder: Path) -> None:
     dask.config.set({f"distributed.comm.{key}": value for key, value in settings.items()})
 
 
+def share_kernels() -> str:
+    """Compile here, for any of the nodes. Returns the line by which a job finds the kernels."""
+    cache = os.environ["NUMBA_CACHE_DIR"] = os.path.abspath(os.environ.get("NUMBA_CACHE_DIR") or ".kernels")
+    if status := execute(["compile", "--portable"]):
+        sys.exit(status)
+    return f"export NUMBA_CACHE_DIR={shlex.quote(cache)}"
+
+
 def launch(cluster_file: str) -> None:
     settings = tomllib.loads(Path(cluster_file).read_text())
+    settings["jobs"].setdefault("job_script_prologue", []).append(share_kernels())
     # The workers read their certificates from here, so it cannot be a node's own /tmp.
     with tempfile.TemporaryDirectory(prefix=".kompute-dask-", dir=Path.cwd()) as private:
         require_tls(Path(private, "tls"))

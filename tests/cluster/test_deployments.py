@@ -66,7 +66,6 @@ def test_the_slurm_launcher_starts_jobs_for_the_work_over_tls(bench, undisturbed
         (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
         (tmp_path / name).chmod(0o755)
     changes = {'# interface = "ib0"': 'interface = "lo"', "maximum_jobs = 64": "maximum_jobs = 2"}
-    changes["${TMPDIR:-/tmp}/numba-$(id -u)"] = "$NUMBA_CACHE_DIR"
     (tmp_path / "cluster.toml").write_text(changed((DEPLOY / "slurm/cluster.toml").read_text(), changes))
     out, inputs = Outputs(tmp_path / "out"), f"{undisturbed}/../release/observations"
     launch = [sys.executable, DEPLOY / "slurm/launch.py", tmp_path / "cluster.toml"]
@@ -74,5 +73,11 @@ def test_the_slurm_launcher_starts_jobs_for_the_work_over_tls(bench, undisturbed
     bench.start(command, {"HOME": str(tmp_path)}).ends_with(0)
     out.assert_same(undisturbed, RESAMPLE_TABLES)
     script = (tmp_path / "scripts").read_text()
-    for wanted in ("#SBATCH -t 02:00:00", f"tls://{LOOPBACK}:", "--tls-cert", "--lifetime 105m"):
+    for wanted in (
+        "#SBATCH -t 02:00:00",
+        f"tls://{LOOPBACK}:",
+        "--tls-cert",
+        "--lifetime 105m",
+        "export NUMBA_CACHE_DIR=/",
+    ):
         assert wanted in script

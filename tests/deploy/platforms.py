@@ -11,7 +11,7 @@ class _Template(yaml.SafeLoader):
     """Reads CloudFormation's `!Ref Name` and its like as their bare text."""
 
 
-_Template.add_multi_constructor("!", lambda loader, _, node: loader.construct_scalar(node))
+_Template.add_multi_constructor("!", lambda loader, _, node: node.value)
 
 
 def compose():
@@ -22,8 +22,8 @@ def kubernetes():
     return {item["kind"]: item for item in yaml.safe_load_all((DEPLOY / "kubernetes/job.yaml").read_text())}
 
 
-def aws():
-    return yaml.load((DEPLOY / "aws/stack.yaml").read_text(), _Template)["Resources"]
+def aws(section="Resources"):
+    return yaml.load((DEPLOY / "aws/stack.yaml").read_text(), _Template)[section]
 
 
 def pods():

@@ -1,18 +1,29 @@
-"""The demo from a wheel and from a git URL, each in a new environment. Needs a package index."""
+"""The demo from a wheel on the newest packages, and from a git URL on the oldest. Needs a package index."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 import pytest
+from packaging.version import Version
 
 from tests.cluster.processes import CHECKOUT
 from tests.cluster.testbed import UNSHARE, can_hide_folders
 
 UV = [sys.executable, "-m", "uv", "--quiet"]
 SOURCES = ("pyproject.toml", "README.md", ".gitignore")
+HERE = CHECKOUT / "tests/deploy"
+COMPARISONS_WITH_R = (
+    "analysis/test_references.py",
+    "exact/test_published.py",
+    "correlation/test_statistics.py",
+    "correlation/test_correlate.py",
+    "imputation/test_impute.py",
+)
 
 
 def call(*command, **options):
@@ -42,29 +53,36 @@ def wheel(source, tmp_path_factory):
 
 
 @pytest.fixture
-def venv(tmp_path_factory):
-    """New for each test, but always at one path, by which numba finds the kernels that it has compiled."""
-    folder = tmp_path_factory.getbasetemp() / "venv"
-    call(*UV, "venv", "--python", sys.executable, folder)
-    yield folder
-    shutil.rmtree(folder)
+def venv(tmp_path):
+    call(*UV, "venv", "--python", sys.executable, tmp_path / "venv")
+    yield tmp_path / "venv"
+    shutil.rmtree(tmp_path / "venv")
 
 
 def pip(venv, *arguments):
-    call(*UV, "pip", *arguments, "--python", venv)
+    return call(*UV, "pip", *arguments, "--python", venv)
 
 
-def assert_demo_runs(venv, folder, wrapper=()):
-    environment = {"PATH": f"{venv}/bin{os.pathsep}{os.defpath}", "HOME": str(venv.parent / "home")}
+def shell(venv, wrapper=(), **variables):
+    """Runs commands in that environment alone, in the folder that holds it."""
+    environment = {"PATH": f"{venv}/bin{os.pathsep}{os.defpath}", "HOME": venv.parent / "home", **variables}
+    return lambda *command: call(*wrapper, *command, cwd=venv.parent, env=environment)
 
-    def there(*command):
-        return call(*wrapper, *command, cwd=folder, env=environment)
 
+def assert_demo_runs(venv, there):
     assert there("python", "-c", "import kompute_dask; print(kompute_dask.__file__)").startswith(str(venv))
-    there("kompute-dask", "simulate", "--out", "demo-output/release", "--workers", 1)
+    there("kompute-dask", "simulate", "--out", "demo-output/release")
     there("kompute-dask", "run", "--config", CHECKOUT / "jobs/demo.toml", "--workers", 1)
     assert there("kompute-dask", "status", "demo-output/run").endswith("Complete.\n")
-    assert "Sim1" in (folder / "demo-output/run/report.html").read_text()
+    assert "Sim1" in (venv.parent / "demo-output/run/report.html").read_text()
+
+
+def read_only(folder):
+    if can_hide_folders():
+        return [*UNSHARE, "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"', folder]
+    if os.geteuid() == 0:
+        pytest.skip("only a mount keeps root from writing, and that needs user namespaces")
+    return ["sh", "-c", 'chmod -R a-w "$0"; "$@"; ended=$?; chmod -R u+w "$0"; exit $ended', folder]
 
 
 def test_the_wheel_holds_every_file_of_the_package(source, wheel):
@@ -73,7 +91,7 @@ def test_the_wheel_holds_every_file_of_the_package(source, wheel):
     assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == files
 
 
-def test_the_wheel_runs_read_only_on_the_images_pinned_packages(wheel, venv, tmp_path):
+def test_after_the_images_steps_a_read_only_install_compiles_nothing(source, wheel, venv):
     pip(
         venv,
         "install",
@@ -85,17 +103,43 @@ def test_the_wheel_runs_read_only_on_the_images_pinned_packages(wheel, venv, tmp
         wheel,
     )
     pip(venv, "check")
-    (package,) = venv.glob("lib/*/site-packages/kompute_dask")
-    if can_hide_folders():
-        wrapper = [*UNSHARE, "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"', package]
-    elif os.geteuid() == 0:
-        pytest.skip("only a mount keeps root from writing, and that needs user namespaces")
-    else:
-        wrapper = ["sh", "-c", 'chmod -R a-w "$0"; "$@"; ended=$?; chmod -R u+w "$0"; exit $ended', package]
-    assert_demo_runs(venv, tmp_path, wrapper)
-    assert list(package.rglob("__pycache__")) == []
+    (step,) = re.findall(r"^RUN (kompute-dask compile.*)", (CHECKOUT / "deploy/Dockerfile").read_text(), re.M)
+    cache = venv / "kernels"
+    shell(venv, NUMBA_CACHE_DIR=cache)(*step.split())
+    texts = "".join(path.read_text() for path in source.glob("kompute_dask/**/*.py"))
+    declared = set(re.findall(r"^@kernel\ndef (\w+)", texts, re.M))
+    assert declared
+    assert declared - {path.name.partition("-")[0] for path in cache.glob("*/*/*")} == set()
+
+    assert_demo_runs(
+        venv, shell(venv, read_only(venv), NUMBA_CACHE_DIR=cache, PYTHONPATH=HERE / "compile_witness")
+    )
+    assert (venv.parent / "compiled.txt").read_text() == ""
 
 
-def test_a_git_url_installs_all_that_the_demo_needs(source, venv, tmp_path):
-    pip(venv, "install", f"git+{source.as_uri()}")
-    assert_demo_runs(venv, tmp_path)
+def test_the_lowest_versions_run_the_demo_under_the_rules_of_windows_and_agree_with_r(source, venv):
+    lowest = venv.parent / "lowest.txt"
+    wheels = ("--only-binary", ":all:")
+    pip(venv, "compile", source / "pyproject.toml", "--resolution", "lowest-direct", *wheels, "-o", lowest)
+    pip(venv, "install", "-r", lowest, f"git+{source.as_uri()}", "pytest", "hypothesis")
+    if sys.version_info < (3, 12):  # Later Pythons have no wheels of some.
+        pins = dict(re.findall(r"^([\w-]+)==(\S+)", lowest.read_text(), re.M))
+        needs = tomllib.loads((source / "pyproject.toml").read_text())["project"]["dependencies"]
+        floors = dict(re.match(r"([\w-]+).*>=([\d.]+)", need).groups() for need in needs)
+        assert {name: Version(pins[name]) for name in floors} == {n: Version(v) for n, v in floors.items()}
+
+    windows = {
+        "PYTHONPATH": HERE / "like_windows",
+        "PYTHONIOENCODING": "cp1252",
+        "PYTHONWARNDEFAULTENCODING": "1",
+    }
+    assert_demo_runs(venv, shell(venv, **windows))
+
+    data = os.environ.get("KOMPUTE_DASK_TEST_DATA", CHECKOUT.parent / "shared/data")
+    comparisons = [CHECKOUT / "tests" / name for name in COMPARISONS_WITH_R]
+    there = shell(venv, KOMPUTE_DASK_TEST_DATA=os.path.abspath(data), PYTHONDONTWRITEBYTECODE="1")
+    summary = there("pytest", "-q", "-p", "no:cacheprovider", "-m", "real_data", *comparisons).splitlines()[
+        -1
+    ]
+    if "passed" not in summary:
+        pytest.skip("the demo ran, but the comparisons need the real test data")

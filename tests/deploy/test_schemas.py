@@ -60,6 +60,15 @@ def test_the_aws_stack_passes_cfn_lint():
     assert cfnlint.api.lint(template.replace("DesiredCount", "DesiredCuont"))
 
 
+def test_the_aws_stack_fits_a_new_accounts_quota_and_may_use_a_key():
+    resources, workers = aws(), aws("Parameters")["Workers"]["Default"]
+    assert workers * int(resources["WorkerTask"]["Properties"]["Cpu"]) / 1024 <= 6
+    policy = resources["KeyPolicy"]["Properties"]
+    (rights,) = policy["PolicyDocument"]["Statement"]
+    assert (policy["RoleName"], rights["Resource"]) == ("TaskRole", "Key")
+    assert set(rights["Action"]) == {"kms:Decrypt", "kms:GenerateDataKey"}
+
+
 def test_compose_publishes_only_the_store_and_only_on_loopback():
     content = compose()
     ports = {name: service["ports"] for name, service in content["services"].items() if "ports" in service}

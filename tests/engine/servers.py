@@ -21,20 +21,21 @@ class WebHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_HEAD(self):
-        self.answer(self.server.head_faults.pop(0) if self.server.head_faults else None)
+        self.answer(self.server.head_faults)
 
     def do_GET(self):
-        self.answer(self.server.faults.pop(0) if self.server.faults else None)
+        self.answer(self.server.faults)
 
-    def answer(self, fault):
+    def answer(self, faults):
         site = self.server
         site.requests.append(self.headers)
-        if isinstance(fault, bytes):
-            site.content = fault
         if self.path.startswith("/moved"):
             return self.send(302, {"Location": self.path.removeprefix("/moved")})
-        if isinstance(fault, int) or "absent" in self.path:
-            return self.send(fault or 404, {})
+        fault = faults.pop(0) if faults else None
+        if isinstance(fault, bytes):
+            site.content = fault
+        if isinstance(fault, int):
+            return self.send(fault, {})
         content = gzip.compress(site.content, mtime=0) if site.gzips else site.content
         headers = {"ETag": hashlib.md5(content).hexdigest()} | (
             {"Content-Encoding": "gzip"} if site.gzips else {}
@@ -47,15 +48,13 @@ class WebHandler(BaseHTTPRequestHandler):
         return self.send(206, headers, content[first : last + 1], fault)
 
     def send(self, status, headers, body=b"", fault=None):
+        length = len(body)
+        body = b"" if self.command == "HEAD" else body[: length // 2] if fault in ("drop", "stall") else body
+        self.server.sent += len(body)
         self.send_response(status)
-        for name, value in (headers | {"Content-Length": len(body)}).items():
+        for name, value in (headers | {"Content-Length": length, "Connection": "close"}).items():
             self.send_header(name, str(value))
         self.end_headers()
-        body = (
-            b"" if self.command == "HEAD" else body[: len(body) // 2] if fault in ("drop", "stall") else body
-        )
-        self.server.sent += len(body)
-        self.close_connection = True
         with contextlib.suppress(ConnectionError):
             step = len(body) // 10 + 1
             for start in range(0, len(body), step):

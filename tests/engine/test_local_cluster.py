@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+CHECKOUT = Path(__file__).parents[2]
 SCRIPT = """
 import time
 from pathlib import Path
@@ -34,17 +35,21 @@ main()
 """
 
 
+def ctrl_c(pid):
+    os.killpg(pid, signal.SIGINT)
+
+
 @pytest.mark.parametrize(
-    "stop",
-    [lambda pid: os.killpg(pid, signal.SIGINT), lambda pid: os.kill(pid, signal.SIGTERM)],
-    ids=["ctrl-c", "sigterm"],
+    ("stop", "path"),
+    [(ctrl_c, ""), (ctrl_c, "tests/deploy/like_windows"), (lambda pid: os.kill(pid, signal.SIGTERM), "")],
+    ids=["ctrl-c", "ctrl-c-without-masks", "sigterm"],
 )
-def test_a_script_without_a_main_guard_listens_on_loopback_and_stops_when_told(tmp_path, stop):
+def test_a_script_without_a_main_guard_listens_on_loopback_and_stops_when_told(tmp_path, stop, path):
     (tmp_path / "script.py").write_text(SCRIPT)
     arguments = ["linger", "--out", str(tmp_path / "my $out"), "--progress", "none"]
     with subprocess.Popen(
         [sys.executable, tmp_path / "script.py", *arguments],
-        env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])},
+        env=os.environ | {"PYTHONPATH": f"{CHECKOUT}{os.pathsep}{CHECKOUT / path}"},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,

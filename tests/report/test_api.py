@@ -6,6 +6,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import dask.dataframe as dd
 import pandas as pd
 import pytest
 
@@ -18,7 +19,8 @@ from tests.report.releases import CENTRE_AS_CODE, SCRIPT, drifting_series
 
 SCRIPT_WITHOUT_A_GUARD = """
 import kompute_dask as kd
-observations, _ = kd.simulate(n_centres=1, n_genes=3, n_controls=60, n_parameters=3, n_hearing=0)
+only_numbers = dict(n_parameters=3, n_hearing=0, n_time_series=0)
+observations, _ = kd.simulate(n_centres=1, n_genes=3, n_controls=60, **only_numbers)
 print(kd.correlate(observations, workers=1).shape)
 """
 
@@ -58,6 +60,16 @@ def test_a_run_without_a_folder_lasts_as_long_as_it_is_held(release, client, tmp
     del lazy
     gc.collect()
     assert not folder.exists()
+
+
+@pytest.mark.filterwarnings("ignore:Sending large graph")
+def test_dask_dataframes_give_the_tables_of_a_run(release, whole_run, client):
+    # A persisted one can be read only on its own cluster, which is therefore found without `client`.
+    results = kd.analyse(client.persist(dd.from_pandas(release, npartitions=3)))
+    pd.testing.assert_frame_equal(results, whole_run.results)
+    lazy = {name: whole_run.table(name, lazy=True) for name in ("results", "correlation.csv")}
+    imputed = kd.impute(lazy["results"], correlation=lazy["correlation.csv"], client=client)
+    pd.testing.assert_frame_equal(imputed, whole_run.imputed)
 
 
 def assert_lazy_tables_match(run):
