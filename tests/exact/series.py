@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from kompute_dask.stats.comparisons import NO_COLONY, Mice, plain_mice, real_lines
+from kompute_dask.stats.comparisons import FEMALE, MALE, NO_COLONY, Mice, plain_mice, real_lines
 from kompute_dask.stats.exact.analysis import analyse_categories, analyse_reference_ranges
 from kompute_dask.stats.resampling import effects, streams
 from kompute_dask.stats.resampling.structured import structured_lines
@@ -19,14 +19,25 @@ def mice(day, sex, value):
     )
 
 
+def line(females, males, day=None):
+    size = len(females) + len(males)
+    day = 100 + 7 * np.arange(size) if day is None else np.full(size, day)
+    return mice(day, [FEMALE] * len(females) + [MALE] * len(males), [*females, *males])
+
+
+def steady(values, size=2000):
+    value = np.random.default_rng(0).permutation(np.resize(values, size))
+    return mice(np.arange(size) // 5, np.arange(size) % 2, value)
+
+
 def lines_of(*lines):
     joined = Mice(*(np.concatenate(columns) for columns in zip(*lines, strict=True)))
     return real_lines(joined, np.cumsum([0, *(len(line.day) for line in lines)]))
 
 
-def analyse(is_categorical, controls, lines, min_mice=4, analyses=ALL):
+def analyse(is_categorical, controls, lines, min_mice=4, analyses=ALL, **options):
     method = analyse_categories if is_categorical else analyse_reference_ranges
-    return pd.DataFrame(method(controls, lines, min_mice=min_mice, alpha=1e-4, analyses=analyses))
+    return pd.DataFrame(method(controls, lines, min_mice=min_mice, alpha=1e-4, analyses=analyses, **options))
 
 
 def each_series(rows):

@@ -4,9 +4,9 @@ import pytest
 from scipy import stats
 
 from kompute_dask.stats.comparisons import FEMALE, MALE
-from kompute_dask.stats.outcomes import EffectSex, Status
+from kompute_dask.stats.outcomes import Direction, EffectSex, Status
 from kompute_dask.stats.resampling.structured import relabelled
-from tests.exact.series import analyse, lines_of, mice
+from tests.exact.series import analyse, line, lines_of, mice, steady
 
 both_methods = pytest.mark.parametrize("is_categorical", [True, False])
 
@@ -15,20 +15,6 @@ def drifting(random, size, is_categorical, days=400):
     day, sex = random.integers(0, days // 8, size) * 8, random.integers(0, 2, size)
     liability = random.normal(size=size) + np.sin(day / 40) + 0.5 * sex
     return mice(day, sex, np.digitize(liability, [0.5, 1.5, 3]) if is_categorical else liability.round(1))
-
-
-def line(females, males, day=None):
-    size = len(females) + len(males)
-    day = 100 + 7 * np.arange(size) if day is None else np.full(size, day)
-    return mice(day, [FEMALE] * len(females) + [MALE] * len(males), [*females, *males])
-
-
-def steady(values, size=2000):
-    return mice(
-        np.arange(size) // 5,
-        np.arange(size) % 2,
-        np.random.default_rng(0).permutation(np.resize(values, size)),
-    )
 
 
 @both_methods
@@ -72,11 +58,12 @@ def test_the_impc_figure_is_the_least_of_six_fisher_tests(seed):
     assert result.p_value == pytest.approx(min(1, 20 * female, 20 * male, 2.5 * both), rel=1e-9)
 
 
-def test_with_one_mutant_a_day_and_steady_controls_the_test_is_fishers():
-    controls = mice(np.arange(1000), np.zeros(1000), np.zeros(1000))
-    result = analyse(True, controls, lines_of(line([1, 1, 1, 0, 0, 0, 0], []))).iloc[0]
-    assert result.p_value == pytest.approx(result.standard_p, rel=0.02)
-    assert (result.estimate, result.se) == pytest.approx((3 / 7, np.sqrt(3 / 7 * 4 / 7 / 7)), rel=0.02)
+def test_with_unrelated_mutants_and_steady_controls_the_test_is_half_of_fishers():
+    """No table is more extreme, so the mid-p value halves the whole tail."""
+    controls = mice(np.zeros(1000), np.zeros(1000), np.zeros(1000))._replace(litter=np.arange(1000))
+    mutants = line([1, 1, 1, 1], [], day=0)._replace(litter=1000 + np.arange(4))
+    result = analyse(True, controls, lines_of(mutants)).iloc[0]
+    assert result.p_value == pytest.approx(result.standard_p / 2, rel=0.03)
 
 
 @both_methods
@@ -92,11 +79,11 @@ def test_a_line_does_not_depend_on_the_others(is_categorical):
 
 @both_methods
 def test_says_why_an_analysis_cannot_be_made(is_categorical):
-    lines = lines_of(line([], []), line([1] * 3, [1] * 3), line([], [1] * 4), line([1] * 4, [1] * 4))
+    lines = lines_of(line([], []), line([1] * 2, [1]), line([1] * 3, [1] * 4), line([1] * 4, [1] * 4))
     females = mice(range(9), [FEMALE] * 9, [0] * 9)
     result = analyse(is_categorical, females, lines)
     assert result.status.to_list() == [Status.TOO_FEW_MUTANTS] * 2 + [Status.TOO_FEW_CONTROLS, Status.OK]
-    assert result.n_mutants.to_list() == [0, 6, 4, 4]
+    assert result.n_mutants.to_list() == [0, 3, 7, 4]
     assert result.p_value.notna().to_list() == [False, False, False, True]
     assert result.iloc[3][["n_mutants", "n_controls", "effect_sex"]].to_list() == [4, 9, EffectSex.FEMALE]
     assert (analyse(is_categorical, females.take(slice(0)), lines).status == Status.NO_CONTROLS).all()
@@ -119,8 +106,9 @@ def test_nothing_is_found_where_all_mice_are_alike(is_categorical, size):
 @both_methods
 def test_no_p_value_is_zero(is_categorical):
     result = analyse(is_categorical, steady([0], 20_000), lines_of(line([1] * 250, [1] * 250))).iloc[0]
+    assert 0 < result.p_value < 1e-30
     if is_categorical:
-        assert 0 < result.p_value < 1e-100
+        assert result.p_value < 1e-100
         assert 0 < result.standard_p < 1e-100
     assert np.isfinite(result.z)
 
@@ -133,7 +121,10 @@ def test_names_the_sex_and_direction(is_categorical):
     assert result.effect_sex.to_list() == [EffectSex.FEMALE, EffectSex.MALE, EffectSex.BOTH]
     assert (result.p_value < 1e-6).all()
     assert (result.z > 0).all()
-    assert result.p_value[0] == pytest.approx(10 * result.female_p[0])
+    if is_categorical:
+        assert result.p_value[0] == pytest.approx(10 * result.female_p[0])
+    assert (result.direction == (Direction.ABNORMAL if is_categorical else Direction.INCREASED)).all()
+    assert result.interaction_p[0] < 0.01 < result.interaction_p[2]
     assert result.female_estimate[0] > 0.9 > 0.1 > abs(result.male_estimate[0])
 
 
@@ -171,3 +162,68 @@ def test_flags():
     assert result.flag_no_near_controls.to_list() == [0, 1, 0, 0]
     assert result.flag_one_mouse.to_list() == [0, 0, 1, 0]
     assert result.p_value[3] < result.p_value[0]
+
+
+def test_one_mouse_is_flagged_only_where_it_drives_the_result():
+    one_normal = analyse(True, steady([0, 0, 0, 1, 1]), lines_of(line([0] * 12, [0] * 11 + [1]))).iloc[0]
+    assert (one_normal.p_value < 0.01, one_normal.flag_one_mouse) == (True, 0)
+    lines = lines_of(line([200, 38], [38, 38]), line([200], [200, 200, 38]), line([38], [38, 38, 38]))
+    assert analyse(False, steady(np.linspace(0, 77, 2000)), lines).flag_one_mouse.to_list() == [1, 0, 0]
+
+
+@both_methods
+def test_min_mice_counts_both_sexes_and_drops_no_mutant(is_categorical):
+    controls = steady([0] * 299 + [1] if is_categorical else np.linspace(-1, 0.9, 300), 300)
+    result = analyse(is_categorical, controls, lines_of(line([1] * 3, [1] * 3), line([1] * 6, [1])))
+    assert result.n_mutants.to_list() == [6, 7]
+    assert (result.p_value < 1e-4).all()
+    assert result.male_p.notna().all()
+
+
+def test_the_impc_needs_two_mutants_of_a_sex_and_then_uses_every_mouse():
+    controls = steady([0] * 9 + [1], 200)
+    result = analyse(True, controls, lines_of(line([1], [1]), line([1, 1], []), line([1, 1], [0])))
+    assert (result.status == Status.TOO_FEW_MUTANTS).all()
+    assert "p_value" not in result
+    expected = [np.nan, *(stats.fisher_exact([[2, usual], [20, 180]]).pvalue for usual in (0, 1))]
+    assert result.standard_p.to_list() == pytest.approx(expected, nan_ok=True)
+    assert result.standard_male_p.notna().to_list() == [False, False, True]
+
+
+def test_a_wider_spread_is_called_without_a_direction():
+    controls = steady(stats.norm.ppf(np.linspace(0.001, 0.999, 2000)))
+    result = analyse(False, controls, lines_of(line([6, -6] * 4, [6, -6] * 4), line([6] * 7, [-6] * 7)))
+    assert (result.p_value < 1e-6).all()
+    assert (result.direction == Direction.ABNORMAL).all()
+    assert result.lower[0] < -2 < 2 < result.upper[0]
+
+
+@both_methods
+@pytest.mark.parametrize("seed", range(12))
+def test_each_row_tells_one_story(is_categorical, seed):
+    random = np.random.default_rng(seed)
+    controls = drifting(random, random.choice([8, 40, 150, 900]), is_categorical)
+    lines = []
+    for size in random.choice([1, 2, 3, 6, 14, 80], 150):
+        mutants = drifting(random, size, is_categorical, days=random.choice([8, 400]))
+        is_changed = random.random(size) < random.choice([0, 0.2, 1])
+        changed = random.integers(0, 4) if is_categorical else mutants.value + random.choice([-30, -1, 2, 30])
+        lines.append(mutants._replace(value=np.where(is_changed, changed, mutants.value)))
+    rows = analyse(is_categorical, controls, lines_of(*lines), min_mice=1)
+    lowest, highest = (0, 1) if is_categorical else (controls.value.min(), controls.value.max())
+    rows = rows[rows.status == Status.OK]
+    assert (rows.mutant_mean - rows.estimate).between(lowest - 1e-8, highest + 1e-8).all()
+    assert (rows.z.abs() + stats.norm.ppf(rows.average_p / 2)).abs().max() < 1e-6
+    assert (rows.z * rows.standardised_effect >= 0).all()
+    assert (rows.estimate.abs() < 5 * rows.se)[rows.p_value > 0.01].all()
+    for prefix, p in (("", "average_p"), ("female_", "female_p"), ("male_", "male_p")):
+        tested = rows.dropna(subset=p)
+        estimate, lower, upper = (tested[prefix + name] for name in ("estimate", "lower", "upper"))
+        assert estimate.between(lower, upper).all()
+        excludes_zero = (lower > 0) | (upper < 0)
+        assert (tested[p][excludes_zero] < 0.05).all()
+        assert excludes_zero[tested[p] < 0.05].all() or not is_categorical
+    for direction, sign in ((Direction.INCREASED, 1), (Direction.DECREASED, -1)):
+        for row in rows[rows.direction == direction].to_dict("records"):
+            prefix = {EffectSex.FEMALE: "female_", EffectSex.MALE: "male_"}.get(row["effect_sex"], "")
+            assert {np.sign(row[name]) for name in (f"{prefix}lower", f"{prefix}upper", "z")} == {sign}

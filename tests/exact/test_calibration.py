@@ -30,7 +30,7 @@ def check(series, is_categorical, repeats, empty_days):
     null = resampled(series, is_categorical, repeats, **settings)
     planted = resampled(series, is_categorical, repeats // 5, effect=1.5 if is_categorical else 3, **settings)
     assert len(null) > 10_000
-    assert (null.p_value < THRESHOLD).mean() <= 2 * THRESHOLD
+    assert (null.p_value < THRESHOLD).mean() <= 1.5 * THRESHOLD
     assert power_ratio(null, planted, THRESHOLD) >= 0.8
     assert (planted.p_value < THRESHOLD).mean() > 0.1
     return null
@@ -41,6 +41,8 @@ def check(series, is_categorical, repeats, empty_days):
 def test_simulated_resamples(simulated, kind, empty_days):
     null = check(simulated[kind], kind == "categorical", 20, empty_days)
     assert (null.standard_p < THRESHOLD).mean() > 2 * THRESHOLD
+    assert ((null.lower <= 0) & (null.upper >= 0)).mean() >= 0.95
+    assert (null.interaction_p < 0.01).mean() <= 0.02
 
 
 @pytest.mark.parametrize("empty_days", [False, True])
@@ -76,10 +78,8 @@ def test_harsh_drift_days_and_litters(is_categorical, drift, day_sd, mutant_days
 
         controls = litters(np.repeat(np.arange(0, 700, 7), 3), 3)
         starts = random.integers(0, 640, 200)
-        lines = [
-            litters(start + random.choice(60, mutant_days, replace=False), 12 // mutant_days)
-            for start in starts
-        ]
+        size = min(12 // mutant_days, 8)  # more than eight mice of a day are not one litter
+        lines = [litters(start + random.choice(60, mutant_days, replace=False), size) for start in starts]
         results.append(analyse(is_categorical, controls, lines_of(*lines)))
     null = pd.concat(results)
     assert (null.p_value < THRESHOLD).mean() <= 2 * THRESHOLD

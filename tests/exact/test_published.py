@@ -1,6 +1,7 @@
 import pandas as pd
 import pytest
 
+from kompute_dask.stats.outcomes import Direction
 from tests.exact.series import analyse, each_series
 
 KEY = ["parameter_stable_id", "colony_id", "zygosity"]
@@ -27,12 +28,13 @@ def hearing(portal):
     return analysed(portal[portal.parameter_stable_id.str.contains("_ABR_")], False, min_mice=1)
 
 
-def test_fisher_equals_r(shared_data):
+def test_fisher_equals_r_and_aff3_is_called(shared_data):
     rows = pd.read_parquet(shared_data / "observations/phenstat.parquet").query(
         "observation_type == 'categorical'"
     )
     expected = pd.read_csv(shared_data / "expected/fisher.csv", index_col=KEY)
     results = analysed(rows, True).loc[expected.index]
+    assert results.p_value["XRY_TRANSITIONAL_VERTEBRAE", "Aff3-line", "homozygote"] < 1e-4
     for column in expected.columns.drop("categories"):
         assert results[f"standard_{column}"].to_list() == pytest.approx(
             expected[column].to_list(), rel=1e-9, abs=0
@@ -49,6 +51,7 @@ def test_three_deaf_mice_are_called(hearing):
     assert (hearing.p_value < 1e-4).all()
     assert (hearing.z > 0).all()
     assert (hearing.estimate > 50).all()
+    assert (hearing.direction == Direction.INCREASED).all()
 
 
 def test_myo6_startle_response_is_called(portal):

@@ -1,155 +1,201 @@
-"""How likely an event is for a control on each mutant's day.
+"""What controls tested in a line's place would have shown, and how far chance could part the two."""
 
-The controls' rate may differ by sex, drift over time and vary from day to day.
-"""
-
-import math
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.compiled import inlined, inner_kernel, kernel
-from kompute_dask.stats.exact.tally import EXPECTED, MICE, OBSERVED, Tally, count_days
+from kompute_dask.stats.compiled import INDEX, kernel
+from kompute_dask.stats.exact import shares as variance
+from kompute_dask.stats.exact import tally, weights
+from kompute_dask.stats.exact.eligibility import BOTH, Booleans, Eligible
+from kompute_dask.stats.exact.layout import Layout
+from kompute_dask.stats.exact.shares import Groups
+from kompute_dask.stats.exact.weights import BETWEEN_SEXES, Work
 
-BANDWIDTHS = (np.inf, 256.0, 64.0, 16.0, 4.0)  # days over which a drifting rate may be averaged
-LITTER_CORRELATION = 0.2  # of littermates' liabilities, as measured on numeric parameters
-# A mutant's baseline: its chance of the event, the correlation of that with its day's other mutants, and how
-# many independent controls the chance is worth.
-RATE, CORRELATION, SUPPORT = range(3)
-_LEAST_DAY_CORRELATION, _MOST_DAY_CORRELATION = 1e-6, 0.9
-_BETTER = 1 - 1e-9  # a narrower bandwidth must gain more than rounding error
-_EARLIER, _LATER = range(2)
+_GAPS = np.arange(2500)  # days, beyond which nothing is left of either correlation
+_NEIGHBOUR_FADE, _DRIFT_FADE = np.exp(-_GAPS / variance.NEIGHBOUR_DAYS), np.exp(-_GAPS / weights.DRIFT_DAYS)
+
+
+class _Found(NamedTuple):
+    """By comparison."""
+
+    near: Floats  # x sex x sum, before the weights are matched
+    matched: Floats  # x sex x sum
+    own: Floats  # x sex
+    noise: Floats  # x (FEMALES, MALES, BETWEEN_SEXES)
+    shared: Floats
+    shares: Floats
+    scores: Floats  # by mutant
+
+
+class Baseline(NamedTuple):
+    """Comparison x (FEMALE, MALE, BOTH). Variances are in units of one control's."""
+
+    response: Floats  # the controls' weighted mean
+    value: Floats
+    variance: Floats  # of the mutants' mean less that
+    noise: Floats  # the part of it that more controls would remove
+    own: Floats  # of a single mutant, given its relatives
+    residual: Floats  # the part of that which it shares with no other
+    support: Floats  # the controls like the mutants in sex and covariates
+    shares: Floats  # comparison x (DRIFT, DAY, LITTER)
+    interaction_variance: Floats  # of the females' difference less the males'; by comparison
+
+
+def event_baseline(
+    mice: Eligible, layout: Layout, limits: Floats, wanted: Booleans, usual_shares: ArrayLike
+) -> Baseline:
+    """The event is a value at or beyond `limits`: comparison x sex x (low, high)."""
+    found = _find(mice, layout, limits, wanted, usual_shares)
+    mice_near, observed, expected = (found.near[..., k] for k in (tally.MICE, tally.RESPONSE, tally.FITTED))
+    fitted = found.matched[..., tally.RESPONSE] - observed + expected
+    # Neighbours scale the odds, so that a rare event's rate cannot be pushed below 0.
+    usual, observed, expected = (
+        np.clip(rate, 0, 1).round(12)
+        for rate in (fitted, observed + (1 - mice_near) * fitted, expected + (1 - mice_near) * fitted)
+    )
+    events, others = usual * observed * (1 - expected), (1 - usual) * (1 - observed) * expected
+    return _baseline(mice, layout, found, np.where(events + others > 0, events / (events + others), usual))
+
+
+def score_baseline(mice: Eligible, layout: Layout, usual_shares: ArrayLike) -> tuple[Baseline, Floats]:
+    """The response is a mouse's normal score among the controls of its sex. Also gives the mutants'."""
+    found = _find(mice, layout, np.empty((0, 2, 2)), np.full(mice.size, True), usual_shares)
+    return _baseline(mice, layout, found, found.matched[..., tally.RESPONSE]), found.scores
+
+
+def _baseline(mice: Eligible, layout: Layout, found: _Found, response: Floats) -> Baseline:
+    share = mice.n_mutants[:, :BOTH] / mice.n_mutants[:, BOTH:]
+
+    def of_means(matrix: Floats) -> Floats:
+        both = (share**2 * matrix[:, :BOTH]).sum(axis=1) + 2 * share.prod(axis=1) * matrix[:, BETWEEN_SEXES]
+        return np.column_stack([matrix[:, :BOTH], both])
+
+    leverage = (layout.target @ layout.inverse @ layout.target.mT)[:, [0, 1, 0], [0, 1, 1]]
+    # No weights can match covariates that only mutants have, and the leverage is then huge.
+    is_unmatched = (leverage[:, :BOTH] > 1.001 * found.noise[:, :BOTH]).any(axis=1, keepdims=True)
+    residual = 1 - found.shares.sum(axis=1, keepdims=True)
+    noise = residual * np.where(is_unmatched, leverage, found.noise)
+    total = noise + found.shared
+    total[:, :BOTH] += residual / np.maximum(mice.n_mutants[:, :BOTH], 1)
+    return Baseline(
+        response=mice.averaged(response),
+        value=mice.averaged(found.matched[..., tally.VALUE]),
+        variance=of_means(total),
+        noise=of_means(noise),
+        own=mice.averaged(found.own),
+        residual=residual,
+        support=1 / of_means(leverage),
+        shares=found.shares,
+        interaction_variance=total @ [1, 1, -2]
+        + (found.shares[:, [variance.LITTER]] / mice.n_mutants[:, :BOTH]).sum(axis=1),
+    )
+
+
+def _find(
+    mice: Eligible, layout: Layout, limits: Floats, wanted: Booleans, usual_shares: ArrayLike
+) -> _Found:
+    cells, levels, lines = layout.cells, layout.levels, mice.lines
+    shapes = [(mice.size, *shape) for shape in ((2, 4), (2, 4), (2,), (3,), (3,), (3,))]
+    found = _Found._make(map(np.zeros, [*shapes, (len(mice.line),)]))
+    found.shares[:] = usual_shares
+    largest, days, families = mice.n_mutants.max(), len(cells.days), len(cells.litter_size)
+    work = Work(
+        dates=np.zeros((days + largest, weights.DATE_COLUMNS)),
+        families=np.zeros((families + largest, weights.FAMILY_COLUMNS)),
+        cells=np.zeros((len(cells.size), 2)),
+        gaps=np.zeros((2, cells.design.shape[1])),
+        date_of_day=np.zeros(days, INDEX),
+        date_of_mutant=np.zeros(largest, INDEX),
+    )
+    chosen = np.flatnonzero(wanted)
+    # Real lines keep every control, and most can use the tally of the line before.
+    asked = np.hstack([mice.n_controls, limits.reshape(mice.size, -1)])[chosen]
+    keeps_all = np.diff(lines.left_out_start)[chosen] == 0
+    is_new = np.append(True, (asked[1:] != asked[:-1]).any(axis=1) | ~keeps_all[1:] | ~keeps_all[:-1])
+    _compare(
+        chosen,
+        is_new,
+        layout,
+        np.column_stack([lines.start, lines.left_out_start]),
+        np.ascontiguousarray(mice.n_controls),
+        np.ascontiguousarray(limits),
+        _places(mice, layout) if len(limits) == 0 else np.empty((0, 2), np.int64),
+        (tally.rank_powers(len(levels.cell)), _NEIGHBOUR_FADE[: len(_GAPS) * mice.is_dated], _DRIFT_FADE),
+        Groups(*(np.zeros((count, 3)) for count in (len(cells.unit_day), days, families))),
+        work,
+        found,
+    )
+    return found
+
+
+def _places(mice: Eligible, layout: Layout) -> Integers:
+    """For each mutant, the first level of its sex that is not below it, and the first above it."""
+    mutants, levels = mice.lines.mutants, layout.levels
+    places = np.zeros((len(mutants.day), 2), np.int64)
+    for sex in range(BOTH):
+        values, has_sex = levels.value[levels.sex == sex], mutants.sex == sex
+        for side, name in enumerate(("left", "right")):
+            places[has_sex, side] = np.sum(levels.sex < sex) + values.searchsorted(
+                mutants.value[has_sex], name
+            )
+    return places
 
 
 @kernel
-def fit_baselines(
+def _compare(
     chosen: Integers,
-    tally: Tally,
-    decay: Floats,
-    start: Integers,
-    sex: Integers,
-    nearest: Integers,
-    gap: Integers,
-    baseline: Floats,
+    is_new: Booleans,
+    layout: Layout,
+    starts: Integers,
+    n_controls: Integers,
+    limits: Floats,
+    places: Integers,
+    tables: tuple[Floats, Floats, Floats],
+    groups: Groups,
+    work: Work,
+    found: _Found,
 ) -> None:
-    """Fill the baseline of the chosen comparisons' mutants.
-
-    `nearest` numbers the controls' days just before and just after each mutant's, which are `gap` days away.
-    """
-    sums, by_sex = np.zeros((len(decay), 3)), np.zeros(2)
-    sides = np.zeros((2, len(decay), len(BANDWIDTHS), 3))
-    for i in chosen:
-        count_days(tally, i, sums, by_sex)
-        _sum_sides(sums, decay, sides)
-        band = _best_bandwidth(sums, sides)
-        correlation = _day_correlation(sums, sides, band)
-        controls, overall, allowance, day_size = _totals(sums)
-        design_effect = 1 + correlation * (day_size - 1)
-        for mouse in range(start[i], start[i + 1]):
-            observed, expected, mice = _around(sums, sides, band, nearest[mouse], gap[mouse])
-            observed += allowance * mice
-            rate = _adjusted(by_sex[sex[mouse]], observed, expected, mice, 1.0, 1.0)
-            baseline[mouse, SUPPORT] = min(mice + 1 / min(overall, 1 - overall), controls) / design_effect
-            # The day's own controls reveal some of its effect; nothing reveals a litter's.
-            strength, today = 1 / correlation - 1, nearest[mouse, _EARLIER] + 1
-            if today < nearest[mouse, _LATER] and sums[today, MICE] > 0:
-                found, size = sums[today, OBSERVED], sums[today, MICE]
-                usual = _adjusted(sums[today, EXPECTED] / size, observed, expected, mice, 1.0, 1.0)
-                rate = _adjusted(rate, found, usual * size, size, strength * usual, strength * (1 - usual))
-                strength += size
-            litter = _litter_correlation(rate)
-            baseline[mouse, RATE], baseline[mouse, CORRELATION] = rate, litter + (1 - litter) / (strength + 1)
-
-
-@inner_kernel
-def _sum_sides(sums: Floats, decay: Floats, sides: Floats) -> None:
-    """Side x day x bandwidth x sum: earlier and later days' sums, weighted by exp(−|Δt| / bandwidth)."""
-    before, after = sides[_EARLIER], sides[_LATER]
-    for day in range(1, len(sums)):
-        back = len(sums) - day
-        for band in range(len(BANDWIDTHS)):
+    """Without limits, the response is the normal score."""
+    cells, levels, mutants = layout.cells, layout.levels, layout.mutants
+    powers, neighbour_fade, drift_fade = tables
+    sums, response = np.zeros((len(cells.size), 4)), np.zeros(len(levels.value))
+    below, shares = np.zeros(len(response) + 1, np.int64), np.zeros(3)
+    for turn in range(len(chosen)):
+        i = chosen[turn]
+        first, end, kept = starts[i, 0], starts[i + 1, 0], n_controls[i]
+        if is_new[turn]:
+            left_out = layout.left_out[starts[i, 1] : starts[i + 1, 1]]
+            if len(limits):
+                tally.mark_events(levels, limits[i], response)
+            else:
+                tally.score_ranks(levels, left_out, kept, powers, below, response)
+            total = tally.sum_cells(cells, levels, left_out, kept, response, sums)
+            squares = total - tally.regress(cells.design, layout.inverse[i], sums, work.gaps[0])
+            usual, scale = found.shares[i], 1.0
+            if len(limits):
+                scale = variance.event_scale((total + 0.5) / (kept[BOTH] + 1), usual[0] + usual[1] + usual[2])
+            variance.sum_groups(cells, sums, groups)
+            # What is left of a perfect fit is rounding.
+            squares = squares if squares > 1e-6 * max(total, 1.0) else np.nan
             for k in range(3):
-                before[day, band, k] = decay[day, band] * (before[day - 1, band, k] + sums[day - 1, k])
-                after[back - 1, band, k] = decay[back, band] * (after[back, band, k] + sums[back, k])
-
-
-@inlined
-def _adjusted(
-    rate: float, observed: float, expected: float, mice: float, prior_events: float, prior_others: float
-) -> float:
-    """A rate whose odds are scaled by observed ÷ expected, with some mice added that do just as expected."""
-    events = rate * (prior_events + observed) * (prior_others + mice - expected)
-    others = (1 - rate) * (prior_others + mice - observed) * (prior_events + expected)
-    return events / (events + others)
-
-
-@inlined
-def _predicted(sums: Floats, sides: Floats, day: int, band: int) -> float:
-    """The rate of a day's controls, as the other days predict it."""
-    observed = sides[_EARLIER, day, band, OBSERVED] + sides[_LATER, day, band, OBSERVED]
-    expected = sides[_EARLIER, day, band, EXPECTED] + sides[_LATER, day, band, EXPECTED]
-    mice = sides[_EARLIER, day, band, MICE] + sides[_LATER, day, band, MICE]
-    return _adjusted(sums[day, EXPECTED] / sums[day, MICE], observed, expected, mice, 1.0, 1.0)
-
-
-@inner_kernel
-def _best_bandwidth(sums: Floats, sides: Floats) -> int:
-    """The bandwidth that predicts each day's events with the least squared error."""
-    best, least = 0, np.inf
-    for band in range(len(BANDWIDTHS)):
-        error = 0.0
-        for day in range(len(sums)):
-            size = sums[day, MICE]
-            if size > 0:
-                error += (sums[day, OBSERVED] - size * _predicted(sums, sides, day, band)) ** 2 / size
-        if error < _BETTER * least:
-            best, least = band, error
-    return best
-
-
-@inner_kernel
-def _day_correlation(sums: Floats, sides: Floats, band: int) -> float:
-    """The correlation of two controls of one day, about its predicted rate."""
-    products = variances = 0.0
-    for day in range(len(sums)):
-        found, size = sums[day, OBSERVED], sums[day, MICE]
-        if size > 1:
-            rate = _predicted(sums, sides, day, band)
-            squares = found * (1 - rate) ** 2 + (size - found) * rate**2
-            products += (found - size * rate) ** 2 - squares
-            variances += size * (size - 1) * rate * (1 - rate)
-    return min(max(products / variances if variances else 0.0, _LEAST_DAY_CORRELATION), _MOST_DAY_CORRELATION)
-
-
-@inner_kernel
-def _litter_correlation(rate: float) -> float:
-    """Close to the correlation of two events at this rate, when normal liabilities lie behind them."""
-    return 4 / math.pi * LITTER_CORRELATION * math.sqrt(rate * (1 - rate))
-
-
-@inner_kernel
-def _totals(sums: Floats) -> tuple[float, float, float, float]:
-    """The controls, their rate, the part of it that is the one extra event, and a control's day size."""
-    mice = observed = expected = squares = 0.0
-    for day in range(len(sums)):
-        mice += sums[day, MICE]
-        observed += sums[day, OBSERVED]
-        expected += sums[day, EXPECTED]
-        squares += sums[day, MICE] ** 2
-    return mice, expected / mice, (expected - observed) / mice, squares / mice
-
-
-@inner_kernel
-def _around(
-    sums: Floats, sides: Floats, band: int, nearest: Integers, gap: Integers
-) -> tuple[float, float, float]:
-    """The weighted sums of all days but a mutant's own, which need not have controls."""
-    observed = expected = mice = 0.0
-    for side in (_EARLIER, _LATER):
-        day = nearest[side]
-        if 0 <= day < len(sums):
-            weight = math.exp(-gap[side] / BANDWIDTHS[band])
-            observed += weight * (sums[day, OBSERVED] + sides[side, day, band, OBSERVED])
-            expected += weight * (sums[day, EXPECTED] + sides[side, day, band, EXPECTED])
-            mice += weight * (sums[day, MICE] + sides[side, day, band, MICE])
-    return observed, expected, mice
+                shares[k] = scale * usual[k]
+            variance.estimate_shares(groups, cells.days, neighbour_fade, squares, shares)
+        if not len(limits):
+            for mouse in range(first, end):
+                sex = mutants.sex[mouse]
+                twice_rank = below[places[mouse, 0]] + below[places[mouse, 1]] - (2 * kept[0] if sex else 0)
+                found.scores[mouse] = tally.normal_score(twice_rank + 1, 2 * kept[sex] + 2, powers)
+        dates = work.dates[: weights.merge_dates(cells.days, mutants.day[first:end], drift_fade, work)]
+        weights.weigh_relatives(cells, groups, mutants, first, end, shares, work, found.own[i])
+        weights.weigh_neighbours(dates, shares[variance.DRIFT])
+        weights.weigh_cells(cells, sums, work, found.near[i])
+        weights.match_design(cells.design, sums, layout.inverse[i], layout.target[i], work)
+        weights.subtract_controls(cells, sums, work, found.matched[i], found.noise[i])
+        weights.shared_variance(
+            dates, work.families[: len(groups.families) + end - first], shares, found.shared[i]
+        )
+        for k in range(3):
+            found.shares[i, k] = shares[k]

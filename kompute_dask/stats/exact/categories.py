@@ -1,61 +1,117 @@
-"""Categorical parameters."""
+"""Categorical parameters: do too many or too few mutants lie outside the controls' commonest category?"""
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
-from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.exact.eligibility import BOTH, Eligible, with_both
-from kompute_dask.stats.exact.events import Event, Findings, score_event
+from kompute_dask.stats.comparisons import Comparisons, Floats, Integers, Mice
+from kompute_dask.stats.exact.eligibility import BOTH, Eligible, owners, with_both
+from kompute_dask.stats.exact.events import Events, judge_events
+from kompute_dask.stats.exact.findings import Z_95, Columns, Look, Shift, finding_columns
 from kompute_dask.stats.exact.fisher import fisher_tests
+from kompute_dask.stats.exact.layout import lay_out
+from kompute_dask.stats.exact.shares import NOTHING_SHARED, USUAL_IN_CATEGORIES
+
+IMPC_LEAST_MUTANTS = 2  # of one sex
 
 
-def find_in_categories(mice: Eligible, calibrate: bool) -> tuple[Findings, Floats]:
-    """The findings, and the number of the category most in excess."""
-    mutants, controls = _tables(mice)
-    standard_p = fisher_tests(mutants, controls)
-    rows, usual = np.arange(mice.size), controls[:, BOTH].argmax(axis=1)
-    unusual = mice.n_mutants - mutants[rows, :, usual]
+def impc_category_p(controls: Mice, lines: Comparisons) -> Floats:
+    """Fisher's tests of every mouse, by FEMALE, MALE and BOTH; NaN where the IMPC makes none."""
+    mutant_counts, control_counts = _tables(controls, lines)
+    n_mutants = mutant_counts.sum(axis=2)
+    has_enough = n_mutants[:, :BOTH].max(axis=1, keepdims=True) >= IMPC_LEAST_MUTANTS
+    is_tested = has_enough & (n_mutants > 0) & (control_counts.sum(axis=2) > 0)
+    p = np.full(is_tested.shape, np.nan)
+    p[is_tested] = fisher_tests(mutant_counts[is_tested], control_counts[is_tested])
+    return p
+
+
+def category_columns(mice: Eligible, calibrate: bool) -> Columns:
+    mutants, controls = _tables(mice.controls, mice.lines)
+    controls = with_both(controls[:, :BOTH] * (mice.n_controls[:, :BOTH, None] > 0))
+    rows, size, usual = np.arange(mice.size), mice.n_mutants, controls[:, BOTH].argmax(axis=1)
+    mice, shares = (mice, USUAL_IN_CATEGORIES) if calibrate else (mice.as_one_batch(), NOTHING_SHARED)
+    layout, unusual = lay_out(mice), size - mutants[rows, :, usual]
+    events = judge_events(
+        mice, layout, _outside(usual), unusual, np.full(mice.size, True), shares, with_bounds=True
+    )
+    shift = _shift(events, unusual / size, size, 1 - controls[rows, :, usual] / mice.n_controls)
+    rests_on_one = np.where(shift.sign > 0, unusual, size - unusual) == 1
     category = _most_in_excess(mutants[:, BOTH], controls[:, BOTH])
     if not calibrate:
-        estimate = unusual / mice.n_mutants - (1 - controls[rows, :, usual] / mice.n_controls)
-        se = np.full_like(estimate, np.nan)
-        return Findings(standard_p, standard_p, np.copysign(1, estimate), unusual, estimate, se), category
+        shift = shift._replace(p=fisher_tests(mutants, controls))
+        looks = [Look(shift.p, rests_on_one)]
+    else:
+        # With several unusual categories, half of the error rate goes to an excess of each by itself.
+        others = np.count_nonzero(mutants[:, BOTH] + controls[:, BOTH], axis=1)[:, None] - 1
+        looks = [Look(shift.p * np.where(others > 1, 2, 1), rests_on_one)]
+        least = np.minimum(np.nanmin(looks[0].p, axis=1), 1)
+        for c in range(mutants.shape[2]):
+            wanted = (others[:, 0] > 1) & (usual != c) & (mutants[:, BOTH, c] > 0)
+            if wanted.any():
+                alone = judge_events(
+                    mice, layout, _outside(0 * usual + c), size - mutants[:, :, c], wanted, shares
+                )
+                looks.append(Look(2 * others * alone.deficit_p, mutants[:, :, c] == 1))
+                p = np.fmin.reduce(looks[-1].p, axis=1)
+                category[p < least], least = c, np.fmin(least, p)
+    return finding_columns(mice, shift, looks, has_direction=False) | {"category": category}
 
-    code, total = mice.lines.mutants.value, len(mice.controls.value)
-    order = np.argsort(mice.controls.value, stable=True)
-    start = np.searchsorted(mice.controls.value[order], np.arange(mutants.shape[2] + 1))
-    outside = np.stack(
-        [np.zeros_like(usual), start[usual], start[usual + 1], np.full_like(usual, total)], axis=1
+
+def _outside(category: Integers) -> Floats:
+    """The limits beyond which all other categories lie."""
+    return category[:, None, None] + np.tile([-1.0, 1.0], (2, 1))
+
+
+def _shift(events: Events, share: Floats, size: Integers, control_share: Floats) -> Shift:
+    estimate, rate = events.estimate, events.rate
+    sign = np.sign(estimate)
+    lower, upper = np.moveaxis(events.bounds, 2, 0) - rate
+    # A share of 0 or 1 can go no further, but the baseline still can.
+    reach = Z_95 * np.sqrt(rate * (1 - rate) * events.doubt)
+    lower = np.maximum(np.minimum(lower, estimate - reach * (sign <= 0)), -1)
+    upper = np.minimum(np.maximum(upper, estimate + reach * (sign >= 0)), 1)
+    towards_zero = np.select(
+        [sign > 0, sign < 0], [estimate - lower, upper - estimate], np.maximum(upper, -lower)
     )
-    scores = score_event(mice, Event(order, outside, code != usual[mice.line]), np.full(mice.size, True))
-    # With several unusual categories, half of the error rate goes to looking at each by itself.
-    others = np.count_nonzero(mutants[:, BOTH] + controls[:, BOTH], axis=1)[:, None] - 1
-    p = scores.two_sided_p * np.where(others > 1, 2, 1)
-    for c in range(mutants.shape[2]):
-        wanted = (others[:, 0] > 1) & (usual != c) & (mutants[:, BOTH, c] > 0)
-        if wanted.any():
-            inside = np.tile([start[c], start[c + 1], 0, 0], (mice.size, 1))
-            alone = 2 * others * score_event(mice, Event(order, inside, code == c), wanted).excess_p
-            is_better = alone < np.minimum(p, 1)
-            p, unusual = np.where(is_better, alone, p), np.where(is_better, mutants[:, :, c], unusual)
-            category[is_better[:, BOTH]] = c
-    direction = np.copysign(1, scores.excess_share)
-    return Findings(standard_p, p, direction, unusual, scores.excess_share, scores.se), category
+    # One more mutant, at the baseline rate, keeps the liability of a share of 0 or 1 finite.
+    shrunk = rate + (np.clip(rate + estimate, 0, 1) - rate) * size / (size + 1)
+    return Shift(
+        p=events.two_sided_p,
+        sign=sign,
+        estimate=estimate,
+        se=towards_zero / Z_95,
+        lower=lower,
+        upper=upper,
+        standardised=ndtri(shrunk) - ndtri(rate),
+        mutant_mean=share,
+        control_mean=control_share,
+        interaction_p=_interaction_p(events, estimate, size),
+    )
 
 
-def _tables(mice: Eligible) -> tuple[Integers, Integers]:
+def _interaction_p(events: Events, estimate: Floats, size: Integers) -> Floats:
+    """The score test, corrected for continuity, of one `estimate` for both sexes."""
+    common = np.clip(events.rate + estimate[:, BOTH:], 0, 1)
+    usual = events.rate * (1 - events.rate)
+    spread = np.maximum(common * (1 - common), usual)
+    shared = np.minimum(events.shared * np.sqrt(spread / usual), 1)
+    variance = spread * (1 + (size - 1) * shared) / size + usual * events.doubt
+    gap = np.abs(estimate[:, :BOTH] @ [1, -1]) - (0.5 / size[:, :BOTH]).sum(axis=1)
+    return 2 * ndtr(-np.maximum(gap, 0) / np.sqrt(variance[:, :BOTH].sum(axis=1)))
+
+
+def _tables(controls: Mice, lines: Comparisons) -> tuple[Integers, Integers]:
     """The mutants' and the controls' counts: comparison x (FEMALE, MALE, BOTH) x category."""
-    controls, mutants = mice.controls, mice.lines.mutants
-    categories = int(max(controls.value.max(), mutants.value.max())) + 1
+    categories = int(max(controls.value.max(initial=0), lines.mutants.value.max(initial=0))) + 1
 
-    def count(line: Integers | int, sex: Integers, value: Floats, size: int) -> Integers:
-        cell = (2 * line + sex) * categories + value.astype(np.int64)
-        return np.bincount(cell, minlength=2 * size * categories).reshape(size, 2, categories)
+    def count(sex: Integers, value: Floats, start: Integers) -> Integers:
+        cell = (2 * owners(start) + sex) * categories + value.astype(np.int64)
+        return np.bincount(cell, minlength=2 * (len(start) - 1) * categories).reshape(-1, 2, categories)
 
-    left_out = controls.take(mice.lines.left_out)
-    everyone = count(0, controls.sex, controls.value, 1) * (mice.n_controls[:, :BOTH, None] > 0)
-    return (
-        with_both(count(mice.line, mutants.sex, mutants.value, mice.size)),
-        with_both(everyone - count(mice.left_by, left_out.sex, left_out.value, mice.size)),
+    everyone = count(controls.sex, controls.value, np.array([0, len(controls.sex)]))
+    left_out = count(controls.sex[lines.left_out], controls.value[lines.left_out], lines.left_out_start)
+    return with_both(count(lines.mutants.sex, lines.mutants.value, lines.start)), with_both(
+        everyone - left_out
     )
 
 

@@ -5,7 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kompute_dask.stats.comparisons import FEMALE, MALE, Comparisons, Floats, Integers, Mice
+from kompute_dask.stats.comparisons import (
+    FEMALE,
+    MALE,
+    NO_COLONY,
+    Comparisons,
+    Floats,
+    Integers,
+    Mice,
+    plain_mice,
+)
 from kompute_dask.stats.outcomes import NEAR_DAYS, Status
 
 Booleans = NDArray[np.bool_]
@@ -22,6 +31,7 @@ class Eligible(NamedTuple):
     n_controls: Integers
     line: Integers  # the comparison of each mutant
     left_by: Integers  # the comparison of each entry of `lines.left_out`
+    is_dated: bool
 
     @property
     def size(self) -> int:
@@ -30,19 +40,46 @@ class Eligible(NamedTuple):
     def mutant_sums(self, values: Floats | Booleans) -> Floats:
         return sums_by_sex(self.line, self.lines.mutants.sex, self.size, values)
 
-    def left_out_sums(self, values: Floats | Booleans) -> Floats:
-        return sums_by_sex(self.left_by, self.controls.sex[self.lines.left_out], self.size, values)
+    def mutant_means(self, values: Floats | Booleans) -> Floats:
+        return self.mutant_sums(values) / self.n_mutants
+
+    def control_sums(self, values: Floats) -> Floats:
+        """Over the controls that each comparison keeps."""
+        sex, left_out = self.controls.sex, self.lines.left_out
+        everyone = np.bincount(sex, values, minlength=2) * (self.n_controls[:, :BOTH] > 0)
+        return with_both(everyone) - sums_by_sex(self.left_by, sex[left_out], self.size, values[left_out])
+
+    def averaged(self, by_sex: Floats) -> Floats:
+        """Each sex's figure, and their mean over the mutants."""
+        size = self.n_mutants[:, :BOTH]
+        return np.column_stack([by_sex, np.where(size > 0, size * by_sex, 0).sum(axis=1) / size.sum(axis=1)])
+
+    def as_one_batch(self) -> "Eligible":
+        """The same mice as Fisher's test sees them: without days, litters or covariates."""
+
+        def alike(mice: Mice) -> Mice:
+            return plain_mice(
+                0 * mice.day, mice.sex, mice.value, mice.weight, np.full(len(mice.day), NO_COLONY)
+            )
+
+        lines = self.lines._replace(mutants=alike(self.lines.mutants))
+        return self._replace(controls=alike(self.controls), lines=lines, is_dated=False)
 
     def lacks_near_controls(self) -> Booleans:
         """Whether most of a comparison's mutants have no control within NEAR_DAYS."""
-        day, total = self.lines.mutants.day, len(self.controls.day)
-        bounds = np.searchsorted(self.controls.day, [day - NEAR_DAYS, day + NEAR_DAYS + 1])
+        days, day = np.unique(self.lines.mutants.day, return_inverse=True)
+        bounds = np.searchsorted(self.controls.day, [days - NEAR_DAYS, days + NEAR_DAYS + 1])[:, day]
         near = np.zeros(len(day), np.int64)
         for sex in (FEMALE, MALE):
-            found = np.searchsorted(np.flatnonzero(self.controls.sex == sex), bounds)
-            near += (found[1] - found[0]) * (self.n_controls[self.line, sex] > 0)
-        left_out = np.searchsorted(self.left_by * total + self.lines.left_out, self.line * total + bounds)
-        return 2 * self.mutant_sums(near == left_out[1] - left_out[0])[:, BOTH] > self.n_mutants[:, BOTH]
+            first, end = np.append(0, np.cumsum(self.controls.sex == sex))[bounds]
+            near += (end - first) * (self.n_controls[self.line, sex] > 0)
+        # Only where so few are near can a comparison have left them all out.
+        few, total = near <= np.diff(self.lines.left_out_start)[self.line], len(self.controls.day)
+        first, end = np.searchsorted(
+            self.left_by * total + self.lines.left_out, self.line[few] * total + bounds[:, few]
+        )
+        near[few] -= end - first
+        return 2 * self.mutant_sums(near == 0)[:, BOTH] > self.n_mutants[:, BOTH]
 
 
 class MouseCounts(NamedTuple):
@@ -54,19 +91,20 @@ class MouseCounts(NamedTuple):
     n_mutant_days: Integers
 
 
-def eligible_mice(controls: Mice, comparisons: Comparisons, min_mice: int) -> tuple[MouseCounts, Eligible]:
-    """A sex is tested if it has `min_mice` of each genotype."""
+def eligible_mice(
+    controls: Mice, comparisons: Comparisons, min_mice: int, is_dated: bool
+) -> tuple[MouseCounts, Eligible]:
+    """The sexes that have both genotypes are tested, if together they have `min_mice` of each."""
     mutants, size = comparisons.mutants, len(comparisons.start) - 1
-    line, left_by = (
-        np.repeat(np.arange(size), np.diff(s)) for s in (comparisons.start, comparisons.left_out_start)
-    )
+    line, left_by = owners(comparisons.start), owners(comparisons.left_out_start)
     left_sex = controls.sex[comparisons.left_out]
     n_mutants = sums_by_sex(line, mutants.sex, size)[:, :BOTH]
     n_controls = np.bincount(controls.sex, minlength=2) - sums_by_sex(left_by, left_sex, size)[:, :BOTH]
-    tested = (n_mutants >= min_mice) & (n_controls >= min_mice)
-    is_ok = tested.any(axis=1)
+    tested = (n_mutants > 0) & (n_controls > 0)
+    is_ok = np.minimum((n_mutants * tested).sum(axis=1), (n_controls * tested).sum(axis=1)) >= min_mice
+    tested &= is_ok[:, None]
     status = np.select(
-        [is_ok, n_controls.sum(axis=1) == 0, (n_mutants < min_mice).all(axis=1)],
+        [is_ok, n_controls.sum(axis=1) == 0, n_mutants.sum(axis=1) < min_mice],
         [Status.OK, Status.NO_CONTROLS, Status.TOO_FEW_MUTANTS],
         Status.TOO_FEW_CONTROLS,
     )
@@ -84,7 +122,12 @@ def eligible_mice(controls: Mice, comparisons: Comparisons, min_mice: int) -> tu
         comparisons.left_out[still_left],
         np.searchsorted(left_by, numbers),
     )
-    return census, Eligible(controls, lines, census.n_mutants[is_ok], census.n_controls[is_ok], line, left_by)
+    sizes = census.n_mutants[is_ok], census.n_controls[is_ok]
+    return census, Eligible(controls, lines, *sizes, line, left_by, is_dated)
+
+
+def owners(start: Integers) -> Integers:
+    return np.repeat(np.arange(len(start) - 1), np.diff(start))
 
 
 def _distinct_days(line: Integers, day: Integers, size: int) -> Integers:

@@ -3,64 +3,66 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.exact.baseline import BANDWIDTHS, fit_baselines
+from kompute_dask.stats.exact.baseline import event_baseline
+from kompute_dask.stats.exact.counts import LOWER, UPPER, judge_counts
 from kompute_dask.stats.exact.eligibility import Booleans, Eligible
-from kompute_dask.stats.exact.tally import Tally
-from kompute_dask.stats.exact.urn import score_lines
+from kompute_dask.stats.exact.layout import Layout
 
 
-class Event(NamedTuple):
-    """Who has the event: of the controls, `order[a:b]` and `order[c:d]`, where `spans[i]` is a, b, c, d."""
+class Events(NamedTuple):
+    """Comparison x (FEMALE, MALE, BOTH). An untested sex or an unwanted comparison has NaN for p."""
 
-    order: Integers  # every control, once
-    spans: Integers
-    in_mutant: Booleans
-
-
-class Scores(NamedTuple):
-    """Comparison x (FEMALE, MALE, BOTH); NaN for an untested sex or an unwanted comparison."""
-
+    estimate: Floats  # the share of mutants with the event, less that of like controls
+    rate: Floats  # the controls' share, with one control added to each side
+    doubt: Floats  # the parts of the mean correlation of two mutants
+    shared: Floats
     excess_p: Floats
+    deficit_p: Floats
     two_sided_p: Floats
-    excess_share: Floats  # of mutants with the event, over what is expected
-    se: Floats
+    bounds: Floats  # x (lower, upper), of the mutants' rate
 
 
-def score_event(mice: Eligible, event: Event, wanted: Booleans) -> Scores:
-    controls, lines, mutants = mice.controls, mice.lines, mice.lines.mutants
-    days, position = np.unique(controls.day, return_inverse=True)
-    decay = np.exp(-np.diff(days, prepend=days[0])[:, None] / np.array(BANDWIDTHS))
-    cell, rank = 2 * position + controls.sex, np.empty_like(event.order)
-    rank[event.order] = np.arange(len(rank))
-    tally = Tally(
-        everyone=np.bincount(cell, minlength=2 * len(days)).astype(float),
-        cell=cell[event.order],
-        spans=event.spans,
-        left_out=rank[lines.left_out],
-        left_out_start=lines.left_out_start,
-        n_controls=mice.n_controls,
+def count_events(mice: Eligible, limits: Floats) -> Floats:
+    """The mutants at or beyond `limits`: comparison x sex x (low, high)."""
+    mutants = mice.lines.mutants
+    low, high = limits[mice.line, mutants.sex].T
+    return mice.mutant_sums((mutants.value <= low) | (mutants.value >= high))
+
+
+def judge_events(
+    mice: Eligible,
+    layout: Layout,
+    limits: Floats,
+    events: Floats | Integers,
+    wanted: Booleans,
+    usual_shares: ArrayLike,
+    *,
+    with_bounds: bool = False,
+) -> Events:
+    baseline, size = event_baseline(mice, layout, limits, wanted, usual_shares), mice.n_mutants
+    rate = (baseline.response * baseline.support + 1) / (baseline.support + 2)
+    # What the variance holds beyond the mutants' own and the controls' noise lies between pairs of mutants.
+    between = (baseline.variance - baseline.noise - baseline.own / size) * size / np.maximum(size - 1, 1)
+    doubt = baseline.noise / (baseline.own + 2 * baseline.noise)
+    shared = np.maximum(between, 0) / (baseline.own + baseline.noise)
+    within_day = 1 - baseline.residual / baseline.own
+    found = np.stack([size, events, rate, doubt, shared, within_day], axis=2, dtype=float)
+    answers = np.full((mice.size, 3, UPPER + 1 if with_bounds else LOWER), np.nan)
+    lines = mice.lines
+    judge_counts(np.flatnonzero(wanted), lines.start, lines.mutants.day, lines.mutants.sex, found, answers)
+    # The added controls can put a count on the other side of the rate, which is no evidence.
+    estimate = (events / size - baseline.response).round(9)
+    excess_p, deficit_p, two_sided_p = np.moveaxis(answers[..., :LOWER], 2, 0)
+    return Events(
+        estimate=estimate,
+        rate=rate,
+        doubt=doubt,
+        shared=shared,
+        excess_p=np.maximum(excess_p, estimate <= 0),
+        deficit_p=np.maximum(deficit_p, estimate >= 0),
+        two_sided_p=np.maximum(two_sided_p, estimate * (deficit_p - excess_p) <= 0),
+        bounds=answers[..., LOWER:],
     )
-    chosen = np.flatnonzero(wanted)
-    nearest = np.searchsorted(days, mutants.day[:, None] + np.arange(2))
-    nearest[:, 0] -= 1
-    gap = np.abs(days[np.clip(nearest, 0, len(days) - 1)] - mutants.day[:, None])
-    baseline = np.empty((len(mutants.day), 3))
-    fit_baselines(chosen, tally, decay, lines.start, mutants.sex, nearest, gap, baseline)
-    scores = np.full((len(Scores._fields), mice.size, 3), np.nan)
-    score_lines(
-        chosen, lines.start, mutants.day, mutants.sex, event.in_mutant, baseline, mice.n_controls, scores
-    )
-    return Scores(*scores)
-
-
-class Findings(NamedTuple):
-    """Comparison x (FEMALE, MALE, BOTH). Entries for an untested sex mean nothing."""
-
-    standard_p: Floats  # the IMPC's
-    p: Floats  # allows for every tail or category looked at, not yet for the sexes
-    direction: Floats  # 1 or −1
-    events: Floats | Integers  # mutants behind `p`
-    estimate: Floats
-    se: Floats

@@ -1,115 +1,132 @@
-"""Reference ranges: are too many mutants as extreme as the controls' outermost 2.5%?"""
+"""Reference ranges: do the mutants rank high or low among the controls, or too many beyond their range?"""
 
 import numpy as np
+from scipy.special import stdtr, stdtrit
 
-from kompute_dask.stats.comparisons import FEMALE, MALE, Floats, Integers
-from kompute_dask.stats.exact.eligibility import BOTH, Eligible
-from kompute_dask.stats.exact.events import Event, Findings, score_event
-from kompute_dask.stats.exact.fisher import fisher_tests
+from kompute_dask.stats.comparisons import FEMALE, MALE, Floats
+from kompute_dask.stats.exact.baseline import Baseline, score_baseline
+from kompute_dask.stats.exact.eligibility import BOTH, Booleans, Eligible
+from kompute_dask.stats.exact.events import count_events, judge_events
+from kompute_dask.stats.exact.findings import Z_95, Columns, Look, Shift, finding_columns, normal_score
+from kompute_dask.stats.exact.layout import Layout, lay_out
+from kompute_dask.stats.exact.shares import NOTHING_SHARED, USUAL_IN_NUMBERS
+from kompute_dask.stats.exact.tails import IMPC_LIMIT, Tail, impc_test
 
-# One control in this many lies beyond a limit. The first is the IMPC's. The second lets a few mutants far
-# outside the range, such as deaf ones, count for more than a few at its edge.
-LIMITS = (40, 400)
-
-
-class _Tail:
-    """One tail of one sex's controls, or of both sexes'. Values are negated for the high tail."""
-
-    def __init__(self, mice: Eligible, direction: int, sex: int) -> None:
-        controls, left_out = mice.controls, mice.lines.left_out
-        is_member = (controls.sex == sex) | (sex == BOTH)
-        members, values = np.flatnonzero(is_member), -direction * controls.value
-        self.order = members[np.argsort(values[members], stable=True)]  # outermost first
-        self.values = values[self.order]
-        self.mutant_values = -direction * mice.lines.mutants.value
-        self.controls = mice.n_controls[:, sex]
-        rank = np.zeros(len(values), np.int64)
-        rank[self.order] = np.arange(len(members))
-        self.left_by = mice.left_by[is_member[left_out]]
-        keys = np.sort(self.left_by * len(values) + rank[left_out[is_member[left_out]]])
-        self.left_rank = keys - self.left_by * len(values)
-
-    def limit(self, one_in: int) -> Floats:
-        """Each comparison's quantile, by linear interpolation, without sorting again for those left out."""
-        if len(self.values) == 0:
-            return np.full(len(self.controls), -np.inf)
-        last = np.maximum(self.controls - 1, 0)
-        whole, part = np.divmod(last, one_in)
-        outer, inner = self._remaining(whole), self._remaining(np.minimum(whole + 1, last))
-        return outer + (inner - outer) * part / one_in
-
-    def _remaining(self, place: Integers) -> Floats:
-        """The value in this place among the controls that each comparison keeps."""
-        earlier_left_out = np.arange(len(self.left_by)) - np.searchsorted(self.left_by, self.left_by)
-        is_passed = self.left_rank - earlier_left_out <= place[self.left_by]
-        return self.values[place + np.bincount(self.left_by[is_passed], minlength=len(place))]
-
-    def reach(self, limit: Floats) -> Integers:
-        """How much of `order` lies at or beyond each limit."""
-        return np.searchsorted(self.values, limit, side="right")
-
-    def controls_beyond(self, limit: Floats) -> Integers:
-        reach = self.reach(limit)
-        return reach - np.bincount(self.left_by[self.left_rank < reach[self.left_by]], minlength=len(reach))
+_LOW, _HIGH = -1, 1
+# Shares of the error rate, by tail and by the number of controls of whom one reaches the limit. The far limit
+# lets a few mutants well outside the range count for much, most of all where deafness puts them.
+LIMIT_SHARES = {(_LOW, IMPC_LIMIT): 0.05, (_HIGH, IMPC_LIMIT): 0.05, (_LOW, 400): 0.2, (_HIGH, 400): 0.45}
+SHIFT_SHARE = 1 - sum(LIMIT_SHARES.values())
+SHIFT_DF = 40  # allows for error in the shares of drift, day and litter
+_INVERSE_DF = np.linspace(1e-9, 1, 201)
+_T_95 = stdtrit(1 / _INVERSE_DF, 0.975)
 
 
-def find_in_ranges(mice: Eligible, calibrate: bool) -> Findings:
-    tails = {
-        direction: [_Tail(mice, direction, sex) for sex in (FEMALE, MALE, BOTH)] for direction in (-1, 1)
-    }
-    # Each look gives a p-value, a direction and the mutants behind it.
-    looks = np.array([_as_impc(mice, direction, tails[direction]) for direction in tails])
-    standard_p = looks[:, 0].min(axis=0)
+def range_columns(mice: Eligible, calibrate: bool) -> tuple[Columns, Floats]:
+    """The result, and the IMPC's p-values by FEMALE, MALE and BOTH."""
+    tails = {side: [Tail(mice, side, sex) for sex in (FEMALE, MALE, BOTH)] for side in (_LOW, _HIGH)}
+    tests = np.array([impc_test(mice, side, tails[side]) for side in tails])
+    impc_p, impc_sign, beyond = np.take_along_axis(tests, tests[:, :1].argmin(axis=0)[None], axis=0)[0]
+    mice, shares = (mice, USUAL_IN_NUMBERS) if calibrate else (mice.as_one_batch(), NOTHING_SHARED)
+    layout = lay_out(mice)
+    ranks, scores = score_baseline(mice, layout, shares)
+    moved = mice.mutant_means(scores) - ranks.response
     if calibrate:
-        looks = np.array([_calibrated(mice, d, tails[d], one_in) for d in tails for one_in in LIMITS])
-    p, direction, events = np.take_along_axis(looks, looks[:, :1].argmin(axis=0)[None], axis=0)[0]
-    estimate = _difference_of_means(mice)
-    return Findings(standard_p, len(looks) * p, direction, events, estimate, np.full_like(p, np.nan))
+        p, sign = _two_sided(moved, ranks.variance), np.sign(moved.round(9))
+        looks = [Look(p / SHIFT_SHARE, _rests_on_one_mouse(mice, scores, ranks, moved))]
+        looks += [_beyond_limit(mice, layout, ranks, side, tails[side], n) for side, n in LIMIT_SHARES]
+    else:
+        p, sign = np.minimum(2 * impc_p, 1), impc_sign
+        looks = [Look(p, beyond == 1)]
+    standard_p = np.where(mice.n_mutants > 0, impc_p, np.nan)
+    standard_p[:, BOTH] = np.nanmin(standard_p, axis=1)
+    shift = _shift(mice, ranks, scores, tails, p, sign)
+    return finding_columns(mice, shift, looks, has_direction=True), standard_p
 
 
-def _as_impc(mice: Eligible, direction: int, tails: list[_Tail]) -> tuple[Floats, Floats, Floats]:
-    """Fisher's test in each sex by its own limit, and in both by their pooled limit."""
-    mutants, controls = np.zeros((2, mice.size, 3), np.int64)
-    for sex, tail in enumerate(tails):
-        limit = tail.limit(LIMITS[0])
-        mutants[:, sex] = mice.mutant_sums(tail.mutant_values <= limit[mice.line])[:, sex]
-        controls[:, sex] = tail.controls_beyond(limit) * (mice.n_controls[:, sex] > 0)
-    has_one_sex = (mice.n_mutants == 0).any(axis=1)
-    for counts in (mutants, controls):
-        counts[has_one_sex, BOTH] = counts[has_one_sex, :BOTH].sum(axis=1)
-    p = fisher_tests(
-        np.stack([mutants, mice.n_mutants - mutants], axis=2),
-        np.stack([controls, mice.n_controls - controls], axis=2),
+def _two_sided(difference: Floats, variance: Floats) -> Floats:
+    return 2 * stdtr(SHIFT_DF, -np.abs(difference) / np.sqrt(variance))
+
+
+def _shift(
+    mice: Eligible, ranks: Baseline, scores: Floats, tails: dict[int, list[Tail]], p: Floats, sign: Floats
+) -> Shift:
+    """The effect in the parameter's units, against the controls weighted as their ranks were."""
+    # Neighbours of the other sex cannot move a baseline outside the range of the sex's own controls.
+    lowest, highest = (
+        np.column_stack([-side * tail.extreme() for tail in tails[side][:BOTH]]) for side in tails
     )
-    in_excess = mutants * mice.n_controls >= controls * mice.n_mutants
-    return p, np.where(in_excess, direction, -direction), mutants.astype(float)
+    means, mean_scores = mice.mutant_means(mice.lines.mutants.value), mice.mutant_means(scores)
+    estimate = mice.averaged(means[:, :BOTH] - np.clip(ranks.value[:, :BOTH], lowest, highest))
+    se, quantile = _errors(mice, ranks, means)
+    # The interval claims no more than the ranks support, and holds 0 unless they reject it.
+    z = np.maximum(normal_score(p) * sign * np.sign(estimate), 0)
+    se = np.maximum(se, np.abs(estimate) * np.minimum(Z_95 / z**2, (1 + 1e-9) / Z_95))
+    moved, spread = mean_scores - ranks.response, np.maximum(_own_variance(mice, scores, mean_scores), 1)
+    return Shift(
+        p=p,
+        sign=sign,
+        estimate=estimate,
+        se=se,
+        lower=estimate - quantile * se,
+        upper=estimate + quantile * se,
+        standardised=moved,
+        mutant_mean=means,
+        control_mean=mice.control_sums(mice.controls.value) / mice.n_controls,
+        interaction_p=_two_sided(
+            moved[:, FEMALE] - moved[:, MALE], spread[:, BOTH] * ranks.interaction_variance
+        ),
+    )
 
 
-def _calibrated(
-    mice: Eligible, direction: int, tails: list[_Tail], one_in: int
-) -> tuple[Floats, Floats, Floats]:
-    """An excess of mutants beyond the limit of their own sex."""
-    females, males = tails[FEMALE], tails[MALE]
-    limits = np.stack([females.limit(one_in), males.limit(one_in)])
-    first_male = np.full(mice.size, len(females.order))
-    spans = [
-        0 * first_male,
-        females.reach(limits[FEMALE]),
-        first_male,
-        first_male + males.reach(limits[MALE]),
-    ]
-    is_beyond = females.mutant_values <= limits[mice.lines.mutants.sex, mice.line]
-    event = Event(np.r_[females.order, males.order], np.stack(spans, axis=1), is_beyond)
-    events = mice.mutant_sums(is_beyond)
-    p = score_event(mice, event, wanted=events[:, BOTH] > 0).excess_p
-    return np.where(events > 0, p, 1.0), np.full_like(p, direction), events
+def _beyond_limit(
+    mice: Eligible, layout: Layout, ranks: Baseline, side: int, tails: list[Tail], one_in: int
+) -> Look:
+    """An excess of mutants at or beyond the limit of their own sex."""
+    limits = np.tile([-np.inf, np.inf], (mice.size, 2, 1))
+    for sex in (FEMALE, MALE):
+        limits[:, sex, int(side == _HIGH)] = -side * tails[sex].limit(one_in)
+    events = count_events(mice, limits)
+    wanted = events[:, BOTH] > (one_in == IMPC_LIMIT)  # one mouse at the near limit is never notable
+    p = judge_events(mice, layout, limits, events, wanted, ranks.shares).excess_p
+    return Look(p / LIMIT_SHARES[side, one_in], events == 1)
 
 
-def _difference_of_means(mice: Eligible) -> Floats:
-    """In each sex, and averaged over those tested."""
-    controls = mice.controls
-    totals = np.bincount(controls.sex, controls.value, minlength=2)
-    remaining = totals - mice.left_out_sums(controls.value[mice.lines.left_out])[:, :BOTH]
-    means = (mice.mutant_sums(mice.lines.mutants.value) / mice.n_mutants)[:, :BOTH]
-    by_sex = means - remaining / mice.n_controls[:, :BOTH]
-    return np.column_stack([by_sex, np.nanmean(by_sex, axis=1)])
+def _rests_on_one_mouse(mice: Eligible, scores: Floats, baseline: Baseline, shift: Floats) -> Booleans:
+    """Whether less than half of the shift is left without the mutant that adds most to it."""
+    sex = mice.lines.mutants.sex
+    excess = scores - baseline.response[mice.line, sex]
+    most = np.column_stack(
+        [
+            np.maximum.reduceat(
+                np.where((sex == tested) | (tested == BOTH), excess * np.sign(shift[mice.line, tested]), 0),
+                mice.lines.start[:-1],
+            )
+            for tested in (FEMALE, MALE, BOTH)
+        ]
+    )
+    return (most > np.abs(shift) * (mice.n_mutants + 1) / 2) | (mice.n_mutants == 1)
+
+
+def _own_variance(mice: Eligible, values: Floats, means: Floats) -> Floats:
+    """Of the mutants about the mean of their sex; 0 where there are too few."""
+    df = np.maximum(mice.n_mutants - 1, 0)
+    df[:, BOTH] = df[:, :BOTH].sum(axis=1)
+    return mice.mutant_sums((values - means[mice.line, mice.lines.mutants.sex]) ** 2) / np.maximum(df, 1)
+
+
+def _errors(mice: Eligible, baseline: Baseline, means: Floats) -> tuple[Floats, Floats]:
+    """The standard error in the parameter's units, and its multiple that reaches 95% (Satterthwaite)."""
+    values, size = mice.controls.value - np.median(mice.controls.value), mice.n_mutants[:, :BOTH]
+    squares = (mice.control_sums(values**2) - mice.control_sums(values) ** 2 / mice.n_controls)[:, :BOTH]
+    df = np.maximum(mice.n_controls - 1, 1)
+    variance = mice.averaged(np.maximum(squares, 0) / df[:, :BOTH])
+    usual = variance * baseline.variance
+    # Mutants that vary more than controls do bring their own variance, and its few degrees of freedom.
+    own = _own_variance(mice, mice.lines.mutants.value, means)[:, :BOTH] / size
+    extra = np.nan_to_num(np.maximum(own - (variance * baseline.own)[:, :BOTH] / size, 0))
+    doubt = np.where(extra > 0, own**2 / size, 0)
+    share = size / mice.n_mutants[:, BOTH:]
+    total = usual + np.column_stack([extra, (share**2 * extra).sum(axis=1)])
+    doubt = usual**2 / df + np.column_stack([doubt, (share**4 * doubt).sum(axis=1)])
+    return np.sqrt(total), np.interp(np.nan_to_num(doubt / total**2), _INVERSE_DF, _T_95)

@@ -1,53 +1,92 @@
-"""One comparison's controls, and their events, counted by day."""
+"""One comparison's controls, summed by cell. Their response is an event, or the normal score of a rank."""
 
-from typing import NamedTuple
+import numpy as np
 
 from kompute_dask.stats.comparisons import Floats, Integers
 from kompute_dask.stats.compiled import inner_kernel
+from kompute_dask.stats.exact.layout import Cells, Levels, Positions
 
-OBSERVED, EXPECTED, MICE = range(3)
+# Of a cell: its controls, and the sums of their responses, fitted responses and measured values.
+MICE, RESPONSE, FITTED, VALUE = range(4)
+
+# 4.91·(p^0.14 − (1 − p)^0.14) is close to Φ⁻¹(p), and needs only one table for any number of controls.
+_SCALE, _EXPONENT = 4.91, 0.14
 
 
-class Tally(NamedTuple):
-    """A control is named by its place in the event's order; its cell is 2 × its day's number + its sex."""
-
-    everyone: Floats  # controls in each cell
-    cell: Integers
-    spans: Integers
-    left_out: Integers
-    left_out_start: Integers
-    n_controls: Integers
+def rank_powers(controls: int) -> Floats:
+    return np.power(np.arange(2 * controls + 3), _EXPONENT, dtype=float)
 
 
 @inner_kernel
-def count_days(tally: Tally, i: int, sums: Floats, by_sex: Floats) -> None:
-    """Fill comparison i's day x (OBSERVED, EXPECTED, MICE), and the rates by sex behind EXPECTED."""
-    for day in range(len(sums)):
-        sums[day, OBSERVED] = 0.0
-    by_sex[0] = by_sex[1] = 0.0
-    a, b, c, d = tally.spans[i, 0], tally.spans[i, 1], tally.spans[i, 2], tally.spans[i, 3]
-    for first, end in ((a, b), (c, d)):
-        for control in range(first, end):
-            day, sex = divmod(tally.cell[control], 2)
-            if tally.n_controls[i, sex]:
-                sums[day, OBSERVED] += 1
-                by_sex[sex] += 1
-    left_out = tally.left_out[tally.left_out_start[i] : tally.left_out_start[i + 1]]
-    for control in left_out:
-        if a <= control < b or c <= control < d:
-            day, sex = divmod(tally.cell[control], 2)
-            sums[day, OBSERVED] -= 1
-            by_sex[sex] -= 1
+def mark_events(levels: Levels, limits: Floats, response: Floats) -> None:
+    """A level has the event if it is at or beyond either limit of its sex."""
+    for level in range(len(response)):
+        value, sex = levels.value[level], levels.sex[level]
+        response[level] = value <= limits[sex, 0] or value >= limits[sex, 1]
 
-    for sex in range(2):
-        # As in Fisher's test, the controls are allowed one event more than they had.
-        extra = 0.5 if tally.n_controls[i, 1 - sex] else 1.0
-        by_sex[sex] = (by_sex[sex] + extra) / (tally.n_controls[i, sex] + 2 * extra)
-    for day in range(len(sums)):
-        females = tally.everyone[2 * day] if tally.n_controls[i, 0] else 0.0
-        males = tally.everyone[2 * day + 1] if tally.n_controls[i, 1] else 0.0
-        sums[day, EXPECTED], sums[day, MICE] = females * by_sex[0] + males * by_sex[1], females + males
-    for control in left_out:
-        day, sex = divmod(tally.cell[control], 2)
-        sums[day, EXPECTED] -= by_sex[sex]
-        sums[day, MICE] -= 1
+
+@inner_kernel
+def score_ranks(
+    levels: Levels, left_out: Positions, kept: Integers, powers: Floats, below: Integers, response: Floats
+) -> None:
+    """Fill `below`, the controls kept before each level, and each level's score among those of its sex."""
+    for level in range(len(response)):
+        below[level + 1] = levels.start[level + 1] - levels.start[level]
+    for control in range(len(left_out)):
+        below[left_out[control, 1] + 1] -= 1
+    for level in range(len(response)):
+        sex = levels.sex[level]
+        below[level + 1] = below[level] + (below[level + 1] if kept[sex] else 0)
+        twice_rank = below[level] + below[level + 1] - (2 * kept[0] if sex else 0)
+        response[level] = normal_score(twice_rank, 2 * kept[sex], powers) if kept[sex] else 0.0
+
+
+@inner_kernel
+def normal_score(part: int, whole: int, powers: Floats) -> float:
+    return _SCALE * (powers[part] - powers[whole - part]) / powers[whole]
+
+
+@inner_kernel
+def sum_cells(
+    cells: Cells, levels: Levels, left_out: Positions, kept: Integers, response: Floats, sums: Floats
+) -> float:
+    """Fill cell x (MICE, RESPONSE, VALUE), and give the sum of the squared responses."""
+    for cell in range(len(sums)):
+        is_kept = kept[cells.sex[cell]] > 0
+        sums[cell, MICE], sums[cell, VALUE] = cells.size[cell] * is_kept, cells.total[cell] * is_kept
+        sums[cell, RESPONSE] = 0.0
+    squares = 0.0
+    for level in range(len(response)):
+        y = response[level]
+        if y != 0 and kept[levels.sex[level]]:
+            squares += y * y * (levels.start[level + 1] - levels.start[level])
+            for member in range(levels.start[level], levels.start[level + 1]):
+                sums[levels.cell[member], RESPONSE] += y
+    for control in range(len(left_out)):
+        cell, level = left_out[control, 0], left_out[control, 1]
+        sums[cell, MICE] -= 1
+        sums[cell, RESPONSE] -= response[level]
+        sums[cell, VALUE] -= levels.value[level]
+        squares -= response[level] ** 2
+    return squares
+
+
+@inner_kernel
+def regress(design: Floats, inverse: Floats, sums: Floats, products: Floats) -> float:
+    """Fill FITTED by least squares on sex and covariates, and give the sum of squares that they explain."""
+    for a in range(len(products)):
+        product = 0.0
+        for cell in range(len(sums)):
+            product += design[cell, a] * sums[cell, RESPONSE]
+        products[a] = product
+    explained = 0.0
+    for a in range(len(products)):
+        slope = 0.0
+        for b in range(len(products)):
+            slope += inverse[a, b] * products[b]
+        explained += slope * products[a]
+        for cell in range(len(sums)):
+            sums[cell, FITTED] = (sums[cell, FITTED] if a else 0.0) + slope * design[cell, a] * sums[
+                cell, MICE
+            ]
+    return explained

@@ -1,0 +1,94 @@
+"""What the tests of categories and of reference ranges both find, and its columns."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from kompute_dask.stats.comparisons import FEMALE, MALE, Floats
+from kompute_dask.stats.exact.eligibility import BOTH, Booleans, Eligible
+from kompute_dask.stats.outcomes import Direction, EffectSex
+from kompute_dask.stats.result_columns import CLEAR_IN_ONE_SEX, SHARES, SMALLEST_P
+
+Columns = dict[str, NDArray[Any]]
+
+Z_95 = float(ndtri(0.975))
+NOTABLE_P = 0.05  # above which there is no result for one mouse to drive
+
+
+class Look(NamedTuple):
+    """One way in which a line could differ. Comparison x (FEMALE, MALE, BOTH)."""
+
+    p: Floats  # divided by its share of the error rate; NaN where it was not worth testing
+    rests_on_one_mouse: Booleans
+
+
+class Shift(NamedTuple):
+    """The effect that is estimated. Comparison x (FEMALE, MALE, BOTH)."""
+
+    p: Floats
+    sign: Floats
+    estimate: Floats
+    se: Floats
+    lower: Floats
+    upper: Floats
+    standardised: Floats
+    mutant_mean: Floats
+    control_mean: Floats
+    interaction_p: Floats  # by comparison
+
+
+def normal_score(p: Floats) -> Floats:
+    return -ndtri(np.clip(p, SMALLEST_P, 1) / 2)
+
+
+def finding_columns(mice: Eligible, shift: Shift, looks: list[Look], has_direction: bool) -> Columns:
+    rows, is_tested = np.arange(mice.size), mice.n_mutants > 0
+    has_both_sexes = is_tested[:, FEMALE] & is_tested[:, MALE]
+    each_p = np.nan_to_num([look.p for look in looks], nan=np.inf)
+    p = np.where(is_tested, np.clip(each_p.min(axis=0), SMALLEST_P, 1), np.nan)
+    weighted = p / np.where(has_both_sexes[:, None], SHARES, (1, 1, np.nan))
+    best, effect_sex = np.nanargmin(weighted, axis=1), _effect_sex(p)
+    p_value = np.minimum(weighted[rows, best], 1)
+    is_one_mouse = np.array([look.rests_on_one_mouse for look in looks])
+    columns = {
+        "p_value": p_value,
+        "z": shift.sign[:, BOTH] * normal_score(shift.p[:, BOTH]) + 0.0,  # adding 0 turns −0 into 0
+        "standardised_effect": shift.standardised[:, BOTH],
+        "mutant_mean": shift.mutant_mean[:, BOTH],
+        "control_mean": shift.control_mean[:, BOTH],
+        "interaction_p": np.where(has_both_sexes, np.clip(shift.interaction_p, SMALLEST_P, 1), np.nan),
+        "effect_sex": effect_sex,
+        "direction": _direction(shift, effect_sex)
+        if has_direction
+        else np.full(mice.size, Direction.ABNORMAL),
+        "flag_one_mouse": is_one_mouse[each_p[:, rows, best].argmin(axis=0), rows, best]
+        & (p_value < NOTABLE_P),
+    }
+    shift = shift._replace(p=np.clip(shift.p, SMALLEST_P, 1))
+    for prefix, sex in (("", BOTH), ("female_", FEMALE), ("male_", MALE)):
+        for name in ("estimate", "se", "lower", "upper", "p"):
+            columns[prefix + name] = np.where(is_tested, getattr(shift, name), np.nan)[:, sex]
+    columns["average_p"] = columns.pop("p")
+    return columns
+
+
+def _effect_sex(p: Floats) -> NDArray[Any]:
+    """One sex, if the other is untested, or shows nothing clear and only weakens the evidence."""
+    alone = [
+        np.isnan(p[:, other])
+        | ((p[:, sex] < np.minimum(p[:, other], p[:, BOTH])) & (p[:, other] >= CLEAR_IN_ONE_SEX))
+        for sex, other in ((FEMALE, MALE), (MALE, FEMALE))
+    ]
+    return np.select(alone, [EffectSex.FEMALE, EffectSex.MALE], EffectSex.BOTH)
+
+
+def _direction(shift: Shift, effect_sex: NDArray[Any]) -> NDArray[Any]:
+    """A direction needs the interval where the effect lies, and `z`; no sex may clearly go the other way."""
+    sex = np.select([effect_sex == EffectSex.FEMALE, effect_sex == EffectSex.MALE], [FEMALE, MALE], BOTH)
+    rows, is_up, is_down = np.arange(len(sex)), shift.lower > 0, shift.upper < 0
+    sign = shift.sign[:, BOTH] * (shift.p[:, BOTH] < 1)
+    increased = is_up[rows, sex] & (sign > 0) & ~is_down.any(axis=1)
+    decreased = is_down[rows, sex] & (sign < 0) & ~is_up.any(axis=1)
+    return np.select([increased, decreased], [Direction.INCREASED, Direction.DECREASED], Direction.ABNORMAL)
