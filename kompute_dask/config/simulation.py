@@ -33,6 +33,10 @@ class SimulateSettings(Settings):
     one_sex_share: float = Field(0.2, ge=0, le=1, description="Share of planted effects that lie in one sex.")
     litter_size: float = Field(2.2, ge=1, description="Mean number of a line's mutants in one litter.")
     one_day_share: float = Field(0.01, ge=0, le=1, description="Share of lines that are tested on one day.")
+    repeat_share: float = Field(
+        0.1, ge=0, le=1, description="Share of genes that have further lines, at other centres."
+    )
+    viability: bool = Field(True, description="Write each colony's pup counts and fertility.")
     seed: int = Field(0, ge=0, description="Seed of the random numbers.")
 
     @model_validator(mode="after")

@@ -8,8 +8,11 @@ from kompute_dask.stats.simulation.design import Design
 
 
 def simulated_release(**settings):
-    """Observations and truth as DataFrames. Takes the fields of SimulateSettings."""
-    design = Design(**SimulateSettings(**settings).model_dump())
+    """The mice's observations and their truth as DataFrames. Takes the fields of SimulateSettings.
+
+    Each gene has one colony unless `repeat_share` is given.
+    """
+    design = Design(**SimulateSettings(**{"repeat_share": 0} | settings).model_dump())
     parts = [
         simulate_part(design, centre, procedure)
         for centre in range(design.n_centres)

@@ -11,7 +11,9 @@ CELL = ["phenotyping_center", "parameter_stable_id", "sex"]
 
 @pytest.fixture(scope="module")
 def release():
-    return simulated_release(n_centres=2, n_genes=300, n_controls=1500, n_parameters=12, effect_share=0.2)
+    return simulated_release(
+        n_centres=2, n_genes=300, n_controls=1500, n_parameters=12, effect_share=0.2, repeat_share=0.2
+    )
 
 
 @pytest.fixture(scope="module")
@@ -36,11 +38,8 @@ def test_the_seed_alone_decides_the_release():
 
 def test_truth_counts_the_mutants_that_were_measured(release):
     observations, truth = release
-    rows = observations.query(
-        "biological_sample_group == 'experimental' and observation_type != 'time_series'"
-        " and category != 'No data'"
-    )
-    counted = rows.groupby([*LINE, "sex"]).size().unstack(fill_value=0)
+    rows = observations.query("biological_sample_group == 'experimental' and category != 'No data'")
+    counted = rows.groupby([*LINE, "sex"]).external_sample_id.nunique().unstack(fill_value=0)
     stated = truth[truth.measured].set_index(LINE).sort_index()
     assert counted.index.equals(stated.index)
     assert (counted.to_numpy() == stated[["females_measured", "males_measured"]].to_numpy()).all()
@@ -95,9 +94,33 @@ def test_gene_effects_are_correlated_as_the_phenotypes_are(release, controls):
 
 
 def test_genes_skip_whole_procedures(release):
-    measured = release[1].groupby(["gene_symbol", "procedure_stable_id"]).measured.mean()
+    measured = release[1].groupby(["colony_id", "procedure_stable_id"]).measured.mean()
     assert measured.isin([0, 1]).mean() > 0.99
     assert (measured == 0).mean() == pytest.approx(0.2, abs=0.04)
+
+
+def test_some_genes_have_alike_colonies_at_several_centres(release):
+    genes = release[1].groupby("gene_symbol")
+    assert (genes.colony_id.nunique() > 1).mean() == pytest.approx(0.2, abs=0.06)
+    assert genes.colony_id.nunique().max() == 3
+    assert ((genes.colony_id.nunique() > 1) == (genes.phenotyping_center.nunique() > 1)).all()
+    assert (release[1].groupby(["gene_symbol", "parameter_stable_id"]).true_effect.nunique() == 1).all()
+
+
+def test_time_series_change_in_level_or_in_shape(release):
+    rows = release[0].query("observation_type == 'time_series'")
+    mouse = [*LINE, "sex", "external_sample_id"]
+    rows = rows.assign(swing=2 * np.sin(2 * np.pi * rows.discrete_point / 24))
+    rows["swing"] *= rows.data_point - rows.groupby(mouse).data_point.transform("mean")
+    mice = rows.groupby(mouse).agg(level=("data_point", "mean"), shape=("swing", "mean")).reset_index()
+    usual = mice.query("zygosity == 'wildtype'").groupby(CELL)[["level", "shape"]].mean()
+    mice = mice.join(usual.add_suffix("_usual"), on=CELL).merge(
+        release[1].query("true_sex == 'both'"), on=LINE
+    )
+    moved = (mice[["level", "shape"]] - mice[["level_usual", "shape_usual"]].to_numpy()).div(
+        mice.true_shift, axis=0
+    )
+    assert moved.groupby(mice.true_change).mean().to_numpy() == pytest.approx(np.eye(2), abs=0.12)
 
 
 def test_every_kind_of_row_is_there(release):

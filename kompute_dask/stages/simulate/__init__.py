@@ -7,8 +7,8 @@ STAGE = Stage(
     "simulate",
     revision=1,
     module=f"{__name__}.stage",
-    help="Write a synthetic release, with the truth beside it.",
+    help="Write a synthetic release, with invented diseases and the truth beside it.",
     settings=(SimulateSettings,),
-    tables=("observations", "truth"),
+    tables=("observations", "truth", "true_viability", "true_diseases", "knowledge"),
     returned=2,
 )

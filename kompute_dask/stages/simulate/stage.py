@@ -9,9 +9,12 @@ import pyarrow.parquet as pq
 from kompute_dask.config.job import Job
 from kompute_dask.config.simulation import SimulateSettings
 from kompute_dask.engine import ActiveRun, Output, Step, Unit, part_name
-from kompute_dask.stages.simulate.tables import simulate_part
+from kompute_dask.stages.simulate.knowledge import simulate_knowledge
+from kompute_dask.stages.simulate.line_rows import simulate_line_rows
+from kompute_dask.stages.simulate.tables import OBSERVATIONS, simulate_part
 from kompute_dask.stats.simulation.design import Design, Procedure, ProcedureKind
 from kompute_dask.stats.simulation.measurements import TIME_POINTS
+from kompute_dask.storage.schemas.simulation import TRUE_DISEASES, TRUE_VIABILITY
 from kompute_dask.storage.store import Store
 
 _MUTANTS_PER_GENE = 17
@@ -37,15 +40,23 @@ def perform(run: ActiveRun, job: Job) -> list[str]:
         )
         for index, place in enumerate(places)
     ]
+    for centre in range(design.n_centres if design.viability else 0):
+        name = part_name(len(units))
+        units.append(Unit(name, _write_line_rows, (design, centre, name), 0.1, on_driver=is_small))
+    units.append(Unit("knowledge", _write_knowledge, (design,), 0.1, on_driver=is_small))
     counts = run.execute(Step("simulate-release", {"settings": [settings]}, units)).counts
     return [
         f"Simulated {counts['rows']:,} observations: {run.out.locate('observations')}",
         f"Planted {counts['effects']:,} effects in measured lines: {run.out.locate('truth')}",
+        f"Planted {counts['disease_models']:,} models of invented diseases: {run.out.locate('knowledge')}",
     ]
 
 
 def _most_rows(design: Design, procedure: Procedure) -> float:
-    mice = design.n_controls + _MUTANTS_PER_GENE * design.n_genes / design.n_centres
+    mice = (
+        design.n_controls
+        + _MUTANTS_PER_GENE * design.n_genes * (1 + 1.5 * design.repeat_share) / design.n_centres
+    )
     return mice * (TIME_POINTS if procedure.kind is ProcedureKind.TIME_SERIES else procedure.size)
 
 
@@ -56,6 +67,20 @@ def _write_part(store: Store, design: Design, centre: int, procedure: Procedure,
         files={f"observations/{name}.parquet": _as_plain_text(observations), f"truth/{name}.parquet": truth},
         counts={"rows": observations.num_rows, "effects": effects},
     )
+
+
+def _write_line_rows(store: Store, design: Design, centre: int, name: str) -> Output:
+    rows, truth = simulate_line_rows(design, centre)
+    observations = _as_plain_text(pa.Table.from_pylist(rows, OBSERVATIONS))
+    files = {f"observations/{name}.parquet": observations, f"{TRUE_VIABILITY.name}/{name}.parquet": truth}
+    return Output(files, {"rows": len(rows)})
+
+
+def _write_knowledge(store: Store, design: Design) -> Output:
+    texts, truth = simulate_knowledge(design)
+    files = {f"knowledge/{name}": text.encode() for name, text in texts.items()}
+    counts = {"disease_models": truth["planted"].to_numpy().sum()}
+    return Output(files | {f"{TRUE_DISEASES.name}/{part_name(0)}.parquet": truth}, counts)
 
 
 def _as_plain_text(table: pa.Table) -> bytes:

@@ -1,5 +1,6 @@
 """A centre's mice: who they are, who their littermates are and when they are tested."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,16 +17,30 @@ _CONTROL_LITTER_SIZE = 3  # mean number of littermates that are tested
 _LINE_WEEKS = 20  # over which a line's litters arrive
 _SAME_DAY_SHARE = 0.45  # of mutant litters, tested on their week's day for controls
 _BOTH_ZYGOSITIES_SHARE = 0.2  # of genes
+_HETEROZYGOUS_SHARE = 0.3  # of genes
+_THIRD_COLONY_SHARE = 0.5  # of the genes that have a second
 _MICE_PER_SEX = {2: 0.01, 3: 0.02, 4: 0.03, 5: 0.04, 6: 0.08, 7: 0.52, 8: 0.25, 10: 0.05}
 
 
 class Lines(NamedTuple):
-    gene: Integers  # position in the centre's genes
+    colony: Integers  # position in the centre's colonies
     heterozygous: Integers
 
 
+class Colonies(NamedTuple):
+    gene: Integers  # number in the whole release
+    copy: Integers  # 0 for a gene's first colony; its others are at the next centres
+
+    def inherit(self, design: Design, of_centre: Callable[[int], np.ndarray]) -> np.ndarray:
+        """What each colony has from its gene. `of_centre` gives a row for each of `Design.genes_of`."""
+        place, home = np.divmod(self.gene, design.n_centres)
+        drawn = {centre: of_centre(centre) for centre in np.unique(home).tolist()}
+        start = dict(zip(drawn, np.cumsum([0, *map(len, drawn.values())]), strict=False))
+        return np.concatenate(list(drawn.values()))[place + [start[centre] for centre in home.tolist()]]
+
+
 class Cohort(NamedTuple):
-    genes: Integers  # numbers in the whole release
+    colonies: Colonies
     lines: Lines
     # The rest has one entry per mouse, controls first.
     line: Integers  # or CONTROL
@@ -39,15 +54,18 @@ class Cohort(NamedTuple):
 
 def draw_cohort(design: Design, centre: int) -> Cohort:
     random = design.random(Stream.COHORT, centre)
-    genes = np.arange(centre, design.n_genes, design.n_centres)
-    lines = _draw_lines(random, len(genes))
+    colonies = _draw_colonies(design, centre)
+    random.random(2 * len(design.genes_of(centre)))  # skip the numbers that `draw_zygosities` uses
+    both, heterozygous = colonies.inherit(design, lambda home: draw_zygosities(design, home)).T
+    second = np.flatnonzero(both)
+    lines = Lines(np.r_[np.arange(len(both)), second], np.r_[heterozygous, 1 - heterozygous[second]])
     weeks = min(design.n_controls // _CONTROLS_PER_WEEK, _LONGEST_STUDY_WEEKS)
     control_weekday = random.integers(0, 5, weeks)
 
     control_litter = _split_into_litters(random, np.zeros(design.n_controls, np.int64), _CONTROL_LITTER_SIZE)
     control_week = control_litter * weeks // (control_litter[-1] + 1)
     control_day = 7 * control_week + control_weekday[control_week]
-    line, sex, rank = _draw_mutants(random, len(lines.gene))
+    line, sex, rank = _draw_mutants(random, len(lines.colony))
     litter = _split_into_litters(random, line, design.litter_size)
     day = _mutant_days(random, line, litter, control_weekday, design.one_day_share)
 
@@ -56,7 +74,7 @@ def draw_cohort(design: Design, centre: int) -> Cohort:
     size = np.sqrt(LITTER_CORRELATION) * random.standard_normal(litter[-1] + 1)[litter]
     size += np.sqrt(1 - LITTER_CORRELATION) * random.standard_normal(len(litter))
     return Cohort(
-        genes=genes,
+        colonies=colonies,
         lines=lines,
         line=np.r_[np.full(design.n_controls, CONTROL), line],
         sex=sex,
@@ -68,10 +86,19 @@ def draw_cohort(design: Design, centre: int) -> Cohort:
     )
 
 
-def _draw_lines(random: np.random.Generator, genes: int) -> Lines:
-    both = np.flatnonzero(random.random(genes) < _BOTH_ZYGOSITIES_SHARE)
-    heterozygous = (random.random(genes) < 0.3).astype(np.int64)
-    return Lines(np.r_[np.arange(genes), both], np.r_[heterozygous, 1 - heterozygous[both]])
+def _draw_colonies(design: Design, centre: int) -> Colonies:
+    genes = [design.genes_of(centre)]
+    for copy, share in ((1, design.repeat_share), (2, design.repeat_share * _THIRD_COLONY_SHARE)):
+        home = (centre - copy) % design.n_centres
+        theirs = design.genes_of(home)
+        genes.append(theirs[design.random(Stream.REPEATS, home).random(len(theirs)) < share])
+    return Colonies(np.concatenate(genes), np.repeat(np.arange(len(genes)), list(map(len, genes))))
+
+
+def draw_zygosities(design: Design, centre: int) -> Integers:
+    """For each gene: whether both zygosities are tested, and whether its first line is heterozygous."""
+    chances = design.random(Stream.COHORT, centre).random((2, len(design.genes_of(centre))))
+    return (chances.T < (_BOTH_ZYGOSITIES_SHARE, _HETEROZYGOUS_SHARE)).astype(np.int64)
 
 
 def _draw_mutants(random: np.random.Generator, lines: int) -> tuple[Integers, Integers, Integers]:

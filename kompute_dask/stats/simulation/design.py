@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kompute_dask.stats.comparisons import Floats
+from kompute_dask.stats.comparisons import Floats, Integers
 
 COMMON_FACTORS = 3  # traits of a mouse, litter or gene that reach across procedures
 _MOST_PARAMETERS_IN_PROCEDURE = 12
@@ -29,6 +29,11 @@ class Stream(IntEnum):
     MOUSE_TRAITS = auto()
     LITTER_TRAITS = auto()
     GENE_TRAITS = auto()
+    REPEATS = auto()
+    SHAPES = auto()
+    FATES = auto()
+    PUPS = auto()
+    DISEASES = auto()
 
 
 class Procedure(NamedTuple):
@@ -56,11 +61,17 @@ class Design:
     one_sex_share: float
     litter_size: float
     one_day_share: float
+    repeat_share: float
+    viability: bool
     seed: int
 
     def random(self, stream: Stream, *place: int) -> np.random.Generator:
         """Random numbers that depend on the seed and the place alone, whichever task asks."""
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(stream, *place)))
+
+    def genes_of(self, centre: int) -> Integers:
+        """The genes whose first line is at this centre, by their numbers in the whole release."""
+        return np.arange(centre, self.n_genes, self.n_centres)
 
     def procedures(self) -> list[Procedure]:
         return [

@@ -22,6 +22,7 @@ from kompute_dask.stats.simulation.design import (
 # Shares of the controls' variance within a sex. The rest lies between the mice of one day.
 DRIFT_VARIANCE, STEP_VARIANCE, DAY_VARIANCE = 0.09, 0.09, 0.12
 TIME_POINTS = 24
+_USUAL_SWING = 2.0  # of a time series about its level, in standard deviations
 _TAIL_DF = 5
 _DAYS_BETWEEN_STEPS = 300
 _LOST_VALUE_SHARE = 0.01
@@ -30,10 +31,11 @@ _HEARING_MEAN_DB, _HEARING_SD_DB, _HEARING_STEP_DB = 35.0, 8.0, 5
 
 
 class Effects(NamedTuple):
-    """Gene x parameter."""
+    """Gene, or colony, x parameter."""
 
     size: Floats  # signed, in standard deviations; 0 for none
     sex: Integers  # EffectSex
+    is_shape: NDArray[np.bool_]  # a time series swings more or less, and keeps its level
 
 
 class Measurements(NamedTuple):
@@ -49,12 +51,17 @@ def measure(design: Design, centre: int, cohort: Cohort, procedure: Procedure) -
     random = design.random(Stream.VALUES, centre, *procedure.key)
     day = cohort.day + 7 * (sum(procedure.key) % 8)
     score = _null_scores(design, centre, cohort, parameters, day, random)
-    effects = _draw_effects(design, centre, len(cohort.genes), procedure, parameters)
-    values, sd = _in_own_units(
-        procedure.kind, parameters, score, _shifts(cohort, effects), cohort.sex, random
-    )
+    effects = colony_effects(design, cohort, procedure)
+    shift = _shifts(cohort, effects)
+    of_shape = shift * effects.is_shape[cohort.lines.colony[cohort.line]]
+    values, sd = _in_own_units(procedure.kind, parameters, score, shift - of_shape, cohort.sex, random)
+    if procedure.kind is ProcedureKind.TIME_SERIES:
+        shapes = design.random(Stream.SHAPES, centre, *procedure.key)
+        swing = _USUAL_SWING + _null_scores(design, centre, cohort, parameters, day, shapes) + of_shape
+        rhythm = np.sin(2 * np.pi * np.arange(TIME_POINTS) / TIME_POINTS)
+        values = np.round(values + sd * (swing * rhythm + random.normal(0, 0.5, (len(day), TIME_POINTS))), 3)
     values[random.random(values.shape) < _LOST_VALUE_SHARE] = np.nan
-    mouse = np.flatnonzero(_attends(design, centre, cohort, procedure))
+    mouse = np.flatnonzero(attends(design, centre, cohort, procedure))
     return Measurements(mouse, day[mouse], values[mouse], effects, sd)
 
 
@@ -104,27 +111,34 @@ def _standardised(columns: Floats) -> Floats:
     return (columns - columns.mean(axis=0)) / columns.std(axis=0)
 
 
-def _draw_effects(
-    design: Design, centre: int, genes: int, procedure: Procedure, parameters: Parameters
-) -> Effects:
+def colony_effects(design: Design, cohort: Cohort, procedure: Procedure) -> Effects:
+    """A gene has the same effects wherever it is tested."""
+    stacked = cohort.colonies.inherit(design, lambda home: np.dstack(_draw_effects(design, home, procedure)))
+    size, sex, is_shape = np.moveaxis(stacked, -1, 0)
+    return Effects(size, sex.astype(np.int64), is_shape.astype(bool))
+
+
+def _draw_effects(design: Design, centre: int, procedure: Procedure) -> Effects:
     """Plant effects where a gene's liability, correlated as the phenotypes are, is most extreme."""
     random = design.random(Stream.EFFECTS, centre, *procedure.key)
+    genes, parameters = len(design.genes_of(centre)), draw_parameters(design, procedure)
     liability = parameters.correlated(_traits(design, Stream.GENE_TRAITS, centre, genes), random)
-    share = 0 if procedure.kind is ProcedureKind.TIME_SERIES else design.effect_share
-    planted = np.abs(liability) > -ndtri(share / 2)
+    planted = np.abs(liability) > -ndtri(design.effect_share / 2)
     # A mutation makes abnormalities more common and hearing worse, not the reverse.
-    sign = np.sign(liability) if procedure.kind is ProcedureKind.NUMERIC else 1
+    sign = 1 if procedure.kind in (ProcedureKind.CATEGORICAL, ProcedureKind.HEARING) else np.sign(liability)
     one_sex = random.choice([EffectSex.FEMALE, EffectSex.MALE], genes)
     sex = np.where(random.random(genes) < design.one_sex_share, one_sex, EffectSex.BOTH)
-    return Effects(np.where(planted, sign * design.effect_size, 0.0), np.tile(sex[:, None], procedure.size))
+    is_shape = (random.random(planted.shape) < 0.5) & (procedure.kind is ProcedureKind.TIME_SERIES)
+    size = np.where(planted, sign * design.effect_size, 0.0)
+    return Effects(size, np.tile(sex[:, None], procedure.size), is_shape)
 
 
 def _shifts(cohort: Cohort, effects: Effects) -> Floats:
     """Mouse x parameter."""
-    gene = cohort.lines.gene[cohort.line]
+    colony = cohort.lines.colony[cohort.line]
     spared_by = np.where(cohort.sex == FEMALE, EffectSex.MALE, EffectSex.FEMALE)
-    affected = (cohort.line != CONTROL)[:, None] & (effects.sex[gene] != spared_by[:, None])
-    return effects.size[gene] * affected
+    affected = (cohort.line != CONTROL)[:, None] & (effects.sex[colony] != spared_by[:, None])
+    return effects.size[colony] * affected
 
 
 def _in_own_units(
@@ -149,21 +163,20 @@ def _in_own_units(
         steps = np.round(np.clip(decibels, 0, 100) / _HEARING_STEP_DB)
         return _HEARING_STEP_DB * steps, np.full(score.shape[1], _HEARING_SD_DB)
     total = skewed + shift + sex_effect + random.normal(0, 1, score.shape[1])  # the centre's own level
-    if kind is ProcedureKind.TIME_SERIES:
-        rhythm = np.sin(2 * np.pi * np.arange(TIME_POINTS) / TIME_POINTS)
-        total = total + rhythm + random.normal(0, 0.5, (len(total), TIME_POINTS))
     return np.round(parameters.mean + parameters.sd * total, 3), parameters.sd
 
 
-def _attends(design: Design, centre: int, cohort: Cohort, procedure: Procedure) -> NDArray[np.bool_]:
+def attends(design: Design, centre: int, cohort: Cohort, procedure: Procedure) -> NDArray[np.bool_]:
     random = design.random(Stream.ATTENDANCE, centre, *procedure.key)
-    gene_attends = random.random(len(cohort.genes)) >= design.missing_share
+    colony_attends = random.random(len(cohort.colonies.gene)) >= design.missing_share
     litter_attends = random.random(cohort.litter[-1] + 1) >= design.missing_share
-    attends = np.where(
-        cohort.line == CONTROL, litter_attends[cohort.litter], gene_attends[cohort.lines.gene[cohort.line]]
+    attending = np.where(
+        cohort.line == CONTROL,
+        litter_attends[cohort.litter],
+        colony_attends[cohort.lines.colony[cohort.line]],
     )
     return (
-        attends & (cohort.rank < _HEARING_MUTANTS_PER_SEX)
+        attending & (cohort.rank < _HEARING_MUTANTS_PER_SEX)
         if procedure.kind is ProcedureKind.HEARING
-        else attends
+        else attending
     )
