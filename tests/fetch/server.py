@@ -20,16 +20,18 @@ class FakeSolr(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/solr"
         self.documents = documents
+        self.pipeline = []  # the documents of that core
+        self.files = {}  # served under /files/
         self.requests = []
         self.row_cap = 100_000
         self.sorts = True
         self.fault = lambda number, parameters: None
 
-    def answer(self, parameters):
+    def answer(self, parameters, documents):
         def option(name, default):
             return type(default)(parameters.get(name, [default])[0])
 
-        matches = list(self.documents)
+        matches = list(documents)
         for text in parameters.get("fq", []):
             if not (parsed := FILTER.fullmatch(text)):
                 raise ValueError(f"Cannot parse {text}")
@@ -59,14 +61,19 @@ class Handler(BaseHTTPRequestHandler):
         parameters = parse_qs(address.query)
         self.server.requests.append(parameters)
         fault = self.server.fault(len(self.server.requests), parameters)
-        if address.path != "/solr/experiment/select":
+        cores = {
+            "/solr/experiment/select": self.server.documents,
+            "/solr/pipeline/select": self.server.pipeline,
+        }
+        file = self.server.files.get(address.path.removeprefix("/files/"))
+        if address.path not in cores and file is None:
             fault = 404
         elif len(self.path) > 8192:
             fault = 414
         if isinstance(fault, int):
             return self.send({"error": {"msg": "something is amiss", "code": fault}}, fault)
         try:
-            return self.send(self.server.answer(parameters), 200, fault)
+            return self.send(file or self.server.answer(parameters, cores[address.path]), 200, fault)
         except ValueError as error:
             return self.send({"error": {"msg": str(error), "code": 400}}, 400)
 
@@ -78,7 +85,8 @@ class Handler(BaseHTTPRequestHandler):
         if fault in ("partial", "empty"):
             reply["response"]["docs"] = []
             reply["responseHeader"]["partialResults"] = fault == "partial"
-        body = b"<html>Down for maintenance</html>" if fault == "html" else json.dumps(reply).encode()
+        body = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
+        body = b"<html>Down for maintenance</html>" if fault == "html" else body
         self.send_response(status)
         self.send_header("Content-Length", str(len(body)))
         if status == 429:

@@ -4,7 +4,7 @@ import uuid
 import pandas as pd
 import pytest
 
-from kompute_dask.stages.fetch import stage
+from kompute_dask.stages.fetch import observations as stage
 from kompute_dask.storage import retry
 from tests.fetch.server import serving
 from tests.simulate.releases import simulated_release
@@ -208,3 +208,38 @@ def test_analyse_gives_the_same_as_on_the_whole_release(cli, fetch, release, tmp
     fetched, whole = (pd.read_parquet(tmp_path / run / "results") for run in ("fetched", "whole"))
     assert (fetched.status == "ok").any()
     pd.testing.assert_frame_equal(fetched, whole)
+
+
+@pytest.mark.parametrize("genes", [(), ("--gene", "Sim1,Sim3")])
+def test_viability_and_time_series_come_whole(cli, fetch, server, tmp_path, genes):
+    cli(
+        "simulate",
+        "--n-centres",
+        2,
+        "--n-genes",
+        8,
+        "--n-controls",
+        24,
+        "--missing-share",
+        0,
+        "--out",
+        tmp_path / "all",
+    )
+    rows = pd.read_parquet(tmp_path / "all/observations")
+    rows = rows.assign(id=rows.index.astype(str), procedure_group=rows.procedure_stable_id.str[:-4])
+    is_course, is_line_level = rows.procedure_group == "SIM_SER01", rows.external_sample_id.isna()
+    rows = rows[(is_course & (rows.discrete_point < 2) & (rows.gene_symbol != "Sim3")) | is_line_level]
+    server.documents = documents_of(rows)
+    assert fetch("--procedure", "SIM_SER01", *genes).exit_code == 0
+    found = pd.read_parquet(tmp_path / "out/observations").set_index("id")
+    expected = rows[
+        rows.gene_symbol.eq("Sim1") if genes else rows.gene_symbol.notna() & rows.gene_symbol.ne("Sim3")
+    ]
+    columns = ["data_point", "discrete_point", "category", "text_value"]
+    assert expected[columns[:3]].notna().any().all()
+    assert genes or expected.text_value.notna().any()
+    pd.testing.assert_frame_equal(
+        found.dropna(subset="gene_symbol")[columns].sort_index(),
+        expected.set_index("id")[columns].sort_index(),
+        check_dtype=False,
+    )

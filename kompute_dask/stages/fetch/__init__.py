@@ -1,4 +1,4 @@
-"""Observations from the IMPC's Solr."""
+"""Observations from the IMPC's Solr, and what `diseases` needs to know."""
 
 from kompute_dask.config.fetch import FetchSettings
 from kompute_dask.config.reading import Selection
@@ -8,7 +8,7 @@ STAGE = Stage(
     "fetch",
     revision=1,
     module=f"{__name__}.stage",
-    help="Download mutants' observations from the IMPC's Solr, with their controls.",
+    help="Download observations from the IMPC's Solr, or the files that `diseases` needs.",
     settings=(Selection, FetchSettings),
-    tables=("observations",),
+    tables=("observations", "knowledge_files"),
 )

@@ -1,179 +1,20 @@
-"""`fetch`: the selected mutants and their series' controls, one parameter of one centre to a unit."""
-
-import difflib
-import hashlib
-import itertools
-import json
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-
-import pyarrow as pa
+"""`fetch`: observations, knowledge or both."""
 
 from kompute_dask.config.fetch import FetchSettings
 from kompute_dask.config.job import Job
 from kompute_dask.config.reading import Selection
-from kompute_dask.engine import ActiveRun, Output, RowCounts, Step, Unit, part_name
-from kompute_dask.errors import InputError, RunError
-from kompute_dask.readers.solr import UNIQUE_KEY, Document, Solr, any_of
-from kompute_dask.storage.store import Store
-
-CENTRE, PARAMETER = "phenotyping_center", "parameter_stable_id"
-# With the centre and the parameter, these make a series.
-SERIES_FIELDS = (
-    "pipeline_stable_id",
-    "procedure_stable_id",
-    "strain_accession_id",
-    "metadata_group",
-    "life_stage_name",
-)
-TEXT_FIELDS = (
-    *(UNIQUE_KEY, CENTRE, PARAMETER, *SERIES_FIELDS, "procedure_group", "procedure_name", "parameter_name"),
-    *("external_sample_id", "biological_sample_group", "colony_id", "zygosity", "sex"),
-    *("gene_symbol", "gene_accession_id", "allele_symbol", "allele_accession_id"),
-    *("date_of_experiment", "observation_type", "category"),
-)
-NUMBER_FIELDS = ("data_point", "discrete_point", "weight")
-
-# The fields in which each part of a selection is looked up.
-_NAMED_BY = {
-    "centre": (CENTRE,),
-    "procedure": ("procedure_stable_id", "procedure_group", "procedure_name"),
-    "parameter": (PARAMETER, "parameter_name"),
-    "gene": ("gene_symbol", "gene_accession_id"),
-}
-_MUTANTS, _CONTROLS = (any_of("biological_sample_group", [group]) for group in ("experimental", "control"))
-_VALUES_PER_FILTER = 40  # keeps a request within the 8 kB that servers allow
-_ROWS_PER_PART = 50_000
-_SECONDS_PER_ROW = 2e-4
-
-Query = tuple[str, ...]
+from kompute_dask.engine import ActiveRun
+from kompute_dask.errors import InputError
+from kompute_dask.stages.fetch.knowledge import fetch_knowledge
+from kompute_dask.stages.fetch.observations import fetch_observations
 
 
 def perform(run: ActiveRun, job: Job) -> list[str]:
     selection, settings = job.settings(Selection), job.settings(FetchSettings)
-    if not any(selection.model_dump().values()):
-        raise InputError("Say what to fetch, with --centre, --procedure, --parameter or --gene.")
-    solr = Solr(settings.solr_url, settings.page_size, settings.solr_timeout)
-    queries, rows = _find_mutants(solr, _queries(solr, selection))
-    if not rows:
-        raise InputError(f"No mutant at {solr.url} matches all of the selection. Leave a part of it out.")
-    for centre in {centre for centre, _ in rows}:
-        controls = solr.counts(PARAMETER, (_CONTROLS, any_of(CENTRE, [centre])))
-        rows.update(
-            {(centre, parameter): n for parameter, n in controls.items() if (centre, parameter) in rows}
-        )
-    # One request at a time, from this process, is all that a shared public server should be asked for.
-    units = [
-        Unit(
-            part_name(index),
-            _download,
-            (solr, *place, queries[place], part_name(index)),
-            seconds=_SECONDS_PER_ROW * rows[place],
-            on_driver=True,
-        )
-        for index, place in enumerate(sorted(rows))
-    ]
-    # The counts change with the release, so that a resumed download does not mix two.
-    release = hashlib.sha256(json.dumps(sorted(rows.items())).encode()).hexdigest()
-    identity = {"settings": [selection], "inputs": [{"url": solr.url, "counts_sha256": release}]}
-    counts = run.execute(Step("download-observations", identity, units)).counts
+    is_selected = any(selection.model_dump().values())
+    if not is_selected and not settings.knowledge:
+        raise InputError("Say what to fetch, with --centre, --procedure, --parameter, --gene or --knowledge.")
     return [
-        f"Fetched {counts['mutant_rows']:,} observations of mutants and {counts['control_rows']:,} of their "
-        f"controls: {run.out.locate('observations')}"
+        *(fetch_observations(run, selection, settings) if is_selected else []),
+        *(fetch_knowledge(run, settings) if settings.knowledge else []),
     ]
-
-
-def _queries(solr: Solr, selection: Selection) -> list[Query]:
-    """Queries whose matches together are the selected mutants."""
-    choices = [_filters(solr, part, names) for part, names in selection.model_dump().items() if names]
-    return [(_MUTANTS, *filters) for filters in itertools.product(*choices)]
-
-
-def _filters(solr: Solr, part: str, names: Sequence[str]) -> list[str]:
-    """Filters for the names as the server spells them, since Solr minds letter case."""
-    missing, filters = {name.casefold(): name for name in names}, []
-    known: dict[str, str] = {}
-    for field in _NAMED_BY[part]:
-        values = sorted(solr.counts(field, (_MUTANTS,)))
-        found = [value for value in values if value.casefold() in missing]
-        batches = range(0, len(found), _VALUES_PER_FILTER)
-        filters += [any_of(field, found[first : first + _VALUES_PER_FILTER]) for first in batches]
-        known |= {value.casefold(): value for value in values}
-        missing = {folded: name for folded, name in missing.items() if folded not in known}
-        if not missing:
-            return filters
-    folded, name = next(iter(missing.items()))
-    close = [known[match] for match in difflib.get_close_matches(folded, known)]
-    advice = f"Did you mean {' or '.join(close)}?" if close else "Check the spelling."
-    raise InputError(f"--{part}: {solr.url} has no mutants of the {part} {name!r}. {advice}")
-
-
-def _find_mutants(
-    solr: Solr, queries: Sequence[Query]
-) -> tuple[Mapping[tuple[str, str], list[Query]], Counter[tuple[str, str]]]:
-    """By centre and parameter, the queries that have matches there, and how many."""
-    matching, rows = defaultdict(list), Counter[tuple[str, str]]()
-    for query in queries:
-        for centre in solr.counts(CENTRE, query):
-            for parameter, count in solr.counts(PARAMETER, (*query, any_of(CENTRE, [centre]))).items():
-                matching[centre, parameter].append(query)
-                rows[centre, parameter] += count
-    return matching, rows
-
-
-def _download(
-    store: Store, solr: Solr, centre: str, parameter: str, queries: Sequence[Query], name: str
-) -> Iterator[Output]:
-    counts = Counter[str](mutant_rows=0, control_rows=0)
-    documents = _mutants_then_controls(
-        solr, (any_of(CENTRE, [centre]), any_of(PARAMETER, [parameter])), queries, counts
-    )
-    for piece in itertools.count():
-        if not (batch := list(itertools.islice(documents, _ROWS_PER_PART))):
-            break
-        yield Output(files={f"observations/{name}-{piece:03}.parquet": _as_table(batch)})
-    used = counts["mutant_rows"] + counts["control_rows"]
-    set_aside = {
-        reason: counts.pop(reason) for reason in ("selected_twice", "other_series") if reason in counts
-    }
-    yield Output(counts=counts, rows=RowCounts(used + sum(set_aside.values()), used, set_aside))
-
-
-def _mutants_then_controls(
-    solr: Solr, place: Query, queries: Sequence[Query], counts: Counter[str]
-) -> Iterator[Document]:
-    fields, seen, series = TEXT_FIELDS + NUMBER_FIELDS, set(), set()
-    for query in queries:
-        for document in itertools.chain.from_iterable(solr.pages((*query, *place), fields)):
-            is_new = document[UNIQUE_KEY] not in seen
-            counts["mutant_rows" if is_new else "selected_twice"] += 1
-            if is_new:
-                seen.add(document[UNIQUE_KEY])
-                series.add(_series_of(document))
-                yield document
-    if not series:
-        raise RunError(
-            f"{solr.url} changed while it was read: it no longer has mutants for {' '.join(place)}."
-        )
-    narrowing = [
-        any_of(field, sorted(values))
-        for field, values in zip(SERIES_FIELDS, map(set, zip(*series, strict=True)), strict=True)
-        if None not in values and len(values) <= _VALUES_PER_FILTER
-    ]
-    for document in itertools.chain.from_iterable(solr.pages((_CONTROLS, *place, *narrowing), fields)):
-        is_matched = _series_of(document) in series
-        counts["control_rows" if is_matched else "other_series"] += 1
-        if is_matched:
-            yield document
-
-
-def _series_of(document: Document) -> tuple[str | None, ...]:
-    return tuple(document.get(field) for field in SERIES_FIELDS)
-
-
-def _as_table(documents: Sequence[Document]) -> pa.Table:
-    """Solr leaves null fields out of a document."""
-    kinds = dict.fromkeys(TEXT_FIELDS, pa.string()) | dict.fromkeys(NUMBER_FIELDS, pa.float64())
-    return pa.table(
-        {field: pa.array([doc.get(field) for doc in documents]).cast(kind) for field, kind in kinds.items()}
-    )
