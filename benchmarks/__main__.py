@@ -20,12 +20,14 @@ QUICK = {
     "scaling": "scaling.run",
     "scheduler": "scheduler.run",
     "imputation": "imputation.run",
+    "diseases": "diseases.run",
 }
 LONG = {
     "calibration": "calibration.run",
     "study": "study.run",
     "release": "release.numeric",
     "release-mixed": "release.mixed",
+    "similarities": "diseases.large_table",
 }
 BENCHMARKS = QUICK | LONG
 

@@ -14,6 +14,7 @@ from kompute_dask.readers.exports import documents_table, holds_json, read_json
 from kompute_dask.readers.knowledge import kinds
 from kompute_dask.readers.knowledge.ontology import Ontology
 from kompute_dask.readers.tables import InputFile, Table, open_table
+from kompute_dask.readers.tables.cells import fold
 from kompute_dask.storage.schemas.diseases import MP_TERMS
 
 ANY_PIPELINE, ANY_SEX, ANY_CATEGORY = "", "unspecified", "overall"
@@ -54,7 +55,7 @@ class MpTerms:
             (pipeline, ANY_PIPELINE),
             (direction, "inferred", "abnormal"),
             (sex or ANY_SEX, ANY_SEX),
-            ((category or ANY_CATEGORY).casefold(), ANY_CATEGORY),
+            (fold(category or ANY_CATEGORY), ANY_CATEGORY),
         )
         return next((terms[key] for key in map(Situation._make, situations) if key in terms), None)
 
@@ -115,9 +116,9 @@ def _entries(file: InputFile, ontology: Ontology) -> _Entries:
 def _situation(pipeline: str | None, outcome: str, sex: str | None, category: str | None) -> Situation:
     return Situation(
         pipeline or ANY_PIPELINE,
-        outcome.casefold(),
-        (sex or ANY_SEX).casefold(),
-        (category or ANY_CATEGORY).strip().casefold(),
+        fold(outcome),
+        fold(sex or ANY_SEX),
+        fold((category or ANY_CATEGORY).strip()),
     )
 
 

@@ -22,9 +22,9 @@ def perform_all(run: ActiveRun, job: Job) -> list[str]:
     jobs = {stage: _job_in_run(run, stage, job) for stage in registry.chained()}
     skipped = {stage.name: reason for stage, own in jobs.items() if (reason := _why_off(stage, own))}
     wanted = {stage: own for stage, own in jobs.items() if stage.name not in skipped}
-    for stage, own in wanted.items():
+    for stage in wanted:
         if check := getattr(stage.load(), "check_ahead", None):
-            check(run, own)
+            check(run, job)
     catalog = _prepare(run, wanted, job)
     lines: list[str] = []
     pending: DryRun | None = None

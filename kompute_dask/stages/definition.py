@@ -36,8 +36,8 @@ class Stage:
         Imported when the stage runs. It has `perform(run, job)`, which returns the lines of a summary. A
         stage that takes `OBSERVATIONS` is also given their catalog. It may have `check(run, job)`, called
         before OUT is changed, and `require(catalog, job)`, called before new observations replace the old.
-        In `run`, `check_ahead(run, job)` is also called first, to refuse what the stage's own steps would
-        find only after hours of other work.
+        In `run`, `check_ahead(run, job)` is called first with the whole job, to refuse what the stage's own
+        steps would find only after hours of other work.
     tables
         The tables and files that users look for. The function returns the first `returned` of them.
     frames

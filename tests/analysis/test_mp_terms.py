@@ -1,9 +1,11 @@
 import json
+import re
 
 import pytest
 
 from kompute_dask.errors import InputError
-from kompute_dask.readers.mp_terms import Term, read_mp_terms
+from kompute_dask.readers.knowledge.ontology import Ontology
+from kompute_dask.readers.mp_terms import MpTerms, Term, read_mp_terms
 from kompute_dask.readers.tables import find_files
 from kompute_dask.stages.analyse.calls import associations
 from kompute_dask.storage.schemas.results import RESULTS
@@ -26,9 +28,9 @@ CHOOSER = {
 }
 
 
-def terms_from(path, text):
+def terms_from(path, text, ontology=None):
     path.write_text(text)
-    return read_mp_terms(find_files([path]))
+    return read_mp_terms(find_files([path]), ontology)
 
 
 @pytest.mark.parametrize(
@@ -47,6 +49,35 @@ def terms_from(path, text):
 def test_mp_chooser_gives_the_most_specific_term(tmp_path, call, expected):
     term = terms_from(tmp_path / "part-00000.txt", json.dumps(CHOOSER)).choose(*call)
     assert (term and term.id) == expected
+
+
+def test_the_flat_table_and_a_runs_own_table_say_the_same_as_mp_chooser(tmp_path):
+    flat = """pipeline_stable_id,procedure_group,parameter_stable_id,sex,outcome,category,mp_term_id
+        TCP_001,IMPC_DXA,length,UNSPECIFIED,DECREASED,OVERALL,MP:SHORT
+        TCP_001,IMPC_DXA,length,UNSPECIFIED,ABNORMAL,OVERALL,MA:0000001
+        TCP_001,IMPC_DXA,length,UNSPECIFIED,ABNORMAL,OVERALL,MP:ODD
+        TCP_001,IMPC_DXA,length,MALE,DECREASED,OVERALL,MP:SHORT MALE
+        TCP_001,IMPC_DXA,coat,UNSPECIFIED,ABNORMAL,None,MP:BALD
+        TCP_001,IMPC_DXA,coat,UNSPECIFIED,ABNORMAL,OVERALL,MP:ODD COAT"""
+    nested = re.sub("MP:[a-z ]+", lambda term: term[0].upper(), json.dumps(CHOOSER))
+    terms = terms_from(tmp_path / "flat.csv", flat)
+    assert terms == terms_from(tmp_path / "chooser.json", nested) == MpTerms.from_table(terms.table())
+
+
+def test_several_terms_for_one_outcome_give_the_closest_that_covers_them(tmp_path, caplog):
+    text = json.dumps(
+        [
+            {"parameter_stable_id": "tail", "abnormal_mp_id": ["MP:3", "MP:4"]},
+            {"parameter_stable_id": "coat", "abnormal_mp_id": ["MP:5"]},
+        ]
+    )
+    ontology = Ontology(
+        {"MP:2": "odd tail"}, {"MP:1": [], "MP:2": ["MP:1"], "MP:3": ["MP:2"], "MP:4": ["MP:2"]}
+    )
+    call = ("TCP_001", "tail", "abnormal", "both", "Short")
+    assert terms_from(tmp_path / "core.json", text, ontology).choose(*call) == Term("MP:2", "odd tail")
+    assert terms_from(tmp_path / "core.json", text).choose(*call) is None
+    assert "unless mp.obo is given" in caplog.text
 
 
 def test_a_pipeline_core_export_gives_names_too(tmp_path):

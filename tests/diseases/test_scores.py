@@ -171,7 +171,7 @@ def test_old_ids_denials_and_the_other_list_of_orthologues_change_nothing(world,
     files["HOM_MouseHumanSequence.rpt"] = tsv(header, *(row for pair in pairs for row in pair))
     files["HMD_HumanPhenotype.rpt"] = files["HMD_HumanPhenotype.rpt"].replace("\t1\t", "\t77\t")
     calls = dd.from_pandas(world.calls.replace(merged, "MP:0000999").assign(note=1).iloc[::-1], npartitions=3)
-    found = kd.diseases([calls], knowledge=write(knowledge, files), client=client)
+    found = kd.diseases(client.persist(calls), knowledge=write(knowledge, files), client=client)
     pd.testing.assert_frame_equal(found, expected)
 
 

@@ -62,9 +62,9 @@ def read_diseases(file: KnowledgeFile) -> dict[str, Disease]:
 def read_disease_genes(file: KnowledgeFile) -> list[tuple[HumanGene, str]]:
     """Every link counts, whatever its type: those of Orphanet are all `UNKNOWN`."""
     text = file.text()
-    rows = list(file.records(text))
+    rows = [row for row in file.records(text) if row["disease"]]
     if not rows:
-        raise file.refusal("has no rows")
+        raise file.refusal("links no gene to a disease")
     *earlier, last = (row.get("source", "") for row in rows)
     if not text.endswith("\n") and last not in earlier and any(full.startswith(last) for full in earlier):
         raise file.refusal("is cut short in its last line")

@@ -1,7 +1,8 @@
 """A table of similarities between HP and MP terms, read as a stream: it may have 90 million rows."""
 
+import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -33,7 +34,7 @@ def read_similarities(file: KnowledgeFile) -> Iterator[Pairs]:
     has_pairs = False
     with file.content() as stream:
         try:
-            for batch in pyarrow.csv.open_csv(stream, **_options(file.layout)):
+            for batch in _batches(stream, file.layout):
                 pairs = _pairs(batch, spellings)
                 if ((pairs.jaccard < 0) | (pairs.jaccard > 1) | np.isinf(pairs.information)).any():
                     raise file.refusal(
@@ -42,9 +43,23 @@ def read_similarities(file: KnowledgeFile) -> Iterator[Pairs]:
                 has_pairs |= len(pairs.hp) > 0
                 yield pairs
         except pa.ArrowInvalid as error:
-            raise file.refusal(f"is damaged or cut short ({str(error)[:200]})") from None
+            raise file.refusal(
+                f"is damaged or cut short ({re.sub(r'Row #[0-9]+: ', '', str(error))[:200]})"
+            ) from None
     if not has_pairs:
         raise file.refusal("pairs no HP term with an MP term")
+
+
+def _batches(stream: IO[bytes], layout: Layout) -> Iterator[pa.RecordBatch]:
+    """Arrow's own stream reads ahead in a thread, which can abort the process after an error."""
+    options, rest = _options(layout), b""
+    for _ in range(layout.skipped_lines):
+        stream.readline()
+    while block := rest + (more := stream.read(_BLOCK_BYTES)):
+        end = block.rfind(b"\n") + 1 or len(block) if more else len(block)
+        lines, rest = block[:end], block[end:]
+        if not lines.isspace():
+            yield from pyarrow.csv.read_csv(pa.BufferReader(lines), **options).to_batches()
 
 
 def _options(layout: Layout) -> dict[str, object]:
@@ -53,11 +68,13 @@ def _options(layout: Layout) -> dict[str, object]:
     return {
         "read_options": pyarrow.csv.ReadOptions(
             use_threads=False,
-            block_size=_BLOCK_BYTES,
-            skip_rows=layout.skipped_lines,
+            block_size=2 * _BLOCK_BYTES,
             column_names=[names.get(place, str(place)) for place in range(layout.width)],
         ),
-        "parse_options": pyarrow.csv.ParseOptions(delimiter=layout.separator),
+        "parse_options": pyarrow.csv.ParseOptions(
+            delimiter=layout.separator,
+            invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
+        ),
         "convert_options": pyarrow.csv.ConvertOptions(
             include_columns=list(names.values()),
             column_types=dict.fromkeys(names.values(), pa.binary())

@@ -27,7 +27,7 @@ LINE = (
 # A row without a term says only that the line was tested.
 CALLS = pa.schema([(name, pa.string()) for name in (*LINE, "analysis", "mp_term_id")])
 # Their verdicts come from no model of the mice, and so are the same in every analysis.
-_LINE_LEVEL_METHODS = ("viability", "fertility")
+IS_LINE_LEVEL = pc.field("method").isin(["viability", "fertility"])
 _SITUATION = ("pipeline_stable_id", "parameter_stable_id", "direction", "sex", "category")
 # The IMPC's three tests. On a tie, that of one sex says more.
 _TESTS = {"female": "female_", "male": "male_", "both": ""}
@@ -82,8 +82,7 @@ def from_associations(
     calls = pa.concat_tables(
         read_part(source, part, [*LINE, *_SITUATION, "method", "mp_term_id"]) for part in parts
     )
-    is_line_level = pc.is_in(calls["method"], pa.array(_LINE_LEVEL_METHODS))
-    verdicts, tested = calls.filter(is_line_level), calls.filter(pc.invert(is_line_level))
+    verdicts, tested = calls.filter(IS_LINE_LEVEL), calls.filter(~IS_LINE_LEVEL)
     found = [_rows(verdicts, analysis, verdicts["mp_term_id"]) for analysis in settings.analyses]
     if not terms.by_parameter:
         found.append(_rows(tested, settings.analyses[-1], tested["mp_term_id"]))

@@ -15,11 +15,10 @@ from kompute_dask.config.reading import TableFormat
 from kompute_dask.engine import ActiveRun, Unit, part_name
 from kompute_dask.errors import InputError, NothingToDo
 from kompute_dask.readers.calls import require_calls, wanted_columns
-from kompute_dask.readers.knowledge import kinds
 from kompute_dask.readers.mp_terms import MpTerms
 from kompute_dask.readers.tables import InputFile, find_files
 from kompute_dask.stages.diseases import calls
-from kompute_dask.stages.diseases.terms import given_terms
+from kompute_dask.stages.diseases.terms import TERMS_ADVICE, given_terms
 from kompute_dask.stages.diseases.work import FOLDER, is_for_driver
 from kompute_dask.storage.schemas.diseases import MP_TERMS, SUPPLIED
 from kompute_dask.storage.schemas.results import ASSOCIATIONS, RESULTS
@@ -95,7 +94,12 @@ def _in_tables(job: Job) -> CallSources:
 
 def _in_memory(frame: Any) -> pd.DataFrame:
     """The few columns that say who was called for what are small, even for a whole release."""
-    return frame[wanted_columns(frame.columns)].compute() if is_dask_collection(frame) else frame
+    if not is_dask_collection(frame):
+        return frame
+    from distributed import futures_of
+
+    holder = next((future.client for future in futures_of(frame)), None)  # of a persisted frame
+    return frame[wanted_columns(frame.columns)].compute(scheduler=holder)
 
 
 def _in_run(stored: StoredRun, job: Job, *, is_own: bool) -> CallSources:
@@ -127,12 +131,11 @@ def _in_run(stored: StoredRun, job: Job, *, is_own: bool) -> CallSources:
 
 def _require_own_terms(stored: StoredRun) -> None:
     """Without a map, only the terms that the run's calls were given can be scored."""
-    advice = (
-        f"Give {kinds.TERM_MAP.title} as --mp-terms, or among --knowledge. {kinds.advice_on(kinds.TERM_MAP)}"
-    )
-    if stored.has(MP_TERMS.name):
-        raise NothingToDo(f"The map of MP terms has none of the parameters of {stored.store.url}. {advice}")
-    if not stored.recorded("analyse", "counts").get("calls_with_term"):
-        raise NothingToDo(f"The calls of {stored.store.url} have no MP terms. {advice}")
-    if len(stored.testing.analyses) > 1:
-        logger.warning("Only the %s calls have MP terms. %s", stored.testing.analyses[-1], advice)
+    found = stored.read(ASSOCIATIONS.name, ["method", "mp_term_id"])
+    tested = found.filter(~calls.IS_LINE_LEVEL)
+    terms = (tested if len(tested) else found)["mp_term_id"]
+    if terms.null_count == len(terms):
+        cause = ": its map has none of its parameters" if stored.has(MP_TERMS.name) else ""
+        raise NothingToDo(f"The calls of {stored.store.url} have no MP terms{cause}. {TERMS_ADVICE}")
+    if len(tested) and len(stored.testing.analyses) > 1:
+        logger.warning("Only the %s calls have MP terms. %s", stored.testing.analyses[-1], TERMS_ADVICE)

@@ -7,23 +7,26 @@ from typing import Any
 
 from dask.delayed import delayed
 
-from kompute_dask.config.diseases import DiseaseSettings, KnowledgeSettings
+from kompute_dask.config.diseases import DiseaseSettings, KnowledgeSettings, TermSettings
 from kompute_dask.config.job import Job
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.engine import ActiveRun, RowCounts, Step, StepRecord, Unit, part_name
+from kompute_dask.engine.plan import Task
 from kompute_dask.errors import NothingToDo
 from kompute_dask.readers.knowledge import kinds
 from kompute_dask.readers.knowledge.collection import Collection, collect, read_knowledge
 from kompute_dask.readers.knowledge.similarities import read_similarities
+from kompute_dask.readers.tables import InputFile
 from kompute_dask.stages.diseases import knowledge, models, scoring
 from kompute_dask.stages.diseases.sources import CallSources, find_calls
+from kompute_dask.stages.diseases.terms import TERMS_ADVICE
 from kompute_dask.stages.diseases.work import is_for_driver
 from kompute_dask.storage.schemas.diseases import MODEL_SCORE, SUPPLIED
 from kompute_dask.storage.stored_run import find_stored_run
 
 _READ_KNOWLEDGE, _GATHER = "read-knowledge", "gather-models"
 # Costs on one core: of a compressed byte, of a pair of terms, and of a model against a disease.
-_SECONDS_PER_BYTE, _SECONDS_PER_TERM_PAIR, _SECONDS_PER_SCORE = 1e-7, 3e-8, 1e-7
+_SECONDS_PER_BYTE, _SECONDS_PER_TERM_PAIR, _SECONDS_PER_SCORE = 5e-8, 3e-8, 1e-7
 _SET_ASIDE = {"no_mp_term": "have no MP term", "no_gene": "have no gene"}
 
 logger = logging.getLogger(__name__)
@@ -39,6 +42,8 @@ def check(run: ActiveRun, job: Job) -> Collection:
 def check_ahead(run: ActiveRun, job: Job) -> None:
     """Read every file to its end, unless this run has done so before."""
     collection, stored = check(run, job), find_stored_run(run.out)
+    if not collection.of(kinds.TERM_MAP) and not job.settings(TermSettings).mp_terms:
+        logger.warning("The calls will have no MP terms to score diseases with. %s", TERMS_ADVICE)
     step = stored.stages.get(_READ_KNOWLEDGE) if stored else None
     if not step or step["inputs"] != _fingerprints(collection):
         read_knowledge(collection)
@@ -80,13 +85,15 @@ def _fingerprints(collection: Collection) -> list[str]:
 def _read_knowledge(run: ActiveRun, collection: Collection, fingerprints: list[str]) -> StepRecord:
     tables = collection.of(kinds.SIMILARITIES)
     others = [file for file in collection.scored_with if file not in tables]
-    work = [("knowledge", knowledge.store_knowledge, collection, others)]
-    work += [("similarities", knowledge.store_similarities, file, [file]) for file in tables]  # type: ignore[misc]
-    units, reads = [], []
-    for name, task, argument, files in work:
+    reads: list[str] = []
+
+    def unit(name: str, task: Task, argument: object, files: Sequence[InputFile]) -> Unit:
+        reads.extend([] if is_for_driver(files) else [file.url for file in files])
         seconds = _SECONDS_PER_BYTE * sum(file.size or 0 for file in files)
-        units.append(Unit(name, task, (argument,), seconds, 3e8, on_driver=is_for_driver(files)))
-        reads += [] if is_for_driver(files) else [file.url for file in files]
+        return Unit(name, task, (argument,), seconds, 3e8, on_driver=is_for_driver(files))
+
+    units = [unit("knowledge", knowledge.store_knowledge, collection, others)]
+    units += [unit("similarities", knowledge.store_similarities, file, [file]) for file in tables]
     record = run.execute(Step(_READ_KNOWLEDGE, {"inputs": fingerprints}, units, ["read-calls"], reads=reads))
     versions = {file.name.rpartition("/")[2]: file.version for file in collection.scored_with}
     run.note(_READ_KNOWLEDGE, knowledge_versions=dict(sorted(versions.items())))
@@ -157,14 +164,13 @@ def _summary(
     if calls.set_aside:
         reasons = " and ".join(f"{rows:,} {_SET_ASIDE[reason]}" for reason, rows in calls.set_aside.items())
         lines.append(f"  of {calls.read:,} calls, {reasons}")
-    found = (
-        f"{row['analysis']} calls {row['modelled_pairs']:,} ({row['modelled_genes']:,} genes, "
-        f"{row['modelled_diseases']:,} diseases)"
-        for row in counted
+    lines.append(
+        f"  known pairs of a gene and a disease: {counted[0]['known_pairs']:,}. Scoring {MODEL_SCORE} or more:"
     )
+    for row in counted:
+        found = ", ".join(f"{unit} {row[f'modelled_{unit}']:,}" for unit in ("genes", "diseases", "pairs"))
+        lines.append(f"    with the {row['analysis']} calls: {found}")
     return [
         *lines,
-        f"  of {counted[0]['known_pairs']:,} known pairs of a gene and a disease, those that score "
-        f"{MODEL_SCORE} or more: {'; '.join(found)}",
         "  A score says how much of a disease a line shows. It does not identify the disease's gene.",
     ]

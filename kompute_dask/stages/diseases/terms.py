@@ -11,6 +11,10 @@ from kompute_dask.storage.schemas.diseases import MP_TERMS
 from kompute_dask.storage.schemas.series import SeriesCatalog
 from kompute_dask.storage.store import Store
 
+TERMS_ADVICE = (
+    f"Give {kinds.TERM_MAP.title} as --mp-terms, or among --knowledge. {kinds.advice_on(kinds.TERM_MAP)}"
+)
+
 
 def given_terms(job: Job) -> tuple[MpTerms, list[str]]:
     """The map of --mp-terms, else of --knowledge, named by the mp.obo of either; and their fingerprints."""
