@@ -95,7 +95,7 @@ def test_a_pipeline_core_export_gives_names_too(tmp_path):
         ('{"TCP_001": {"IMPC_DXA": 3}}', "at TCP_001 > IMPC_DXA"),
         ('{"TCP_001": {', "not whole JSON"),
         ("{}", "no MP terms"),
-        ("[1]", "no Solr documents"),
+        ("[1]", "nor a list of records"),
         ("gene,term\nMyo6,MP:1\n", "needs the column parameter_stable_id"),
     ],
 )

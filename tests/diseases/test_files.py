@@ -8,6 +8,7 @@ import pytest
 
 from kompute_dask.errors import InputError
 from kompute_dask.readers.knowledge.collection import collect, read_knowledge
+from kompute_dask.storage.store import Store
 from tests.analysis.releases import succeed
 from tests.diseases.invented import tsv
 from tests.diseases.test_scores import exomiser_dump, monarch
@@ -103,6 +104,13 @@ def test_a_table_without_calls_is_refused(cli, knowledge, calls, tmp_path, text,
     outcome = cli("diseases", calls, "--knowledge", knowledge, "--out", tmp_path / "out")
     assert outcome.exit_code == 2
     assert message in outcome.stderr
+
+
+def test_a_folder_may_be_linked_or_on_s3(knowledge, tmp_path, s3_bucket):
+    (tmp_path / "link").symlink_to(knowledge)
+    for path in knowledge.iterdir():
+        Store.at(s3_bucket).write_bytes(f"k/{path.name}", path.read_bytes())
+    assert read(tmp_path / "link") == read(f"{s3_bucket}/k/") == read(knowledge)
 
 
 def test_paths_may_follow_one_option_or_several_and_hold_commas(cli, knowledge, calls, tmp_path):

@@ -64,7 +64,7 @@ def assert_fetched(release, tmp_path):
         assert len(mutants) > 0 < len(controls)
         found = pd.read_parquet(tmp_path / "out/observations").sort_values("id", ignore_index=True)
         expected = pd.concat([mutants, controls]).sort_values("id", ignore_index=True)
-        pd.testing.assert_frame_equal(found, expected[found.columns], check_dtype=False)
+        pd.testing.assert_frame_equal(found, expected.reindex(columns=found.columns), check_dtype=False)
         rows = json.loads((tmp_path / "out/manifest.json").read_text())["rows"]
         assert rows["read"] - sum(rows["set_aside"].values()) == rows["used"] == len(found)
 
@@ -229,12 +229,15 @@ def test_viability_and_time_series_come_whole(cli, fetch, server, tmp_path, gene
     rows = rows.assign(id=rows.index.astype(str), procedure_group=rows.procedure_stable_id.str[:-4])
     is_course, is_line_level = rows.procedure_group == "SIM_SER01", rows.external_sample_id.isna()
     rows = rows[(is_course & (rows.discrete_point < 2) & (rows.gene_symbol != "Sim3")) | is_line_level]
-    server.documents = documents_of(rows)
+    server.documents = [
+        row | {"metadata": ["Breeding Strategy = HetXHet", "a = b"]} for row in documents_of(rows)
+    ]
     assert fetch("--procedure", "SIM_SER01", *genes).exit_code == 0
     found = pd.read_parquet(tmp_path / "out/observations").set_index("id")
     expected = rows[
         rows.gene_symbol.eq("Sim1") if genes else rows.gene_symbol.notna() & rows.gene_symbol.ne("Sim3")
     ]
+    assert found.metadata.eq("Breeding Strategy = HetXHet::a = b").equals(found.external_sample_id.isna())
     columns = ["data_point", "discrete_point", "category", "text_value"]
     assert expected[columns[:3]].notna().any().all()
     assert genes or expected.text_value.notna().any()

@@ -16,8 +16,9 @@ from kompute_dask.readers.knowledge.kinds import Kind, advice_on, kind_by_name, 
 from kompute_dask.readers.knowledge.layouts import HEAD_BYTES, Layout, lacks_scores, recognise
 from kompute_dask.readers.tables import InputFile, find_files
 from kompute_dask.readers.tables.files import EXCEL_SUFFIXES
+from kompute_dask.storage.filesystems import DOWNLOADED, filesystem, protocol_of
 from kompute_dask.storage.ledger import LEDGER
-from kompute_dask.storage.store import Store, filesystem
+from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import MANIFEST
 
 _PACKINGS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "xz", b"PK\x03\x04": "zip"}
@@ -140,7 +141,7 @@ def identify(source: InputFile, *, is_named: bool = True) -> KnowledgeFile:
 
 def _folder_content(source: str) -> list[str] | None:
     """The files at any depth of a folder, whatever their extensions; None if the source is no folder."""
-    if source.startswith(("http://", "https://")):
+    if protocol_of(source) in DOWNLOADED:
         return None
     store = Store.at(source)
     fs, root = filesystem(store.url)

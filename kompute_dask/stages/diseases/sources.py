@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
-from dask.base import is_dask_collection
 from dask.delayed import delayed
 
 from kompute_dask.config.diseases import TermSettings
@@ -20,10 +19,11 @@ from kompute_dask.readers.tables import InputFile, find_files
 from kompute_dask.stages.diseases import calls
 from kompute_dask.stages.diseases.terms import TERMS_ADVICE, given_terms
 from kompute_dask.stages.diseases.work import FOLDER, is_for_driver
+from kompute_dask.stages.ingest.frames import compute
+from kompute_dask.stages.scores.sources import is_partitioned, run_at
 from kompute_dask.storage.schemas.diseases import MP_TERMS, SUPPLIED
 from kompute_dask.storage.schemas.results import ASSOCIATIONS, RESULTS
-from kompute_dask.storage.store import Store
-from kompute_dask.storage.stored_run import StoredRun, find_stored_run, open_stored_run
+from kompute_dask.storage.stored_run import StoredRun
 
 _PARTS_PER_UNIT = 16
 _BYTES_PER_SECOND = 2e7
@@ -48,31 +48,23 @@ class CallSources:
 
 
 def find_calls(run: ActiveRun, job: Job) -> CallSources:
-    runs = [stored for source in job.inputs if (stored := _run_at(run, source))]
+    runs = [
+        stored for source in job.inputs if _is_path(source) and (stored := run_at(run, os.fspath(source)))
+    ]
     if runs and len(job.inputs) > 1:
         raise InputError(
             f"{runs[0].store.url} is a run, whose analyses are scored on their own. Give it alone."
         )
-    return _in_run(runs[0], job, is_own=runs[0].store == run.out) if runs else _in_tables(job)
+    return _in_run(runs[0], job, is_own=runs[0].store == run.out) if runs else _in_tables(run, job)
 
 
 def _is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def _run_at(run: ActiveRun, source: Any) -> StoredRun | None:
-    if not _is_path(source) or os.fspath(source).startswith(("http://", "https://")):
-        return None
-    store = Store.at(source)
-    if store == run.out:
-        return run.stored()
-    is_unfinished = store.is_local and store.exists("work") and store.exists(RESULTS.name)
-    return open_stored_run(source) if is_unfinished else find_stored_run(store)
-
-
-def _in_tables(job: Job) -> CallSources:
+def _in_tables(run: ActiveRun, job: Job) -> CallSources:
     form, found = job.settings(TableFormat), CallSources()
-    frames = (_in_memory(source) for source in job.inputs if not _is_path(source))
+    frames = (_in_memory(run, source) for source in job.inputs if not _is_path(source))
     tables = [
         (source, calls.open_calls(source, form))
         for source in (*find_files(filter(_is_path, job.inputs)), *frames)
@@ -92,14 +84,9 @@ def _in_tables(job: Job) -> CallSources:
     return found
 
 
-def _in_memory(frame: Any) -> pd.DataFrame:
+def _in_memory(run: ActiveRun, frame: Any) -> pd.DataFrame:
     """The few columns that say who was called for what are small, even for a whole release."""
-    if not is_dask_collection(frame):
-        return frame
-    from distributed import futures_of
-
-    holder = next((future.client for future in futures_of(frame)), None)  # of a persisted frame
-    return frame[wanted_columns(frame.columns)].compute(scheduler=holder)
+    return compute(run, [frame[wanted_columns(frame.columns)]])[0] if is_partitioned(frame) else frame
 
 
 def _in_run(stored: StoredRun, job: Job, *, is_own: bool) -> CallSources:

@@ -1,11 +1,9 @@
 """`fetch --knowledge`: the files that `--knowledge` and `--mp-terms` take, one to a unit."""
 
-import http.client
 import json
 import tempfile
-import urllib.error
 import urllib.parse
-import urllib.request
+from http import HTTPStatus
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,10 +16,11 @@ from kompute_dask.readers.knowledge.files import identify
 from kompute_dask.readers.knowledge.kinds import Kind
 from kompute_dask.readers.knowledge.ontology import read_ontology
 from kompute_dask.readers.tables import InputFile
+from kompute_dask.readers.tables.input_file import reaching
+from kompute_dask.storage import web
 from kompute_dask.storage.retry import retrying
 from kompute_dask.storage.schemas.diseases import KNOWLEDGE_FILES
 from kompute_dask.storage.store import Checksum, Store
-from kompute_dask.version import __version__
 
 TERM_MAP_FILE = "parameter_to_mp.json"
 _TERM_FIELDS = tuple(
@@ -31,7 +30,6 @@ _TERM_FIELDS = tuple(
 )
 # Far more than the core holds: one request needs no sort key, and cannot mix two releases.
 _ALL_ROWS = 5_000_000
-_PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
 _READERS = {
     kinds.MOUSE_ONTOLOGY: read_ontology,
     kinds.HUMAN_ONTOLOGY: read_ontology,
@@ -74,21 +72,14 @@ def _download(_: Store, name: str, kind: Kind, address: str, timeout: float) -> 
 
 
 def _get(url: str, name: str, timeout: float) -> tuple[bytes, str | None]:
-    """The content and the server's date for it. Trouble that may pass is a ConnectionError."""
-    request = urllib.request.Request(url, headers={"User-Agent": f"kompute-dask/{__version__}"})
-    try:
-        with urllib.request.urlopen(request, timeout=timeout) as response:
-            return response.read(), response.headers["Last-Modified"] or response.headers["Date"]
-    except urllib.error.HTTPError as error:
-        error.close()
-        if error.code in _PASSING_STATUSES:
-            raise ConnectionError(f"HTTP {error.code}") from None
-        raise InputError(
-            f"{url.partition('?')[0]} does not give {name} (HTTP {error.code}). If it has moved, download "
-            "the files yourself: `diseases --knowledge` takes any folder that holds them."
-        ) from None
-    except (OSError, http.client.HTTPException) as error:
-        raise ConnectionError(getattr(error, "reason", error)) from None
+    """The content, and the server's date for it."""
+    with reaching(url), web.request("GET", url, timeout=timeout) as response, web.talking(url):
+        if response.status != HTTPStatus.OK:
+            raise InputError(
+                f"{url.partition('?')[0]} does not give {name} (HTTP {response.status}). If it has moved, "
+                "download the files yourself: --knowledge takes any folder that holds them."
+            )
+        return response.read(), response.headers.get("Last-Modified") or response.headers.get("Date")
 
 
 def _checked_version(content: bytes, kind: Kind, address: str) -> str | None:

@@ -13,6 +13,7 @@ from kompute_dask.config.fetch import FetchSettings
 from kompute_dask.config.reading import Selection
 from kompute_dask.engine import ActiveRun, Output, RowCounts, Step, Unit, part_name
 from kompute_dask.errors import InputError, RunError
+from kompute_dask.readers.observations.breeding import parameter_code
 from kompute_dask.readers.solr import UNIQUE_KEY, Document, Solr, any_of
 from kompute_dask.storage.store import Store
 
@@ -32,6 +33,8 @@ TEXT_FIELDS = (
     *("date_of_experiment", "observation_type", "category", "text_value"),
 )
 NUMBER_FIELDS = ("data_point", "discrete_point", "weight")
+# A long list in every row. It is asked for only beside a count of pups, where it gives the cross.
+METADATA = "metadata"
 
 # The fields in which each part of a selection is looked up.
 _NAMED_BY = {
@@ -138,8 +141,9 @@ def _download(
 ) -> Iterator[Output]:
     """With `genes`, only those genes' mutants are kept."""
     counts = Counter[str](mutant_rows=0, control_rows=0)
+    fields = (*TEXT_FIELDS, *NUMBER_FIELDS, *([METADATA] if parameter_code(parameter) else []))
     documents = _mutants_then_controls(
-        solr, (any_of(CENTRE, [centre]), any_of(PARAMETER, [parameter])), queries, genes, counts
+        solr, fields, (any_of(CENTRE, [centre]), any_of(PARAMETER, [parameter])), queries, genes, counts
     )
     for piece in itertools.count():
         if not (batch := list(itertools.islice(documents, _ROWS_PER_PART))):
@@ -155,9 +159,14 @@ def _download(
 
 
 def _mutants_then_controls(
-    solr: Solr, place: Query, queries: Sequence[Query], genes: frozenset[str] | None, counts: Counter[str]
+    solr: Solr,
+    fields: Sequence[str],
+    place: Query,
+    queries: Sequence[Query],
+    genes: frozenset[str] | None,
+    counts: Counter[str],
 ) -> Iterator[Document]:
-    fields, seen, series = TEXT_FIELDS + NUMBER_FIELDS, set(), set()
+    seen, series = set(), set()
     for query in queries:
         for document in itertools.chain.from_iterable(solr.pages((*query, *place), fields)):
             if genes is not None and document.get(GENE) not in genes:
@@ -194,6 +203,8 @@ def _series_of(document: Document) -> tuple[str | None, ...]:
 def _as_table(documents: Sequence[Document]) -> pa.Table:
     """Solr leaves null fields out of a document."""
     kinds = dict.fromkeys(TEXT_FIELDS, pa.string()) | dict.fromkeys(NUMBER_FIELDS, pa.float64())
-    return pa.table(
-        {field: pa.array([doc.get(field) for doc in documents]).cast(kind) for field, kind in kinds.items()}
-    )
+    columns = {
+        field: pa.array([doc.get(field) for doc in documents]).cast(kind) for field, kind in kinds.items()
+    }
+    metadata = ["::".join(doc.get(METADATA, ())) or None for doc in documents]  # as in the IMPC's Parquet
+    return pa.table(columns | {METADATA: pa.array(metadata, pa.string())})
