@@ -163,7 +163,8 @@ def _summary(
     ]
     if calls.set_aside:
         reasons = " and ".join(f"{rows:,} {_SET_ASIDE[reason]}" for reason, rows in calls.set_aside.items())
-        lines.append(f"  of {calls.read:,} calls, {reasons}")
+        whose = f" in {len(counted)} analyses" if len(counted) > 1 else ""
+        lines.append(f"  of {calls.read:,} calls{whose}, {reasons}")
     lines.append(f"  known gene-disease pairs: {counted[0]['known_pairs']:,}. Scoring {MODEL_SCORE} or more:")
     for row in counted:
         found = ", ".join(f"{unit} {row[f'modelled_{unit}']:,}" for unit in ("genes", "diseases", "pairs"))
