@@ -30,6 +30,7 @@ _CLOCK = re.compile(
     r"(t|\bat )?\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[ap]\.?m\b\.?)?( ?(z|[a-z]{3,4})\b)?( ?[+-]\d\d:?(\d\d)?)?"
 )
 _FILLER = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\bof\b|[年月日]")
+_PLAIN_DAY = r"^(19[7-9]|20\d)\d-\d\d-\d\d$"
 _ISO_DAY = r"^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d.*$"
 # A date that has lost its format in a spreadsheet. Only 1990 to 2049, beyond R's count of days.
 _EXCEL_SERIAL, _EXCEL_SERIALS, _EXCEL_1970 = (
@@ -61,6 +62,10 @@ def parse_days(
     """Days since 1970. Where the order matters, it is the stated one, else any that the file allows."""
     codes = cells.codes(texts)
     days = np.full(len(texts.dictionary) + 1, UNKNOWN, np.int32)
+    if pc.all(pc.match_substring_regex(texts.dictionary, _PLAIN_DAY)).as_py():
+        with suppress(pa.ArrowInvalid):
+            days[:-1] = texts.dictionary.cast(pa.date32()).cast(pa.int32())
+            return days.take(codes)
     in_use = np.bincount(codes, minlength=len(days))
     for code, text in enumerate(texts.dictionary.to_pylist()):
         if in_use[code]:

@@ -139,6 +139,7 @@ def _plain_numbers(array: pa.Array) -> pa.Array | None:
     if is_numeric(array.type):
         return array.cast(pa.float64(), safe=False)
     if pa.types.is_string(array.type):
+        texts = pc.if_else(pc.is_in(array, _MISSING), None, array)
         with suppress(pa.ArrowInvalid):
-            return pc.if_else(pc.is_in(array, _MISSING), None, array).cast(pa.float64())
+            return pc.replace_substring(texts, ",", ".").cast(pa.float64())
     return None

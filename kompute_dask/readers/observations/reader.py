@@ -262,9 +262,12 @@ class ObservationReader:
         self, batch: Batch, column: int | None, rows: Mask, words_are_missing: bool = False
     ) -> NDArray[np.float64]:
         values = np.full(len(batch), np.nan)
-        if column is not None and rows.any():
+        if column is not None and batch.cells[column].null_count < len(batch) and rows.any():
             own = Batch(self.table, {column: batch.cells[column]}, batch.rows).filter(rows)
-            values[rows] = own.numbers(column, self.numeric_columns, words_are_missing=words_are_missing)
+            found = own.numbers(column, self.numeric_columns, words_are_missing=words_are_missing)
+            if len(own) == len(batch):
+                return found
+            values[rows] = found
         return values
 
     def _days(self, batch: Batch, rows: Mask) -> NDArray[np.int32]:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Collection
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +29,7 @@ class BadCell(Exception):
 def encode(cells: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
     """Any column as dictionary-encoded text."""
     if pa.types.is_null(cells.type):
-        return pa.nulls(len(cells), LABEL)
+        return repeated(None, len(cells))
     encoded = pc.dictionary_encode(cells)
     if isinstance(encoded, pa.ChunkedArray):
         encoded = encoded.combine_chunks()
@@ -56,7 +57,8 @@ def tidy(text: str) -> str:
 
 def fold(label: str) -> str:
     """What two spellings of one label share: case, full-width letters and a final full stop do not count."""
-    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".") or label
+    plain = label if label.isascii() else unicodedata.normalize("NFKC", label)
+    return plain.casefold().removesuffix(".") or label
 
 
 def relabel(column: pa.DictionaryArray, rename: Callable[[str], str | None]) -> pa.DictionaryArray:
@@ -65,25 +67,38 @@ def relabel(column: pa.DictionaryArray, rename: Callable[[str], str | None]) -> 
 
 def codes(column: pa.DictionaryArray) -> NDArray[np.int32]:
     """Each row's place in the dictionary; a null is one past its end."""
-    return column.indices.fill_null(len(column.dictionary)).to_numpy()
+    if column.null_count == len(column):
+        return np.full(len(column), len(column.dictionary), np.int32)
+    return (
+        column.indices.fill_null(len(column.dictionary)) if column.null_count else column.indices
+    ).to_numpy()
 
 
 def look_up(column: pa.DictionaryArray, meaning: Callable[[str], int], null: int) -> NDArray[np.int32]:
     """A number for each row, worked out once per distinct label."""
-    return np.array([*map(meaning, column.dictionary.to_pylist()), null], np.int32)[codes(column)]
+    return _by_row(column, np.array([*map(meaning, column.dictionary.to_pylist()), null], np.int32))
 
 
 def matches(column: pa.DictionaryArray, test: Callable[[str], bool]) -> NDArray[np.bool_]:
-    return look_up(column, test, False).astype(bool)
+    return _by_row(column, np.array([*map(test, column.dictionary.to_pylist()), False], bool))
+
+
+def _by_row(column: pa.DictionaryArray, by_code: np.ndarray) -> np.ndarray:
+    possible = by_code if column.null_count else by_code[:-1]
+    if len(possible) and (possible == possible[0]).all():
+        return np.full(len(column), possible[0])
+    return by_code.take(codes(column))
 
 
 def present(column: pa.Array) -> NDArray[np.bool_]:
+    if column.null_count in (0, len(column)):
+        return np.full(len(column), not column.null_count)
     return column.is_valid().to_numpy(zero_copy_only=False)
 
 
 def only(column: pa.DictionaryArray, rows: NDArray[np.bool_]) -> pa.DictionaryArray:
     """The column with null outside the chosen rows."""
-    if rows.all():
+    if column.null_count == len(column) or rows.all():
         return column
     indices = pa.array(codes(column), mask=~(rows & present(column)))
     return pa.DictionaryArray.from_arrays(indices, column.dictionary, safe=False)
@@ -101,9 +116,29 @@ def first_present(first: pa.DictionaryArray, second: pa.DictionaryArray) -> pa.D
 
 
 def repeated(label: str | None, rows: int) -> pa.DictionaryArray:
-    if label is None:
-        return pa.nulls(rows, LABEL)
-    return pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), [label], safe=False)
+    zeros = _zeros(max(rows - 1, 1).bit_length())
+    indices = pa.Array.from_buffers(
+        pa.int32(), rows, [zeros if label is None else None, zeros], rows * (label is None)
+    )
+    names = pa.array([] if label is None else [label], pa.string())
+    return pa.DictionaryArray.from_arrays(indices, names, safe=False)
+
+
+@cache
+def _zeros(bits: int) -> pa.Buffer:
+    """Shared by every column that is empty or the same throughout, as most are."""
+    return pa.py_buffer(np.zeros(1 << bits, np.int32))
+
+
+def joined(column: pa.ChunkedArray) -> pa.Array:
+    """The chunks as one array."""
+    if column.num_chunks == 1:
+        return column.chunk(0)
+    if column.type == LABEL and all(len(chunk.dictionary) <= 1 for chunk in column.chunks):
+        names = {name for chunk in column.chunks for name in chunk.dictionary.to_pylist()}
+        if column.null_count == len(column) or (not column.null_count and len(names) == 1):
+            return repeated(None if column.null_count or not names else names.pop(), len(column))
+    return column.combine_chunks()
 
 
 def _with_names(column: pa.DictionaryArray, names: pa.Array) -> pa.DictionaryArray:
@@ -113,4 +148,6 @@ def _with_names(column: pa.DictionaryArray, names: pa.Array) -> pa.DictionaryArr
 def renamed(column: pa.DictionaryArray, names: pa.Array) -> pa.DictionaryArray:
     """Give each label a new name; names may coincide or be null."""
     merged = names.dictionary_encode()
+    if len(merged.dictionary) == len(names):
+        return _with_names(column, names)
     return pa.DictionaryArray.from_arrays(merged.indices.take(column.indices), merged.dictionary, safe=False)

@@ -27,8 +27,16 @@ def group_rows(columns: Iterable[Codes]) -> tuple[Codes, Codes]:
             combined += codes
         size *= radix
     assert combined is not None
-    groups = _renumbered(combined)
-    return groups, np.flatnonzero(np.diff(np.maximum.accumulate(groups), prepend=-1))
+    if size > len(combined):
+        groups = _renumbered(combined)
+        return groups, np.flatnonzero(np.diff(np.maximum.accumulate(groups), prepend=-1))
+    # A table with a place for every combination is quicker than hashing.
+    firsts = np.full(size, len(combined))
+    np.minimum.at(firsts, combined, np.arange(len(combined)))
+    first = np.sort(firsts[firsts < len(combined)])
+    numbers = np.zeros(size, np.int32)
+    numbers[combined[first]] = np.arange(len(first))
+    return numbers.take(combined), first
 
 
 def commonest(groups: Codes, codes: Codes, null: int, weights: Codes | None = None) -> Codes:
@@ -46,7 +54,7 @@ def sorted_labels(column: pa.ChunkedArray) -> tuple[pa.Array, Codes]:
     encoded = cells.encode(column)
     order = pc.sort_indices(encoded.dictionary).to_numpy()
     names = pa.concat_arrays([encoded.dictionary.take(order), pa.nulls(1, pa.string())])
-    return names, np.append(np.argsort(order), len(order)).astype(np.int32)[cells.codes(encoded)]
+    return names, np.append(np.argsort(order), len(order)).astype(np.int32).take(cells.codes(encoded))
 
 
 def usual_spelling(names: pa.Array, codes: Codes, groups: Codes, weights: Codes | None = None) -> Codes:
@@ -56,6 +64,20 @@ def usual_spelling(names: pa.Array, codes: Codes, groups: Codes, weights: Codes 
         return codes
     same_word, _ = group_rows([groups, folded.indices.to_numpy()[codes]])
     return commonest(same_word, codes, len(names) - 1, weights)
+
+
+def order_by(*columns: Codes) -> NDArray[np.intp]:
+    """A stable order by columns of codes. With the row's number they are sorted as one, which is fastest."""
+    n_rows = len(columns[0])
+    widths = [int(codes.max(initial=0)).bit_length() for codes in columns]
+    if sum(widths) + n_rows.bit_length() > 63:
+        return np.lexsort(columns[::-1])
+    keys = np.zeros(n_rows, np.int64)
+    for codes, width in zip((*columns, np.arange(n_rows)), (*widths, n_rows.bit_length()), strict=True):
+        keys <<= width
+        keys |= codes
+    keys.sort()
+    return np.bitwise_and(keys, (1 << n_rows.bit_length()) - 1, out=keys)
 
 
 def combine(join: Callable[..., str | None], *columns: pa.DictionaryArray) -> pa.DictionaryArray:

@@ -26,6 +26,7 @@ class Coded(NamedTuple):
         is_null = codes == len(self.names)
         if is_null.all():
             return cells.repeated(None, len(codes))
+        codes = codes.astype(np.intp)
         is_used = np.zeros(len(self.names) + 1, bool)
         is_used[codes] = True
         used = np.flatnonzero(is_used[:-1])

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from kompute_dask.readers.observations.schema import CONTROL, COVARIATE, TIME, Kind
+from kompute_dask.readers.tables.groups import order_by
 from kompute_dask.stages.ingest.duplicates import disagreeing, means_by_mouse
 from kompute_dask.stages.ingest.rows import SeriesRows
 from kompute_dask.stats.time_courses.summaries import SUMMARIES, summarise
@@ -36,7 +37,7 @@ def summary_names(identifier: str, name: str | None, summary: str) -> tuple[str,
 def summarise_courses(points: SeriesRows) -> Courses:
     """`points` have no time twice for a mouse."""
     times = np.unique(points[TIME], return_inverse=True)[1]
-    points = points.take(points.order_by(points["series"], points["mouse_id"], times))
+    points = points.take(order_by(points["series"], points["mouse_id"], times))
     is_first = points.changes(["series", "mouse_id"])
     is_torn = disagreeing(points, is_first)
     conflicts = points.take(is_torn)

@@ -54,7 +54,7 @@ def _is_repeated(mice: SeriesRows) -> NDArray[np.bool_]:
     if TIME in mice.columns:
         times = pa.array(mice[TIME]).dictionary_encode()
         key = key * len(times.dictionary) + times.indices.to_numpy()
-    named = np.sort(key[mice["is_named"]])
+    named = np.sort(key if mice["is_named"].all() else key[mice["is_named"]])
     return np.isin(key, named[1:][named[1:] == named[:-1]]) & mice["is_named"]
 
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from kompute_dask.engine import Output
 from kompute_dask.readers.observations.schema import Kind
+from kompute_dask.readers.tables.groups import order_by
 from kompute_dask.stages.ingest import tables
 from kompute_dask.stages.ingest.courses import summarise_courses
 from kompute_dask.stages.ingest.duplicates import one_row_per_mouse
@@ -83,9 +84,7 @@ def _screened(mice: SeriesRows, axes: np.ndarray, colonies: frozenset[str] | Non
 
 def _first_weights(weighings: SeriesRows) -> SeriesRows:
     """Each mouse on its first day. A mean over days would be higher for mice that stay longer."""
-    weighings = weighings.take(
-        weighings.order_by(weighings["series"], weighings["mouse_id"], weighings["day"])
-    )
+    weighings = weighings.take(order_by(weighings["series"], weighings["mouse_id"], weighings["day"]))
     is_first = weighings.changes(["series", "mouse_id"])
     first_day = weighings["day"][is_first][np.cumsum(is_first) - 1]
     return one_row_per_mouse(weighings.take(weighings["day"] == first_day))[0]

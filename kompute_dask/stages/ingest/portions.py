@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.observations.schema import OBSERVATIONS
-from kompute_dask.readers.tables import InputFile
+from kompute_dask.readers.tables import InputFile, cells
 from kompute_dask.readers.tables.columnar import FrameTable, ParquetTable
 from kompute_dask.readers.tables.files import EXCEL_SUFFIXES
 from kompute_dask.readers.tables.lazy import LazyTable, PartitionTable
@@ -145,6 +145,5 @@ def _stretches(reader: ObservationReader) -> Iterator[pa.Table]:
 
 
 def _joined(tables: list[pa.Table]) -> pa.Table:
-    return pa.concat_tables(
-        tables or [OBSERVATIONS.empty_table()], promote_options="default"
-    ).combine_chunks()
+    table = pa.concat_tables(tables or [OBSERVATIONS.empty_table()], promote_options="default")
+    return pa.table({name: cells.joined(table[name]) for name in table.column_names})

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from kompute_dask.readers.observations.categories import is_dash, is_plus
 from kompute_dask.readers.observations.schema import CONTROL, COVARIATE, MUTANT, TIME, UNKNOWN, Kind
 from kompute_dask.readers.tables import cells
-from kompute_dask.readers.tables.groups import commonest, group_rows, sorted_labels, usual_spelling
+from kompute_dask.readers.tables.groups import commonest, group_rows, order_by, sorted_labels, usual_spelling
 from kompute_dask.stages.ingest.coded import Coded
 from kompute_dask.stages.ingest.spill import split_profiles
 from kompute_dask.storage.schemas.schema import TableSchema
@@ -32,32 +33,37 @@ class SeriesRows:
     columns: Columns
     names: dict[str, pa.Array]
     set_aside: Counter[str] = field(default_factory=Counter)
+    genes_agree: bool = False  # whether each colony has one gene and allele throughout
 
     @classmethod
     def of(cls, rows: pa.Table) -> "SeriesRows":
         """From what the scan saved, which lacks the columns that would be empty."""
         profiles = cells.encode(rows["profile"])
-        profile, (texts, numbers) = cells.codes(profiles), split_profiles(profiles.dictionary)
+        profile, (texts, numbers) = cells.codes(profiles).astype(np.intp), split_profiles(profiles.dictionary)
         labels = {name: sorted_labels(column) for name, column in texts.items()}
-        labels = {name: (names, codes.take(profile)) for name, (names, codes) in labels.items()}
-        columns = {name: codes.take(profile) for name, codes in numbers.items()}
+        has_one_name = _has_one_name(labels, numbers["group"] == MUTANT)
+        labels = {
+            name: (names, _spread(codes.astype(np.min_scalar_type(-len(names))), profile))
+            for name, (names, codes) in labels.items()
+        }
+        columns = {name: _spread(codes, profile) for name, codes in numbers.items()}
         others = dict.fromkeys(["mouse_id", "category", *rows.drop_columns("profile").column_names])
         for name in others:
             if name not in rows.column_names:
-                labels[name] = pa.nulls(1, pa.string()), np.zeros(len(rows), np.int8)
+                labels[name] = pa.nulls(1, pa.string()), _constant(np.int8(0), len(rows))
             elif _is_label(rows[name].type):
                 labels[name] = sorted_labels(rows[name])
             else:
                 columns[name] = rows[name].to_numpy()
-        columns.setdefault("weight", np.full(len(rows), np.nan))
+        columns.setdefault("weight", _constant(np.nan, len(rows)))
         columns |= {name: codes for name, (_, codes) in labels.items()}
         columns["day"] = np.where(columns["day"] == UNKNOWN, _UNDATED, columns["day"])
         # Adding zero makes -0.0 the same bytes as 0.0, whichever of two duplicates is kept.
         columns["value"] = columns["value"] + 0.0
         if TIME in columns:
             columns[TIME] = np.where(columns["kind"] == Kind.TIME_SERIES, columns[TIME], np.nan)
-        columns["first_value"] = np.full(len(rows), np.nan)
-        return cls(columns, {name: names for name, (names, _) in labels.items()})
+        columns["first_value"] = _constant(np.nan, len(rows))
+        return cls(columns, {name: names for name, (names, _) in labels.items()}, genes_agree=has_one_name)
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.columns[name]
@@ -69,9 +75,10 @@ class SeriesRows:
         return len(self.names[label]) - 1
 
     def take(self, rows: np.ndarray | slice) -> "SeriesRows":
-        return SeriesRows(
-            {name: column[rows] for name, column in self.columns.items()}, self.names, self.set_aside
-        )
+        if isinstance(rows, slice):
+            return replace(self, columns={name: column[rows] for name, column in self.columns.items()})
+        places = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return replace(self, columns={name: _taken(column, places) for name, column in self.columns.items()})
 
     def without(self, unwanted: Mask, reason: str) -> "SeriesRows":
         self.set_aside[reason] += int(unwanted.sum())
@@ -86,7 +93,7 @@ class SeriesRows:
 
     def joined(self, other: "SeriesRows") -> "SeriesRows":
         columns = {name: np.append(column, other[name]) for name, column in self.columns.items()}
-        return SeriesRows(columns, self.names, self.set_aside)
+        return replace(self, columns=columns)
 
     @property
     def covariates(self) -> list[str]:
@@ -101,12 +108,6 @@ class SeriesRows:
 
     def content_order(self, leading: Sequence[str]) -> NDArray[np.intp]:
         return np.lexsort([self[name] for name in reversed([*leading, *_CONTENT, *self.extras])])
-
-    @staticmethod
-    def order_by(first: np.ndarray, second: np.ndarray, third: np.ndarray) -> NDArray[np.intp]:
-        """For three columns of codes. As one number they sort several times as fast."""
-        key = first.astype(np.int64) * (int(second.max(initial=0)) + 1) + second
-        return np.argsort(key * (int(third.max(initial=0)) + 1) + third)
 
     def changes(self, names: Sequence[str]) -> Mask:
         """Whether each row differs from the one before in any of these columns."""
@@ -146,6 +147,26 @@ class SeriesRows:
         )
 
 
+def _has_one_name(labels: dict[str, tuple[pa.Array, np.ndarray]], is_mutant: Mask) -> bool:
+    names, codes = labels["colony_id"]
+    colony = usual_spelling(names, codes, np.zeros_like(codes))[is_mutant]
+    _, combinations = group_rows([colony, *(labels[name][1][is_mutant] for name in GENE_NAMES)])
+    return len(combinations) == len(np.unique(colony))
+
+
+def _constant(value: Any, n_rows: int) -> np.ndarray:
+    """A column that takes no memory, and no time to reorder. It cannot be written to."""
+    return np.broadcast_to(value, n_rows)
+
+
+def _spread(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return _constant(values[0], len(places)) if (values == values[0]).all() else values.take(places)
+
+
+def _taken(column: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return _constant(column[0], len(places)) if len(column) and not column.strides[0] else column.take(places)
+
+
 def _is_label(kind: pa.DataType) -> bool:
     return pa.types.is_string(kind) or pa.types.is_dictionary(kind)
 
@@ -178,11 +199,14 @@ def harmonise(mice: SeriesRows) -> None:
     """Give each label one spelling in a series, and each colony one gene and allele."""
     for label in ("colony_id", "category", *mice.extras):
         mice.columns[label] = usual_spelling(mice.names[label], mice[label], mice["series"])
+    if mice.genes_agree:
+        return
     mutants = np.flatnonzero(mice["group"] == MUTANT)
     colony, first = group_rows([mice["series"][mutants], mice["colony_id"][mutants]])
     for label in GENE_NAMES:
         codes = mice[label][mutants]
         if (codes != codes[first][colony]).any():
+            mice.columns[label] = mice[label].copy()
             mice[label][mutants] = commonest(colony, codes, mice.null(label))
 
 
@@ -190,4 +214,10 @@ def in_final_order(mice: SeriesRows) -> SeriesRows:
     """By series, day and mouse. Where mice have no ids of their own, the rest of the row decides."""
     if not mice["is_named"].all():
         return mice.take(mice.content_order(["series", "day", "mouse_id"]))
-    return mice.take(mice.order_by(mice["series"], mice["day"], mice["mouse_id"]))
+    return mice.take(
+        order_by(
+            mice["series"],
+            np.minimum(mice["day"], mice["day"].max(initial=0, where=mice.is_dated) + 1),
+            mice["mouse_id"],
+        )
+    )

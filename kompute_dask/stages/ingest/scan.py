@@ -108,7 +108,7 @@ def _is_of_line(kind: NDArray[np.int8]) -> NDArray[np.bool_]:
 
 
 def _sorted_portion(name: str, table: pa.Table) -> Output:
-    rows = {column: _whole(table[column]) for column in table.column_names}
+    rows = {column: cells.joined(table[column]) for column in table.column_names}
     if TIME in rows:
         rows[TIME] = rows[TIME].fill_null(np.nan)
     reason, kind = _reasons(rows), rows["kind"].to_numpy()
@@ -147,10 +147,6 @@ def _sorted_portion(name: str, table: pa.Table) -> Output:
     files |= {spill_path("tally", name): tally, spill_path("lines", name): lines}
     files[spill_path("days", name)] = _days(rows["day"].to_numpy()[is_used & (kind != Kind.WEIGHING)])
     return Output(files, rows=counts, temporary={spill_path("rows", name): spilled(columns, len(order))})
-
-
-def _whole(column: pa.ChunkedArray) -> pa.Array:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def _chosen(rows: Rows, places: NDArray[Any]) -> Rows:

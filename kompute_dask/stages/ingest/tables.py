@@ -78,12 +78,14 @@ def _row_groups(sizes: np.ndarray) -> tuple[list[tuple[int, int]], dict[str, np.
 
 
 def _describe(mice: SeriesRows, series: pa.Table, n_points: np.ndarray) -> dict[str, Any]:
+    starts = np.searchsorted(mice["series"], np.arange(len(series) + 1))
+
     def count(rows: np.ndarray, *distinct: str) -> np.ndarray:
         """The rows in each series, or their distinct combinations of some columns."""
-        owners = mice["series"][rows]
+        places = np.flatnonzero(rows)
         if distinct:
-            owners = owners[group_rows([owners, *(mice[name][rows] for name in distinct)])[1]]
-        return np.bincount(owners, minlength=len(series))
+            places = places[group_rows(mice[name].take(places) for name in ("series", *distinct))[1]]
+        return np.diff(np.searchsorted(places, starts))
 
     is_control, is_mutant, is_dated = mice["group"] == CONTROL, mice["group"] == MUTANT, mice.is_dated
     has_colony = mice["colony_id"] != mice.null("colony_id")
