@@ -70,7 +70,7 @@ def names(codes):
 
 
 def test_rows_about_lines_alone_or_among_mice(tmp_path):
-    alone = ingested(saved(tmp_path, LINES.drop(columns="sex")))
+    alone = ingested(saved(tmp_path, LINES.drop(columns="sex").assign(note=None)))
     assert shown(alone) == [
         ["IMPC_FER_001_001", "homozygote", 1, None, None, None, "infertile"],
         ["IMPC_FER_019_001", "homozygote", 0, None, None, None, "fertile"],

@@ -73,6 +73,9 @@ def test_not_done_among_numbers():
         ("Geboren", [f"{day + 1:02d}.11.2023" for day in MOUSE % 28]),
         ("birthdate", 45000 + RANDOM.integers(0, 99, 48)),
         ("Weaned", [f"{day + 1} Dec 2023" for day in MOUSE % 3]),
+        ("Equipment Model", np.where(COIN, "X1", "Piximus")),
+        ("Started", np.where(COIN, "9:30", "14:00")),
+        ("Wer", np.where(COIN, "J. Smith", "A. Brown")),
         ("Tube No", RANDOM.integers(0, 999, 48)),
         ("Notes", np.where(COIN, "abnormal gait", "fine")),
     ],
@@ -100,6 +103,7 @@ def test_columns_that_describe(tmp_path, header, cells):
         ("Coat", np.where(IS_MUTANT, "ruffled", "sleek")),
         ("Hydrocephalus", np.where(IS_MUTANT, "yes", "no")),
         ("Lens", np.where(DAY == 2, "abnormal", "normal")),
+        ("Response to treatment", np.where(COIN, "yes", "no")),
         ("Lesion", np.where(COIN, "Grade 1", "Grade 2")),
     ],
 )

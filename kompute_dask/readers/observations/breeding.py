@@ -79,10 +79,11 @@ def with_strategies(table: Table, rows: pa.Table, numbers: np.ndarray) -> Iterat
         return
     table = copy.copy(table)
     table.most_rows = _METADATA_ROWS
-    texts: list[Any] = []
-    for batch in table.batches([at]):
-        texts += batch.cells[at].filter(np.isin(batch.rows, numbers)).to_pylist()
-    crosses = cells.relabel(cells.encode(pa.array([str(text) for text in texts], pa.string())), strategy_in)
+    texts: dict[int, Any] = {}
+    for batch in (batch.filter(np.isin(batch.rows, numbers)) for batch in table.batches([at])):
+        texts |= zip(batch.rows.tolist(), batch.cells[at].to_pylist(), strict=True)
+    metadata = pa.array([str(texts.get(number)) for number in numbers.tolist()], pa.string())
+    crosses = cells.relabel(cells.encode(metadata), strategy_in)
     kind = pa.array(np.full(len(rows), Kind.BREEDING_DETAIL, np.int8))
     rows = rows.set_column(rows.column_names.index("kind"), "kind", kind).append_column(STRATEGY, crosses)
     yield rows.filter(pc.is_valid(crosses))

@@ -19,6 +19,7 @@ _APPEARANCE = re.compile(
     r"|score|black|white|agouti|albino|brown|gr[ae]y|yellow|pale|dark|clear|opaque|cloudy|straight|kink\w*"
     r"|curl\w*|bent|fused|short|long|small|large|enlarged|reduced|increased|decreased|open|closed)\b|^[+-]+$"
 )
+_PERSON_OR_CLOCK = re.compile(r"(\w\. ?|dr\.? )+\w[\w'-]*\.?|\w+,? (\w\. ?)+|\d\d?:\d\d(:\d\d)?( ?[ap]m)?")
 _NUMBERED = re.compile(r"(.{2,}?)[ _#-]*(\d{1,3}|(?<=[ _#-])[a-z])")
 
 
@@ -45,10 +46,12 @@ def are_findings(labels: set[str]) -> bool:
 
 
 def may_be_findings(labels: set[str]) -> bool:
-    return any(map(_APPEARANCE.search, labels))
+    return 2 * sum(bool(_APPEARANCE.search(label)) for label in labels) >= len(labels)
 
 
-def are_numbered_things(labels: set[str]) -> bool:
-    """Whether they are like `Person A` and `Person B`, or `Mix 1` and `Mix 2`."""
+def are_conditions(labels: set[str]) -> bool:
+    """Whether they are like `Mix 1` and `Mix 2`, like `J. Smith`, or like `10:30`."""
+    if all(map(_PERSON_OR_CLOCK.fullmatch, labels)):
+        return True
     stems = {match[1] if (match := _NUMBERED.fullmatch(label)) else "" for label in labels}
     return len(stems) == 1 and not re.search(r"^$|grade|stage|score|type|class|level|category", stems.pop())

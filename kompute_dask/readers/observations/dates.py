@@ -105,7 +105,8 @@ def _day(text: str, stated: DateOrder | None, survey: Callable[[], list[DateOrde
     days = set(readings.values())
     if not days:
         raise ValueError(
-            f"is not a date from {FIRST_YEAR} to {LAST_YEAR}. Correct it, or write it like 2024-03-31."
+            f"is not a date from {FIRST_YEAR} to {LAST_YEAR}. Write it like 2024-03-31, or "
+            "give a column of batch labels as --column batch=HEADER."
         )
     if len(days) > 1:
         options = " or ".join(f"--date-order {order} ({_ORDER_HELP[order]})" for order in readings)

@@ -34,9 +34,13 @@ _SETTING = (
 _CONDITION = re.compile(
     rf"({_PEOPLE}|{_SETTING}){_NUMBERED}|year|month|week|day|time|time of day|dose( .*)?|order"
     r"|(test|assay|run|birth) (year|month|week|day|order)|room (temp|temperature|humidity)( .*)?"
+    r"|dilution( factor)?|fasting (time|duration|period)( .*)?|qc( .*)?|(mouse|animal|sample) status"
 )
 _ENDS_AS_CONDITION = re.compile(
     rf"(.* )?({_PEOPLE}|{_SETTING}|food|chow|fasted|fasting|an(a)?esthe\w+|by){_NUMBERED}|an(a)?esthe\w+ .*"
+)
+_NAMES_CONDITION = re.compile(
+    rf"(.* )?({_PEOPLE})( .*)?|.* by|who|(equipment|machine|instrument|assay|sample|diet) .*|(.* )?units?"
 )
 _AGE = re.compile(
     rf"((mouse|animal|test|assay) )?age( (at|on|of|when)( the)? (test\w*|assay|exp\w*|measur\w*|scan|end"
@@ -90,6 +94,7 @@ is_condition = _test(re.compile(f"{_CONDITION.pattern}|{_AGE.pattern}"))  # of t
 ends_as_condition = _test(_ENDS_AS_CONDITION)
 is_count = _test(_COUNT)
 is_part_of_mouse = _test(_PART_OF_MOUSE)
+names_condition = _test(_NAMES_CONDITION)  # if its cells are words
 is_cage = _test(_CAGE)
 is_batch = _test(_BATCH)
 is_test_day = _test(_TEST_DAY)

@@ -9,7 +9,8 @@ from kompute_dask.readers.observations import categories, design, headers
 from kompute_dask.readers.observations.evidence import MAX_CATEGORIES, Evidence
 from kompute_dask.readers.observations.schema import Kind
 from kompute_dask.readers.observations.survey import Survey
-from kompute_dask.readers.tables import cells
+from kompute_dask.readers.observations.words import GENOTYPE_WORDS
+from kompute_dask.readers.tables import cells, name_key
 from kompute_dask.readers.tables.groups import Codes
 
 _LEAST_ROW_NUMBERS = 10
@@ -50,12 +51,14 @@ def why_untested_at_sight(header: str, seen: Evidence) -> Untested | None:
         return None
     if seen.n_distinct == 1:
         return Untested.CONSTANT
-    if headers.is_condition(header):
+    if set(map(name_key, seen.words)) <= set(GENOTYPE_WORDS) and not categories.may_be_findings(seen.words):
+        return Untested.LABEL
+    if headers.is_condition(header) or headers.names_condition(header):
         return Untested.CONDITION
     if headers.is_label(header) or headers.ends_as_label(header) or headers.is_impc_field(header):
         return Untested.LABEL
-    is_condition = headers.ends_as_condition(header) or categories.are_numbered_things(seen.words)
-    return Untested.CONDITION if is_condition else None
+    is_condition = headers.ends_as_condition(header) and not headers.is_count(header)
+    return Untested.CONDITION if is_condition or categories.are_conditions(seen.words) else None
 
 
 def _judge_numbers(header: str, seen: Evidence) -> Untested | None:
@@ -76,8 +79,9 @@ def _judge_numbers(header: str, seen: Evidence) -> Untested | None:
 class Judge:
     """Judges a column by how it lies across the study, where its header and cells leave it open."""
 
-    def __init__(self, survey: Survey, days: list[str]) -> None:
-        """`days` are the keys of the columns that give the day or the batch."""
+    def __init__(self, survey: Survey, days: list[str], times: list[str]) -> None:
+        """Given the keys of the columns for the day or the batch, and for the time in a course."""
+        self._times = times
         self.survey, self._days = survey, [":date_of_experiment", *days]
 
     def why_untested(self, header: str) -> Untested | None:
@@ -116,7 +120,7 @@ class Judge:
 
     @cached_property
     def _measured(self) -> Codes:
-        return design.joined(self.survey.mice, self.survey.series)
+        return design.joined(self.survey.mice, self.survey.series, *map(self.survey.codes, self._times))
 
     @cached_property
     def _has_repeats(self) -> bool:

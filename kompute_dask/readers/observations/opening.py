@@ -61,7 +61,7 @@ def open_inputs(sources: Sequence[Any], settings: ReadSettings, compute: Compute
     for reader in of_mice:
         reader.layout = lay_out(reader.table, reader.roles, survey, settings)
     warnings = [*([_tell_mice_apart(of_mice, survey)] if reused else []), *_untyped(survey)]
-    judge = Judge(survey, _keys(of_mice, "date_of_experiment", "batch"))
+    judge = Judge(survey, _keys(of_mice, "date_of_experiment", "batch"), _keys(of_mice, "time"))
     for reader in of_mice:
         if not is_long(reader.roles):
             choose_measurements(reader.table, reader.layout, judge, settings)

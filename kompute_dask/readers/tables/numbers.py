@@ -21,7 +21,7 @@ _SHOWS_MARK: dict[DecimalMark, str] = {
     "point": r"^\s*[+-−]?[\d, '’]*\.\d+([eE][+-]?\d+)?\s*$",
     "comma": r"^\s*[+-−]?[\d. '’]*,\d+([eE][+-]?\d+)?\s*$",
 }
-_HAS_A_WORD = r"[^\d\s.,eE+\-−]|^\D*$"
+_HAS_A_WORD = r"[^\P{L}eE]|[<>:/=]|^\P{Nd}*$"
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _WHICH_MARK = "may have a decimal mark or a thousands separator. Give --decimal point or --decimal comma."
 
