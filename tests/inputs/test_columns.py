@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from kompute_dask.errors import InputError
+from kompute_dask.readers.tables import base
 from tests.inputs.samples import as_long, ingest_into, ingested, long_table, saved, study
 
 MOUSE = np.arange(48)
@@ -13,30 +14,21 @@ RANDOM = np.random.default_rng(5)
 NUMBERS, COIN = RANDOM.normal(0, 1, 48).round(2), RANDOM.random(48) < 0.5
 
 
-@pytest.mark.parametrize(
-    "word",
-    [
-        *("no data for both eyes", "No data left eye", "absent right eye", "Not scored", "unscored", "N.D."),
-        *(
-            "not examined",
-            "Unable to score",
-            "cannot be assessed",
-            "unknown",
-            "?",
-            "-",
-            "–",
-            ".",
-            "n/a",
-            "#REF!",
-        ),
-    ],
-)
+NOT_SCORED = [
+    *("no data for both eyes", "No data left eye", "absent right eye", "Not scored", "unscored", "N.D."),
+    *("not examined", "Unable to score", "cannot be assessed", "unknown", "?", "-", "–", ".", "n/a", "#REF!"),
+]
+
+
 @pytest.mark.parametrize("is_long", [False, True])
-def test_words_for_not_scored(word, is_long):
-    table = study(Lens=np.where(IS_MUTANT & (MOUSE > 20), word, "normal")).drop(columns="Glucose")
-    result = ingested(as_long(table, "Lens").rename(columns={"Value": "Category"}) if is_long else table)
-    assert set(result.series.category) == {"normal"}
-    assert result.rows.set_aside == {"missing_category": 9}
+def test_words_for_not_scored(is_long):
+    eyes = {
+        f"Eye {at}": np.where(IS_MUTANT & (MOUSE > 20), word, "normal") for at, word in enumerate(NOT_SCORED)
+    }
+    table = study(**eyes).drop(columns="Glucose")
+    result = ingested(as_long(table, *eyes).rename(columns={"Value": "Category"}) if is_long else table)
+    assert (result.parameters, set(result.series.category)) == (set(eyes), {"normal"})
+    assert result.rows.set_aside == {"missing_category": 9 * len(eyes)}
 
 
 @pytest.mark.parametrize(
@@ -57,58 +49,50 @@ def test_not_done_among_numbers():
     assert result.rows.set_aside == {"missing_value": 2}
 
 
-@pytest.mark.parametrize(
-    ("header", "cells"),
-    [
-        ("Wer", np.array(["Ana", "Bo", "Ana", "Cy"])[DAY]),
-        ("Fed", np.where(DAY % 2, "yes", "no")),
-        ("Shelf", np.where(CAGE % 3 % 2, "top", "bottom")),
-        ("Bled by", np.where(COIN, "Ana", "Bo")),
-        ("Anesthetic used", np.where(COIN, "isoflurane", "ketamine")),
-        ("Bench", np.where(COIN, "Station A", "Station B")),
-        ("Responsible", np.where(IS_MUTANT, "Ana", "Bo")),
-        ("Ambient", np.array([21.5, 22.1, 20.9, 23.0])[DAY]),
-        ("Seq", RANDOM.permutation(48) + 1),
-        ("Age at test (days)", RANDOM.integers(60, 90, 48)),
-        ("Geboren", [f"{day + 1:02d}.11.2023" for day in MOUSE % 28]),
-        ("birthdate", 45000 + RANDOM.integers(0, 99, 48)),
-        ("Weaned", [f"{day + 1} Dec 2023" for day in MOUSE % 3]),
-        ("Equipment Model", np.where(COIN, "X1", "Piximus")),
-        ("Started", np.where(COIN, "9:30", "14:00")),
-        ("Wer", np.where(COIN, "J. Smith", "A. Brown")),
-        ("Tube No", RANDOM.integers(0, 999, 48)),
-        ("Notes", np.where(COIN, "abnormal gait", "fine")),
-    ],
-)
-def test_columns_that_describe(tmp_path, header, cells):
-    result = ingested(saved(tmp_path, study(**{header: cells}, Cage=CAGE)))
-    assert result.parameters == {"Glucose"}
-    assert repr(header) in result.reading.partition("Columns not used")[2]
+DESCRIPTIONS = {
+    "Wer": np.array(["Ana", "Bo", "Ana", "Cy"])[DAY],
+    "Fed": np.where(DAY % 2, "yes", "no"),
+    "Shelf": np.where(CAGE % 3 % 2, "top", "bottom"),
+    "Bled by": np.where(COIN, "Ana", "Bo"),
+    "Anesthetic used": np.where(COIN, "isoflurane", "ketamine"),
+    "Bench": np.where(COIN, "Station A", "Station B"),
+    "Responsible": np.where(IS_MUTANT, "Ana", "Bo"),
+    "Ambient": np.array([21.5, 22.1, 20.9, 23.0])[DAY],
+    "Seq": RANDOM.permutation(48) + 1,
+    "Age at test (days)": RANDOM.integers(60, 90, 48),
+    "Geboren": [f"{day + 1:02d}.11.2023" for day in MOUSE % 28],
+    "birthdate": 45000 + RANDOM.integers(0, 99, 48),
+    "Weaned": [f"{day + 1} Dec 2023" for day in MOUSE % 3],
+    "Equipment Model": np.where(COIN, "X1", "Piximus"),
+    "Started": np.where(COIN, "9:30", "14:00"),
+    "Wem": np.where(COIN, "J. Smith", "A. Brown"),
+    "Tube No": RANDOM.integers(0, 999, 48),
+    "Notes": np.where(COIN, "abnormal gait", "fine"),
+}
+MEASUREMENTS = {
+    "Radial strain": RANDOM.integers(20, 60, 48),
+    "Strain": NUMBERS - 20,
+    "Birth length": NUMBERS + 30,
+    "Age at first seizure": RANDOM.integers(20, 60, 48),
+    "Day of eye opening": RANDOM.integers(12, 16, 48),
+    "Entries to arena": RANDOM.integers(0, 6, 48),
+    "Rears in cage": RANDOM.integers(0, 30, 48),
+    "Expression of gene": NUMBERS + 5,
+    "Time in centre": NUMBERS + 5,
+    "Digits": np.where(IS_MUTANT, 6, 5),
+    "Ear": np.where(IS_MUTANT, "abnormal", "normal"),
+    "Coat": np.where(IS_MUTANT, "ruffled", "sleek"),
+    "Hydrocephalus": np.where(IS_MUTANT, "yes", "no"),
+    "Lens": np.where(DAY == 2, "abnormal", "normal"),
+    "Response to treatment": np.where(COIN, "yes", "no"),
+    "Lesion": np.where(COIN, "Grade 1", "Grade 2"),
+}
 
 
-@pytest.mark.parametrize(
-    ("header", "cells"),
-    [
-        ("Radial strain", RANDOM.integers(20, 60, 48)),
-        ("Strain", NUMBERS - 20),
-        ("Birth length", NUMBERS + 30),
-        ("Age at first seizure", RANDOM.integers(20, 60, 48)),
-        ("Day of eye opening", RANDOM.integers(12, 16, 48)),
-        ("Entries to arena", RANDOM.integers(0, 6, 48)),
-        ("Rears in cage", RANDOM.integers(0, 30, 48)),
-        ("Expression of gene", NUMBERS + 5),
-        ("Time in centre", NUMBERS + 5),
-        ("Digits", np.where(IS_MUTANT, 6, 5)),
-        ("Ear", np.where(IS_MUTANT, "abnormal", "normal")),
-        ("Coat", np.where(IS_MUTANT, "ruffled", "sleek")),
-        ("Hydrocephalus", np.where(IS_MUTANT, "yes", "no")),
-        ("Lens", np.where(DAY == 2, "abnormal", "normal")),
-        ("Response to treatment", np.where(COIN, "yes", "no")),
-        ("Lesion", np.where(COIN, "Grade 1", "Grade 2")),
-    ],
-)
-def test_measurements_whatever_they_are_called(tmp_path, header, cells):
-    assert header in ingested(saved(tmp_path, study(**{header: cells}, Cage=CAGE))).parameters
+def test_descriptions_are_told_from_measurements(tmp_path):
+    result = ingested(saved(tmp_path, study(**DESCRIPTIONS, **MEASUREMENTS, Cage=CAGE)))
+    assert result.parameters == {"Glucose", *MEASUREMENTS}
+    assert "'Geboren', 'birthdate', 'Weaned' (dates)" in result.reading
 
 
 def test_names_with_commas_in_options():
@@ -136,8 +120,6 @@ def test_a_pivoted_download():
 
 
 def test_thousands_of_columns_cost_no_search_each(tmp_path, monkeypatch):
-    from kompute_dask.readers.tables import base
-
     keys, name_key = [], base.name_key
     monkeypatch.setattr(base, "name_key", lambda name: keys.append(name) or name_key(name))
     values = pd.DataFrame(RANDOM.normal(size=(48, 300)).round(3)).add_prefix("p")

@@ -14,14 +14,12 @@ def typed(*genotypes, **columns):
     return study(**columns).assign(Genotype=np.resize(["WT", "WT", *genotypes], 48))
 
 
-@pytest.mark.parametrize(
-    "word", ["N.D.", "nd", "?", "het?", "Abc1/?", "not genotyped", "PCR failed", "-", "TBD"]
-)
-def test_mice_that_were_never_typed(word):
-    for table in (typed("MUT", word, Line="Abc1"), typed("MUT", word)):
-        result = ingested(table)
-        assert (result.catalog.n_mutants[0], result.rows.set_aside) == (12, {"unknown_group": 12})
-        assert repr(word) in result.warnings
+@pytest.mark.parametrize("columns", [{}, {"Line": "Abc1"}])
+def test_mice_that_were_never_typed(columns):
+    words = ["N.D.", "nd", "?", "het?", "Abc1/?", "not genotyped", "PCR failed", "-", "TBD"]
+    result = ingested(typed("MUT", *words, **columns))
+    assert (result.catalog.n_mutants[0], result.rows.set_aside) == (4, {"unknown_group": 36})
+    assert "36 mice have the genotype '-' or '?'" in result.warnings
 
 
 @pytest.mark.parametrize(

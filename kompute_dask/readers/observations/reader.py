@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from kompute_dask.config.reading import DateOrder, ReadSettings
-from kompute_dask.readers.observations import breeding, dates, times, words
-from kompute_dask.readers.observations.categories import scored_category
+from kompute_dask.readers.observations import breeding, words
+from kompute_dask.readers.observations.fields import FieldReader, Mask
 from kompute_dask.readers.observations.genotypes import describe_lines, genotype_groups
-from kompute_dask.readers.observations.layout import Layout
 from kompute_dask.readers.observations.reshaping import content_names, qualified_ids, stacked, weighings
 from kompute_dask.readers.observations.roles import is_impc
 from kompute_dask.readers.observations.schema import (
@@ -28,8 +25,7 @@ from kompute_dask.readers.observations.schema import (
     UNKNOWN,
     Kind,
 )
-from kompute_dask.readers.tables import Batch, Table, cells
-from kompute_dask.readers.tables.numbers import is_numeric
+from kompute_dask.readers.tables import Batch, cells
 from kompute_dask.storage.schemas.series import GENE_NAMES, SERIES_KEY, SERIES_NAMES
 
 _ID_STAND_INS = {
@@ -47,27 +43,15 @@ _LABEL_ROLES = (
     "zygosity",
     "genotype",
 )
-# NA is one of the IMPC's life stages, and a lab's name for sodium.
-_KEEPS_NA = ("life_stage_name", "parameter_name")
 
 Columns = dict[str, Any]
-Mask = NDArray[np.bool_]
 
 
 @dataclass
-class ObservationReader:
-    table: Table
-    number: int  # among the inputs
-    settings: ReadSettings
-    layout: Layout
+class ObservationReader(FieldReader):
     n_rows: int = 0  # where the table was surveyed
     is_copy: bool = False
     copied_rows: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
-    date_orders: list[DateOrder] = field(default_factory=list)  # once they are known
-
-    @property
-    def roles(self) -> dict[str, int]:
-        return self.layout.roles
 
     @property
     def group_column(self) -> int | None:
@@ -195,48 +179,6 @@ class ObservationReader:
             columns["mouse_id"] = qualified_ids(columns, [batch.labels(at) for at in self.layout.id_scope])
         return columns, usable
 
-    def _labels(self, batch: Batch, role: str) -> pa.DictionaryArray:
-        if role not in self.roles:
-            return cells.repeated(None, len(batch))
-        labels = batch.labels(
-            self.roles[role], cells.MISSING - {"NA"} if role in _KEEPS_NA else cells.MISSING
-        )
-        return cells.relabel(labels, words.known_label) if role in OPTIONAL_LABELS else labels
-
-    def _covariate(self, batch: Batch, column: int, kind: Kind, rows: Mask) -> pa.DictionaryArray:
-        if kind == Kind.CATEGORICAL:
-            missing = cells.MISSING.union(self.settings.missing_values)
-            return cells.relabel(batch.labels(column, missing), words.known_label)
-        values = self._numbers(batch, column, rows) + 0.0
-        return cells.encode(pa.array(values, mask=~np.isfinite(values)))
-
-    def _times(self, batch: Batch, rows: Mask) -> NDArray[np.float64] | None:
-        column = self.roles.get("time", self.roles.get("discrete_point"))
-        if column is None or not rows.any():
-            return None
-        if "time" in self.roles and not is_numeric(batch.cells[column].type):
-            labels = cells.only(batch.labels(column), rows)
-            with batch.reading(column):
-                if times.has_units(labels):
-                    return times.parse_times(labels)
-        time = self._numbers(batch, column, rows, words_are_missing="time" not in self.roles)
-        return np.where(np.isfinite(time), time + 0.0, np.nan)
-
-    def _categories(self, batch: Batch, column: int | None) -> pa.DictionaryArray:
-        if column is None:
-            return cells.repeated(None, len(batch))
-        labels = batch.labels(column, cells.MISSING.union(self.settings.missing_values))
-        return cells.relabel(labels, scored_category)
-
-    def _meanings(
-        self, batch: Batch, role: str, vocabulary: words.Vocabulary, rows: Mask | bool = True
-    ) -> NDArray[np.int8]:
-        meanings = cells.look_up(self._labels(batch, role), vocabulary.meaning, UNKNOWN)
-        bad = (meanings == words.UNRECOGNISED) & rows
-        if bad.any():
-            raise batch.error(int(bad.argmax()), self.roles[role], vocabulary.advice)
-        return np.maximum(meanings, UNKNOWN).astype(np.int8)
-
     def _groups(self, batch: Batch, genotypes: pa.DictionaryArray, rows: Mask) -> NDArray[np.int8]:
         if "biological_sample_group" in self.roles:
             group = self._meanings(batch, "biological_sample_group", words.GROUPS, rows)
@@ -246,46 +188,6 @@ class ObservationReader:
         if "genotype" in self.roles:
             return genotype_groups(genotypes, self.settings.control_genotype).astype(np.int8)
         return np.full(len(batch), CONTROL, np.int8)
-
-    @cached_property
-    def numeric_columns(self) -> frozenset[int]:
-        """Together they show the file's decimal mark."""
-        kinds = (self.layout.measurements or {}) | self.layout.covariates
-        roles = (
-            self.roles[role]
-            for role in ("data_point", "weight", "time", "discrete_point")
-            if role in self.roles
-        )
-        return frozenset([*(at for at, kind in kinds.items() if kind == Kind.NUMERIC), *roles])
-
-    def _numbers(
-        self, batch: Batch, column: int | None, rows: Mask, words_are_missing: bool = False
-    ) -> NDArray[np.float64]:
-        values = np.full(len(batch), np.nan)
-        if column is not None and batch.cells[column].null_count < len(batch) and rows.any():
-            own = Batch(self.table, {column: batch.cells[column]}, batch.rows).filter(rows)
-            found = own.numbers(column, self.numeric_columns, words_are_missing=words_are_missing)
-            if len(own) == len(batch):
-                return found
-            values[rows] = found
-        return values
-
-    def _days(self, batch: Batch, rows: Mask) -> NDArray[np.int32]:
-        column = self.roles.get("date_of_experiment")
-        if column is None:
-            return np.full(len(batch), UNKNOWN, np.int32)
-        with batch.reading(column):
-            texts = cells.only(dates.date_texts(batch.cells[column], self.settings.time_zone), rows)
-            return dates.parse_days(texts, self.settings.date_order, self.survey_dates)
-
-    def survey_dates(self) -> list[DateOrder]:
-        """The orders that the whole file allows, whichever part of it is being read."""
-        if not self.date_orders and "date_of_experiment" in self.roles:
-            column = self.roles["date_of_experiment"]
-            batches = self.table.whole().batches([column])
-            distinct = (dates.date_texts(batch.cells[column], None).dictionary for batch in batches)
-            self.date_orders = dates.possible_orders(text for texts in distinct for text in texts.to_pylist())
-        return self.date_orders
 
 
 def _row_numbers(rows: pa.Table) -> NDArray[np.int64]:
