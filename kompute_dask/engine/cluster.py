@@ -14,7 +14,7 @@ from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster, Security
+from distributed import Client, LocalCluster, Security, Worker, WorkerPlugin
 from distributed.system import MEMORY_LIMIT
 
 from kompute_dask.config.run import RunSettings
@@ -24,8 +24,6 @@ from kompute_dask.storage.credentials import has_credentials, redact
 LOOPBACK = "127.0.0.1"
 LEAST_DEFAULT_MEMORY = 2e9
 
-# The terminal sends Ctrl-C to every process, but it is meant for the driver.
-_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 _LOCAL_CONFIG: dict[str, Any] = {
     # A worker holds no results that it could spill, so a paused one would never wake.
     "distributed.worker.memory.pause": False,
@@ -118,7 +116,6 @@ class Cluster:
                 scheduler_kwargs={"dashboard": False},
                 silence_logs=logging.CRITICAL,
                 local_directory=scratch,
-                preload=[_IGNORE_CTRL_C],
             )
             self._cleanup.callback(_stop_local, self._local)
             self._local.scale(size)
@@ -126,7 +123,15 @@ class Cluster:
                 self._local.adapt(minimum=size, maximum=limit)
             client = Client(self._local, set_as_default=False)
             self._cleanup.callback(_close_quietly, client)
+            client.register_plugin(_IgnoreCtrlC())
         return client
+
+
+class _IgnoreCtrlC(WorkerPlugin):
+    """The terminal sends Ctrl-C to every process, but it is meant for the driver."""
+
+    def setup(self, worker: Worker) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _close_quietly(client: Client) -> None:
@@ -180,7 +185,7 @@ def _signals_held() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _ctrl_c_masked() -> Iterator[None]:
-    """Where there are signal masks, workers inherit this one, which covers them before their preload runs."""
+    """Where there are signal masks, workers inherit this one, which covers them while they start."""
     if sys.platform != "win32" and hasattr(signal, "pthread_sigmask"):
         resource_tracker.ensure_running()  # Its first start would lift the mask.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
