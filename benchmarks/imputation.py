@@ -21,12 +21,15 @@ from kompute_dask.storage.store import Store
 GENES, PHENOTYPES, PROCEDURES, MISSING = 8216, 303, 22, 0.75
 LOST = 0.03  # of the scores in a procedure that was done
 MASKS, HIDDEN_CELLS = 10, 1000
+FEW_GENES, DRAWS = 50, 40
 
 
 def run(bench: Bench) -> Iterator[Row]:
     yield from speed(bench)
     yield from scale_out(bench)
     yield from against_scikit_learn(bench)
+    yield from few_genes(bench)
+    yield from hearing(bench)
 
 
 def speed(bench: Bench) -> Iterator[Row]:
@@ -178,3 +181,58 @@ def _reliability(figures: dict[str, np.ndarray]) -> Iterator[Row]:
             claimed, hits = figures["mean_hit_probability"][row], figures["hit_share"][row]
             target = ("≥ 0.8 hits", bool(hits >= 0.8)) if above == 0.8 else ("", None)
             yield Row(cells, f"claimed {claimed:.3f}, hits {hits:.3f}", *target)
+
+
+def few_genes(bench: Bench) -> Iterator[Row]:
+    for domain in ("BC", "CC", "OF"):
+        z, controls = (
+            pd.read_csv(bench.shared(f"imputation/{domain}_{name}.csv"), index_col=0) for name in ("z", "cor")
+        )
+        for method in ("learned", "kompute"):
+            sums = list(
+                _draws(
+                    z.to_numpy(),
+                    FEW_GENES,
+                    bench.scaled(DRAWS),
+                    method,
+                    controls.loc[z.columns, z.columns].to_numpy(),
+                )
+            )
+            r = np.mean([accuracy(draw)["r"][0] for draw in sums])
+            yield _covering(
+                f"{method}, {len(sums)} draws of {FEW_GENES} genes of {domain}: mean r {r:.3f}", sums
+            )
+
+
+def hearing(bench: Bench) -> Iterator[Row]:
+    """Only the hearing thresholds of a simulated release are scored."""
+    sizes = {"n_genes": bench.scaled(1500, 100), "n_hearing": 6, "n_categorical": 0, "n_time_series": 0}
+    release = bench.simulate("hearing", **sizes)
+    bench.command("analyse", release, "--analyses", "calibrated", "--out", "hearing-run")
+    results = pd.read_parquet(bench.work / "hearing-run/results").dropna(subset="z")
+    lines = results.groupby(["gene_symbol", "parameter_stable_id"])["z"]
+    z = (lines.sum() / np.sqrt(lines.count())).unstack()
+    is_hearing = z.columns.str.contains("_ABR_")
+    zeros = (z.loc[:, is_hearing] == 0).sum().sum() / z.loc[:, is_hearing].count().sum()
+    for genes, draws in ((FEW_GENES, DRAWS), (len(z), MASKS)):
+        sums = list(_draws(z.to_numpy(), genes, bench.scaled(draws), "learned", None, is_hearing))
+        yield _covering(f"hearing ({zeros:.0%} of z are 0), {len(sums)} draws of {genes:,} genes", sums)
+
+
+def _draws(
+    z: np.ndarray, genes: int, draws: int, method: str, controls: np.ndarray | None, scored: Any = True
+) -> Iterator[np.ndarray]:
+    """The accuracy sums of the `scored` phenotypes, with 15% of the drawn genes' cells hidden."""
+    rng = np.random.default_rng(0)
+    for _ in range(draws):
+        drawn = z[rng.choice(len(z), genes, replace=False)]
+        hidden = hide_at_random(~np.isnan(drawn), 0.15, rng)
+        shown, wanted = np.where(hidden, np.nan, drawn), hidden & scored
+        matrices = fit_imputer(shown, method, controls).impute(shown, wanted)
+        imputed = {name: matrix[wanted] for name, matrix in matrices.items()}
+        yield accuracy_sums(imputed, drawn[wanted], hit_threshold(1e-4))
+
+
+def _covering(what: str, sums: list[np.ndarray]) -> Row:
+    coverage = accuracy(np.sum(sums, axis=0))["coverage"][0]
+    return Row(what, f"95% intervals cover {coverage:.1%}", "at least 93%", bool(coverage >= 0.93))

@@ -12,6 +12,8 @@ from kompute_dask.stats.imputation.cells import LEAST_GENES, LOW_INFO, Cells, He
 from kompute_dask.stats.imputation.survey import Survey
 
 COVERAGE = 0.95
+# Beyond this quantile, a single outlying gene among a few would set the width for all.
+_HIGHEST_LEVEL = 0.985
 _DF_GRID = (3.0, 4.0, 5.0, 7.0, 10.0, 15.0, 30.0, 100.0)
 _INFO_EDGES = (0.01, 0.03, 0.06, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 _SURE_LOGIT, _BENDS = 3.0, np.array([-4.5, -3.0, -1.5, 0.0])
@@ -95,7 +97,7 @@ def _calibrate(held: HeldOut, phenotypes: np.ndarray, survey: Survey) -> Calibra
         scale_offsets=offsets,
         df=df,
         error_sd=_error_sd(error, scale, df),
-        half_widths=np.array([_half_width(held, sizes, cells.blind == side) for side in (0, 1)]),
+        half_widths=np.array([_half_width(sizes, held.gene, cells.blind == side) for side in (0, 1)]),
         widening=widening,
         hit_slopes=np.empty(0),
         info_curve=_fit_info(cells.info, error, truth - survey.scaling.centre[cells.phenotype]),
@@ -173,17 +175,15 @@ def _error_sd(errors: np.ndarray, scales: np.ndarray, df: float) -> float:
     return float(np.sqrt((seen + _PRIOR_CELLS * df / (df - 2)) / (len(errors) + _PRIOR_CELLS)))
 
 
-def _half_width(held: HeldOut, errors: np.ndarray, chosen: np.ndarray) -> float:
+def _half_width(errors: np.ndarray, gene: np.ndarray, chosen: np.ndarray) -> float:
     """The conformal bound: a new error lies under the quantile 0.95 (n + 1) / n of n earlier ones.
 
-    A gene's errors go together, so its k phenotypes count as the fourth root of k.
+    A gene's errors go together, so n counts genes. If too few have `chosen` cells, all cells stand in.
     """
-    if _count(held.gene[chosen]) < LEAST_GENES:
-        chosen = np.ones(len(errors), bool)
-    gene, phenotype = held.gene[chosen], held.cells.phenotype[chosen]
-    genes, scores = _count(gene), len(np.unique(gene * (phenotype.max() + 1) + phenotype))
-    level = COVERAGE * (1 + 1 / (genes * (scores / genes) ** 0.25))
-    return max(float(np.quantile(np.abs(errors[chosen]), level)), _LEAST_HALF_WIDTH)
+    if _count(gene[chosen]) >= LEAST_GENES:
+        errors, gene = errors[chosen], gene[chosen]
+    level = min(COVERAGE * (1 + 1 / _count(gene)), _HIGHEST_LEVEL)
+    return max(float(np.quantile(np.abs(errors), level)), _LEAST_HALF_WIDTH)
 
 
 def _fit_hits(terms: np.ndarray, hits: np.ndarray) -> np.ndarray:
