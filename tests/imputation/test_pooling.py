@@ -54,7 +54,7 @@ def test_results_without_a_score_leave_no_trace_but_their_count(tmp_path):
         ({}, {}, True),
         ({"Unnamed: 0": 1}, {"Unnamed: 0": 2}, True),
         ({"colony_id": "c1", "zygosity": "homozygote"}, {}, True),
-        ({"colony_id": "c1", "zygosity": "homozygote"}, {"colony_id": "C1 ", "zygosity": "Hom"}, True),
+        ({"colony_id": "c1", "zygosity": "homozygote"}, {"colony_id": "C1 ", "zygosity": "Hom."}, True),
         ({"life_stage_name": "Early adult"}, {}, True),
         ({}, {"z": 3.33}, True),
         ({}, {"z": float(np.float32(THIRD))}, True),

@@ -96,8 +96,9 @@ def _mark(lines: pa.Table, name: str) -> np.ndarray:
     numbers: dict[str, int] = {}
 
     def number(label: str) -> int:
-        # Hom, homozygous and homozygote are one.
-        spelling = cells.fold(label)[: 3 if name == "zygosity" and label.isalpha() else None]
+        spelling = cells.fold(label)
+        if name == "zygosity" and spelling.isalpha():
+            spelling = spelling[:3]  # hom, homozygous and homozygote are one
         return numbers.setdefault(spelling, len(numbers) + 1)
 
     return cells.look_up(lines[name].combine_chunks(), number, 0)
