@@ -213,10 +213,9 @@ def hearing(bench: Bench) -> Iterator[Row]:
     lines = results.groupby(["gene_symbol", "parameter_stable_id"])["z"]
     z = (lines.sum() / np.sqrt(lines.count())).unstack()
     is_hearing = z.columns.str.contains("_ABR_")
-    zeros = (z.loc[:, is_hearing] == 0).sum().sum() / z.loc[:, is_hearing].count().sum()
     for genes, draws in ((FEW_GENES, DRAWS), (len(z), MASKS)):
         sums = list(_draws(z.to_numpy(), genes, bench.scaled(draws), "learned", None, is_hearing))
-        yield _covering(f"hearing ({zeros:.0%} of z are 0), {len(sums)} draws of {genes:,} genes", sums)
+        yield _covering(f"hearing, {len(sums)} draws of {genes:,} genes", sums)
 
 
 def _draws(

@@ -7,9 +7,10 @@ from typing import Any
 from kompute_dask.engine import ActiveRun, RowCounts, Step, StepRecord, Unit, part_name
 from kompute_dask.errors import InputError
 from kompute_dask.readers.tables import InputFile
+from kompute_dask.readers.tables.lazy import is_lazy
 from kompute_dask.stages.scores import pooling
 from kompute_dask.stages.scores.parts import Reading, read_partition, read_sources
-from kompute_dask.stages.scores.sources import Found, is_partitioned
+from kompute_dask.stages.scores.sources import Found
 
 READ, POOL = "read-scores", "pool-scores"
 PART_BYTES = 16 << 20
@@ -64,7 +65,7 @@ def _units(scores: Found, reading: Reading) -> list[Unit]:
     for bundle in _bundles(files):
         add(read_sources, (bundle,), sum(_size(file) for _, file in bundle), on_driver)
     for number, source in numbered:
-        if is_partitioned(source):
+        if is_lazy(source):
             for index, partition in enumerate(source.to_delayed()):
                 add(read_partition, (number, index, partition), DRIVER_BYTES, False)
         elif not isinstance(source, InputFile):

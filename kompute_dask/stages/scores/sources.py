@@ -10,8 +10,8 @@ from kompute_dask.config.reading import TableFormat
 from kompute_dask.engine import ActiveRun
 from kompute_dask.errors import InputError
 from kompute_dask.readers.exports import open_export
-from kompute_dask.readers.matrices import is_r_file, open_r_table
 from kompute_dask.readers.tables import InputFile, Table, find_files, open_table
+from kompute_dask.readers.tables.lazy import is_lazy
 from kompute_dask.storage.schemas.results import RESULTS
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import StoredRun, find_stored_run, open_stored_run
@@ -31,7 +31,7 @@ class Found:
         """`table` is what a finished run stands for."""
         found = cls()
         for source in given:
-            if is_partitioned(source):
+            if is_lazy(source):
                 found.sources.append(source)
                 found.fingerprints.append(_partitions_fingerprint(run, source))
             elif not isinstance(source, str | os.PathLike):
@@ -84,14 +84,7 @@ def run_at(run: ActiveRun, location: str) -> StoredRun | None:
 
 
 def open_source(source: Any, form: TableFormat, expected: Sequence[str]) -> Table:
-    if not isinstance(source, InputFile):
-        return open_table(source, form)
-    return open_r_table(source, form) if is_r_file(source) else open_export(source, form, expected)
-
-
-def is_partitioned(source: Any) -> bool:
-    """Whether it is a Dask DataFrame."""
-    return hasattr(type(source), "to_delayed")
+    return open_export(source, form, expected) if isinstance(source, InputFile) else open_table(source, form)
 
 
 def _frame_fingerprint(frame: Any) -> str:
@@ -99,9 +92,10 @@ def _frame_fingerprint(frame: Any) -> str:
 
 
 def _partitions_fingerprint(run: ActiveRun, frame: Any) -> str:
-    """By content, since Dask's own name for a DataFrame stays the same when a file behind it may not have."""
-    import dask
+    """By content, since Dask's own name for a DataFrame may stay the same when a file behind it changes."""
+    from dask.delayed import delayed
 
-    digests = [dask.delayed(_frame_fingerprint)(partition) for partition in frame.to_delayed()]
-    scheduler = "synchronous" if run.executor.is_local else run.executor._cluster.client(len(digests))
-    return hashlib.sha256("".join(dask.compute(*digests, scheduler=scheduler)).encode()).hexdigest()
+    from kompute_dask.stages.ingest.frames import compute
+
+    digests = compute(run, [delayed(_frame_fingerprint)(partition) for partition in frame.to_delayed()])
+    return hashlib.sha256("".join(digests).encode()).hexdigest()

@@ -25,7 +25,7 @@ class Survey:
     counts: np.ndarray  # of those genes, by phenotype
     hits: np.ndarray  # how many of them have a score beyond `threshold`
     threshold: float
-    often_zero: np.ndarray  # the phenotypes with many scores of exactly 0, as exact tests give
+    often_zero: np.ndarray  # the phenotypes with many scores of exactly 0, as an exact test can give
     scaling: Scaling
     correlation: np.ndarray
     groups: list[np.ndarray]
