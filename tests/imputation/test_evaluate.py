@@ -73,7 +73,7 @@ def test_default_designs_score_every_method_and_follow_the_seed(evaluate, tmp_pa
 def test_the_baseline_gives_each_hidden_cell_its_phenotypes_mean(evaluate, tmp_path):
     z = simulated()[0] + np.arange(6)
     z.to_csv(tmp_path / "z.csv")
-    cells = z[:30].stack().dropna().rename_axis(["gene_symbol", "phenotype"])
+    cells = z.iloc[:30, 1:].stack().dropna().rename_axis(["gene_symbol", "phenotype"])
     cells.index.to_frame().to_csv(tmp_path / "mask.csv", index=False)
     row = evaluate(tmp_path / "z.csv", "--mask", tmp_path / "mask.csv", "--methods", "mean").squeeze()
     means = z[30:].mean()[cells.index.get_level_values("phenotype")].to_numpy()

@@ -87,6 +87,11 @@ def open_source(source: Any, form: TableFormat, expected: Sequence[str]) -> Tabl
     return open_export(source, form, expected) if isinstance(source, InputFile) else open_table(source, form)
 
 
+def is_partitioned(source: Any) -> bool:
+    """Whether it is a Dask DataFrame."""
+    return is_lazy(source)
+
+
 def _frame_fingerprint(frame: Any) -> str:
     return open_table(frame).fingerprint()
 
