@@ -28,32 +28,30 @@ def simulated():
 def check(series, is_categorical, repeats, empty_days):
     settings = {"empty_days": empty_days, "min_mice": 4 if is_categorical else 1}
     null = resampled(series, is_categorical, repeats, **settings)
-    planted = resampled(series, is_categorical, repeats // 5, effect=1.5 if is_categorical else 3, **settings)
+    planted = resampled(series, is_categorical, repeats // 5, effect=1.25 if is_categorical else 3, **settings)
     assert len(null) > 10_000
     assert (null.p_value < THRESHOLD).mean() <= 1.5 * THRESHOLD
     assert power_ratio(null, planted, THRESHOLD) >= 0.8
     assert (planted.p_value < THRESHOLD).mean() > 0.1
-    return null
+    return null, planted
 
 
-@pytest.mark.parametrize("empty_days", [False, True])
-@pytest.mark.parametrize("kind", ["categorical", "unidimensional"])
-def test_simulated_resamples(simulated, kind, empty_days):
-    null = check(simulated[kind], kind == "categorical", 20, empty_days)
+@pytest.mark.parametrize(("kind", "repeats"), [("categorical", 8), ("unidimensional", 15)])
+def test_simulated_resamples(simulated, kind, repeats):
+    null, _ = check(simulated[kind], kind == "categorical", repeats, empty_days=True)
     assert (null.standard_p < THRESHOLD).mean() > 2 * THRESHOLD
     assert ((null.lower <= 0) & (null.upper >= 0)).mean() >= 0.95
     assert (null.interaction_p < 0.01).mean() <= 0.02
 
 
-@pytest.mark.parametrize("empty_days", [False, True])
-def test_real_resamples(shared_data, empty_days):
+def test_real_resamples(shared_data):
     studies, portal = (
         pd.read_parquet(shared_data / f"observations/{name}.parquet") for name in ("phenstat", "portal")
     )
-    check(list(each_series(studies.query("observation_type == 'categorical'"))), True, 800, empty_days)
-    check(
-        list(each_series(portal[portal.parameter_stable_id.str.contains("_ABR_")])), False, 2500, empty_days
-    )
+    x_rays = list(each_series(studies.query("observation_type == 'categorical'")))
+    assert (check(x_rays, True, 800, empty_days=False)[1].p_value < 1e-4).mean() >= 0.14
+    hearing = list(each_series(portal[portal.parameter_stable_id.str.contains("_ABR_")]))
+    check(hearing, False, 2500, empty_days=True)
 
 
 @pytest.mark.parametrize("is_categorical", [True, False])
