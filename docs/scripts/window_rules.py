@@ -7,7 +7,7 @@ import pandas as pd
 
 import kompute_dask as kd
 
-SERIES, EFFECT = 40, 2.0
+SERIES, EFFECT = 300, 2.0
 DAY = np.concatenate([np.repeat(np.arange(730), 2), np.repeat([395, 402, 410], 8)])
 TREATED = np.arange(len(DAY)) >= 2 * 730
 
@@ -22,7 +22,7 @@ def baselines(rng: np.random.Generator) -> dict[str, np.ndarray]:
     }
 
 
-def errors() -> Iterator[tuple[str, str, float, bool]]:
+def errors() -> Iterator[tuple[str, str, float, float, bool]]:
     rng, design = np.random.default_rng(100), pd.DataFrame({"intercept": 1, "treated": TREATED})
     for _ in range(SERIES):
         for name, baseline in baselines(rng).items():
@@ -33,10 +33,11 @@ def errors() -> Iterator[tuple[str, str, float, bool]]:
             fits = {"stable": stable.coefficients, "paper": paper.coefficients, "none": paper.unwindowed}
             for rule, fit in fits.items():
                 error = fit["estimate"]["treated"] - EFFECT
-                yield name, rule, error**2, abs(error) < 1.96 * fit["se"]["treated"]
+                reach = 1.96 * fit["se"]["treated"]
+                yield name, rule, error**2, reach, abs(error) < reach
 
 
 if __name__ == "__main__":
-    table = pd.DataFrame(errors(), columns=["baseline", "rule", "rmse", "covered"])
+    table = pd.DataFrame(errors(), columns=["baseline", "rule", "rmse", "half_width", "covered"])
     means = table.groupby(["baseline", "rule"], sort=False).mean()
-    print(means.assign(rmse=np.sqrt(means["rmse"])).round(2))
+    print(means.assign(rmse=np.sqrt(means["rmse"])).round(3))

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from kompute_dask.stats.soft_window.drift import estimate_drift, exposure
 from kompute_dask.stats.soft_window.fit import fit_weighted
 from kompute_dask.stats.soft_window.search import soft_window
 from kompute_dask.stats.soft_window.weights import window_weights
@@ -103,6 +104,34 @@ def test_choosing_the_window_does_not_make_false_positives():
         for _ in range(200)
     )
     assert stats.kstest([window.coefficients.p_value[1] for window in windows], "uniform").pvalue > 0.01
+
+
+@pytest.mark.parametrize("kind", ["seasons", "walk"])
+def test_intervals_allow_for_drift_inside_the_window(kind):
+    rng, day = np.random.default_rng(0), np.r_[np.arange(0, 300), np.repeat([145, 150, 158], 10)]
+    treated = np.arange(len(day)) >= 300
+    design, scores = np.column_stack([np.ones(len(day)), treated]), []
+    for _ in range(100):
+        seasons, walk = 2 * np.sin(day / 35 + rng.uniform(0, 7)), rng.normal(0, 0.2, 300).cumsum()[day]
+        response = (seasons if kind == "seasons" else walk) + rng.normal(size=len(day))
+        fit = soft_window(response, design, day, treated, l=[25, 50, 100], k=1, min_obs=50).coefficients
+        scores.append(fit.estimate[1] / fit.se[1])
+    assert 0.7 < np.sqrt(np.mean(np.square(scores))) < 1.15
+
+
+def test_drift_and_exposure_equal_the_dense_formulas():
+    rng = np.random.default_rng(0)
+    times, peaks = np.sort(rng.integers(0, 2000, 3000)).astype(float), np.array([700.0, 900.0])
+    response = rng.normal(0, 0.1, 2000).cumsum()[times.astype(int)] + rng.normal(size=3000)
+    drift = estimate_drift(response, np.ones((3000, 1)), times)
+    assert drift.is_evident
+    assert drift.rate == pytest.approx(0.01, rel=0.25)
+    assert not estimate_drift(rng.normal(size=3000), np.ones((3000, 1)), times).is_evident
+
+    times, influence = np.sort(np.r_[times[::60], peaks]), rng.normal(size=(2, 52))
+    errors = influence - influence.sum(axis=1, keepdims=True) * np.isin(times, peaks) / 2
+    dense = np.diag(errors @ np.minimum.outer(times, times) @ errors.T)
+    np.testing.assert_allclose(exposure(influence, times, peaks), dense)
 
 
 def test_units_and_order_do_not_matter():

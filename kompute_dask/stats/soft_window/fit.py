@@ -11,8 +11,16 @@ from kompute_dask.stats.comparisons import Floats
 class LinearFit(NamedTuple):
     estimate: Floats
     se: Floats
-    df: float
+    df: float | Floats
     fitted: Floats
+    influence: Floats  # the estimate is this matrix times the response
+
+    def with_variance(self, extra: Floats, df: float) -> "LinearFit":
+        """Add an uncertain variance to each estimate's, with Satterthwaite's degrees of freedom."""
+        if not extra.any():
+            return self
+        total = self.se**2 + extra
+        return self._replace(se=np.sqrt(total), df=total**2 / (self.se**4 / self.df + extra**2 / df))
 
     @property
     def p_value(self) -> Floats:
@@ -39,4 +47,4 @@ def fit_weighted(response: Floats, design: Floats, weights: Floats) -> LinearFit
     estimate = influence @ response
     fitted = design @ estimate
     variance = weights @ (response - fitted) ** 2 / df
-    return LinearFit(estimate, np.sqrt(variance * np.sum(influence**2, axis=1)), df, fitted)
+    return LinearFit(estimate, np.sqrt(variance * np.sum(influence**2, axis=1)), df, fitted, influence)

@@ -6,21 +6,24 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from kompute_dask.stats.comparisons import Floats
 from kompute_dask.stats.impc.window import FLOOR, SHARPNESSES
 from kompute_dask.stats.impc.window_search import MAX_WIDTHS, MICE_PER_PEAK_AND_SEX
+from kompute_dask.stats.soft_window.drift import Drift, estimate_drift, exposure
 from kompute_dask.stats.soft_window.fit import LinearFit, fit_weighted
 from kompute_dask.stats.soft_window.rules import RULES, Candidate, Rule
 from kompute_dask.stats.soft_window.times import lengths, times_and_peaks
 from kompute_dask.stats.soft_window.weights import Edges, coverage, stretched
 
 MAX_STEPS = 10_000
+INSIDE = 0.05  # the least weight of the rows from which drift is estimated
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +58,8 @@ class SoftWindow:
 
 
 class _Model:
+    """The complete rows, in order of time."""
+
     def __init__(self, response: Floats, design: Floats, times: Floats, peaks: Floats, edges: Edges) -> None:
         self.response, self.design, self.peaks, self.edges = response, design, peaks, edges
         self.times, self.place = np.unique(times, return_inverse=True)
@@ -62,18 +67,27 @@ class _Model:
     def weights(self, l: float, k: float) -> Floats:
         return stretched(coverage(self.times, self.peaks, (l, l), (k, k), self.edges))[self.place]
 
-    def fit(self, l: float, k: float) -> tuple[LinearFit | None, Floats]:
-        """The fit in a window, and the response of the rows that it used."""
+    def fit(self, l: float, k: float) -> tuple[LinearFit | None, NDArray[np.bool_]]:
+        """The fit in a window, and the rows that it used."""
         weights = self.weights(l, k)
         kept = weights >= FLOOR
-        return fit_weighted(self.response[kept], self.design[kept], weights[kept]), self.response[kept]
+        return fit_weighted(self.response[kept], self.design[kept], weights[kept]), kept
 
-    def trials(self, windows: Iterable[tuple[float, float]]) -> Iterator[Candidate]:
+    def drift(self, l: float, k: float) -> Drift:
+        inside = self.weights(l, k) >= INSIDE
+        return estimate_drift(self.response[inside], self.design[inside], self.times[self.place[inside]])
+
+    def exposure(self, fit: LinearFit, kept: NDArray[np.bool_]) -> Floats:
+        return exposure(fit.influence, self.times[self.place[kept]], self.peaks)
+
+    def trials(self, windows: Iterable[tuple[float, float]], drift_rate: float) -> Iterator[Candidate]:
         """Those of the windows that can be fitted."""
         for l, k in windows:
-            fit, response = self.fit(l, k)
+            fit, kept = self.fit(l, k)
             if fit is not None:
-                yield Candidate(l, k, fit, response)
+                yield Candidate(
+                    l, k, fit, self.response[kept], drift_rate and drift_rate * self.exposure(fit, kept)
+                )
 
 
 def soft_window(
@@ -103,8 +117,9 @@ def soft_window(
     min_obs
         The fewest observations in a window. By default those at the peaks, and 35 or more for each peak.
     rule
-        "stable" takes the most precise window that agrees with all smaller ones. "paper" is SmoothWin's
-        rule, which takes the window that differs most from the next.
+        "stable" takes the most precise window that agrees with all smaller ones, and its standard errors
+        allow for the drift that is left there. "paper" is SmoothWin's rule, which takes the window that
+        differs most from the next and allows for nothing.
     """
     if rule not in RULES:
         raise ValueError(f"rule must be one of {', '.join(RULES)}, not {rule!r}.")
@@ -114,7 +129,8 @@ def soft_window(
         raise ValueError("The response must be one column.")
     y, x = values.to_numpy()[:, 0], matrix.to_numpy()
     complete = ~np.isnan(points + y + x.sum(axis=1))
-    model = _Model(y[complete], x[complete], points[complete], centres, edges)
+    rows = np.flatnonzero(complete)[np.argsort(points[complete], stable=True)]
+    model = _Model(y[rows], x[rows], points[rows], centres, edges)
     unwindowed = fit_weighted(model.response, model.design, np.ones(complete.sum()))
     if unwindowed is None:
         raise ValueError(
@@ -128,12 +144,16 @@ def soft_window(
     is_peak = np.isin(points, centres)
     if min_obs is None:
         min_obs = _least_observations(len(model.response), int(is_peak[complete].sum()), len(centres))
-    best_l, best_k, candidates = _search(model, l, k, min_obs, rule)
-    windowed = model.fit(best_l, best_k)[0]
+    best_l, best_k, candidates = _search(model, l, k, min_obs, rule, drift_rate=0.0)
+    drift = model.drift(best_l, best_k) if rule == "stable" else Drift()
+    if drift.is_evident:
+        best_l, best_k, candidates = _search(model, l, k, min_obs, rule, drift.rate)
+    windowed, kept = model.fit(best_l, best_k)
     if windowed is None:
         raise ValueError("No window holds enough observations to fit the design. Allow a larger l.")
+    windowed = windowed.with_variance(drift.rate * model.exposure(windowed, kept), drift.df)
     weights = np.full(len(points), np.nan)
-    weights[complete] = model.weights(best_l, best_k)
+    weights[rows] = model.weights(best_l, best_k)
     data = pd.DataFrame(
         {"time": pd.Series(times).array, "response": y, "is_peak": is_peak, "weight": weights}
     )
@@ -178,13 +198,15 @@ def _widths(model: _Model, step: float) -> Floats:
     return np.unique(np.geomspace(1, widest, count).round()) * step
 
 
-def _search(model: _Model, l: Any, k: Any, min_obs: int, rule: Rule) -> tuple[float, float, pd.DataFrame]:
+def _search(
+    model: _Model, l: Any, k: Any, min_obs: int, rule: Rule, drift_rate: float
+) -> tuple[float, float, pd.DataFrame]:
     step = _time_step(model.times)
     widths = _widths(model, step) if l is None else np.unique(lengths(l, "l"))
     sharpnesses = (SHARPNESSES / step if k is None else np.unique(lengths(k, "k")))[::-1]
-    by_width = RULES[rule](model.trials((width, sharpnesses[0]) for width in widths), min_obs)
+    by_width = RULES[rule](model.trials(product(widths, sharpnesses[:1]), drift_rate), min_obs)
     best_l = _winner(by_width, "l", widths[-1])
-    by_sharpness = RULES[rule](model.trials((best_l, sharpness) for sharpness in sharpnesses), 0)
+    by_sharpness = RULES[rule](model.trials(product([best_l], sharpnesses), drift_rate), 0)
     tried = pd.concat([by_width.assign(search="l"), by_sharpness.assign(search="k")], ignore_index=True)
     return best_l, _winner(by_sharpness, "k", sharpnesses[0]), tried
 
