@@ -28,7 +28,9 @@ def simulated():
 def check(series, is_categorical, repeats, empty_days):
     settings = {"empty_days": empty_days, "min_mice": 4 if is_categorical else 1}
     null = resampled(series, is_categorical, repeats, **settings)
-    planted = resampled(series, is_categorical, repeats // 5, effect=1.25 if is_categorical else 3, **settings)
+    planted = resampled(
+        series, is_categorical, repeats // 5, effect=1.25 if is_categorical else 3, **settings
+    )
     assert len(null) > 10_000
     assert (null.p_value < THRESHOLD).mean() <= 1.5 * THRESHOLD
     assert power_ratio(null, planted, THRESHOLD) >= 0.8
