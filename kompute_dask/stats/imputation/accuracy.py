@@ -60,10 +60,10 @@ def mantel(first: np.ndarray, second: np.ndarray, rng: np.random.Generator) -> t
     known = first[rows, columns]
     if len(known) < 3 or np.ptp(known) == 0 or np.ptp(second[rows, columns]) == 0:
         return np.nan, np.nan, len(known)
-    known = (known - known.mean()) / known.std()
+    known, pairs = (known - known.mean()) / known.std(), rows * len(first) + columns
 
     def agreement(order: np.ndarray) -> float:
-        other = second[order[rows], order[columns]]
+        other = second.take(order, axis=0).take(order, axis=1).take(pairs)
         return float(known @ other / len(known) / (other.std() or np.inf))
 
     r = agreement(np.arange(len(first)))
