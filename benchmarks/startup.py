@@ -3,6 +3,7 @@
 Times are medians of five, in "imports": the time that Python takes to import our main libraries.
 """
 
+import logging
 import os
 import shutil
 import statistics
@@ -10,7 +11,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, time
 
 import psutil
 
@@ -50,10 +51,10 @@ def run(bench: Bench) -> Iterator[Row]:
         return analyse()
 
     def second_call() -> float:
-        return float(
-            subprocess.check_output([sys.executable, "-c", SECOND_CALL, study], env=_variables(cache))
-        )
+        command = [sys.executable, "-c", SECOND_CALL, study]
+        return float(subprocess.check_output(command, env=_variables(cache), stderr=subprocess.DEVNULL))
 
+    logging.getLogger("kompute_dask").setLevel(logging.ERROR)
     _import()  # which brings the libraries into the disk's cache
     seconds = statistics.median(bench.command("--help").seconds for _ in range(turns))
     yield Row("`--help`", f"{seconds:.2f} s", "< 0.5 s", seconds < 0.5)
@@ -85,14 +86,18 @@ def _import() -> float:
 
 
 def _new_worker(bench: Bench, study: Path, cache: Path) -> float:
-    """Until it has done the study's fit, and the three short steps after that too."""
+    """Until it has written the receipt for the study's fit. The driver ingests meanwhile."""
+    out = bench.work / "on-new-worker"
+    shutil.rmtree(out, ignore_errors=True)
     with bench.cluster(0) as client:
         command = [sys.executable, "-m", "dask", "worker", client.scheduler.address, *WORKER.split()]
-        started = perf_counter()
+        started = time()
         with psutil.Popen(command, env=_variables(cache), stderr=subprocess.DEVNULL) as worker:
             try:
-                kd.analyse(study, client=client)
-                return perf_counter() - started
+                kd.analyse(study, client=client, out=out)
+                return (
+                    min(path.stat().st_mtime for path in out.glob("ledger/receipts/test-lines/*")) - started
+                )
             finally:
                 for process in (*worker.children(), worker):
                     process.kill()

@@ -41,7 +41,7 @@ _RELEASE = {
 }
 # The analyses that share their kernels.
 _FAMILIES = (("calibrated",), ("standard", "windowed"))
-_SLOW_TO_COMPILE = {MIXED_MODEL.name: 15.0}
+_SLOW_TO_COMPILE = {MIXED_MODEL.name: 10.0}
 
 
 class WarmUp(NamedTuple):

@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from numba.core.compiler import Compiler
 
+from kompute_dask.stats.inner_code import InnerCompiler
 from kompute_dask.stats.kernel_cache import Kernel, cache_root
 
 # Of arrays that hold positions in others. Numba checks every signed index for being negative.
@@ -33,17 +35,17 @@ def inner_kernel(function: Function) -> Function:
 
     It must allocate nothing, and return no array to a `kernel`, which would release it once too often.
     """
-    return _compile(function, no_cpython_wrapper=True, _nrt=False)
+    return _compile(function, InnerCompiler, no_cpython_wrapper=True, _nrt=False)
 
 
 def inlined(function: Function) -> Function:
     """An inner kernel whose call, with matrices passed by value, would cost much beside its work."""
-    return _compile(function, no_cpython_wrapper=True, _nrt=False, forceinline=True)
+    return _compile(function, InnerCompiler, no_cpython_wrapper=True, _nrt=False, forceinline=True)
 
 
-def _compile(function: Function, **options: Any) -> Function:
+def _compile(function: Function, pipeline: type = Compiler, **options: Any) -> Function:
     options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled = Kernel(function, locals={}, targetoptions=options)
+    compiled = Kernel(function, locals={}, targetoptions=options, pipeline_class=pipeline)
     if _source(function.__module__):
         compiled.keep_in(cache_root() / _digest(function.__module__))
     return cast(Function, compiled)
