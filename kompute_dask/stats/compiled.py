@@ -27,7 +27,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile a function. Division by zero gives inf or NaN and never raises."""
-    return _compile(function)
+    compiled: Any = _compile(function)
+    compiled.as_callee = _compile(function, InnerCompiler, no_cpython_wrapper=True)
+    return compiled
 
 
 def inner_kernel(function: Function) -> Function:

@@ -66,14 +66,14 @@ def cache_files(folder: Path, name: str, identity: object) -> list[Path]:
 
 
 class _Cache(caching.NullCache):
-    def __init__(self, function: Any, folder: Path) -> None:
-        self._function, self._folder = function, folder
+    def __init__(self, function: Any, options: dict[str, Any], folder: Path) -> None:
+        self._function, self._options, self._folder = function, sorted(options.items()), folder
 
     def files(self, signature: Any) -> list[Path]:
         function = self._function
         enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
         identity = (function.__module__, function.__qualname__, function.__code__.co_firstlineno, enclosed)
-        return cache_files(self._folder, function.__name__, (identity, str(signature)))
+        return cache_files(self._folder, function.__name__, (identity, self._options, str(signature)))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         for path in self.files(signature):
@@ -102,9 +102,14 @@ class Kernel(registry.CPUDispatcher):
     """A function that is compiled on first use, by one process among all that share the cache."""
 
     _cache: Any
+    as_callee: "Kernel | None" = None  # what other kernels call in its place
+
+    @property
+    def _numba_type_(self) -> Any:
+        return numba.types.Dispatcher(self.as_callee or self)
 
     def keep_in(self, folder: Path) -> None:
-        self._cache = _Cache(self.py_func, folder)
+        self._cache = _Cache(self.py_func, self.targetoptions, folder)
 
     def compile(self, sig: Any) -> Any:
         # Under the compiler's lock, this is a callee of the kernel whose turn it is.
