@@ -42,7 +42,6 @@ def test_json_and_r_tables_count_and_other_json_does_not(tmp_path, plain):
 
 
 def test_what_lies_beside_a_table_is_passed_over_with_a_word(tmp_path, caplog):
-    caplog.set_level("INFO")
     beside = {"mice.rds": "", "mice.json": TABLES["list.json"], "log.json": '[{"generated": "today"}]'}
     assert found_in(tmp_path, beside | {"mice.csv.gz": "sex\nmale\n"}) == {"mice.csv.gz"}
     assert all(f"{name} is passed over" in caplog.text for name in beside)

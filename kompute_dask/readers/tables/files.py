@@ -129,11 +129,11 @@ def _tables_among(files: list[InputFile]) -> list[InputFile]:
         if not _serves_many_ends(file):
             tables += [file] if _holds_table(file) else []
         elif _stem(file) in plain:
-            logger.info("%s is passed over, as another form of the table with that name.", file.name)
+            logger.warning("%s is passed over, as another form of the table with that name.", file.name)
         elif file.suffix in R_SUFFIXES or _holds_records(file, of_mice=bool(plain)):
             tables.append(file)
-        elif file.size != 0:
-            logger.info("%s is passed over: it does not seem to hold records of mice or genes.", file.name)
+        elif not (_is_spark_part(file) and file.size == 0):
+            logger.warning("%s is passed over: it does not seem to hold records of mice or genes.", file.name)
     return tables
 
 
@@ -148,13 +148,17 @@ def _stem(file: InputFile) -> str:
 def _holds_records(file: InputFile, *, of_mice: bool) -> bool:
     with file.open() as stream:
         start = stream.read(_JSON_SAMPLE_BYTES)
-    by_name = file.suffix != ".json" or PurePosixPath(file.name).name.startswith("part-")
+    by_name = file.suffix != ".json" or _is_spark_part(file)
     is_records = bool(start.strip() if by_name else _RECORDS.match(start))
     return is_records and (not of_mice or bool(_MOUSE_FIELD.search(start)))
 
 
+def _is_spark_part(file: InputFile) -> bool:
+    return PurePosixPath(file.name).name.startswith("part-")
+
+
 def _holds_table(file: InputFile) -> bool:
-    if PurePosixPath(file.name).name.startswith("part-") and file.suffix not in PARQUET_SUFFIXES:
+    if _is_spark_part(file) and file.suffix not in PARQUET_SUFFIXES:
         return file.size != 0  # Spark saves an empty partition as an empty text file
     return file.suffix in EXCEL_SUFFIXES | PARQUET_SUFFIXES | TEXT_SUFFIXES
 
