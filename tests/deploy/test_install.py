@@ -104,17 +104,17 @@ def test_after_the_images_steps_a_read_only_install_compiles_nothing(source, whe
     )
     pip(venv, "check")
     (step,) = re.findall(r"^RUN (kompute-dask compile.*)", (CHECKOUT / "deploy/Dockerfile").read_text(), re.M)
-    cache = venv / "kernels"
-    shell(venv, NUMBA_CACHE_DIR=cache)(*step.split())
+    variables = {"NUMBA_CACHE_DIR": venv / "kernels", "PYTHONPATH": HERE / "compile_witness"}
+    compiled = venv.parent / "compiled.txt"
+    shell(venv, **variables)(*step.split())
     texts = "".join(path.read_text() for path in source.glob("kompute_dask/**/*.py"))
     declared = set(re.findall(r"^@kernel\ndef (\w+)", texts, re.M))
     assert declared
-    assert declared - {path.name.partition("-")[0] for path in cache.glob("*/*/*")} == set()
+    assert declared - set(compiled.read_text().split()) == set(), "stages/warm_ups.py never reaches these"
 
-    assert_demo_runs(
-        venv, shell(venv, read_only(venv), NUMBA_CACHE_DIR=cache, PYTHONPATH=HERE / "compile_witness")
-    )
-    assert (venv.parent / "compiled.txt").read_text() == ""
+    compiled.unlink()
+    assert_demo_runs(venv, shell(venv, read_only(venv), **variables))
+    assert compiled.read_text() == ""
 
 
 def test_the_lowest_versions_run_the_demo_under_the_rules_of_windows_and_agree_with_r(source, venv):
