@@ -16,6 +16,7 @@ from benchmarks.harness import Bench, Row, SkippedError
 QUICK = {
     "startup": "startup.run",
     "analyse": "analyse.run",
+    "ingest": "ingest.run",
     "exact": "exact.run",
     "scaling": "scaling.run",
     "scheduler": "scheduler.run",
@@ -24,6 +25,7 @@ QUICK = {
 }
 LONG = {
     "calibration": "calibration.run",
+    "categorical": "categorical.run",
     "study": "study.run",
     "release": "release.numeric",
     "release-mixed": "release.mixed",

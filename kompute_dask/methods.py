@@ -17,12 +17,16 @@ class Method:
     name: str
     title: str
     holds_categories: bool  # else numbers, which have a direction and a correlation
-    tester: str  # decides who is eligible, and tests them
-    planter: str  # plants an effect in resampled lines
+    tester: str = ""  # decides who is eligible, and tests them; a method without one judges whole lines
+    planter: str = ""  # plants an effect in resampled lines
     seconds_per_day: float = 0.0  # what each day of the series adds to the cost of an analysis
     least_mice_for_hearing: int | None = None  # in place of --min-mice
     guide_quantiles: tuple[float, ...] = ()  # of the controls, drawn as lines in a plot
     guide_meaning: str = ""
+
+    @property
+    def has_mice(self) -> bool:
+        return bool(self.tester)
 
     @property
     def test(self) -> Callable[..., Any]:
@@ -61,8 +65,11 @@ REFERENCE_RANGE = Method(
     guide_meaning="controls' 2.5% and 97.5%",
 )
 
+VIABILITY = Method("viability", "Viability", holds_categories=True)
+FERTILITY = Method("fertility", "Fertility", holds_categories=True)
+
 # In the order in which they are shown.
-METHODS = {method.name: method for method in (MIXED_MODEL, FISHER, REFERENCE_RANGE)}
+METHODS = {method.name: method for method in (MIXED_MODEL, FISHER, REFERENCE_RANGE, VIABILITY, FERTILITY)}
 METHOD_NAMES = "One of " + ", ".join(f"`{name}`" for name in METHODS) + "."
 CATEGORICAL_METHODS = [name for name, method in METHODS.items() if method.holds_categories]
 

@@ -1,13 +1,15 @@
 """Settings of `analyse` and `resample`."""
 
-from typing import Literal, get_args
+from typing import Any, Literal, Self, get_args
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from kompute_dask.config.base import Settings
+from kompute_dask.config.diseases import Paths
 
 Analysis = Literal["standard", "windowed", "calibrated"]
 ANALYSES: tuple[Analysis, ...] = get_args(Analysis)
+DESIGN_REPEATS = 1000
 
 
 class AnalyseSettings(Settings):
@@ -16,7 +18,9 @@ class AnalyseSettings(Settings):
     min_mice: int = Field(
         default=4,
         ge=2,
-        description="Fewest mutants, and controls, with which a sex is analysed (at least 2).",
+        description="Fewest mutants, and controls, with which a line is tested (at least 2). "
+        "The IMPC's mixed models "
+        "ask for as many of one sex.",
     )
     alpha: float = Field(default=1e-4, gt=0, lt=1, description="A p-value below this is a call.")
     analyses: tuple[Analysis, ...] = Field(
@@ -32,10 +36,11 @@ class AnalyseSettings(Settings):
 class ReleaseSettings(Settings):
     """What `analyse` takes from outside the observations."""
 
-    mp_terms: str | None = Field(
-        default=None,
-        description="Mammalian Phenotype terms for the calls: mp_chooser JSON or an export of the "
-        "pipeline core.",
+    mp_terms: Paths = Field(
+        default=[],
+        exclude=True,
+        description="Mammalian Phenotype terms for the calls: the folder of `fetch --knowledge`, mp_chooser "
+        "JSON or a table of parameters and terms; mp.obo adds their names.",
     )
     previous: str | None = Field(
         default=None,
@@ -43,7 +48,7 @@ class ReleaseSettings(Settings):
     )
 
 
-class ResampleSettings(Settings):
+class NullSettings(Settings):
     """How lines with no real effect are made from controls."""
 
     repeats: int = Field(default=5, ge=1, le=1_000_000, description="Resamples of each analysis.")
@@ -60,5 +65,31 @@ class ResampleSettings(Settings):
     )
 
 
-class OptionalResampling(ResampleSettings):
+class ResampleSettings(NullSettings):
+    line_mice: int | None = Field(
+        default=None,
+        ge=2,
+        le=10_000,
+        description="Make lines of this many mice, half of each sex, in place of the real lines' designs. "
+        f"--repeats is then {DESIGN_REPEATS:,} unless given.",
+    )
+    line_days: int | None = Field(default=None, ge=1, description="The test days of such a line.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _more_repeats_for_a_design(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {"repeats": DESIGN_REPEATS} | given if given.get("line_mice") else given
+
+    @model_validator(mode="after")
+    def _whole_design(self) -> Self:
+        if (self.line_mice is None) != (self.line_days is None):
+            raise ValueError("give both --line-mice and --line-days")
+        if (self.line_days or 0) > (self.line_mice or 0):
+            raise ValueError("--line-days is more than --line-mice")
+        if self.line_mice and self.null == "colonies":
+            raise ValueError("--null colonies takes the colonies as they are; leave out --line-mice")
+        return self
+
+
+class OptionalResampling(NullSettings):
     repeats: int = Field(5, ge=0, le=1_000_000, description="Resamples of each analysis; 0 for none.")

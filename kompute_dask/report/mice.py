@@ -1,7 +1,7 @@
 """The mice behind a result: all that a window plot shows, wherever it is drawn."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from kompute_dask.config.analysis import AnalyseSettings
 from kompute_dask.methods import METHODS
 from kompute_dask.report.wording import (
     Row,
@@ -46,11 +47,11 @@ class Panel(NamedTuple):
 class SeriesView:
     """A series' mice: its dated controls, then the mutants of each line."""
 
-    def __init__(self, entry: SeriesEntry, rows: pa.Table, late: pa.Table, analyses: Sequence[str]) -> None:
+    def __init__(self, entry: SeriesEntry, rows: pa.Table, late: pa.Table, testing: AnalyseSettings) -> None:
         self.method = METHODS[entry.method]
         split = series_mice(rows, is_categorical=self.method.holds_categories)
         order = np.append(split.control_rows, split.mutant_rows)
-        self.analyses = analyses
+        self.testing, self.adjusts_for_weight = testing, entry.adjusts_for_weight
         self.n_controls = len(split.control_rows)
         self.mice = Mice._make(map(np.concatenate, zip(split.controls, split.lines.mutants, strict=True)))
         self.ids = rows["mouse_id"].take(order)
@@ -90,16 +91,34 @@ class AnalysisView:
 
     @cached_property
     def used(self) -> NDArray[np.bool_]:
-        """Whether each mouse was eligible. Of an analysis that could not be made, all are shown alike."""
+        """Whether each mouse was eligible for `p_value`. Without an analysis, all are shown alike."""
         result = self.result
         if result["status"] != "ok":
             return np.ones(len(self.rows), bool)
         sexes = np.array([bool(result[f"n_{name}_mutants"]) for name in SEXES.values()])
-        used = sexes[self.mice.sex] & (self.series.arrival[self.rows] <= result["fitted_in_release"])
+        used = sexes[self.mice.sex] & self._known
         # The counts tell whether the model took body weight, and so lost the mice without one.
         if used.sum() > result["n_mutants"] + result["n_controls"]:
             used &= ~np.isnan(self.mice.weight)
         return used
+
+    @cached_property
+    def _known(self) -> NDArray[np.bool_]:
+        return self.series.arrival[self.rows] <= self.result["fitted_in_release"]
+
+    @cached_property
+    def _windowed(self) -> NDArray[np.bool_]:
+        """The mice of the windowed analysis, which keeps the IMPC's rules."""
+        from kompute_dask.stats.numeric import impc_mice
+
+        testing, chosen = self.series.testing, self._known.copy()
+        chosen[self._known] = impc_mice(
+            self.mice.take(self._known),
+            self.is_mutant[self._known],
+            testing.min_mice,
+            self.series.adjusts_for_weight,
+        )
+        return chosen
 
     @cached_property
     def curve(self) -> tuple[Integers, Floats] | None:
@@ -108,16 +127,16 @@ class AnalysisView:
         if width is None:
             return None
         days = np.arange(day.min(), day.max() + 1)
-        peaks = np.unique(day[self.used & self.is_mutant])
+        peaks = np.unique(day[self._windowed & self.is_mutant])
         covered = coverage(days.astype(float), peaks.astype(float), (width, width), (k, k))
-        return days, stretched(covered, among=covered[day[self.used] - days[0]])
+        return days, stretched(covered, among=covered[day[self._windowed] - days[0]])
 
     @cached_property
     def weight(self) -> Floats:
         if self.curve is None:
             return self.used.astype(float)
         days, weights = self.curve
-        return weights[self.mice.day - days[0]] * self.used
+        return weights[self.mice.day - days[0]] * self._windowed
 
     @cached_property
     def limits(self) -> tuple[float, float]:
@@ -145,8 +164,8 @@ class AnalysisView:
 
     def p_values(self) -> list[tuple[str, str, list[str]]]:
         """Each analysis's name, p-value, and p-values by sex."""
-        found = []
-        for name in self.series.analyses:
+        found: list[tuple[str, str, list[str]]] = []
+        for name in self.series.testing.analyses:
             prefix = "" if name == "calibrated" else f"{name}_"
             p = self.result["p_value" if name == "calibrated" else f"{name}_p"]
             by_sex = {sex: self.result[f"{prefix}{sex}_p"] for sex in SEXES.values()}
@@ -190,7 +209,7 @@ class AnalysisView:
         name, here = f"{SEXES[sex].capitalize()}s", self.used & (self.mice.sex == sex)
         controls, mutants = here & ~self.is_mutant, here & self.is_mutant
         if not here.any():
-            return Panel(sex, f"{name}: not analysed (too few mice, or no variation)", [], [])
+            return Panel(sex, f"{name}: not analysed (no controls of this sex, or too few mice)", [], [])
         title = f"{name}: {counted(mutants.sum(), 'mutant')}, {counted(controls.sum(), 'control')}"
         if self.series.categories:
             in_mutants, in_controls = (
@@ -214,7 +233,7 @@ class AnalysisView:
 def views_by_series(run: StoredRun, results: Iterable[Row]) -> Iterator[tuple[SeriesView, list[Row]]]:
     """Read the series of these results one at a time, in order of first mention."""
     grouped = defaultdict(list)
-    for result in results:
+    for result in (result for result in results if METHODS[result["method"]].has_mice):
         grouped[tuple(result[name] for name in SERIES_KEY)].append(result)
     entries = {entry.key: entry for entry in run.catalog() if entry.key in grouped}
     late = LATE_CONTROLS.arrow.empty_table().drop_columns("mouse_id")
@@ -225,6 +244,6 @@ def views_by_series(run: StoredRun, results: Iterable[Row]) -> Iterator[tuple[Se
         entry = entries[key]
         own_late = late.filter(pc.equal(late["series_id"], entry.series_id))
         yield (
-            SeriesView(entry, read_series(run.store, entry), own_late, run.testing.analyses),
+            SeriesView(entry, read_series(run.store, entry), own_late, run.testing),
             members,
         )

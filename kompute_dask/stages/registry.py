@@ -13,6 +13,7 @@ MODULES = [
     "kompute_dask.stages.diseases",
     "kompute_dask.stages.resample",
     "kompute_dask.stages.correlate",
+    "kompute_dask.stages.pool",
     "kompute_dask.stages.impute",
     "kompute_dask.stages.evaluate",
     "kompute_dask.stages.report",

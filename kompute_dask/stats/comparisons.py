@@ -1,5 +1,6 @@
 """The input of every test: a series' controls, and the lines to compare with them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,9 @@ class Mice(NamedTuple):
         return Mice._make(column[rows] for column in self)
 
 
+Chooser = Callable[[Mice], NDArray[np.bool_]]
+
+
 class Comparisons(NamedTuple):
     """Lines to test against one set of controls, which is sorted by day.
 
@@ -49,3 +53,44 @@ def real_lines(mutants: Mice, start: Integers) -> Comparisons:
 def plain_mice(day: Integers, sex: Integers, value: Floats, weight: Floats, colony: Integers) -> Mice:
     """Mice without named litters or covariates."""
     return Mice(day, sex, value, weight, colony, np.full(len(day), NO_LITTER), np.empty((len(day), 0)))
+
+
+def owners(start: Integers) -> Integers:
+    """The comparison to which each entry belongs."""
+    return np.repeat(np.arange(len(start) - 1), np.diff(start))
+
+
+def count_by_sex(
+    controls: Mice, comparisons: Comparisons, chooses: Chooser | None = None
+) -> tuple[Integers, Integers]:
+    """The controls and the mutants, each by comparison and sex: all of them, or those chosen."""
+
+    def count(start: Integers, sex: Integers, chosen: NDArray[np.bool_]) -> Integers:
+        return np.bincount((2 * owners(start) + sex)[chosen], minlength=2 * len(start) - 2).reshape(-1, 2)
+
+    mutants, left_out = comparisons.mutants, comparisons.left_out
+    of_controls, of_mutants = (chooses(mice) if chooses else mice.sex >= 0 for mice in (controls, mutants))
+    lost = count(comparisons.left_out_start, controls.sex[left_out], of_controls[left_out])
+    return np.bincount(controls.sex[of_controls], minlength=2) - lost, count(
+        comparisons.start, mutants.sex, of_mutants
+    )
+
+
+def restrict(
+    controls: Mice, comparisons: Comparisons, chosen: NDArray[np.bool_], enters: Chooser
+) -> tuple[Mice, Comparisons]:
+    """The chosen comparisons, with only the mice that enter their models."""
+
+    def starts(kept: NDArray[np.bool_], start: Integers) -> Integers:
+        before = np.concatenate([[0], np.cumsum(kept)])
+        return np.append(before[start[:-1][chosen]], before[-1])
+
+    control_kept = enters(controls)
+    mutant_kept = enters(comparisons.mutants) & chosen[owners(comparisons.start)]
+    left_out_kept = control_kept[comparisons.left_out] & chosen[owners(comparisons.left_out_start)]
+    return controls.take(control_kept), Comparisons(
+        comparisons.mutants.take(mutant_kept),
+        starts(mutant_kept, comparisons.start),
+        (np.cumsum(control_kept) - 1)[comparisons.left_out[left_out_kept]],
+        starts(left_out_kept, comparisons.left_out_start),
+    )

@@ -1,19 +1,16 @@
-"""The mixed-model analyses of a series' lines."""
+"""The three analyses of a numeric parameter's lines."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kompute_dask.stats.calibrated.analysis import calibrated_reports
-from kompute_dask.stats.comparisons import FEMALE, MALE, Comparisons, Mice
-from kompute_dask.stats.impc.analysis import impc_reports
-from kompute_dask.stats.impc.eligibility import Eligibility, eligibility, owners, restrict
-from kompute_dask.stats.lmm.days import control_days
-from kompute_dask.stats.lmm.design import full_terms
-from kompute_dask.stats.outcomes import Status
-from kompute_dask.stats.result_columns import Columns, Sexes, calibrated_answer, impc_answer, impc_columns
+from kompute_dask.stats.comparisons import FEMALE, MALE, Comparisons, Integers, Mice, owners, real_lines
+from kompute_dask.stats.outcomes import Status, withhold
+from kompute_dask.stats.result_columns import Columns
 
+Mask = NDArray[np.bool_]
 _ANSWER = ("p_value", "z", "estimate", "se")
 
 
@@ -26,90 +23,95 @@ def analyse_lines(
     analyses: Collection[str],
     adjust_for_weight: bool,
     is_dated: bool = True,
+    also_unadjusted: bool = True,
+    eligible_for: Collection[str] = ("calibrated",),
+    **options: Any,
 ) -> Columns:
     """Result columns by name, with an entry per comparison and NaN for what is missing.
 
-    With no `analyses`, only the status and the counts are given.
+    With no `analyses`, it gives only the status and counts that those of `eligible_for` would.
     """
-    eligible = eligibility(controls, comparisons, min_mice, adjust_for_weight)
-    count = len(eligible.status)
-    columns: Columns = {
-        "status": eligible.status.astype(float),
-        "n_mutants": eligible.mutants.sum(axis=1, dtype=float),
-        "n_controls": eligible.controls.sum(axis=1, dtype=float),
-        "n_female_mutants": eligible.mutants[:, FEMALE].astype(float),
-        "n_male_mutants": eligible.mutants[:, MALE].astype(float),
-        "n_mutant_days": _count_days(comparisons),
+    use_weight = adjust_for_weight and _weight_is_a_covariate(controls)
+    is_calibrated = "calibrated" in (analyses or eligible_for)
+    wanted = [
+        name for name in ("standard", "windowed") if name in analyses and (is_dated or name == "standard")
+    ]
+    groups: list[tuple[Mask, Columns]] = []
+    if wanted or not is_calibrated:
+        # Each analysis is imported where it is wanted, so that a job loads no other's kernels.
+        from kompute_dask.stats.impc.eligibility import eligibility
+        from kompute_dask.stats.impc.groups import impc_groups
+
+        eligible = eligibility(controls, comparisons, min_mice, use_weight)
+        status, n_mutants, n_controls = eligible.status, eligible.mutants, eligible.controls
+        groups.append((np.ones(len(status), bool), {"standard_status": status.astype(float)}))
+        if analyses:
+            groups += impc_groups(
+                controls, comparisons, eligible, wanted or ["standard"], None if is_calibrated else alpha
+            )
+    if is_calibrated:
+        from kompute_dask.stats.calibrated.analysis import calibrated_groups, participants
+
+        status, n_mutants, n_controls = taking_part = participants(controls, comparisons, min_mice)
+        if analyses:
+            groups += calibrated_groups(
+                controls,
+                comparisons,
+                taking_part,
+                alpha=alpha,
+                min_mice=min_mice,
+                use_weight=use_weight,
+                also_unadjusted=also_unadjusted,
+                is_dated=is_dated,
+                **options,
+            )
+    columns = _counts(comparisons, status, n_mutants, n_controls)
+    return _answered(columns, groups) if analyses else columns
+
+
+def impc_mice(mice: Mice, is_mutant: Mask, min_mice: int, adjust_for_weight: bool) -> Mask:
+    """Which mice of one line and its controls enter the IMPC's analyses."""
+    from kompute_dask.stats.impc.eligibility import eligibility
+
+    controls, line = mice.take(~is_mutant), real_lines(mice.take(is_mutant), np.array([0, is_mutant.sum()]))
+    eligible = eligibility(controls, line, min_mice, adjust_for_weight and _weight_is_a_covariate(controls))
+    return eligible.sexes[0, mice.sex] & ~(eligible.use_weight[0] & np.isnan(mice.weight))
+
+
+def _weight_is_a_covariate(controls: Mice) -> bool:
+    """False where the parameter is body weight under another name, or all weights are alike."""
+    known = ~np.isnan(controls.weight)
+    weight, value = controls.weight[known], controls.value[known]
+    # Solr stores both as 32-bit floats, so their last digits can differ.
+    return bool(known.any() and np.ptp(weight) > 0) and not np.allclose(weight, value, rtol=1e-5, atol=0)
+
+
+def _counts(comparisons: Comparisons, status: Integers, n_mutants: Integers, n_controls: Integers) -> Columns:
+    line, mutants = owners(comparisons.start), comparisons.mutants
+    counted = n_mutants[line, mutants.sex] > 0
+    line, day = line[counted], mutants.day[counted]
+    begins_day = np.diff((line << 32) + day, prepend=-1 << 40) != 0
+    counts = {
+        "status": status,
+        "n_mutants": n_mutants.sum(axis=1),
+        "n_controls": n_controls.sum(axis=1),
+        "n_female_mutants": n_mutants[:, FEMALE],
+        "n_male_mutants": n_mutants[:, MALE],
+        "n_mutant_days": np.bincount(line[begins_day], minlength=len(status)),
     }
-    if not analyses:
-        return columns
+    return {name: values.astype(float) for name, values in counts.items()}
 
+
+def _answered(columns: Columns, groups: Iterable[tuple[Mask, Columns]]) -> Columns:
+    count = len(columns["status"])
     columns |= {name: np.full(count, np.nan) for name in _ANSWER}
-    for chosen, sexes, use_weight in _kinds_of_model(eligible):
-        found = _analyse_kind(
-            *restrict(controls, comparisons, chosen, sexes, use_weight), sexes, use_weight, alpha, analyses
-        )
+    columns["flag_one_day"] = 1.0 * (columns["n_mutant_days"] == 1)
+    for chosen, found in groups:
         for name, values in found.items():
-            columns.setdefault(name, np.full(count, np.nan))[chosen] = values
-
-    failed = (eligible.status == Status.OK) & ~np.isfinite([columns[name] for name in _ANSWER]).all(axis=0)
-    columns["status"][failed] = Status.FIT_FAILED
-    for name in columns:
-        if not name.startswith(("status", "n_", "standard_", "window")):
-            columns[name][failed] = np.nan
+            if name not in columns:
+                columns[name] = np.full(count, np.nan)
+            columns[name][chosen] = values
+    status = np.where(columns["status"] == Status.OK, Status.FIT_FAILED, columns["status"])
+    unanswered = ~np.isfinite(sum(columns[name] for name in _ANSWER) + status)
+    withhold(columns, unanswered, status[unanswered])
     return columns
-
-
-def _kinds_of_model(eligible: Eligibility) -> Iterator[tuple[NDArray[np.bool_], Sexes, bool]]:
-    """Comparisons that keep the same sexes and treat body weight alike share their controls' sums."""
-    kind = np.where(eligible.status == Status.OK, eligible.sexes @ [1, 2] + 4 * eligible.use_weight, 0)
-    for code, first in zip(*np.unique(kind, return_index=True), strict=True):
-        if code:
-            yield kind == code, eligible.sexes[first], bool(eligible.use_weight[first])
-
-
-def _analyse_kind(
-    controls: Mice,
-    comparisons: Comparisons,
-    sexes: Sexes,
-    use_weight: bool,
-    alpha: float,
-    analyses: Collection[str],
-) -> Columns:
-    controls, comparisons, scale = _on_unit_scale(controls, comparisons, use_weight)
-    shared, terms = control_days(controls), full_terms(bool(sexes.all()), use_weight)
-    days = _count_days(comparisons)
-    columns: Columns = {"n_mutant_days": days, "flag_one_day": (days == 1).astype(float)}
-    for name in ("standard", "windowed"):
-        if name in analyses:
-            reports = impc_reports(controls, shared, comparisons, terms, windowed=name == "windowed")
-            columns |= impc_columns(name, reports, scale)
-    if "calibrated" in analyses:
-        return columns | calibrated_answer(
-            calibrated_reports(controls, shared, comparisons, terms), sexes, scale, alpha
-        )
-    return columns | impc_answer(reports, sexes, scale)
-
-
-def _on_unit_scale(
-    controls: Mice, comparisons: Comparisons, use_weight: bool
-) -> tuple[Mice, Comparisons, float]:
-    """Centre and scale, so that sums of squares keep their digits whatever the parameter's units."""
-    centre = np.median(controls.value)
-    deviations = np.abs(controls.value - centre)
-    # A power of two divides exactly.
-    scale = float(2 ** np.round(np.log2(np.median(deviations[deviations > 0]))))
-    usual_weight = np.median(controls.weight) if use_weight else 0.0
-
-    def rescaled(mice: Mice) -> Mice:
-        weight = mice.weight - usual_weight if use_weight else np.zeros(len(mice.day))
-        return mice._replace(value=(mice.value - centre) / scale, weight=weight)
-
-    return rescaled(controls), comparisons._replace(mutants=rescaled(comparisons.mutants)), scale
-
-
-def _count_days(comparisons: Comparisons) -> NDArray[np.float64]:
-    owner = owners(comparisons.start)
-    begins_day = np.ones(len(owner), bool)
-    begins_day[1:] = (np.diff(owner) != 0) | (np.diff(comparisons.mutants.day) != 0)
-    return np.bincount(owner[begins_day], minlength=len(comparisons.start) - 1).astype(float)

@@ -1,120 +1,81 @@
-"""From fitted effects to result columns: p-values, Z-scores and the sex in which an effect lies."""
+"""From a line's effects, in each sex and in both, to the columns that tell one story about it."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, stdtr
 
-from kompute_dask.stats.calibrated.analysis import ON_SCORES, ON_SCORES_WITHOUT_WEIGHT, ON_VALUES, Calibrated
-from kompute_dask.stats.calibrated.fit import AVERAGE, DF, ERROR, ESTIMATE
 from kompute_dask.stats.comparisons import FEMALE, MALE, Floats
-from kompute_dask.stats.impc import selection
-from kompute_dask.stats.impc.analysis import WINDOW_K, WINDOW_L
-from kompute_dask.stats.lmm.design import WITH_GENOTYPE, WITH_INTERACTION, WITH_SEX, WITH_WEIGHT
-from kompute_dask.stats.outcomes import EffectSex
+from kompute_dask.stats.outcomes import Direction, EffectSex
 
 Columns = dict[str, Floats]
-Sexes = NDArray[np.bool_]
 
+BOTH = 2  # after FEMALE and MALE
 SMALLEST_P = 1e-300
-# Of the threshold, for the tests of the females, the males and their average.
-SHARES = (0.1, 0.1, 0.8)
+# Of the threshold, for the tests of the females, the males and both.
+SHARES = (0.05, 0.05, 0.9)
 # An effect lies in both sexes if it is this clear in each, however unequal they are.
 CLEAR_IN_ONE_SEX = 0.01
+# A shift has a direction if, by the mutants' own spread, it passes so many times --alpha, within limits.
+DIRECTION_FACTOR, DIRECTION_LIMITS = 8.0, (0.0008, 0.05)
+ONE_SEX_FACTOR = 0.25  # of that threshold, for a shift in one sex of two
+OPPOSITE_SEXES_P = 0.05
 
-_SEX_NAMES = {FEMALE: "female", MALE: "male"}
-_TERM_BITS = (WITH_GENOTYPE, WITH_SEX, WITH_WEIGHT, WITH_INTERACTION)  # in the order of outcomes.TERM_NAMES
+
+class Effects(NamedTuple):
+    """Arrays by comparison and by FEMALE, MALE or BOTH. A line of one sex has only the last."""
+
+    estimate: Floats
+    lower: Floats
+    upper: Floats
+    se: Floats
+    p: Floats  # that the mutants are like the controls
+    shift_p: Floats  # that they have the same centre, whatever their spread
 
 
-def impc_columns(prefix: str, reports: Floats, scale: float) -> Columns:
-    """The columns of the standard or the windowed analysis."""
-    terms = reports[:, selection.TERMS].astype(np.int64)
+def two_sided_p(t: Floats, df: Floats) -> Floats:
+    return np.maximum(2 * stdtr(df, -np.abs(t)), SMALLEST_P)
+
+
+def combined_p(p: Floats) -> Floats:
+    """Weighted Bonferroni over each sex and both."""
+    least = np.minimum((p[:, : BOTH + 1] / SHARES).min(axis=1), 1.0)
+    return np.where(np.isnan(least), p[:, BOTH], least)
+
+
+def effect_columns(effects: Effects, sexes: NDArray[np.bool_], alpha: float) -> Columns:
+    look = best_look(effects.p)
+    codes = np.array([EffectSex.FEMALE, EffectSex.MALE, EffectSex.BOTH], float)
     columns = {
-        f"{prefix}_df": reports[:, selection.GENOTYPE_EFFECT + DF],
-        f"{prefix}_n": reports[:, selection.MICE],
-        f"{prefix}_terms": ((terms[:, None] & _TERM_BITS) > 0) @ 2.0 ** np.arange(len(_TERM_BITS)),
-        f"{prefix}_batch": reports[:, selection.DAY_EFFECT],
-        f"{prefix}_unequal_variance": reports[:, selection.OWN_VARIANCE],
+        "p_value": combined_p(effects.p),
+        "z": -np.sign(effects.estimate[:, BOTH]) * ndtri(effects.p[:, BOTH] / 2),
+        "average_p": effects.p[:, BOTH],
+        "effect_sex": codes[look if sexes.all() else np.full(len(look), sexes.argmax())],
+        "direction": _direction(effects, look, alpha),
     }
-    places = {
-        "": selection.GENOTYPE_EFFECT,
-        "female_": selection.FEMALE_EFFECT,
-        "male_": selection.MALE_EFFECT,
-    }
-    for name, place in places.items():
-        effect = _effect_at(reports, place)
-        columns |= _effect_columns(f"{prefix}_{name}", effect * [scale, scale, 1], _p(effect))
-    if prefix == "windowed":
-        columns |= {"window_l": reports[:, WINDOW_L], "window_k": reports[:, WINDOW_K]}
-    failed = np.isnan(columns[f"{prefix}_se"])
-    return {name: np.where(failed, np.nan, values) for name, values in columns.items()}
-
-
-def impc_answer(reports: Floats, sexes: Sexes, scale: float) -> Columns:
-    """Without a calibrated analysis: the IMPC's genotype p-value, and its model's average effect."""
-    places = (selection.FEMALE_EFFECT, selection.MALE_EFFECT, selection.AVERAGE_EFFECT)
-    effects = np.stack(
-        [_effect_at(reports, place if sexes.all() else places[AVERAGE]) for place in places], axis=1
-    )
-    return _answer(effects, effects * [scale, scale, 1], sexes) | {
-        "p_value": _p(_effect_at(reports, selection.GENOTYPE_EFFECT)),
-        "standardised_effect": effects[:, AVERAGE, ESTIMATE] / reports[:, selection.RESIDUAL_SD],
-    }
-
-
-def calibrated_answer(reports: Calibrated, sexes: Sexes, scale: float, alpha: float) -> Columns:
-    sizes = reports.effects[:, ON_VALUES]
-    columns = _answer(reports.effects[:, ON_SCORES], sizes * [scale, scale, 1], sexes)
-    without_weight = _combined_p(_p(reports.effects[:, ON_SCORES_WITHOUT_WEIGHT]), sexes)
-    return columns | {
-        "standardised_effect": (sizes[:, :AVERAGE, ESTIMATE] / reports.scales)[:, sexes].mean(axis=1),
-        "flag_one_mouse": reports.one_mouse,
-        "flag_no_near_controls": reports.no_near_controls,
-        "flag_weight_dependent": np.where(
-            np.isnan(without_weight), np.nan, (without_weight < alpha) != (columns["p_value"] < alpha)
-        ),
-    }
-
-
-def _answer(tests: Floats, sizes: Floats, sexes: Sexes) -> Columns:
-    """Both arrays are by comparison, by sex or average, and by estimate, error or df."""
-    p = _p(tests)
-    columns = {
-        "p_value": _combined_p(p, sexes),
-        "z": -np.sign(tests[:, AVERAGE, ESTIMATE]) * ndtri(p[:, AVERAGE] / 2),
-        "estimate": sizes[:, AVERAGE, ESTIMATE],
-        "se": sizes[:, AVERAGE, ERROR],
-        "average_p": p[:, AVERAGE],
-        "effect_sex": _effect_sex(p, sexes),
-    }
-    for sex in np.flatnonzero(sexes).tolist():
-        columns |= _effect_columns(f"{_SEX_NAMES[sex]}_", sizes[:, sex], p[:, sex])
+    for name in ("estimate", "lower", "upper", "se"):
+        columns[name] = getattr(effects, name)[:, BOTH]
+    for sex, prefix in ((FEMALE, "female_"), (MALE, "male_")):
+        for name in ("estimate", "lower", "upper", "se", "p") if sexes[sex] else ():
+            columns[prefix + name] = getattr(effects, name)[:, sex if sexes.all() else BOTH]
     return columns
 
 
-def _effect_at(reports: Floats, place: int) -> Floats:
-    return reports[:, place : place + DF + 1]
-
-
-def _effect_columns(prefix: str, effect: Floats, p: Floats) -> Columns:
-    return {f"{prefix}estimate": effect[:, ESTIMATE], f"{prefix}se": effect[:, ERROR], f"{prefix}p": p}
-
-
-def _p(effects: Floats) -> Floats:
-    t = effects[..., ESTIMATE] / effects[..., ERROR]
-    return np.maximum(2 * stdtr(effects[..., DF], -np.abs(t)), SMALLEST_P)
-
-
-def _combined_p(p: Floats, sexes: Sexes) -> Floats:
-    """Weighted Bonferroni over the average and each sex."""
-    if not sexes.all():
-        return p[:, AVERAGE]
-    return np.minimum((p / SHARES).min(axis=1), 1.0)
-
-
-def _effect_sex(p: Floats, sexes: Sexes) -> Floats:
+def best_look(p: Floats) -> NDArray[np.intp]:
     """The best supported of an effect in females, in males and in both."""
-    codes = np.array([EffectSex.FEMALE, EffectSex.MALE, EffectSex.BOTH], float)
-    if not sexes.all():
-        return np.full(len(p), codes[sexes.argmax()])
-    clear_in_both = (p[:, :AVERAGE] < CLEAR_IN_ONE_SEX).all(axis=1)
-    return codes[np.where(clear_in_both, AVERAGE, p.argmin(axis=1))]
+    is_clear_in_both = (p[:, :BOTH] < CLEAR_IN_ONE_SEX).all(axis=1)
+    return np.where(is_clear_in_both, BOTH, np.nan_to_num(p, nan=2.0).argmin(axis=1))
+
+
+def _direction(effects: Effects, look: NDArray[np.intp], alpha: float) -> Floats:
+    rows = np.arange(len(look))
+    threshold = np.clip(DIRECTION_FACTOR * alpha, *DIRECTION_LIMITS) * np.where(
+        look == BOTH, 1, ONE_SEX_FACTOR
+    )
+    is_clear = effects.shift_p[rows, look] < threshold
+    are_opposite = (look == BOTH) & (effects.estimate[:, :BOTH].prod(axis=1) < 0)
+    is_clear &= ~(are_opposite & (effects.p[:, :BOTH] < OPPOSITE_SEXES_P).all(axis=1))
+    rises, falls = effects.lower[rows, look] > 0, effects.upper[rows, look] < 0
+    directions = [Direction.INCREASED, Direction.DECREASED]
+    return np.select([is_clear & rises, is_clear & falls], directions, Direction.ABNORMAL).astype(float)

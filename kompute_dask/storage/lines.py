@@ -6,10 +6,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kompute_dask.stats.comparisons import NO_COLONY, NO_LITTER, Comparisons, Integers, Mice, real_lines
+from kompute_dask.errors import InputError
+from kompute_dask.stats.comparisons import (
+    NO_COLONY,
+    NO_LITTER,
+    Comparisons,
+    Floats,
+    Integers,
+    Mice,
+    real_lines,
+)
 from kompute_dask.storage.schemas.results import LINE_KEY_COLUMNS, LINE_NAME_COLUMNS
 from kompute_dask.storage.schemas.series import SeriesEntry
 
+MOST_COVARIATE_LABELS = 50
 FIRST_RELEASE = 1  # of a chain linked by --previous
 LINE_KEY = [column.name for column in LINE_KEY_COLUMNS]
 LINE_NAMES = [column.name for column in LINE_NAME_COLUMNS]
@@ -24,6 +34,7 @@ class SeriesMice:
     line_names: pa.Table  # each line's key, gene and allele, sorted by key
     colonies: pa.Array  # the names behind `controls.colony`
     categories: pa.Array  # the names behind the values of a categorical parameter
+    known_covariates: list[int]  # the places in --covariates of those that any mouse has
     control_rows: Integers  # where each control, and each mutant, is in the series' table
     mutant_rows: Integers
 
@@ -44,6 +55,7 @@ def series_mice(rows: pa.Table, *, is_categorical: bool) -> SeriesMice:
     if is_categorical:
         categories = _categories(rows["category"], control_rows)
     value = pc.index_in(rows["category"], categories) if is_categorical else rows["value"]
+    covariates, known_covariates = _covariates(rows["covariates"])
     mice = Mice(
         day=pc.fill_null(rows["day"], 0).to_numpy().astype(np.int64),
         sex=rows["sex"].to_numpy().astype(np.int64),
@@ -53,7 +65,7 @@ def series_mice(rows: pa.Table, *, is_categorical: bool) -> SeriesMice:
         litter=pc.fill_null(pc.index_in(rows["litter"], _sorted_names(rows["litter"])), NO_LITTER)
         .to_numpy()
         .astype(np.int64),
-        covariates=np.empty((len(rows), 0)),
+        covariates=covariates,
     )
     colonies, colony = _colonies(rows["colony_id"].take(control_rows))
     keys = line_keys(rows.select(LINE_KEY).take(mutant_rows))
@@ -66,6 +78,7 @@ def series_mice(rows: pa.Table, *, is_categorical: bool) -> SeriesMice:
         line_names=rows.select(LINE_KEY + LINE_NAMES).take(mutant_rows[start[:-1]]),
         colonies=colonies,
         categories=categories,
+        known_covariates=known_covariates,
         control_rows=control_rows,
         mutant_rows=mutant_rows,
     )
@@ -78,6 +91,29 @@ def line_keys(names: pa.Table) -> pa.Array:
 
 def _sorted_names(names: pa.ChunkedArray) -> pa.Array:
     return pc.unique(names).drop_null().sort()
+
+
+def _covariates(lists: pa.ChunkedArray) -> tuple[Floats, list[int]]:
+    """A column for each covariate of numbers, and for each but the first label of any other."""
+    columns, known = [np.empty((len(lists), 0))], []
+    for place in range(pc.max(pc.list_value_length(lists)).as_py() or 0):
+        texts = pc.list_element(lists, place)
+        labels = _sorted_names(texts)
+        code = pc.fill_null(pc.index_in(texts, labels), len(labels)).to_numpy()
+        try:
+            values = np.array(labels.to_pylist(), float)[:, None]
+        except ValueError:
+            if len(labels) > MOST_COVARIATE_LABELS:
+                raise InputError(
+                    f"Covariate {place + 1} of --covariates has {len(labels):,} different values, such as "
+                    f"{labels[-1].as_py()!r}, and not all are numbers. The limit is {MOST_COVARIATE_LABELS}. "
+                    "Correct it or leave it out; a litter or cage can be given as --column litter=HEADER."
+                ) from None
+            values = np.eye(len(labels))[:, 1:]
+        if len(labels):
+            columns.append(np.vstack([values, np.full(values.shape[1], np.nan)])[code])
+            known.append(place)
+    return np.hstack(columns), known
 
 
 def _categories(category: pa.ChunkedArray, control_rows: Integers) -> pa.Array:

@@ -79,7 +79,12 @@ def test_an_analysis_that_cannot_be_made_says_why_and_spares_its_neighbours(cli,
     [
         (mutants_of, "control"),
         (lambda rows: rows[rows.biological_sample_group == "control"], "mutant"),
-        (lambda rows: rows.drop(columns="date_of_experiment"), "date"),
+        (
+            lambda rows: rows.assign(
+                date_of_experiment=rows.date_of_experiment.where(rows.zygosity == "wildtype")
+            ),
+            "date",
+        ),
     ],
 )
 def test_an_input_with_nothing_to_compare_leaves_earlier_results_whole(

@@ -7,8 +7,6 @@ from kompute_dask.errors import InputError
 from kompute_dask.readers.knowledge.ontology import Ontology
 from kompute_dask.readers.mp_terms import MpTerms, Term, read_mp_terms
 from kompute_dask.readers.tables import find_files
-from kompute_dask.stages.analyse.calls import associations
-from kompute_dask.storage.schemas.results import RESULTS
 
 
 def overall(term):
@@ -102,19 +100,3 @@ def test_a_pipeline_core_export_gives_names_too(tmp_path):
 def test_another_kind_of_file_is_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         terms_from(tmp_path / "terms.txt", text)
-
-
-@pytest.mark.parametrize(
-    ("sex", "male_p", "expected"),
-    [
-        ("male", 1e-6, "decreased"),
-        ("female", 0.5, "increased"),
-        ("both", 0.5, "increased"),
-        ("both", 1e-6, "abnormal"),
-    ],
-)
-def test_the_direction_is_that_of_the_calls_sex(sex, male_p, expected):
-    row = {"method": "mixed_model", "significant": True, "call_sex": sex, "z": 1.0, "female_estimate": 2.0}
-    row |= {"male_estimate": -1.0, "female_p": 1e-6, "male_p": male_p}
-    results = RESULTS.table({name: [value] for name, value in row.items()})
-    assert associations(results, None, 1e-4)["direction"].to_pylist() == [expected]

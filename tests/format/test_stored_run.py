@@ -94,6 +94,7 @@ def test_every_command_takes_a_run_that_lacks_a_setting_and_a_column(run, cli):
     succeed(cli, "report", run)
     succeed(cli, "status", run)
     succeed(cli, "show", run, "--gene", "Sim1", "--max-plots", 1)
+    assert "Pooled by gene" in succeed(cli, "pool", run, "--out", run)
     succeed(cli, "impute", run, "--out", "imputed")
     succeed(cli, "analyse", "release/observations", "--out", "next", "--previous", run)
     assert "Calls kept: 0" not in succeed(cli, "compare", run, "next")

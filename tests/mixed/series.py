@@ -48,7 +48,7 @@ def with_mutants(comparisons, **columns):
     return comparisons._replace(mutants=comparisons.mutants._replace(**columns))
 
 
-def analyse(controls, comparisons, analyses=ALL, min_mice=4, adjust_for_weight=True):
+def analyse(controls, comparisons, analyses=ALL, min_mice=4, adjust_for_weight=True, **options):
     return analyse_lines(
         controls,
         comparisons,
@@ -56,4 +56,5 @@ def analyse(controls, comparisons, analyses=ALL, min_mice=4, adjust_for_weight=T
         alpha=1e-4,
         analyses=analyses,
         adjust_for_weight=adjust_for_weight,
+        **options,
     )

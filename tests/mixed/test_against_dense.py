@@ -1,13 +1,8 @@
 import numba
 import numpy as np
 import pytest
-from scipy import stats
 
-from kompute_dask.stats.calibrated import drift, litters, neighbours, ranks
 from kompute_dask.stats.impc import window_score
-from kompute_dask.stats.lmm import solver
-from kompute_dask.stats.lmm.days import control_days
-from kompute_dask.stats.lmm.design import WITH_INTERCEPT, full_terms, unit
 from kompute_dask.stats.outcomes import TERM_NAMES
 from tests.mixed import dense
 from tests.mixed.series import analyse, make_series, with_mutants
@@ -76,50 +71,3 @@ def test_window_score_and_its_bound():
         score, bound = score_and_bound(*rows)
         assert score - 1 == pytest.approx(dense.score(one, other), abs=1e-7)
         assert bound <= score
-
-
-@numba.njit
-def female_effect(mice, terms, litter_variance, rate, gamma, sums, days, groups):
-    products = litters.sum_litters(mice, mice.value, sums)
-    within = litters.average_days(mice, sums, products, litter_variance, days)
-    problem = drift.remove_drift(mice.time, days, within, float(len(mice.sex)), rate, gamma, groups)
-    solution = solver.fit(problem, groups, terms, True, gamma, np.inf).solution
-    return solver.contrast(solution, unit(1), solver.freedom(problem, terms, True))
-
-
-@pytest.mark.parametrize("seed", [0, 2, 4])
-def test_litters_and_drift_are_generalised_least_squares(seed):
-    controls, line, frame, terms = small_line(seed)
-    shared, room = control_days(controls), len(frame)
-    mice = neighbours.gather(controls, shared, line, 0, neighbours.allocate_gathering(controls, shared, line))
-    found = female_effect(
-        mice,
-        full_terms(True, True) & ~WITH_INTERCEPT,
-        *(0.3, 0.02, 0.4),
-        litters.allocate_litter_sums(room),
-        drift.allocate_day_means(room),
-        solver.allocate_groups(room, 0),
-    )
-    day, colony = frame.day.to_numpy(), frame.colony.to_numpy()
-    covariance = np.eye(room) + (day[:, None] == day) * (0.4 + 0.3 * (colony[:, None] == colony))
-    covariance += 0.02 * np.minimum.outer(day, day)
-    x = frame[["Intercept", *terms]].to_numpy(float)
-    _, beta, variance, _ = dense.generalised_least_squares(x, frame.value.to_numpy(), covariance, True)
-    assert found == pytest.approx((beta[1], np.sqrt(variance[1, 1])), rel=1e-9)
-
-
-@numba.njit
-def control_scores(values, sex, ranking):
-    scores = np.empty(len(values))
-    ranks.normal_scores(ranking, ranks.sort_within_sex(values, sex, ranking), np.zeros(len(values)), scores)
-    return scores
-
-
-@pytest.mark.parametrize("spread", [1.0, 1e-9, 1e12])
-def test_normal_scores_at_any_scale(spread):
-    rng = np.random.default_rng(1)
-    values, sex = spread * rng.standard_cauchy(900), rng.integers(2, size=900)
-    scores = control_scores(values, sex, ranks.allocate_ranking(900))
-    for own in (sex == 0, sex == 1):
-        expected = stats.norm.ppf((stats.rankdata(values[own]) - 3 / 8) / (own.sum() + 1 / 4))
-        assert scores[own] == pytest.approx(expected, abs=2e-3)  # quantiles are interpolated in a table

@@ -109,14 +109,17 @@ def test_a_small_study_calls_large_effects_though_its_ranks_run_out():
 
 
 def test_flags():
-    controls, line = make_series(1, **LARGE, mutant_days=[5], weighed=True)
+    controls, line = make_series(2, **LARGE, mutant_days=[5], weighed=True)
     mutants = line.mutants
     outlier = np.where(np.arange(12) == np.argmax(mutants.sex == MALE), 30, 0)
+    cage = 2 * mutants.day + mutants.sex
+    is_odd = cage == np.bincount(cage).argmax()
     cases = {
         None: with_mutants(line, value=mutants.value + 4),
-        "flag_one_day": with_mutants(line, day=np.full(12, mutants.day[0])),
+        "flag_one_day": with_mutants(line, day=np.full(12, mutants.day[0]), value=mutants.value + 4),
         "flag_no_near_controls": with_mutants(line, day=mutants.day - mutants.day[0] + 931),
         "flag_one_mouse": with_mutants(line, value=mutants.value + outlier),
+        "flag_odd_day": with_mutants(line, value=mutants.value + 4 + 200 * is_odd),
         "flag_weight_dependent": with_mutants(
             line, weight=mutants.weight - 14, value=mutants.value - 0.3 * 14
         ),
@@ -126,3 +129,5 @@ def test_flags():
             name for name, flag in analyse(controls, case).items() if name.startswith("flag_") and flag == 1
         }
         assert raised == {expected} - {None}
+    all_but_one_abnormal = with_mutants(line, value=mutants.value + 5 * (np.arange(12) > 0) + outlier)
+    assert analyse(controls, all_but_one_abnormal)["flag_one_mouse"] == 0

@@ -58,21 +58,45 @@ def test_units_change_estimates_alone(factor, offset):
 
 def test_each_reason_for_no_analysis():
     controls, line = make_series(2, control_days=280)
-    flat = np.ones(12)
+    fed = [
+        mice._replace(covariates=np.full((len(mice.day), 1), diet))
+        for diet, mice in enumerate([controls, line.mutants])
+    ]
     cases = {
         Status.NO_CONTROLS: (controls.take(slice(0)), line),
         Status.TOO_FEW_MUTANTS: (controls, one_line(line.mutants.take(slice(3)))),
         Status.TOO_FEW_CONTROLS: (controls.take(slice(3)), line),
-        Status.NO_VARIATION: (controls, with_mutants(line, value=flat)),
-        Status.TOO_FEW_DISTINCT_VALUES: (
-            controls._replace(value=np.floor(controls.value) % 3),
-            with_mutants(line, value=np.arange(12.0) % 5),
-        ),
+        Status.NO_VARIATION: (controls._replace(value=np.ones(1680)), with_mutants(line, value=np.ones(12))),
+        Status.CONFOUNDED: (fed[0], one_line(fed[1])),
     }
     for status, case in cases.items():
         result = analyse(*case)
         assert result["status"] == status
         assert np.isnan(result["p_value"])
+
+
+def test_the_impcs_rules_bind_its_own_columns_only():
+    controls, line = make_series(2, control_days=280)
+    whole_numbers = (
+        controls._replace(value=np.floor(controls.value) % 3),
+        with_mutants(line, value=np.arange(12.0) % 5),
+    )
+    cases = {
+        Status.NO_VARIATION: (controls, with_mutants(line, value=np.ones(12))),
+        Status.TOO_FEW_DISTINCT_VALUES: whole_numbers,
+        Status.TOO_FEW_MUTANTS: (
+            controls,
+            one_line(line.mutants.take(slice(4))._replace(sex=np.arange(4) % 2)),
+        ),
+    }
+    for status, case in cases.items():
+        result = analyse(*case)
+        assert (result["status"], result["standard_status"], "standard_p" in result) == (
+            Status.OK,
+            status,
+            False,
+        )
+        assert analyse(*case, ["standard"])["status"] == status
 
 
 def test_no_comparisons_and_no_mutants():
@@ -90,9 +114,12 @@ def test_a_fit_that_fails_leaves_its_neighbour_alone():
     assert result["p_value"][1] == analyse(controls, lines, ["standard"])["p_value"][1]
 
 
-def test_a_sex_with_too_few_mutants_is_dropped():
+def test_only_a_sex_without_controls_is_dropped():
     controls, line = make_series(4)
-    result = analyse(controls, with_mutants(line, sex=(np.arange(12) >= 3).astype(np.int64)))
+    line = with_mutants(line, sex=(np.arange(12) >= 3).astype(np.int64))
+    result = analyse(controls, line)
+    assert (result["n_mutants"], result["standard_n"]) == (12, 9 + controls.sex.sum())
+    result = analyse(controls.take(controls.sex == 1), line)
     assert (result["n_mutants"], result["n_controls"]) == (9, controls.sex.sum())
     assert (result["male_p"], result["male_estimate"]) == (result["p_value"], result["estimate"])
     assert "female_p" not in result
@@ -108,7 +135,9 @@ def test_when_body_weight_is_used():
         return bool(int(analyse(*case, **options)["standard_terms"][0]) & WEIGHT_TERM)
 
     assert uses_weight(with_unweighed(50), line)
-    assert analyse(with_unweighed(50), line)["n_controls"] == 190
+    result = analyse(with_unweighed(50), line)
+    assert (result["standard_n"], result["n_controls"], result["n_incomplete_controls"]) == (202, 240, 50)
+    assert [analyse(with_unweighed(n), line)["weight_adjusted"] for n in (190, 200)] == [True, False]
     assert not uses_weight(with_unweighed(51), line)
     assert not uses_weight(controls, line, adjust_for_weight=False)
     assert not uses_weight(

@@ -186,7 +186,7 @@ def test_a_stage_with_nothing_to_work_on_is_skipped_and_said_to_be(release, cli,
 
 
 @pytest.mark.parametrize(
-    "lost", ["ledger", "ledger/plans/test-lines.json", "ledger/receipts/add-q-values/part-00000.json"]
+    "lost", ["ledger", "ledger/plans/test-lines.json", "ledger/receipts/write-results/part-00000.json"]
 )
 def test_the_report_drops_no_step_from_the_manifest_whatever_the_ledger_has_lost(cli, out, lost):
     before = open_stored_run(out).stages

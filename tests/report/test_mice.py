@@ -27,13 +27,15 @@ def test_the_mice_shown_are_those_counted(whole_run):
     assert_counts_match(whole_run)
 
 
-def test_mice_without_a_weight_or_a_partner_sex_are_set_apart(release, client, tmp_path):
+def test_mice_that_only_the_impc_would_drop_count_but_have_no_window_weight(release, client, tmp_path):
     rows = release[release["parameter_stable_id"].str.contains("NUM")].copy()
     rows.loc[rows["external_sample_id"].str.endswith("7"), "weight"] = np.nan
     kd.analyse(rows, out=tmp_path, client=client, min_mice=7)
     run = kd.open_run(tmp_path)
     assert_counts_match(run)
-    assert any("not analysed" in panel.title for view in views(run) for panel in view.panels())
+    windowed = [view for view in views(run) if view.curve]
+    assert all(view.used.all() for view in windowed)
+    assert any((view.weight[view.is_mutant] == 0).any() for view in windowed)
 
 
 def test_a_frozen_line_is_shown_without_later_controls(release, client, tmp_path):

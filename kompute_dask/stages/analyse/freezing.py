@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 
 from kompute_dask.config.analysis import AnalyseSettings
 from kompute_dask.stages.analyse import STAGE
-from kompute_dask.stages.comparisons.outcomes import is_body_weight
 from kompute_dask.stages.comparisons.pieces import Piece
 from kompute_dask.stats.comparisons import Integers
 from kompute_dask.storage.lines import FIRST_RELEASE, SeriesMice, arrivals, line_keys, series_mice
@@ -154,13 +153,15 @@ def nothing_frozen(piece: Piece) -> Freeze:
 _NO_RESULTS, _NO_LATE_CONTROLS = RESULTS.arrow.empty_table(), LATE_CONTROLS.arrow.empty_table()
 
 
-def _model(entry: SeriesEntry) -> tuple[str, bool]:
-    return entry.method, is_body_weight(entry)
+def _model(entry: SeriesEntry) -> tuple[str, bool, bool]:
+    return entry.method, entry.adjusts_for_weight, entry.is_dated
 
 
 def _row_digests(rows: pa.Table) -> Digests:
     """A digest of each mouse's data. Mice without ids can be equal, so equal rows are numbered."""
     mice = rows.select([column.name for column in MOUSE_COLUMNS if column.name != "covariates"])
+    if rows["covariates"].null_count < len(rows):
+        mice = mice.append_column("covariates", pa.array(map(repr, rows["covariates"].to_pylist())))
     # Otherwise one undated control would turn the days into floats, and change every digest.
     frame = mice.drop_columns("day").append_column("day", mice["day"].cast(pa.float64())).to_pandas()
     digests = pd.util.hash_pandas_object(frame, index=False)

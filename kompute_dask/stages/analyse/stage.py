@@ -10,13 +10,16 @@ import pyarrow.compute as pc
 
 from kompute_dask.config.analysis import AnalyseSettings, ReleaseSettings
 from kompute_dask.config.job import Job
+from kompute_dask.config.reading import ReadSettings
 from kompute_dask.engine import ActiveRun, Output, Step, StepRecord, Unit, part_name
 from kompute_dask.errors import InputError
 from kompute_dask.readers.mp_terms import MpTerms
 from kompute_dask.stages.analyse import STAGE, freezing
+from kompute_dask.stages.analyse.breeding import breeding_results, homozygote_viability
 from kompute_dask.stages.analyse.calls import associations, call_changes
 from kompute_dask.stages.comparisons.outcomes import (
     Tested,
+    adjusted_for,
     naming_columns,
     outcome_table,
     read_pieces,
@@ -27,18 +30,17 @@ from kompute_dask.stages.comparisons.outcomes import (
     with_verdicts,
 )
 from kompute_dask.stages.comparisons.pieces import Piece, plan_pieces, unit_memory, unit_seconds
+from kompute_dask.stages.comparisons.q_values import REPORTED_FDR, add_q_values, awaiting_q_values
 from kompute_dask.stages.diseases.terms import given_terms, storing_units
 from kompute_dask.stages.ingest import SERIES_STEP
-from kompute_dask.stats.fdr import QValueSteps, q_value_steps
 from kompute_dask.storage.lines import FIRST_RELEASE
 from kompute_dask.storage.schemas.results import ASSOCIATIONS, CALL_CHANGES, LATE_CONTROLS, RESULTS
-from kompute_dask.storage.schemas.series import SERIES, SeriesCatalog
+from kompute_dask.storage.schemas.series import BREEDING, SERIES, SeriesCatalog
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import StoredRun, open_stored_run
 
-Q_STEPS = "work/q-value-steps.parquet"
 PARTS_PER_ASSOCIATIONS_UNIT = 8
-REPORTED_FDR = 0.05
+_VERDICTS = "work/verdicts.parquet"
 
 
 require = require_comparisons
@@ -60,16 +62,17 @@ def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
     settings = job.settings(AnalyseSettings)
     previous, terms, terms_fingerprints = check(run, job)
     plan = plan_pieces(catalog, lambda entry: entry.n_lines)
-    parts = {part_name(index): pieces for index, pieces in enumerate(plan)}
-    fitted = _fit(run, parts, settings, previous)
-    steps = Unit("steps", _find_q_steps, (list(parts),), 0.1, 40 * fitted.counts["analyses"])
-    run.execute(Step("rank-p-values", {}, [steps], after=("test-lines",)))
-    units = [
-        Unit(part, _add_q_values, (part,), 0.1, unit_memory(parts[part]), needs=(part,)) for part in parts
-    ]
-    results = run.execute(Step("add-q-values", {}, units, after=("rank-p-values",), consumes="test-lines"))
+    parts = {part_name(index): pieces for index, pieces in enumerate(filter(None, plan))}
+    fitted = _fit(run, parts, catalog.breeding_parts, job, previous)
+    memory = {part: unit_memory(parts.get(part, ())) for part in fitted.plan.units}
+    results = add_q_values(
+        run, RESULTS.name, fitted, memory, _with_viability if catalog.breeding_parts else None
+    )
+    parts = {part: parts.get(part, []) for part in memory}
     units = _association_units(parts, terms, settings) + storing_units(terms, catalog)
-    calls = run.execute(Step("list-calls", {"mp_terms": terms_fingerprints}, units, after=("add-q-values",)))
+    calls = run.execute(
+        Step("list-calls", {"mp_terms": terms_fingerprints}, units, after=[results.plan.name])
+    )
     return _summary(Counter({**fitted.counts, **results.counts, **calls.counts}), settings)
 
 
@@ -93,19 +96,27 @@ def _summary(counts: Counter[str], settings: AnalyseSettings) -> list[str]:
 
 
 def _fit(
-    run: ActiveRun, parts: Mapping[str, list[Piece]], settings: AnalyseSettings, stored: StoredRun | None
+    run: ActiveRun,
+    parts: Mapping[str, list[Piece]],
+    breeding: Sequence[str],
+    job: Job,
+    stored: StoredRun | None,
 ) -> StepRecord:
+    settings, covariates = job.settings(AnalyseSettings), job.settings(ReadSettings).covariates
     previous = freezing.survey(stored, settings) if stored else None
     units = [
         Unit(
             part,
             _fit_part,
-            (part, pieces, settings, previous and previous.only(pieces)),
+            (part, pieces, settings, covariates, previous and previous.only(pieces)),
             unit_seconds(pieces),
             unit_memory(pieces),
         )
         for part, pieces in parts.items()
     ]
+    if breeding:
+        part = part_name(len(units))
+        units.append(Unit(part, _judge_lines, (part, breeding, _release(previous)), 0.1))
     identity = {"settings": [settings], "previous": stored and freezing.fingerprint(stored)}
     reads = [stored.store.locate(stored.parts(RESULTS.name)[0])] if stored else []
     record = run.execute(Step("test-lines", identity, units, after=(SERIES_STEP,), reads=reads))
@@ -122,6 +133,7 @@ def _fit_part(
     part: str,
     pieces: list[Piece],
     settings: AnalyseSettings,
+    covariates: Sequence[str],
     previous: freezing.Previous | None,
 ) -> Output:
     freezer = previous and freezing.Freezer(previous)
@@ -130,17 +142,43 @@ def _fit_part(
         freeze = freezer.freeze(piece, rows, mice) if freezer else freezing.nothing_frozen(piece)
         lines = np.arange(piece.analyses.start, piece.analyses.stop)
         outcome = run_tests(piece.entry, mice.controls, mice.subset(lines[~freeze.is_frozen]), settings)
-        tested.append(Tested(piece.entry, mice.line_names.take(lines), outcome, mice.categories))
+        tested.append(
+            Tested(
+                piece.entry,
+                mice.line_names.take(lines),
+                outcome,
+                mice.categories,
+                adjusted_for(mice, covariates, settings),
+            )
+        )
         freezes.append(freeze)
     results = _results(tested, freezes, settings.alpha, _release(previous))
-    files = {_p_values_path(part): results.select(["p_value"])}
+    files, temporary = awaiting_q_values(RESULTS.name, part, results)
     counts = {"analyses": len(results), **status_counts(results)}
     if previous:
         files[f"{LATE_CONTROLS.name}/{part}.parquet"] = pa.concat_tables(
             freeze.late_controls for freeze in freezes
         )
         counts["frozen"] = pc.sum(results["frozen"]).as_py()
-    return Output(files, counts, temporary={_fitted_path(part): results})
+    return Output(files, counts, temporary=temporary)
+
+
+def _judge_lines(store: Store, part: str, breeding: Sequence[str], release: int) -> Output:
+    rows = pa.concat_tables(BREEDING.read(store, path) for path in breeding)
+    origin = {"frozen": False, "fitted_in_release": release, "fitted_by_revision": STAGE.revision}
+    results = RESULTS.table(
+        breeding_results(rows) | {name: np.full(len(rows), value) for name, value in origin.items()}
+    )
+    files, temporary = awaiting_q_values(RESULTS.name, part, results)
+    files[_VERDICTS] = results.select(
+        ["method", "gene_symbol", "colony_id", "zygosity", "effect_sex", "category"]
+    )
+    return Output(files, {"analyses": len(results), **status_counts(results)}, temporary=temporary)
+
+
+def _with_viability(store: Store, results: pa.Table) -> pa.Table:
+    verdicts = homozygote_viability(results, store.read_table(_VERDICTS))
+    return results.set_column(RESULTS.names.index("homozygote_viability"), "homozygote_viability", verdicts)
 
 
 def _results(
@@ -157,29 +195,8 @@ def _results(
     return RESULTS.table(naming_columns(tested) | with_verdicts(outcomes, alpha) | {"frozen": is_frozen})
 
 
-def _fitted_path(part: str) -> str:
-    return f"work/fitted/{part}.parquet"
-
-
-def _p_values_path(part: str) -> str:
-    return f"work/p-values/{part}.parquet"
-
-
 def _results_path(part: str) -> str:
     return f"{RESULTS.name}/{part}.parquet"
-
-
-def _find_q_steps(store: Store, parts: list[str]) -> Output:
-    p = np.concatenate([store.read_table(_p_values_path(part))["p_value"].to_numpy() for part in parts])
-    return Output({Q_STEPS: pa.table(q_value_steps(p)._asdict())})
-
-
-def _add_q_values(store: Store, part: str) -> Output:
-    results = store.read_table(_fitted_path(part))
-    steps = QValueSteps(*(column.to_numpy() for column in store.read_table(Q_STEPS).columns))
-    q = steps.q_values(results["p_value"].to_numpy())
-    results = results.set_column(RESULTS.names.index("q_value"), "q_value", pa.array(q, from_pandas=True))
-    return Output({_results_path(part): results}, {"discoveries": int(np.sum(q < REPORTED_FDR))})
 
 
 def _association_units(

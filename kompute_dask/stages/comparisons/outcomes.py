@@ -1,6 +1,5 @@
 """Testing a series' lines by its method, and turning the outcome into rows."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +14,8 @@ from kompute_dask.errors import InputError
 from kompute_dask.methods import METHODS, is_hearing_threshold
 from kompute_dask.stages.comparisons.pieces import Piece
 from kompute_dask.stats.comparisons import Comparisons, Floats, Mice
-from kompute_dask.stats.outcomes import TERM_NAMES, Direction, EffectSex, Status
+from kompute_dask.stats.confounding import is_confounded
+from kompute_dask.stats.outcomes import TERM_NAMES, Direction, EffectSex, Status, withhold
 from kompute_dask.storage.lines import LINE_KEY, LINE_NAMES, SeriesMice, series_mice
 from kompute_dask.storage.schemas.results import SERIES_KEY_COLUMNS, SERIES_NAME_COLUMNS, TEST_COLUMNS
 from kompute_dask.storage.schemas.schema import TableSchema
@@ -32,6 +32,7 @@ _TERMS = [
 ]
 _CODE_NAMES = {
     "status": [status.name.lower() for status in Status],
+    "standard_status": [status.name.lower() for status in Status],
     "effect_sex": [sex.name.lower() for sex in EffectSex],
     "direction": [direction.name.lower() for direction in Direction],
     "standard_terms": _TERMS,
@@ -47,11 +48,12 @@ class Tested:
     names: pa.Table  # as `SeriesMice.line_names`
     outcome: Outcome
     categories: pa.Array
+    covariates: str | None
 
 
 def require_comparisons(catalog: SeriesCatalog, *_: Any) -> None:
     """Refuse an input without mutants; ingest has refused one without controls."""
-    if not any(entry.n_lines for entry in catalog):
+    if not any(entry.n_lines for entry in catalog) and not catalog.breeding_parts:
         raise InputError(
             "The input has no mutants with a date. Include rows whose biological_sample_group is "
             "'experimental', with their colony_id and date_of_experiment."
@@ -63,20 +65,30 @@ def read_pieces(store: Store, pieces: Sequence[Piece]) -> Iterator[tuple[Piece, 
         yield piece, rows, series_mice(rows, is_categorical=METHODS[piece.entry.method].holds_categories)
 
 
-def is_body_weight(entry: SeriesEntry) -> bool:
-    name = entry.parameter_name or entry.parameter_stable_id
-    return entry.is_body_weight or re.sub(r"[\W_]", "", name).casefold() == "bodyweight"
-
-
-def run_tests(entry: SeriesEntry, controls: Mice, lines: Comparisons, settings: AnalyseSettings) -> Outcome:
-    method, options = METHODS[entry.method], dict(settings)
+def run_tests(
+    entry: SeriesEntry, controls: Mice, lines: Comparisons, settings: AnalyseSettings, **options: Any
+) -> Outcome:
+    method, options = METHODS[entry.method], dict(settings) | options
     if method.least_mice_for_hearing and is_hearing_threshold(
         entry.parameter_stable_id, entry.parameter_name
     ):
         options["min_mice"] = method.least_mice_for_hearing
-    return method.test(
-        controls, lines, **options, adjust_for_weight=not is_body_weight(entry), is_dated=entry.is_dated
+    outcome = method.test(
+        controls, lines, **options, adjust_for_weight=entry.adjusts_for_weight, is_dated=entry.is_dated
     )
+    if controls.covariates.size and "calibrated" in options["analyses"]:
+        withhold(
+            outcome, (outcome["status"] == Status.OK) & is_confounded(controls, lines), Status.CONFOUNDED
+        )
+    if entry.time_axis == "none":
+        outcome.pop("flag_one_day", None)
+    return outcome | {"n_mutants_left_out": np.diff(lines.start) - outcome["n_mutants"]}
+
+
+def adjusted_for(mice: SeriesMice, covariates: Sequence[str], settings: AnalyseSettings) -> str | None:
+    """The names of the covariates that a series' results allow for."""
+    is_adjusted = "calibrated" in settings.analyses
+    return "; ".join(covariates[place] for place in mice.known_covariates if is_adjusted) or None
 
 
 def naming_columns(tested: Sequence[Tested]) -> dict[str, Any]:
@@ -105,6 +117,8 @@ def outcome_table(tested: Sequence[Tested]) -> pa.Table:
     columns = {name: pa.array(values, from_pandas=True) for name, values in numbers.items()}
     for name, code_names in {**_CODE_NAMES, "category": categories}.items():
         columns[name] = pa.array(code_names, pa.string()).take(columns[name].cast(pa.int64()))
+    series = np.repeat(np.arange(len(tested)), np.diff(stops))
+    columns["covariates"] = pa.array([lines.covariates for lines in tested], pa.string()).take(series)
     return TESTS.table(columns)
 
 
@@ -126,7 +140,7 @@ def status_counts(table: pa.Table) -> dict[str, int]:
 
 def unmade_reasons(counts: Mapping[str, int], settings: AnalyseSettings) -> str:
     """The `status_counts` of analyses that could not be made, commonest first."""
-    hints = {"status_too_few_mutants": f" (--min-mice asks for {settings.min_mice} of one sex)"}
+    hints = {"status_too_few_mutants": f" (--min-mice asks for {settings.min_mice})"}
     return ", ".join(
         f"{count:,} {name.removeprefix('status_')}{hints.get(name, '')}"
         for name, count in Counter(counts).most_common()

@@ -1,5 +1,6 @@
 """The work of one unit of `resample`: make lines from controls, test them and tally the calls."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from kompute_dask.config.analysis import AnalyseSettings, ResampleSettings
 from kompute_dask.methods import METHODS
 from kompute_dask.stages.comparisons.outcomes import (
     Tested,
+    adjusted_for,
     naming_columns,
     outcome_table,
     read_pieces,
@@ -21,12 +23,15 @@ from kompute_dask.stats.comparisons import Comparisons, Integers
 from kompute_dask.stats.outcomes import Status
 from kompute_dask.stats.rates import periods_of
 from kompute_dask.stats.resampling.colonies import colony_lines
+from kompute_dask.stats.resampling.designs import designed_lines
 from kompute_dask.stats.resampling.streams import Streams, line_streams, repeat_streams
 from kompute_dask.stats.resampling.structured import structured_lines
 from kompute_dask.storage.lines import SeriesMice, line_keys
 from kompute_dask.storage.schemas.results import RESAMPLES
 from kompute_dask.storage.schemas.series import SeriesEntry
 from kompute_dask.storage.store import Store
+
+_DESIGN = "design"  # the colony_id of such a line
 
 
 class _NullLines(NamedTuple):
@@ -37,10 +42,14 @@ class _NullLines(NamedTuple):
 
 
 def resample_pieces(
-    store: Store, pieces: list[Piece], testing: AnalyseSettings, settings: ResampleSettings
+    store: Store,
+    pieces: list[Piece],
+    testing: AnalyseSettings,
+    settings: ResampleSettings,
+    covariates: Sequence[str],
 ) -> tuple[pa.Table, pa.Table, pa.Table]:
     """The resamples, their tally and their histogram."""
-    draw = _colonies if settings.null == "colonies" else _structured
+    draw = _colonies if settings.null == "colonies" else _designed if settings.line_mice else _structured
     tested, repeats, signs, periods = [], [], [], []
     for piece, _, mice in read_pieces(store, pieces):
         null = draw(piece, mice, testing, settings)
@@ -49,10 +58,18 @@ def resample_pieces(
             lines, sign = METHODS[piece.entry.method].plant(
                 mice.controls, lines, null.streams, settings.effect
             )
-        outcome = run_tests(piece.entry, mice.controls, lines, testing)
+        outcome = run_tests(piece.entry, mice.controls, lines, testing, also_unadjusted=False)
         # An effect can need a second category where the mice have only one.
         categories = pa.concat_arrays([mice.categories, pa.nulls(1, pa.string())])
-        tested.append(Tested(piece.entry, null.names, outcome, categories))
+        tested.append(
+            Tested(
+                piece.entry,
+                null.names,
+                outcome,
+                categories,
+                adjusted_for(mice, covariates, testing),
+            )
+        )
         repeats.append(null.repeat)
         signs.append(sign)
         periods.append(periods_of(lines.mutants.day, lines.start))
@@ -89,17 +106,36 @@ def _colonies(
     """The colonies large enough to be analysed. The catalog's count of them is an upper bound."""
     colonies = np.arange(len(mice.colonies))[piece.analyses.start : piece.analyses.stop]
     colonies = colonies[_can_be_analysed(piece.entry, mice, colony_lines(mice.controls, colonies), testing)]
-    values = dict.fromkeys(mice.line_names.column_names, pa.nulls(len(colonies), pa.string()))
-    values |= {"colony_id": mice.colonies.take(colonies), "zygosity": pa.repeat("wildtype", len(colonies))}
-    names = pa.table(values)
+    names = _wild_type_names(mice, mice.colonies.take(colonies))
     streams = line_streams(settings.seed, piece.entry.key, line_keys(names).to_pylist())
     return _NullLines(
         colony_lines(mice.controls, colonies), names, np.zeros(len(colonies), np.int64), streams
     )
 
 
+def _designed(
+    piece: Piece, mice: SeriesMice, testing: AnalyseSettings, settings: ResampleSettings
+) -> _NullLines:
+    """Resample number ``repeat`` of a line with --line-mice and --line-days."""
+    assert settings.line_mice
+    assert settings.line_days
+    repeat = np.arange(piece.analyses.start, piece.analyses.stop)
+    streams = repeat_streams(
+        line_streams(settings.seed, piece.entry.key, [_DESIGN]).repeat(len(repeat)), repeat
+    )
+    lines = designed_lines(
+        mice.controls, settings.line_mice, settings.line_days, streams, empty_days=settings.null == "days"
+    )
+    return _NullLines(lines, _wild_type_names(mice, pa.repeat(_DESIGN, len(repeat))), repeat, streams)
+
+
+def _wild_type_names(mice: SeriesMice, colonies: pa.Array) -> pa.Table:
+    values = dict.fromkeys(mice.line_names.column_names, pa.nulls(len(colonies), pa.string()))
+    return pa.table(values | {"colony_id": colonies, "zygosity": pa.repeat("wildtype", len(colonies))})
+
+
 def _can_be_analysed(
     entry: SeriesEntry, mice: SeriesMice, lines: Comparisons, testing: AnalyseSettings
 ) -> np.ndarray:
-    only_status = testing.model_copy(update={"analyses": ()})
-    return run_tests(entry, mice.controls, lines, only_status)["status"] == Status.OK
+    outcome = run_tests(entry, mice.controls, lines, testing, analyses=(), eligible_for=testing.analyses)
+    return outcome["status"] == Status.OK

@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 
 from kompute_dask.config.analysis import ANALYSES, AnalyseSettings, ResampleSettings
 from kompute_dask.config.job import Job
+from kompute_dask.config.reading import ReadSettings
 from kompute_dask.engine import ActiveRun, Output, Step, StepRecord, Unit, part_name
-from kompute_dask.errors import InputError
+from kompute_dask.errors import InputError, NothingToDo
 from kompute_dask.methods import METHODS
 from kompute_dask.stages.comparisons.outcomes import require_comparisons, status_counts, unmade_reasons
 from kompute_dask.stages.comparisons.pieces import Piece, plan_pieces, unit_memory, unit_seconds
@@ -21,26 +22,28 @@ from kompute_dask.storage.schemas.series import SeriesCatalog, SeriesEntry
 from kompute_dask.storage.store import Store
 
 _NO_COLONIES = (
-    "--null colonies needs controls from real colonies with at least --min-mice of a sex, and no series has "
+    "--null colonies needs controls from real colonies with at least --min-mice mice, and no series has "
     "any ('baseline', 'unknown' and a colony that holds most controls do not count). "
     "Give the controls' colony_id, or use --null structured or --null days."
 )
 
 
 def require(catalog: SeriesCatalog, job: Job) -> None:
-    """Refuse an input from which no line can be made. Colonies need no mutants."""
+    """Refuse an input from which no line can be made. Colonies and designs need no mutants."""
     settings = job.settings(ResampleSettings)
-    if settings.null != "colonies":
+    if settings.null != "colonies" and not settings.line_mice:
         require_comparisons(catalog)
-    elif not any(_count(entry, settings) for entry in catalog):
+    elif settings.null == "colonies" and not any(_count(entry, settings) for entry in catalog):
         raise InputError(_NO_COLONIES)
 
 
 def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
     testing, settings = job.settings(AnalyseSettings), job.settings(ResampleSettings)
     plan = plan_pieces(catalog, lambda entry: _count(entry, settings))
+    if not plan[0]:
+        raise NothingToDo("There are no measurements of mice to resample.")
     parts = {part_name(index): pieces for index, pieces in enumerate(plan)}
-    record = _draw_and_test(run, parts, testing, settings)
+    record = _draw_and_test(run, parts, testing, settings, job.settings(ReadSettings).covariates)
     thresholds = false_positives.thresholds_for(testing.alpha)
     units = _rate_units(parts, thresholds, is_power=settings.effect > 0)
     run.execute(Step("sum-rates", {}, units, after=("test-null-lines",)))
@@ -54,6 +57,8 @@ def _summary(
     how = f"{settings.repeats:,} of each analysis that can be made"
     if settings.null == "colonies":
         how = "each wild-type colony once; --repeats does not apply"
+    if settings.line_mice:
+        how = f"{settings.repeats:,} a series, of {settings.line_mice} mice on {settings.line_days} day(s)"
     lines = [f"Resamples: {counts['resamples']:,} ({how})"]
     if unmade := unmade_reasons(counts, testing):
         lines.append(f"  not analysable, and so not counted: {unmade}")
@@ -78,17 +83,21 @@ def _summary(
 def _count(entry: SeriesEntry, settings: ResampleSettings) -> int:
     if settings.null == "colonies":
         return entry.n_control_colonies
-    return entry.n_lines * settings.repeats
+    return settings.repeats * (min(entry.n_controls, 1) if settings.line_mice else entry.n_lines)
 
 
 def _draw_and_test(
-    run: ActiveRun, parts: Mapping[str, list[Piece]], testing: AnalyseSettings, settings: ResampleSettings
+    run: ActiveRun,
+    parts: Mapping[str, list[Piece]],
+    testing: AnalyseSettings,
+    settings: ResampleSettings,
+    covariates: Sequence[str],
 ) -> StepRecord:
     units = [
         Unit(
             part,
             _resample_part,
-            (run.store, part, pieces, testing, settings),
+            (run.store, part, pieces, testing, settings, covariates),
             unit_seconds(pieces),
             unit_memory(pieces),
         )
@@ -112,11 +121,12 @@ def _resample_part(
     pieces: list[Piece],
     testing: AnalyseSettings,
     settings: ResampleSettings,
+    covariates: Sequence[str],
 ) -> Output:
     # Imported here, so that only workers load the compiler.
     from kompute_dask.stages.resample.null_lines import resample_pieces
 
-    resamples, tally, histogram = resample_pieces(series, pieces, testing, settings)
+    resamples, tally, histogram = resample_pieces(series, pieces, testing, settings, covariates)
     files = {
         f"{RESAMPLES.name}/{part}.parquet": resamples,
         _tally_path(part): tally,

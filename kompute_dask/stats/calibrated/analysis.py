@@ -1,190 +1,228 @@
-"""The calibrated analysis of many comparisons; docs/calibration.md gives the reasons for each step."""
+"""The calibrated analysis of a series' lines: who takes part, the kernel's inputs, and the result columns."""
 
-import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from kompute_dask.stats.calibrated.fit import AVERAGE, DF, ERROR, Workspace, allocate_workspace, fit_effects
-from kompute_dask.stats.calibrated.neighbours import (
-    Gathering,
-    Neighbours,
-    allocate_gathering,
-    controls_of_day,
-    gather,
-    mutants_of_day,
+from kompute_dask.stats.calibrated import flags, lines
+from kompute_dask.stats.calibrated.constants import Constants
+from kompute_dask.stats.calibrated.contrasts import BOTH, INTERACTION
+from kompute_dask.stats.calibrated.eras import Eras, find_eras
+from kompute_dask.stats.calibrated.lines import Reports
+from kompute_dask.stats.calibrated.sample import Calendar, Cohort
+from kompute_dask.stats.comparisons import (
+    FEMALE,
+    MALE,
+    NO_LITTER,
+    Comparisons,
+    Floats,
+    Integers,
+    Mice,
+    count_by_sex,
+    owners,
+    restrict,
 )
-from kompute_dask.stats.calibrated.ranks import Ranking, allocate_ranking, normal_scores, sort_within_sex
-from kompute_dask.stats.calibrated.smoothing import set_times
-from kompute_dask.stats.calibrated.tail_scores import gains_beyond_controls
-from kompute_dask.stats.calibrated.transform import (
-    centre_weights,
-    rank_around_baseline,
-    standardise,
-    subtract_weight_slope,
-)
-from kompute_dask.stats.comparisons import FEMALE, MALE, Comparisons, Floats, Mice
-from kompute_dask.stats.compiled import inlined, inner_kernel, kernel
-from kompute_dask.stats.lmm.days import ControlDays
-from kompute_dask.stats.lmm.design import WITH_WEIGHT
-from kompute_dask.stats.outcomes import NEAR_DAYS
+from kompute_dask.stats.outcomes import Status
+from kompute_dask.stats.result_columns import Columns, Effects, combined_p, effect_columns, two_sided_p
 
-# The fits of one comparison.
-ON_VALUES, ON_SCORES, ON_SCORES_WITHOUT_WEIGHT = range(3)
-
-# Where ties take more than this share of the scores' variance, nothing is subtracted before ranking: that
-# would order the tied mice by what was subtracted alone.
-HEAVY_TIES = 0.1
-# One mouse drives a result when it lies this many standard deviations out and outweighs the rest of its line.
-OUTLYING_SDS = 3.0
+CONSTANTS = Constants()
+# A body weight is a slip of the pen if it is this many times the controls' median, or that much less; a
+# control's also if it is this many robust standard deviations from it.
+SLIPPED_FACTOR, SLIPPED_SDS = 3.0, 7.0
+LEAST_WEIGHED_SHARE = 0.2
+Mask = NDArray[np.bool_]
 
 
-class Calibrated(NamedTuple):
-    """Arrays by comparison."""
+class Participants(NamedTuple):
+    """Arrays by comparison, and for the counts by sex."""
 
-    effects: Floats  # then by fit, effect, and estimate, error or df
-    scales: Floats  # then by sex: the controls' standard deviation
-    one_mouse: Floats
-    no_near_controls: Floats
-
-
-def calibrated_reports(
-    controls: Mice, shared: ControlDays, comparisons: Comparisons, terms: int
-) -> Calibrated:
-    count = len(comparisons.start) - 1
-    gathering = allocate_gathering(controls, shared, comparisons)
-    mice = len(gathering.room.sex)
-    work = allocate_workspace(mice, len(shared.time) + int(np.diff(comparisons.start).max()))
-    reports = Calibrated(
-        np.full((count, 3, AVERAGE + 1, DF + 1), np.nan),
-        np.zeros((count, 2)),
-        np.zeros(count),
-        np.zeros(count),
-    )
-    _analyse_each(
-        controls,
-        shared,
-        comparisons,
-        terms,
-        gathering,
-        allocate_ranking(mice),
-        work,
-        np.zeros((3, mice)),
-        reports,
-    )
-    return reports
+    status: Integers
+    mutants: Integers
+    controls: Integers
 
 
-@inlined
-def _one_mouse_drives(mice: Neighbours) -> bool:
-    largest = squares = 0.0
-    for day in range(len(mice.time)):
-        for mouse in mutants_of_day(mice, day):
-            largest, squares = max(largest, mice.value[mouse] ** 2), squares + mice.value[mouse] ** 2
-    return largest > OUTLYING_SDS**2 and largest > squares - largest
+def participants(controls: Mice, comparisons: Comparisons, min_mice: int) -> Participants:
+    """Every mutant takes part whose sex has a control. Without an analysis, the counts are of all mice."""
+    n_controls, n_mutants = count_by_sex(controls, comparisons)
+    is_tested = (n_controls > 0) & (n_mutants > 0)
+    reasons = {
+        Status.NO_CONTROLS: n_controls.sum(axis=1) == 0,
+        Status.TOO_FEW_MUTANTS: n_mutants.sum(axis=1) < min_mice,
+        Status.TOO_FEW_CONTROLS: np.minimum(*((n * is_tested).sum(axis=1) for n in (n_mutants, n_controls)))
+        < min_mice,
+    }
+    status = np.select(list(reasons.values()), list(reasons), Status.OK)
+    counted = is_tested | (status != Status.OK)[:, None]
+    return Participants(status, n_mutants * counted, n_controls * counted)
 
 
-@inlined
-def _lacks_near_controls(mice: Neighbours) -> bool:
-    balance = 0
-    for day in range(len(mice.time)):
-        mutants = len(mutants_of_day(mice, day))
-        if mutants:
-            near = False
-            for other in range(max(day - NEAR_DAYS, 0), min(day + NEAR_DAYS + 1, len(mice.time))):
-                near |= (
-                    abs(mice.time[other] - mice.time[day]) <= NEAR_DAYS
-                    and len(controls_of_day(mice, other)) > 0
-                )
-            balance += mutants if near else -mutants
-    return balance < 0
-
-
-@inner_kernel
-def _test_scores(
-    mice: Neighbours,
-    scores: Floats,
-    lost_to_ties: float,
-    gains: tuple[float, float],
-    terms: int,
-    ranking: Ranking,
-    work: Workspace,
-    effects: Floats,
-) -> None:
-    if lost_to_ties <= HEAVY_TIES:
-        rank_around_baseline(mice, scores, ranking, work.smoother)
-    for day in range(len(mice.time)):
-        for mouse in mutants_of_day(mice, day):
-            scores[mouse] += gains[mice.sex[mouse]]
-    fit_effects(mice, scores, terms, (1.0, 1.0), work, effects)
-    # Tied scores are skewed. They are averages of normal ones, so those ones' variance bounds their tails.
-    for effect in range(AVERAGE + 1):
-        effects[effect, ERROR] /= math.sqrt(max(1.0 - lost_to_ties, 1e-3))
-
-
-@inner_kernel
-def _analyse_one(
-    mice: Neighbours,
-    terms: int,
-    ranking: Ranking,
-    work: Workspace,
-    columns: Floats,
-    reports: Calibrated,
-    index: int,
-) -> None:
-    scores, clipped, spare = columns[0], columns[1], columns[2]
-    effects, scales = reports.effects[index], reports.scales[index]
-    set_times(work.smoother, mice.time)
-    females = sort_within_sex(mice.value, mice.sex, ranking)
-    lost_to_ties = normal_scores(ranking, females, mice.mutant, scores)
-    gains = gains_beyond_controls(ranking, females, mice.mutant, scores)
-    for sex in (FEMALE, MALE):
-        members = ranking.order[:females] if sex == FEMALE else ranking.order[females : len(mice.sex)]
-        if len(members):
-            scales[sex] = standardise(mice, members, clipped, spare)
-            if terms & WITH_WEIGHT:
-                centre_weights(mice, members)
-    for sex in (FEMALE, MALE):
-        scales[sex] = scales[sex] or scales[1 - sex]
-
-    if terms & WITH_WEIGHT and subtract_weight_slope(mice, clipped):
-        for mouse in range(len(mice.sex)):
-            spare[mouse] = scores[mouse]
-        _test_scores(
-            mice,
-            spare,
-            lost_to_ties,
-            gains,
-            terms & ~WITH_WEIGHT,
-            ranking,
-            work,
-            effects[ON_SCORES_WITHOUT_WEIGHT],
-        )
-        if lost_to_ties <= HEAVY_TIES:
-            normal_scores(ranking, sort_within_sex(mice.value, mice.sex, ranking), mice.mutant, scores)
-            gains = gains_beyond_controls(ranking, females, mice.mutant, scores)
-    else:
-        terms &= ~WITH_WEIGHT
-    _test_scores(mice, scores, lost_to_ties, gains, terms, ranking, work, effects[ON_SCORES])
-    fit_effects(mice, clipped, terms, (scales[FEMALE], scales[MALE]), work, effects[ON_VALUES])
-    reports.one_mouse[index], reports.no_near_controls[index] = (
-        _one_mouse_drives(mice),
-        _lacks_near_controls(mice),
-    )
-
-
-@kernel
-def _analyse_each(
+def calibrated_groups(
     controls: Mice,
-    shared: ControlDays,
     comparisons: Comparisons,
-    terms: int,
-    gathering: Gathering,
-    ranking: Ranking,
-    work: Workspace,
-    columns: Floats,
-    reports: Calibrated,
-) -> None:
-    for index in range(len(reports.effects)):
-        mice = gather(controls, shared, comparisons, index, gathering)
-        _analyse_one(mice, terms, ranking, work, columns, reports, index)
+    taking_part: Participants,
+    *,
+    alpha: float,
+    min_mice: int,
+    use_weight: bool,
+    also_unadjusted: bool,
+    is_dated: bool,
+    constants: Constants = CONSTANTS,
+) -> list[tuple[Mask, Columns]]:
+    """The columns of each group of comparisons that have the same sexes and treat body weight alike."""
+    is_weighed = np.zeros(len(taking_part.status), bool)
+    if use_weight:
+        controls, comparisons = _without_slipped_weights(controls, comparisons)
+        weighed = count_by_sex(controls, comparisons, lambda mice: ~np.isnan(mice.weight))
+        of_controls, of_mutants = ((counts * (taking_part.mutants > 0)).sum(axis=1) for counts in weighed)
+        least = np.maximum(min_mice, LEAST_WEIGHED_SHARE * taking_part.controls.sum(axis=1))
+        is_weighed = (of_mutants > 0) & (of_controls >= least)
+    kind = np.where(taking_part.status == Status.OK, (taking_part.mutants > 0) @ [1, 2] + 4 * is_weighed, 0)
+    groups = []
+    for code in set(kind.tolist()) - {0}:
+        sexes, has_weight = np.array([code & 1, code & 2], bool), code >= 4
+        series = _Series(
+            *restrict(controls, comparisons, kind == code, partial(_has_sex, sexes)),
+            is_dated,
+            constants,
+        )
+        columns = series.columns(series.reports(has_weight), sexes, alpha) | series.incomplete(has_weight)
+        if has_weight and also_unadjusted:
+            plain = series.reports(False, only_estimate=True).looks
+            p = combined_p(two_sided_p(plain[..., lines.T], plain[..., lines.DF]))
+            columns |= {"unadjusted_p": p, "unadjusted_estimate": plain[:, BOTH, lines.ESTIMATE]}
+            columns["flag_weight_dependent"] = 1.0 * ((p < alpha) != (columns["p_value"] < alpha))
+        groups.append((kind == code, columns))
+    return groups
+
+
+def _has_sex(sexes: Mask, mice: Mice) -> Mask:
+    return sexes[mice.sex]
+
+
+def _without_slipped_weights(controls: Mice, comparisons: Comparisons) -> tuple[Mice, Comparisons]:
+    known = ~np.isnan(controls.weight)
+    of_sex = (controls.weight[known & (controls.sex == sex)] for sex in (FEMALE, MALE))
+    usual = np.array([np.median(weights if len(weights) else controls.weight[known]) for weights in of_sex])
+    deviation = np.abs(controls.weight - usual[controls.sex])
+    spread = max(1.4826 * np.median(deviation[known]), 0.05 * usual.mean())
+
+    def plausible(mice: Mice, is_far: Mask | bool) -> Mice:
+        ratio = mice.weight / usual[mice.sex]
+        return mice._replace(
+            weight=np.where(is_far | (np.maximum(ratio, 1 / ratio) > SLIPPED_FACTOR), np.nan, mice.weight)
+        )
+
+    mutants = plausible(comparisons.mutants, False)
+    return plausible(controls, deviation > SLIPPED_SDS * spread), comparisons._replace(mutants=mutants)
+
+
+class _Series:
+    """Some comparisons and their controls, in the order in which the kernel wants them."""
+
+    def __init__(
+        self, controls: Mice, comparisons: Comparisons, is_dated: bool, constants: Constants
+    ) -> None:
+        self.constants, self.is_dated, self.line = constants, is_dated, owners(comparisons.start)
+        eras = find_eras(controls, constants.era_step if is_dated else np.inf)
+        order = _cage_order(controls, 0)
+        self.controls, mutants = controls.take(order), comparisons.mutants
+        self.lines = comparisons._replace(
+            mutants=mutants.take(_cage_order(mutants, self.line)),
+            left_out=np.argsort(order)[comparisons.left_out],
+        )
+        days = np.unique(np.concatenate([controls.day, mutants.day]))
+        self.cohorts = (
+            _cohort(self.controls, 0, days, eras),
+            _cohort(self.lines.mutants, self.line, days, eras),
+        )
+        day, sex = self.cohorts[0].day, self.controls.sex
+        self.calendar = Calendar(
+            days * is_dated,
+            np.searchsorted(eras.last_day, days),
+            np.searchsorted(day, np.arange(len(days) + 1)),
+            np.bincount(sex * len(days) + day, minlength=2 * len(days)).reshape(2, -1),
+        )
+
+    def reports(self, has_weight: bool, only_estimate: bool = False) -> Reports:
+        count, mice = len(self.lines.start) - 1, len(self.line)
+        reports = Reports(
+            np.full((count, INTERACTION + 1, lines.FIELDS), np.nan),
+            np.full((count, lines.FACTS), np.nan),
+            *np.zeros((2, mice)),
+        )
+        controls, mutants = (
+            cohort._replace(covariates=cohort.covariates[1 - has_weight :]) for cohort in self.cohorts
+        )
+        lines.analyse_each(
+            controls, self.calendar, mutants, *self.lines[1:], self.constants, only_estimate, reports
+        )
+        return reports
+
+    def columns(self, reports: Reports, sexes: Mask, alpha: float) -> Columns:
+        found, facts = np.moveaxis(reports.looks, 2, 0), reports.facts.T
+        p, own_p = (
+            two_sided_p(found[lines.T], found[lines.DF]),
+            two_sided_p(found[lines.OWN_T], found[lines.OWN_DF]),
+        )
+        estimate, lower, upper = found[[lines.ESTIMATE, lines.LOWER, lines.UPPER], :, :INTERACTION]
+        effects = Effects(
+            estimate, lower, upper, (upper - lower) / 3.92, p[:, :INTERACTION], own_p[:, :INTERACTION]
+        )
+        return effect_columns(effects, sexes, alpha) | {
+            "status": facts[lines.STATUS],
+            "least_possible_p": np.minimum(
+                combined_p(two_sided_p(found[lines.LARGEST_T], found[lines.DF])), combined_p(p)
+            ),
+            "shared_variance": found[lines.SHARED, :, BOTH],
+            "interaction_p": own_p[:, INTERACTION],
+            "standardised_effect": effects.estimate[:, BOTH] / facts[lines.SCALE],
+            "mutant_mean": np.bincount(self.line, self.lines.mutants.value) / np.diff(self.lines.start),
+            "control_mean": facts[lines.CONTROL_MEAN],
+            "flag_no_near_controls": facts[lines.LACKS_NEAR_CONTROLS]
+            if self.is_dated
+            else np.nan * p[:, BOTH],
+            "flag_one_mouse": flags.one_mouse_drives(self.lines, reports.score),
+            "flag_odd_day": flags.has_odd_day(self.lines, reports.residual),
+        }
+
+    def incomplete(self, has_weight: bool) -> Columns:
+        def has_gap(mice: Mice) -> Mask:
+            return np.isnan(mice.covariates).any(axis=1) | has_weight & np.isnan(mice.weight)
+
+        controls, mutants = (
+            counts.sum(axis=1) for counts in count_by_sex(self.controls, self.lines, has_gap)
+        )
+        adjusted = np.full(len(mutants), has_weight)
+        return {
+            "n_incomplete_mutants": mutants,
+            "n_incomplete_controls": controls,
+            "weight_adjusted": adjusted,
+        }
+
+
+def _kin(mice: Mice) -> Integers:
+    return np.where(mice.litter == NO_LITTER, 2 * mice.colony + 1, 2 * mice.litter)
+
+
+def _cage_order(mice: Mice, line: Integers | int) -> Integers:
+    kin = _kin(mice) + 1
+    return np.lexsort((2 * kin + mice.sex, (line << 32) + mice.day))
+
+
+def _cohort(mice: Mice, line: Integers | int, days: Integers, eras: Eras) -> Cohort:
+    era = eras.of_mice(mice, line + 0 * mice.day)
+    covariates: Floats = np.vstack([mice.weight, mice.covariates.T])
+    day, standardised = np.searchsorted(days, mice.day), eras.standardised(mice, era)
+    return Cohort(
+        day,
+        era,
+        mice.sex,
+        mice.value,
+        standardised,
+        eras.unit[era],
+        _kin(mice),
+        mice.litter,
+        np.ascontiguousarray(covariates),
+    )

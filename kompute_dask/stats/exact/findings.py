@@ -9,11 +9,12 @@ from scipy.special import ndtri
 from kompute_dask.stats.comparisons import FEMALE, MALE, Floats
 from kompute_dask.stats.exact.eligibility import BOTH, Booleans, Eligible
 from kompute_dask.stats.outcomes import Direction, EffectSex
-from kompute_dask.stats.result_columns import CLEAR_IN_ONE_SEX, SHARES, SMALLEST_P
+from kompute_dask.stats.result_columns import CLEAR_IN_ONE_SEX, SMALLEST_P
 
 Columns = dict[str, NDArray[Any]]
 
 Z_95 = float(ndtri(0.975))
+SHARES = (0.1, 0.1, 0.8)  # of the error rate, for the females, the males and both
 NOTABLE_P = 0.05  # above which there is no result for one mouse to drive
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kompute_dask.stats.comparisons import Comparisons, Integers, Mice
+from kompute_dask.stats.comparisons import Comparisons, Integers, Mice, count_by_sex
 from kompute_dask.stats.compiled import kernel
 from kompute_dask.stats.outcomes import Status
 
@@ -31,9 +31,7 @@ def eligibility(
     controls: Mice, comparisons: Comparisons, min_mice: int, adjust_for_weight: bool
 ) -> Eligibility:
     """Apply the IMPC's rules. Where no analysis can be made, the counts are of all mice."""
-    mice = _cell_sums(
-        controls, comparisons, np.isfinite(controls.value), np.isfinite(comparisons.mutants.value)
-    )
+    mice = np.stack(count_by_sex(controls, comparisons), axis=1)
     distinct = _count_distinct(controls, comparisons)
     enough = mice >= min_mice
     varied = distinct[:, :_BOTH].reshape(mice.shape) > 1
@@ -52,10 +50,8 @@ def eligibility(
     status = np.select(list(reasons.values()), list(reasons), Status.OK)
 
     use_weight = np.zeros(len(status), bool)
-    if adjust_for_weight and _weight_is_a_covariate(controls):
-        weighed = _cell_sums(
-            controls, comparisons, ~np.isnan(controls.weight), ~np.isnan(comparisons.mutants.weight)
-        )
+    if adjust_for_weight:
+        weighed = np.stack(count_by_sex(controls, comparisons, lambda mice: ~np.isnan(mice.weight)), axis=1)
         use_weight = (
             (kept - (weighed * sexes[:, None]).sum(axis=(1, 2)) <= MOST_MISSING_WEIGHTS * kept)
             & ((weighed >= min(LEAST_WEIGHTS_PER_CELL, min_mice)) | ~sexes[:, None]).all(axis=(1, 2))
@@ -64,65 +60,6 @@ def eligibility(
         mice = np.where(use_weight[:, None, None], weighed, mice)
     mice = mice * (sexes | (status != Status.OK)[:, None])[:, None]
     return Eligibility(status, sexes, use_weight, mice[:, 1], mice[:, 0])
-
-
-def restrict(
-    controls: Mice,
-    comparisons: Comparisons,
-    chosen: NDArray[np.bool_],
-    sexes: NDArray[np.bool_],
-    use_weight: bool,
-) -> tuple[Mice, Comparisons]:
-    """The chosen comparisons, with only the mice that enter their models."""
-
-    def enters(mice: Mice) -> NDArray[np.bool_]:
-        return sexes[mice.sex] & ~(use_weight & np.isnan(mice.weight))
-
-    def starts(kept: NDArray[np.bool_], start: Integers) -> Integers:
-        before = np.concatenate([[0], np.cumsum(kept)])
-        return np.append(before[start[:-1][chosen]], before[-1])
-
-    control_kept = enters(controls)
-    mutant_kept = enters(comparisons.mutants) & chosen[owners(comparisons.start)]
-    left_out_kept = control_kept[comparisons.left_out] & chosen[owners(comparisons.left_out_start)]
-    return controls.take(control_kept), Comparisons(
-        comparisons.mutants.take(mutant_kept),
-        starts(mutant_kept, comparisons.start),
-        (np.cumsum(control_kept) - 1)[comparisons.left_out[left_out_kept]],
-        starts(left_out_kept, comparisons.left_out_start),
-    )
-
-
-def owners(start: Integers) -> Integers:
-    """The comparison to which each entry belongs."""
-    return np.repeat(np.arange(len(start) - 1), np.diff(start))
-
-
-def _weight_is_a_covariate(controls: Mice) -> bool:
-    """False where the parameter is body weight under another name, or all weights are alike."""
-    known = ~np.isnan(controls.weight)
-    weight, value = controls.weight[known], controls.value[known]
-    # Solr stores both as 32-bit floats, so their last digits can differ.
-    return bool(known.any() and np.ptp(weight) > 0) and not np.allclose(weight, value, rtol=1e-5, atol=0)
-
-
-def _cell_sums(
-    controls: Mice,
-    comparisons: Comparisons,
-    of_controls: NDArray[np.bool_],
-    of_mutants: NDArray[np.bool_],
-) -> Integers:
-    """Counts by comparison, genotype and sex."""
-
-    def by_sex(start: Integers, sex: Integers, counted: NDArray[np.bool_]) -> Integers:
-        return np.bincount(2 * owners(start) + sex, counted, 2 * (len(start) - 1)).reshape(-1, 2)
-
-    left_out = comparisons.left_out
-    remaining = np.bincount(controls.sex, of_controls, 2) - by_sex(
-        comparisons.left_out_start, controls.sex[left_out], of_controls[left_out]
-    )
-    mutants = by_sex(comparisons.start, comparisons.mutants.sex, of_mutants)
-    return np.stack([remaining, mutants], axis=1).astype(np.int64)
 
 
 def _count_distinct(controls: Mice, comparisons: Comparisons) -> Integers:

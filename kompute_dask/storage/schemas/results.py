@@ -79,23 +79,38 @@ def _impc_analysis(name: str) -> tuple[Column, ...]:
 # What a test of lines returns. A frozen line keeps exactly these.
 TEST_COLUMNS = (
     Column("status", TEXT, _STATUSES),
-    Column("n_mutants", COUNT, "Mutants that were eligible."),
-    Column("n_controls", COUNT, "Controls that were eligible."),
-    Column("n_female_mutants", COUNT, "Eligible female mutants."),
-    Column("n_male_mutants", COUNT, "Eligible male mutants."),
-    Column("n_mutant_days", COUNT, "Days on which the eligible mutants were measured."),
+    Column("n_mutants", COUNT, "Mutants that were tested; for viability, the homozygous pups."),
+    Column("n_controls", COUNT, "The series' controls of their sexes; for viability, the other pups."),
+    Column("n_female_mutants", COUNT, "The females among `n_mutants`."),
+    Column("n_male_mutants", COUNT, "The males among them."),
+    Column("n_mutant_days", COUNT, "Days, or batches, on which they were measured."),
+    Column("n_mutants_left_out", COUNT, "Mutants that were not tested, since no control has their sex."),
+    Column(
+        "n_incomplete_mutants",
+        COUNT,
+        "Mutants whose weight or covariate was missing or a slip, and filled in.",
+    ),
+    Column("n_incomplete_controls", COUNT, "Likewise for the controls."),
+    Column("weight_adjusted", FLAG, "Whether the result is adjusted for body weight."),
+    Column("covariates", TEXT, "Those of `--covariates` that it is adjusted for, joined by `; `."),
     Column(
         "p_value",
         NUMBER,
         "The p-value to use: the calibrated one, which allows for having looked at each sex "
         "(else the windowed, else the standard one, when `--analyses` leaves it out).",
     ),
-    Column("z", NUMBER, "The signed normal score of the effect averaged over the sexes."),
-    Column("estimate", NUMBER, "The effect averaged over the sexes, in the parameter's own units."),
-    Column("se", NUMBER, "The standard error of `estimate`."),
+    Column("least_possible_p", NUMBER, "The `p_value` that an enormous effect would get with this design."),
+    Column("z", NUMBER, "The signed normal score of `average_p`."),
+    Column("estimate", NUMBER, "The shift of both sexes together, in the parameter's own units."),
+    Column(
+        "se",
+        NUMBER,
+        "The standard error of `estimate`: for a numeric parameter, the interval's width / 3.92.",
+    ),
     *_interval(""),
     Column("standardised_effect", NUMBER, "The effect in standard deviations of the controls."),
-    Column("average_p", NUMBER, "The p-value of the effect averaged over the sexes, taken alone."),
+    Column("average_p", NUMBER, "The p-value of `estimate`, without the looks at each sex."),
+    Column("shared_variance", NUMBER, "The share of its variance that comes from the controls and the days."),
     *_per_sex("", "from the same model as `p_value`"),
     *_interval("female_"),
     *_interval("male_"),
@@ -111,11 +126,18 @@ TEST_COLUMNS = (
         "Of a call: `increased` or `decreased`; `abnormal` for categories, for sexes that go opposite ways, "
         "and for a line that differs without a clear shift. Null without a call.",
     ),
-    Column("category", TEXT, "For a categorical parameter, the category most in excess among the mutants."),
+    Column(
+        "category",
+        TEXT,
+        "For a categorical parameter, the category most in excess among the mutants. "
+        "For viability, `lethal`, `subviable` or `viable`; for fertility, `infertile` or `fertile`.",
+    ),
     Column("flag_one_day", FLAG, "All mutants were measured on one day."),
     Column("flag_no_near_controls", FLAG, "No controls were measured near the mutants in time."),
-    Column("flag_one_mouse", FLAG, "One mouse drives the result."),
+    Column("flag_one_mouse", FLAG, "One mutant is outlying, and the others show nothing."),
+    Column("flag_odd_day", FLAG, "The mutants of one sex on one day lie far beyond the line's others."),
     Column("flag_weight_dependent", FLAG, "The effect appears only with, or only without, body weight."),
+    Column("standard_status", TEXT, "As `status`, for the IMPC's mixed models, which have stricter rules."),
     *_impc_analysis("standard"),
     *_impc_analysis("windowed"),
     Column("window_l", NUMBER, "The window's half-width, in days."),
@@ -123,15 +145,24 @@ TEST_COLUMNS = (
 )
 _Q_VALUE = Column("q_value", NUMBER, "The false discovery rate (Benjamini-Hochberg) across the whole run.")
 _VERDICT = (
-    Column("significant", FLAG, "Whether `p_value` is below `--alpha`: a call. False without a p-value."),
+    Column(
+        "significant",
+        FLAG,
+        "A call: `p_value` is below `--alpha`, or the verdict is lethal, subviable or infertile.",
+    ),
     Column(
         "call_sex", TEXT, "The sex in which a call lies: `both`, `female` or `male`. Null without a call."
     ),
     _Q_VALUE,
+    Column(
+        "homozygote_viability",
+        TEXT,
+        "`lethal`, `subviable` or `viable`, where the run has the viability of the line or of its gene.",
+    ),
 )
 _RELEASE = (
     Column("frozen", FLAG, "Whether the result was kept from the `--previous` run."),
-    Column("fitted_in_release", COUNT, "Which run of a `--previous` chain made the result, counted from 1."),
+    Column("fitted_in_release", COUNT, "Which run of a `--previous` chain made it, counted from 1."),
     Column("fitted_by_revision", COUNT, "The revision of `analyse` that made the result."),
 )
 
@@ -156,7 +187,8 @@ LATE_CONTROLS = TableSchema(
 RESAMPLES = TableSchema(
     "resamples",
     "One row per resampled line: controls presented as mutants. The key is that of the real line whose days "
-    "were copied, or of the wild-type colony. `q_value`, `frozen` and the `fitted_` columns are null.",
+    "were copied, or of the wild-type colony. "
+    "`q_value`, `frozen`, the `fitted_` columns and those without body weight are null.",
     (
         *RESULTS.columns,
         Column("repeat", COUNT, "Which resample of the line this is, counted from 0."),
@@ -231,17 +263,23 @@ ASSOCIATIONS = TableSchema(
     (
         *_IDENTITY,
         _METHOD,
-        Column(
-            "direction",
-            TEXT,
-            "`increased` or `decreased`; `abnormal` for categories, or where the sexes go opposite ways.",
-        ),
+        *_from_results("direction"),
         Column("sex", TEXT, "The sex in which the call lies: `both`, `female` or `male`."),
         *_from_results("category"),
         Column("mp_term_id", TEXT, "The Mammalian Phenotype term, where `--mp-terms` has one."),
-        Column("mp_term_name", TEXT, "The term's name, which only an export of the pipeline core gives."),
+        Column("mp_term_name", TEXT, "The term's name, where the map or `mp.obo` gives it."),
         *_from_results(
-            "p_value", "q_value", "z", "estimate", "se", "standardised_effect", "n_mutants", *FLAGS
+            "p_value",
+            "q_value",
+            "z",
+            "estimate",
+            "se",
+            "lower",
+            "upper",
+            "standardised_effect",
+            "n_mutants",
+            *FLAGS,
+            "homozygote_viability",
         ),
         *_CALLED_BY,
     ),
@@ -262,6 +300,36 @@ CALL_CHANGES = TableSchema(
         Column("change", TEXT, "`gained` or `lost`."),
         Column("p_before", NUMBER, "The p-value before the step: the least of genotype, female and male."),
         Column("p_after", NUMBER, "The p-value after it: likewise for windowing, `p_value` for calibration."),
+    ),
+)
+
+GENES = TableSchema(
+    "genes",
+    "One row per gene, parameter and zygosity: the gene's lines pooled over colonies and centres.",
+    (
+        *_from_results(
+            "gene_symbol",
+            "parameter_stable_id",
+            "zygosity",
+            "life_stage_name",
+            "parameter_name",
+            "procedure_name",
+        ),
+        Column("n_lines", COUNT, "Results that were pooled."),
+        Column("n_centres", COUNT, "Centres among them."),
+        Column("n_mutants", COUNT, "Their mutants."),
+        Column(
+            "standardised_effect",
+            NUMBER,
+            "Their weighted mean effect, in standard deviations of the controls.",
+        ),
+        Column("lower", NUMBER, "The lower end of its 95% interval."),
+        Column("upper", NUMBER, "The upper end."),
+        Column("p_value", NUMBER, "The pooled p-value, which allows for having looked at each sex."),
+        Column("significant", FLAG, "Whether that is below the `--alpha` of the results."),
+        Column("effect_sex", TEXT, "Where the evidence points, call or not: `both`, `female` or `male`."),
+        Column("q_value", NUMBER, "The false discovery rate (Benjamini-Hochberg) across this table."),
+        Column("heterogeneity_p", NUMBER, "The p-value for lines that disagree; null for a single line."),
     ),
 )
 

@@ -1,5 +1,6 @@
 """Ingested observations: one row per mouse and series, and the catalog that says where each series is."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -194,6 +195,12 @@ class SeriesEntry(NamedTuple):
     @property
     def is_dated(self) -> bool:
         return self.time_axis in (None, "dates")  # format 1 had only dates
+
+    @property
+    def adjusts_for_weight(self) -> bool:
+        """False for body weight itself, which format 1 knew only by its name."""
+        name = re.sub(r"[\W_]", "", self.parameter_name or self.parameter_stable_id)
+        return not self.is_body_weight and name.casefold() != "bodyweight"
 
     @property
     def n_rows(self) -> int:

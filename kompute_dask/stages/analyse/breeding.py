@@ -1,0 +1,79 @@
+"""Viability and fertility as results, and what they say about a gene's other results."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.special import betaincinv
+
+from kompute_dask.methods import METHODS, VIABILITY
+from kompute_dask.readers.mp_terms import Term
+from kompute_dask.stats import viability
+from kompute_dask.stats.outcomes import Direction, Status
+from kompute_dask.storage.schemas.results import RESULTS
+
+# From the mildest to the worst.
+_VERDICTS = pa.array([verdict.name.lower() for verdict in viability.Verdict if verdict >= 0])
+_TERMS = {
+    ("lethal", None): Term("MP:0011100", "preweaning lethality, complete penetrance"),
+    ("subviable", None): Term("MP:0011110", "preweaning lethality, incomplete penetrance"),
+    ("infertile", "male"): Term("MP:0001925", "male infertility"),
+    ("infertile", "female"): Term("MP:0001926", "female infertility"),
+    ("infertile", None): Term("MP:0001924", "infertility"),
+}
+_CALLED = pa.array(sorted({verdict for verdict, _ in _TERMS}))
+
+
+def verdict_term(method: str, sex: str | None, category: str | None) -> Term | None:
+    if METHODS[method].has_mice or category is None:
+        return None
+    return _TERMS.get((category, sex)) or _TERMS.get((category, None))
+
+
+def breeding_results(breeding: pa.Table) -> dict[str, pa.Array | np.ndarray]:
+    """The columns of `results` for the rows of `breeding`. The counts decide where they can."""
+    found, pups, expected = (
+        breeding[name].to_numpy().astype(float) for name in ("n_homozygotes", "n_pups", "expected_share")
+    )
+    is_computed = pc.fill_null(pc.equal(breeding["call_method"], "computed"), False).to_numpy()
+    codes = viability.verdicts(found, pups, is_computed, expected)
+    verdict = pc.coalesce(_VERDICTS.take(pa.array(codes, mask=codes < 0)), breeding["supplied_verdict"])
+    is_call, has_verdict = pc.is_in(verdict, _CALLED), verdict.is_valid().to_numpy(zero_copy_only=False)
+    sex = pc.fill_null(pa.array(["female", "male"]).take(breeding["sex"]), "both")
+    # Clopper and Pearson's interval for the share of homozygotes.
+    pups = np.where((pups > 0) & (found <= pups), pups, np.nan)
+    lower = np.where(found == 0, 0 * pups, betaincinv(found, pups - found + 1, 0.025))
+    upper = np.where(found == pups, 1.0, betaincinv(found + 1, pups - found, 0.975))
+    return {name: breeding[name] for name in RESULTS.names if name in breeding.column_names} | {
+        "method": breeding["assay"],
+        "status": np.where(has_verdict, Status.OK.name.lower(), Status.NO_VERDICT.name.lower()),
+        "category": verdict,
+        "n_mutants": breeding["n_homozygotes"],
+        "n_controls": pups - found,
+        "p_value": np.where(has_verdict, viability.p_values(found, pups, expected), np.nan),
+        "mutant_mean": found / pups,
+        "control_mean": expected,
+        "estimate": found / pups - expected,
+        "lower": lower - expected,
+        "upper": upper - expected,
+        "significant": is_call,
+        "effect_sex": sex,
+        "call_sex": pc.if_else(is_call, sex, None),
+        "direction": pc.if_else(is_call, Direction.ABNORMAL.name.lower(), None),
+    }
+
+
+def homozygote_viability(results: pa.Table, judged: pa.Table) -> pa.Array:
+    """For each result, the verdict on its colony's homozygotes, else the worst on its gene's."""
+    is_overall = (pc.field("method") == VIABILITY.name) & (pc.field("effect_sex") == "both")
+    judged = judged.filter(is_overall & (pc.field("zygosity") == "homozygote"))
+    severity = pc.index_in(judged["category"], _VERDICTS)
+    worst_first = judged.take(pc.array_sort_indices(severity, order="descending"))
+
+    def looked_up(*columns: str) -> pa.ChunkedArray:
+        here, there = (
+            pc.utf8_lower(pc.binary_join_element_wise(*table.select(columns).columns, "\x1f"))
+            for table in (results, worst_first)
+        )
+        return worst_first["category"].take(pc.index_in(here, there.combine_chunks(), skip_nulls=True))
+
+    return pc.coalesce(looked_up("gene_symbol", "colony_id"), looked_up("gene_symbol"))

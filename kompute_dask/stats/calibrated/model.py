@@ -1,0 +1,148 @@
+"""Step 6, generalised least squares on the scores: the weight of every mouse in each effect.
+
+V = I + λ·(litters) + γ·(days) + ρ·(a random walk). It is never formed: V⁻¹x takes one pass over the mice and
+one each way over the days.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from kompute_dask.stats.calibrated.algebra import ALIASED, cross_products, dot, sweep
+from kompute_dask.stats.calibrated.constants import Constants
+from kompute_dask.stats.calibrated.sample import Sample
+from kompute_dask.stats.calibrated.variances import Variances, posterior
+from kompute_dask.stats.comparisons import NO_LITTER, Floats
+from kompute_dask.stats.compiled import kernel
+
+# The variance of an era's level, of which nothing is known beforehand.
+UNKNOWN_LEVEL = 1e7
+# The last three columns. Before them come the followed litters, the sex and the covariates.
+COMMON, MALE_EXCESS, SCORES = -3, -2, -1
+# The λ of named litters is log-normal about the usual one, with this standard deviation.
+NAMED_LITTER_DOUBT = 1.2
+_STEPS = np.linspace(-3.0, 3.0, 9)
+
+
+class Filter(NamedTuple):
+    cage_size: Floats  # in independent mice
+    day_size: Floats
+    precision: Floats  # of each day's surprise
+    gain: Floats
+
+
+class Fitted(NamedTuple):
+    whitened: Floats  # V⁻¹ times each column
+    swept: Floats
+    litters: int  # followed across days
+    litter_variance: float  # of those
+    litter_doubt: float
+    df: float
+
+
+@kernel
+def _make_filter(sample: Sample, variances: Variances) -> Filter:
+    cage_size, (day_size, precision, gain) = np.zeros(len(sample.cage_size)), np.zeros((3, len(sample.time)))
+    for cage in range(len(cage_size)):
+        cage_size[cage] = 1.0 / (1.0 / sample.cage_size[cage] + variances.cage * sample.cage_share[cage])
+        day_size[sample.cage_day[cage]] += cage_size[cage]
+    uncertainty = 0.0
+    for day in range(len(day_size)):
+        is_joined = day > 0 and sample.era[day] == sample.era[day - 1]
+        uncertainty += (
+            variances.rate * (sample.time[day] - sample.time[day - 1]) if is_joined else UNKNOWN_LEVEL
+        )
+        noise = variances.day + 1.0 / day_size[day]
+        precision[day] = 1.0 / (uncertainty + noise)
+        gain[day] = uncertainty * precision[day]
+        uncertainty = gain[day] * noise
+    return Filter(cage_size, day_size, precision, gain)
+
+
+@kernel
+def _whiten(sample: Sample, made: Filter, column: Floats, whitened: Floats) -> None:
+    """V⁻¹x is what is left of x once its baseline, day and litter effects are taken out."""
+    cage_level, (day_level, surprise) = np.zeros(len(made.cage_size)), np.zeros((2, len(made.gain)))
+    for mouse in range(len(column)):
+        cage_level[sample.cage[mouse]] += column[mouse]
+    for cage in range(len(cage_level)):
+        cage_level[cage] /= sample.cage_size[cage]
+        day_level[sample.cage_day[cage]] += made.cage_size[cage] * cage_level[cage]
+    baseline = later = 0.0
+    for day in range(len(day_level)):
+        day_level[day] /= made.day_size[day]
+        surprise[day] = day_level[day] - baseline
+        baseline += made.gain[day] * surprise[day]
+    for day in range(len(day_level) - 1, -1, -1):
+        left = made.precision[day] * surprise[day] - made.gain[day] * later
+        day_level[day], later = day_level[day] - left / made.day_size[day], later + left
+    for cage in range(len(cage_level)):
+        gap = cage_level[cage] - day_level[sample.cage_day[cage]]
+        cage_level[cage] -= gap * made.cage_size[cage] / sample.cage_size[cage]
+    for mouse in range(len(column)):
+        whitened[mouse] = column[mouse] - cage_level[sample.cage[mouse]]
+
+
+@kernel
+def _columns(sample: Sample, scores: Floats) -> tuple[Floats, int]:
+    """By column and mouse; and how many of the columns are litters."""
+    litters = sample.followed.max() + 1
+    columns = np.zeros((litters + len(sample.covariates) + 4, len(scores)))
+    for mouse in range(len(scores)):
+        if sample.followed[mouse] != NO_LITTER:
+            columns[sample.followed[mouse], mouse] = 1.0
+        columns[litters, mouse], columns[SCORES, mouse] = sample.sex[mouse], scores[mouse]
+    for column in range(len(sample.covariates)):
+        for mouse in range(len(scores)):
+            columns[litters + 1 + column, mouse] = sample.covariates[column, mouse]
+    for mouse in range(sample.controls, len(scores)):
+        columns[COMMON, mouse], columns[MALE_EXCESS, mouse] = 1.0, sample.sex[mouse]
+    return columns, litters
+
+
+@kernel
+def _solve(products: Floats, litters: int, litter_variance: float) -> tuple[Floats, int, float]:
+    """A followed litter is a column whose coefficient has the variance λ."""
+    swept, floors = products.copy(), np.zeros(len(products))
+    for column in range(len(products)):
+        floors[column] = ALIASED * (1.0 + products[column, column])
+        swept[column, column] += 1.0 / litter_variance if column < litters else 0.0
+    rank, log_determinant = sweep(swept, floors)
+    return swept, rank - litters, log_determinant + litters * math.log(litter_variance)
+
+
+@kernel
+def _named_litter_variance(products: Floats, litters: int, usual: float, df: float) -> tuple[float, float]:
+    """The posterior mean and variance of log λ, by REML on a grid."""
+    deviance = np.zeros(len(_STEPS))
+    for step in range(len(_STEPS)):
+        swept, rank, log_determinant = _solve(
+            products, litters, usual * math.exp(NAMED_LITTER_DOUBT * _STEPS[step])
+        )
+        deviance[step] = (
+            log_determinant + (df - rank) * math.log(swept[SCORES, SCORES] + 1e-9) + _STEPS[step] ** 2
+        )
+    chance = posterior(deviance)
+    mean = dot(chance, _STEPS)
+    return usual * math.exp(NAMED_LITTER_DOUBT * mean), NAMED_LITTER_DOUBT**2 * (
+        dot(chance, _STEPS * _STEPS) - mean**2
+    )
+
+
+@kernel
+def fit_model(sample: Sample, scores: Floats, variances: Variances, constants: Constants) -> Fitted:
+    made = _make_filter(sample, variances)
+    columns, litters = _columns(sample, scores)
+    whitened = np.zeros(columns.shape)
+    for column in range(len(columns)):
+        _whiten(sample, made, columns[column], whitened[column])
+    products, df = cross_products(columns, whitened), len(scores) - 1.0
+    for day in range(1, len(sample.era)):
+        df -= sample.era[day] != sample.era[day - 1]
+    litter_variance, litter_doubt = variances.cage, variances.cage_doubt
+    if litters:
+        usual = constants.named_litter * litter_variance
+        litter_variance, litter_doubt = _named_litter_variance(products, litters, usual, df)
+    swept, rank, _ = _solve(products, litters, litter_variance)
+    return Fitted(whitened, swept, litters, litter_variance, litter_doubt, df - rank)

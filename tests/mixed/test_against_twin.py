@@ -1,0 +1,90 @@
+"""The calibrated kernels against their plain NumPy twin, from the mice to p-values and intervals."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from kompute_dask.stats.comparisons import NO_COLONY
+from tests.mixed import twin
+from tests.mixed.series import analyse, make_series, with_mutants
+
+
+def plain(controls, line, rng):
+    return controls, line
+
+
+def wide_and_shifted(controls, line, rng):
+    return controls, with_mutants(line, value=line.mutants.value + rng.normal(3, 3, 12))
+
+
+def one_sex_without_colonies(controls, line, rng):
+    return controls._replace(colony=np.full(len(controls.day), NO_COLONY)), with_mutants(
+        line, sex=np.ones(12, int)
+    )
+
+
+def skewed_and_tied(controls, line, rng):
+    def reshaped(mice):
+        return np.round(np.exp(0.5 * (mice.value - controls.value.mean())))
+
+    return controls._replace(value=reshaped(controls)), with_mutants(line, value=reshaped(line.mutants) + 1)
+
+
+def covariates_with_gaps(controls, line, rng):
+    def with_diet(mice, share):
+        diet, is_lost = rng.random(len(mice.day)) < share, np.arange(len(mice.day)) % 4 == 0
+        weight = np.where(is_lost, np.nan, mice.weight)
+        return mice._replace(value=mice.value + 2 * diet, covariates=1.0 * diet[:, None], weight=weight)
+
+    return with_diet(controls, 0.3), line._replace(mutants=with_diet(line.mutants, 0.7))
+
+
+def litters_across_days(controls, line, rng):
+    return controls._replace(litter=rng.integers(9, size=len(controls.day))), with_mutants(
+        line, litter=rng.integers(5, 12, 12)
+    )
+
+
+def many_litters(controls, line, rng):
+    return controls._replace(litter=np.arange(len(controls.day)) // 2), with_mutants(
+        line, litter=np.arange(12) // 3 + 43
+    )
+
+
+CASES = [
+    plain,
+    wide_and_shifted,
+    one_sex_without_colonies,
+    skewed_and_tied,
+    covariates_with_gaps,
+    litters_across_days,
+    many_litters,
+]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.__name__)
+@pytest.mark.parametrize("is_dated", [True, False], ids=["dated", "batches"])
+def test_the_kernels_compute_what_the_manual_says(case, is_dated, monkeypatch):
+    seed = CASES.index(case)
+    few = twin.K._replace(nearest_controls=36.0)
+    monkeypatch.setattr(twin, "K", few)
+    series = make_series(
+        seed, control_days=16, span=120, mutant_days=[4], weighed=case is covariates_with_gaps
+    )
+    controls, line = case(*series, np.random.default_rng(seed))
+    ours = analyse(controls, line, ["calibrated"], is_dated=is_dated, constants=few)
+    looks = twin.analyse(controls, line.mutants, is_dated)
+
+    expected = {"average_p": looks["both"].p, "p_value": looks["both"].p}
+    if "interaction" in looks:
+        interaction = looks.pop("interaction")
+        expected["interaction_p"] = 2 * stats.t.sf(abs(interaction.own_t), interaction.own_df)
+        expected |= {f"{sex}_p": looks[sex].p for sex in ("female", "male")}
+        expected["p_value"] = min(looks["both"].p / 0.9, looks["female"].p / 0.05, looks["male"].p / 0.05, 1)
+    for name, p in expected.items():
+        assert ours[name] == pytest.approx(p, rel=2e-3), name
+    for name, look in looks.items():
+        found = [ours[f"{name}_{field}".removeprefix("both_")][0] for field in ("estimate", "lower", "upper")]
+        assert found == pytest.approx(
+            [look.estimate, look.lower, look.upper], abs=1e-3 * (look.upper - look.lower)
+        ), name
