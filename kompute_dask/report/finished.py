@@ -10,7 +10,7 @@ from kompute_dask.errors import InputError
 from kompute_dask.readers.matrices.matrix import unguarded
 from kompute_dask.report import gene as genes
 from kompute_dask.report.mice import AnalysisView, views_by_series
-from kompute_dask.report.verdict import Verdict, judge
+from kompute_dask.report.verdict import Verdict, verdict_on
 from kompute_dask.report.wording import METHOD_TITLES, joined, readable_names
 from kompute_dask.storage.schemas.imputation import CORRELATION_FILE, EVALUATION, IMPUTED, PVCA_FILE
 from kompute_dask.storage.schemas.results import ASSOCIATIONS, FALSE_POSITIVES, KEY, P_HISTOGRAM, RESULTS
@@ -97,14 +97,7 @@ class FinishedRun:
 
     def verdict(self) -> Verdict:
         """Whether the p-values can be trusted, as the report says it."""
-        run = self.manifest
-        rates = (
-            self.table(FALSE_POSITIVES.name, filters=[("level", "!=", "parameter")])
-            if run.has(FALSE_POSITIVES.name)
-            else None
-        )
-        study = run.recorded("resample", "settings")
-        return judge(rates, dict(run.testing), study, readable_names(run.catalog(), "procedure"))
+        return verdict_on(self.manifest)
 
     def gene(self, name: str) -> GeneTables:
         """All that is known of a gene, given its symbol, its MGI id or a colony."""
@@ -203,7 +196,7 @@ class FinishedRun:
             results = genes.narrow(gene, {choice: [value] for choice, value in choices.items()}).results
         else:
             results = self.manifest.read(RESULTS.name, filters=[(name, "=", analysis[name]) for name in KEY])
-        if not len(results):
-            raise InputError(f"{self.manifest.store.url} has no such analysis, so there are no mice to show.")
-        series, (result,) = next(views_by_series(self.manifest, results[:1].to_pylist()))
+        if not (chosen := genes.with_mice(results)[:1].to_pylist()):
+            raise InputError(f"{self.manifest.store.url} has no such analysis with mice to show.")
+        series, (result,) = next(views_by_series(self.manifest, chosen))
         return series.analysis(result)

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from kompute_dask.config.job import refuse_unknown
 from kompute_dask.errors import InputError
+from kompute_dask.methods import METHODS
 from kompute_dask.report.wording import printable
 from kompute_dask.storage.schemas.imputation import IMPUTED
 from kompute_dask.storage.schemas.results import RESULTS
@@ -99,6 +100,11 @@ def narrow(gene: Gene, choices: Mapping[str, Sequence[str]]) -> Gene:
             results = _matching(results, columns, wanted)
             scores = _matching(scores, columns, wanted) if choice == "parameter" else scores
     return Gene(gene.name, results, scores)
+
+
+def with_mice(results: pa.Table) -> pa.Table:
+    """Viability and fertility are verdicts on a whole line, and have no mice to draw."""
+    return results.filter(pc.field("method").isin([name for name, kind in METHODS.items() if kind.has_mice]))
 
 
 def _values(table: pa.Table, columns: Sequence[str]) -> list[str]:

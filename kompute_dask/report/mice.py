@@ -12,8 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from kompute_dask.config.analysis import AnalyseSettings
 from kompute_dask.methods import METHODS
+from kompute_dask.report.axes import Axis, places, robust_limits, scatter, time_axis
+from kompute_dask.report.courses import Course, CoursePoints
+from kompute_dask.report.effects import effect_text, why_not_tested
 from kompute_dask.report.wording import (
     Row,
     counted,
@@ -25,14 +27,12 @@ from kompute_dask.report.wording import (
     printable,
 )
 from kompute_dask.stats.comparisons import FEMALE, MALE, Floats, Integers, Mice
-from kompute_dask.stats.soft_window.weights import coverage, stretched
 from kompute_dask.storage.lines import LINE_KEY, arrivals, series_mice
 from kompute_dask.storage.schemas.results import LATE_CONTROLS
-from kompute_dask.storage.schemas.series import SERIES_KEY, SeriesEntry, read_series
+from kompute_dask.storage.schemas.series import SERIES_KEY, SeriesEntry, read_curves, read_series
 from kompute_dask.storage.stored_run import StoredRun
 
 SEXES = {FEMALE: "female", MALE: "male"}
-_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class Panel(NamedTuple):
@@ -47,11 +47,12 @@ class Panel(NamedTuple):
 class SeriesView:
     """A series' mice: its dated controls, then the mutants of each line."""
 
-    def __init__(self, entry: SeriesEntry, rows: pa.Table, late: pa.Table, testing: AnalyseSettings) -> None:
-        self.method = METHODS[entry.method]
+    def __init__(self, run: StoredRun, entry: SeriesEntry, late: pa.Table) -> None:
+        self.method, rows = METHODS[entry.method], read_series(run.store, entry)
+        self.entry, self._store = entry, run.store
         split = series_mice(rows, is_categorical=self.method.holds_categories)
         order = np.append(split.control_rows, split.mutant_rows)
-        self.testing, self.adjusts_for_weight = testing, entry.adjusts_for_weight
+        self.testing, self.adjusts_for_weight = run.testing, entry.adjusts_for_weight
         self.n_controls = len(split.control_rows)
         self.mice = Mice._make(map(np.concatenate, zip(split.controls, split.lines.mutants, strict=True)))
         self.ids = rows["mouse_id"].take(order)
@@ -59,10 +60,18 @@ class SeriesView:
         self.arrival = arrivals(entry, late)[order]
         self.height = self.mice.value
         if self.categories:
-            self.height = self.height + 0.4 * (np.arange(len(order)) * _GOLDEN_RATIO % 1 - 0.5)
+            self.height = self.height + 0.4 * scatter(len(order))
+        self.axis: Axis = time_axis(entry, self.mice.day, rows["batch"].take(order))
+        self.place = places(self.mice.day, self.n_controls)  # along that axis
+        self.quantity = printable(entry.parameter_name or entry.parameter_stable_id, 70)  # of the other axis
         keys = zip(*split.line_names.select(LINE_KEY).to_pydict().values(), strict=True)
         starts = self.n_controls + split.lines.start
         self._lines = {key: (starts[line], starts[line + 1]) for line, key in enumerate(keys)}
+
+    @cached_property
+    def course_points(self) -> CoursePoints | None:
+        points = read_curves(self._store, self.entry)
+        return None if points is None else CoursePoints(self.entry, points)
 
     def analysis(self, result: Row) -> "AnalysisView":
         mutants = np.arange(*self._lines[tuple(result[name] for name in LINE_KEY)])
@@ -123,8 +132,10 @@ class AnalysisView:
     @cached_property
     def curve(self) -> tuple[Integers, Floats] | None:
         """Each day of the series with its weight in the windowed analysis, if there was one."""
+        from kompute_dask.stats.soft_window.weights import coverage, stretched
+
         width, k, day = self.result["window_l"], self.result["window_k"], self.mice.day
-        if width is None:
+        if width is None or not self.series.axis.is_dated:
             return None
         days = np.arange(day.min(), day.max() + 1)
         peaks = np.unique(day[self._windowed & self.is_mutant])
@@ -139,15 +150,31 @@ class AnalysisView:
         return weights[self.mice.day - days[0]] * self._windowed
 
     @cached_property
+    def is_windowed(self) -> bool:
+        """Whether a window leaves out any control, and so is worth drawing."""
+        return bool(self.curve and (self.weight[self._windowed & ~self.is_mutant] < 0.99).any())
+
+    @cached_property
     def limits(self) -> tuple[float, float]:
-        """A range that holds every mutant, and that a few wild controls cannot stretch."""
         if self.series.categories:
             return -0.5, len(self.series.categories) - 0.3
-        bulk = np.quantile(self.height, [0.005, 0.995])
-        reach = np.clip(bulk + np.ptp(bulk) * np.array([-0.3, 0.3]), self.height.min(), self.height.max())
-        shown = np.append(reach, self.height[self.is_mutant])
-        margin = 0.06 * np.ptp(shown) or 0.5
-        return float(shown.min() - margin), float(shown.max() + margin)
+        shown = self._shown
+        return robust_limits(self.height[shown], self.is_mutant[shown], self.mice.sex[shown])
+
+    @cached_property
+    def _shown(self) -> NDArray[np.bool_]:
+        """The mice of the sexes that the line has."""
+        return np.isin(self.mice.sex, self.mice.sex[self.is_mutant])
+
+    @cached_property
+    def course(self) -> Course | None:
+        """The curves, where the parameter is a summary of a time course."""
+        points = self.series.course_points
+        return points.of_line(*(self.result[name] for name in LINE_KEY)) if points else None
+
+    @property
+    def effect(self) -> str:
+        return effect_text(self.result)
 
     @property
     def title(self) -> str:
@@ -160,7 +187,7 @@ class AnalysisView:
 
     @property
     def guide_meaning(self) -> str:
-        return self.series.method.guide_meaning + (" in the window" if self.curve else "")
+        return self.series.method.guide_meaning + (" in the window" if self.is_windowed else "")
 
     def p_values(self) -> list[tuple[str, str, list[str]]]:
         """Each analysis's name, p-value, and p-values by sex."""
@@ -176,14 +203,21 @@ class AnalysisView:
 
     def remarks(self) -> str:
         result, (low, high) = self.result, self.limits
-        beyond = np.sum((self.height < low) | (self.height > high))
+        is_beyond = ((self.height < low) | (self.height > high)) & self._shown
+        counts = {
+            "mutant": np.sum(is_beyond & self.is_mutant),
+            "control": np.sum(is_beyond & ~self.is_mutant),
+        }
+        beyond = " and ".join(counted(int(count), group) for group, count in counts.items() if count)
         remarks = [
-            result["status"] != "ok" and f"Not analysed: {result['status'].replace('_', ' ')}.",
-            self.curve
-            and f"Window: {result['window_l']:g} days each side (l), sharpness {result['window_k']:.2g} (k).",
+            result["status"] != "ok" and f"Could not be tested: {why_not_tested(result['status'])}.",
+            not self.series.entry.is_dated and "No dates, so no window and no drift.",
+            self.is_windowed
+            and f"The IMPC's window reaches {counted(round(result['window_l']), 'day')} to each side (l), "
+            f"with sharpness {result['window_k']:.2g} (k).",
             result["frozen"] and "Kept from the previous run, without later controls.",
             doubts(result) and f"Doubts: {doubts(result)}.",
-            beyond and f"Controls beyond the axis, drawn on its edge: {beyond:,}.",
+            beyond and f"Beyond the axis, drawn on its edge: {beyond}.",
         ]
         return " ".join(remark for remark in remarks if isinstance(remark, str) and remark)
 
@@ -195,7 +229,7 @@ class AnalysisView:
         return pd.DataFrame(
             {
                 "mouse_id": self.series.ids.take(self.rows).to_pandas(),
-                "date": self.mice.day.astype("datetime64[D]"),
+                "date": self.mice.day.astype("datetime64[D]") if self.series.entry.is_dated else pd.NaT,
                 "sex": np.array(list(SEXES.values()))[self.mice.sex],
                 "is_mutant": self.is_mutant,
                 "value": categories[self.mice.value.astype(int)] if len(categories) else self.mice.value,
@@ -226,7 +260,7 @@ class AnalysisView:
         if not weights.any():
             return Panel(sex, title, [], [])
         quantiles = self.series.method.guide_quantiles
-        weighting: dict[str, Any] = {"weights": weights, "method": "inverted_cdf"} if self.curve else {}
+        weighting: dict[str, Any] = {"weights": weights, "method": "inverted_cdf"} if self.is_windowed else {}
         return Panel(sex, title, np.quantile(values, quantiles, **weighting).tolist(), [])
 
 
@@ -243,7 +277,4 @@ def views_by_series(run: StoredRun, results: Iterable[Row]) -> Iterator[tuple[Se
     for key, members in grouped.items():
         entry = entries[key]
         own_late = late.filter(pc.equal(late["series_id"], entry.series_id))
-        yield (
-            SeriesView(entry, read_series(run.store, entry), own_late, run.testing),
-            members,
-        )
+        yield SeriesView(run, entry, own_late), members

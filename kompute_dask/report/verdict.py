@@ -1,16 +1,26 @@
 """Whether a run's p-values can be trusted, judged by its resamples and put in plain words."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
+from scipy.special import betaincinv
 
-from kompute_dask.report.wording import METHOD_TITLES, joined, p_text, times_text
+from kompute_dask.report.wording import METHOD_TITLES, joined, p_text, readable_names, times_text
+from kompute_dask.stats.rates import PERIOD_DAYS, TAIL
+from kompute_dask.storage.schemas.results import FALSE_POSITIVES
+from kompute_dask.storage.stored_run import StoredRun
 
-# A rate is too high when its whole 95% interval is above this multiple of the nominal rate.
+# A rate is too high when its whole 95% interval is above this multiple of the nominal rate, and holds when
+# it is wholly below.
 TOLERATED_RATIO = 2.0
 # A threshold can be judged when the resamples should give this many calls at it.
 LEAST_EXPECTED_CALLS = 5
+# With this many expected, p-values that are exactly right are seen to hold about nine times in ten.
+TELLING_EXPECTED_CALLS = 15
+MOST_USEFUL_REPEATS = 1_000_000
 MOST_NAMED_PLACES = 5
 
 _MEASURE = "Run `kompute-dask resample` on the same observations and `--out`, then `kompute-dask report`."
@@ -38,6 +48,14 @@ def judged_threshold(rates: pd.DataFrame, alpha: float) -> float | None:
     return float(rates["threshold"][enough].min()) if enough.any() else None
 
 
+def verdict_on(run: StoredRun) -> Verdict:
+    rates = None
+    if run.has(FALSE_POSITIVES.name):
+        rates = run.read(FALSE_POSITIVES.name, filters=[("level", "!=", "parameter")]).to_pandas()
+    study = run.recorded("resample", "settings")
+    return judge(rates, dict(run.testing), study, readable_names(run.catalog(), "procedure"))
+
+
 def judge(
     rates: pd.DataFrame | None, testing: Mapping[str, Any], study: Mapping[str, Any], names: Mapping[str, str]
 ) -> Verdict:
@@ -60,50 +78,69 @@ def judge(
         )
     rates = rates[rates["threshold"] >= alpha]
     ours = rates[(rates["analysis"] == analysis) & (rates["rule"] == "genotype")]
-    return _weigh(ours, alpha, [*_others(rates, analysis), _NULL_CAVEATS[study["null"]]], names)
+    return _weigh(ours, study, [*_others(rates, analysis), _NULL_CAVEATS[study["null"]]], names)
 
 
-def _weigh(rates: pd.DataFrame, alpha: float, context: list[str], names: Mapping[str, str]) -> Verdict:
+def _weigh(
+    rates: pd.DataFrame, study: Mapping[str, Any], context: list[str], names: Mapping[str, str]
+) -> Verdict:
     overall = rates[rates["level"] == "overall"].sort_values("threshold")
+    if overall.empty:
+        reason = "A resample turns controls into mutants, so it needs more controls than a line has mice."
+        return Verdict("unknown", "Not checked: no resample could be analysed.", [reason])
     if len(failed := overall[too_high(overall)]):
-        return Verdict(
-            "no",
-            "No. They give far more false positives than they claim.",
-            [_evidence(failed.iloc[0]), *context],
-        )
-    threshold = judged_threshold(overall, alpha)
-    if threshold is None:
-        return Verdict("unknown", "Too few resamples to tell.", [_more_needed(alpha)])
-    judged = overall[overall["threshold"] == threshold].iloc[0]
-    reasons = [_evidence(judged)]
-    if threshold > alpha:
-        reasons.append(_more_needed(alpha))
+        headline = "No. They give far more false positives than they claim."
+        return Verdict("no", headline, [_evidence(failed.iloc[0]), *context])
+    strictest = overall.iloc[0]
+    holding = overall[overall["upper"] <= TOLERATED_RATIO * overall["threshold"]]
+    judged = overall[overall["threshold"] == judged_threshold(overall, 0)]
+    suspect = judged[judged["rate_over_nominal"] > TOLERATED_RATIO]
+    holds_throughout = len(holding) and holding["threshold"].iloc[0] == strictest["threshold"]
+    telling = next(rows for rows in (suspect, holding, judged, overall[-1:]) if len(rows)).iloc[0]
+    reasons = [_evidence(telling), *([] if holds_throughout else [_more_needed(strictest, study)])]
     if places := _failing_places(rates, names):
-        return Verdict(
-            "partly",
-            "Not everywhere. Some places have too many false positives.",
-            [*reasons, places, *context],
+        headline = "Not everywhere. Some places have too many false positives."
+        return Verdict("partly", headline, [*reasons, places, *context])
+    if len(suspect):
+        headline = "With caution. False positives seem too frequent, but the count is uncertain."
+        return Verdict("partly", headline, [*reasons, *context])
+    if holds_throughout:
+        headline = "Yes. False positives are about as rare as claimed, or rarer."
+        return Verdict("yes", headline, [*reasons, *context])
+    if len(holding):
+        headline = (
+            f"They hold down to p < {p_text(telling['threshold'])}; too few resamples to check further."
         )
-    if judged["rate_over_nominal"] > TOLERATED_RATIO:
-        return Verdict(
-            "partly",
-            "With caution. False positives seem too frequent, but the count is uncertain.",
-            [*reasons, *context],
-        )
-    if threshold > alpha:
-        return Verdict(
-            "partly",
-            f"Yes down to p < {p_text(threshold)}; too few resamples to check further.",
-            [*reasons, *context],
-        )
-    return Verdict(
-        "yes", "Yes. False positives are about as rare as claimed, or rarer.", [*reasons, *context]
-    )
+        return Verdict("partly", headline, [*reasons, *context])
+    return Verdict("unknown", "Too few resamples to tell.", reasons)
 
 
-def _more_needed(alpha: float) -> str:
-    needed = f"{LEAST_EXPECTED_CALLS / alpha:,.0f} resamples"
-    return f"Calls are made at p < {p_text(alpha)}. Checking that takes {needed}: raise `--repeats`."
+def _more_needed(row: pd.Series, study: Mapping[str, Any]) -> str:
+    """What it would take to check the threshold of this row."""
+    threshold = f"p < {p_text(row['threshold'])}"
+    if row["upper"] == 1 and row["calls"] < row["tests"]:
+        return (
+            f"The controls span one period of {PERIOD_DAYS} days or have no dates, so all resamples share "
+            f"the same mice and no `--repeats` would check {threshold}."
+        )
+    reach = f"At {threshold}, where calls are made, the rate could be up to "
+    reach += f"{times_text(row['upper'] / row['threshold'])} nominal."
+    if study["null"] == "colonies":
+        return f"{reach} Each colony counts once; `--null structured` can be repeated."
+    factor = max(TELLING_EXPECTED_CALLS / row["threshold"] / _independent_tests(row), 2)
+    step = 10 ** math.floor(math.log10(study["repeats"] * factor))
+    repeats = math.ceil(study["repeats"] * factor / step) * step
+    if repeats > MOST_USEFUL_REPEATS:
+        return f"{reach} These controls are too few for any `--repeats` to tell."
+    return f"{reach} `--repeats {repeats}` should tell."
+
+
+def _independent_tests(row: pd.Series) -> float:
+    """How many independent tests would give an interval this wide. Resamples share mice, and count less."""
+    counts = row["tests"] * np.geomspace(1e-6, 1, 600)
+    rate = row["calls"] / row["tests"]
+    uppers = betaincinv(counts * rate + 1, np.maximum(counts * (1 - rate), 1e-9), 1 - TAIL)
+    return float(counts[np.argmin(np.abs(uppers - row["upper"]))])
 
 
 def _evidence(row: pd.Series) -> str:

@@ -143,7 +143,8 @@ def test_the_window_plot_holds_the_mice_and_the_three_p_values(whole_run):
     result = whole_run.results.query("method == 'mixed_model'").nsmallest(1, "p_value").iloc[0]
     heading, *panels, curve = whole_run.plot_window(result).axes
     written = [text.get_text() for text in heading.texts]
-    for name, column in {"Standard": "standard_p", "Windowed": "windowed_p", "Calibrated": "p_value"}.items():
+    names = {"IMPC's standard": "standard_p", "IMPC's windowed": "windowed_p", "Calibrated": "p_value"}
+    for name, column in names.items():
         (shown,) = (text.split("=")[1] for text in written if text.startswith(f"{name} p"))
         assert float(shown) == pytest.approx(result[column], rel=0.06, abs=0)
     dots = sum(len(marks.get_offsets()) for panel in panels for marks in panel.collections)

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 import kompute_dask as kd
+from kompute_dask.report.axes import robust_limits
 from kompute_dask.report.mice import views_by_series
+from tests.report.studies import study, time_course
 
 
 def views(run):
@@ -59,3 +61,45 @@ def test_the_weights_shown_are_those_the_impc_published(shared_data, client, tmp
         mice = kd.open_run(tmp_path).mice(results[results["parameter_stable_id"] == parameter].iloc[0])
         shown = mice.set_index("mouse_id")["window_weight"][published["external_sample_id"]]
         assert shown.to_numpy() == pytest.approx(published["window_weight"].to_numpy(), abs=1e-8)
+
+
+@pytest.mark.parametrize("controls", [12, 2000])
+@pytest.mark.parametrize("shift", [0, 30])
+def test_wild_values_do_not_flatten_a_plot_but_a_real_effect_is_in_it(controls, shift):
+    is_mutant, sex = np.arange(controls + 8) >= controls, np.arange(controls + 8) % 2
+    values = np.random.default_rng(0).normal(size=len(sex)) + shift * is_mutant * sex
+    values[[0, -2]] = -1e4, 1e5
+    low, high = robust_limits(values, is_mutant, sex)
+    assert ((values > low) & (values < high)).sum() == len(values) - 2
+    assert high - low < 1.2 * (shift + 8)
+
+
+def test_a_time_course_has_the_curves_of_the_input(tmp_path):
+    points = time_course(0.1)
+    kd.analyse(points, out=tmp_path)
+    run = kd.open_run(tmp_path)
+    course = next(views(run)).course
+    assert course.quantity == "Glucose"
+    for panel, sex in zip(course.panels, "FM", strict=True):
+        means = points[points["Sex"] == sex].groupby(["Genotype", "Time"])["Glucose"].mean()
+        assert panel.controls.mean == pytest.approx(means["WT"].tolist())
+        assert panel.mutants.mean == pytest.approx(means["Abc/Abc"].tolist())
+        for mouse, time, value in panel.curves:
+            assert [time, value] == points[points["Mouse"] == mouse][
+                ["Time", "Glucose"]
+            ].T.to_numpy().tolist()
+        assert len(panel.curves) == 8
+    assert [axes.get_ylabel() for axes in run.plot_window("Abc").axes if axes.get_xlabel() == "Time"] == [
+        "Glucose",
+        "",
+    ]
+
+
+@pytest.mark.parametrize("labels", [["controls", "mutants"], ["B04", "B11", "B18", "B25"]])
+def test_a_study_without_dates_is_given_none(tmp_path, labels):
+    mice = study({"Glucose": (2, 2)})
+    batches = {"Batch": "B" + mice["Date"].str[-2:]} if "B04" in labels else {}
+    kd.analyse(mice.drop(columns="Date").assign(**batches), out=tmp_path)
+    run = kd.open_run(tmp_path)
+    assert [label.get_text() for label in run.plot_window("Abc").axes[-1].get_xticklabels()] == labels
+    assert run.mice("Abc")["date"].isna().all()

@@ -1,3 +1,5 @@
+import re
+
 import pandas as pd
 import pytest
 from scipy.stats import binomtest
@@ -6,14 +8,14 @@ from kompute_dask.report.plots.resamples import qq_curves
 from kompute_dask.report.verdict import judge
 
 TESTING = {"analyses": ["standard", "calibrated"], "alpha": 1e-4, "min_mice": 4}
-STUDY = TESTING | {"effect": 0, "null": "structured"}
+STUDY = TESTING | {"effect": 0, "null": "structured", "repeats": 5}
 
 
-def rates(tests, ratio, analysis="calibrated", level="overall", centre=None, procedure=None):
+def rates(tests, ratio, analysis="calibrated", level="overall", centre=None, procedure=None, sharing=1):
     rows = []
     for threshold in (0.05, 1e-2, 1e-3, 1e-4):
         calls = round(tests * threshold * (ratio if threshold < 0.01 else 1))
-        lower, upper = binomtest(calls, tests).proportion_ci()
+        lower, upper = binomtest(calls // sharing, tests // sharing).proportion_ci()
         rows.append((threshold, tests, calls, calls / tests / threshold, lower, upper))
     frame = pd.DataFrame(rows, columns=["threshold", "tests", "calls", "rate_over_nominal", "lower", "upper"])
     place = {"level": level, "phenotyping_center": centre, "procedure_stable_id": procedure, "method": None}
@@ -36,6 +38,23 @@ def test_the_verdict_follows_the_evidence(tests, ratio, level, words):
     verdict = judge(rates(tests, ratio), TESTING, STUDY, {})
     assert verdict.level == level
     assert words in verdict.headline
+
+
+@pytest.mark.parametrize(("tests", "sharing"), [(60_000, 30), (3_000, 1), (200, 4)])
+def test_a_wide_interval_is_no_yes_and_the_repeats_that_it_names_would_tell(tests, sharing):
+    verdict = judge(rates(tests, 1, sharing=sharing), TESTING, STUDY, {})
+    assert verdict.level != "yes"
+    assert "Yes" not in verdict.headline
+    repeats = int(re.search(r"--repeats (\d+)", " ".join(verdict.reasons))[1])
+    enough, far_fewer = (rates(tests * repeats // 5 // cut, 1, sharing=sharing) for cut in (1, 10))
+    assert judge(enough, TESTING, STUDY, {}).level == "yes"
+    assert judge(far_fewer, TESTING, STUDY, {}).level != "yes"
+
+
+def test_no_repeats_are_promised_where_all_resamples_share_their_mice():
+    verdict = judge(rates(10**6, 1).assign(lower=0.0, upper=1.0), TESTING, STUDY, {})
+    assert verdict.level == "unknown"
+    assert "no `--repeats` would" in " ".join(verdict.reasons)
 
 
 def test_it_judges_the_analysis_that_makes_the_calls():

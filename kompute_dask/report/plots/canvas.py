@@ -1,6 +1,7 @@
 """Figures in one style. The colours are Okabe and Ito's, and never the only thing that tells marks apart."""
 
 import io
+import textwrap
 import warnings
 from typing import Any
 
@@ -45,6 +46,11 @@ class Plot(Figure):
 def literal(text: Any, most: int = 200) -> str:
     """A user's text as matplotlib must be given it, lest dollar signs start a formula."""
     return printable(text, most).replace("$", r"\$")
+
+
+def axis_name(quantity: str) -> str:
+    """A user's name for a quantity, in lines that fit beside a panel."""
+    return "\n".join(map(literal, textwrap.wrap(quantity, 26, max_lines=3, placeholder="…")))
 
 
 def dress(axes: Axes, title: str = "", x: str = "", y: str = "") -> None:

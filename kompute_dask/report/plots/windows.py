@@ -1,4 +1,4 @@
-"""Values over time with the weights of their window."""
+"""The mice behind a result: values over time with the weights of their window, and any time course."""
 
 import textwrap
 from collections import Counter
@@ -7,41 +7,68 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.lines import Line2D
 
+from kompute_dask.report.axes import Axis
 from kompute_dask.report.mice import AnalysisView, Panel
-from kompute_dask.report.plots.canvas import BLUE, GREY, INK, PALE, VERMILION, Plot, add_key, dress, literal
+from kompute_dask.report.plots.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    PALE,
+    VERMILION,
+    Plot,
+    add_key,
+    axis_name,
+    dress,
+    literal,
+)
+from kompute_dask.report.plots.courses import draw_course
 from kompute_dask.stats.comparisons import FEMALE, MALE
 
 if TYPE_CHECKING:
     from kompute_dask.stats.soft_window.search import SoftWindow
 
 SHADES = LinearSegmentedColormap.from_list("weight", [PALE, BLUE])
-MOST_LABELLED_CATEGORIES = 12
+MOST_LABELLED_CATEGORIES = MOST_LABELLED_BATCHES = 12
+MOST_BATCHES_SIDE_BY_SIDE = 5
+FEW_CONTROLS = 100
 _MARKERS = {FEMALE: "o", MALE: "s"}
 
 
 def window_plot(view: AnalysisView) -> Plot:
-    """A panel for each sex of the line, under the p-values and above the weight curve."""
-    panels = view.panels()
+    """Under the p-values, any time course, then the mice of each sex, then the weight curve."""
+    panels, axis = view.panels(), view.series.axis
     panel_height = max(1.9, 0.42 * min(len(view.series.categories), MOST_LABELLED_CATEGORIES))
-    heights = [1.15, *[panel_height] * len(panels), *([0.55] if view.curve else [])]
-    figure = Plot(8.5, sum(heights) + 1.1)
-    heading, *plots = figure.subplots(len(heights), height_ratios=heights)
-    _write_heading(heading, view)
-    for axes in plots[1:]:
-        axes.sharex(plots[0])
+    # Without dates a panel needs little width, so the sexes stand side by side.
+    is_stacked = axis.is_dated or len(axis.ticks) > MOST_BATCHES_SIDE_BY_SIDE
+    rows = (
+        [*[panel_height] * len(panels), *([0.55] if view.is_windowed else [])]
+        if is_stacked
+        else [panel_height]
+    )
+    heights = [1.5, *([2.9] if view.course else []), sum(rows) + (0.9 if is_stacked else 1.4)]
+    figure = Plot(8.5, sum(heights) + 0.3)
+    parts = figure.add_gridspec(len(heights), height_ratios=heights)
+    _write_heading(figure.add_subplot(parts[0]), view)
+    if view.course:
+        draw_course(parts[1], view.course)
+    if is_stacked:
+        grid = parts[-1].subgridspec(len(rows), 1, height_ratios=rows)
+    else:
+        grid = parts[-1].subgridspec(1, len(panels))
+    plots = list(grid.subplots(sharex=True, squeeze=False).flat)
     for axes, panel in zip(plots, panels, strict=False):
         _draw_mice(axes, view, panel)
-    if view.curve:
-        _draw_curve(plots[-1], view.curve[0].astype("datetime64[D]"), view.curve[1])
-    for axes in plots[:-1]:
-        axes.tick_params(labelbottom=False)
-    if not np.ptp(view.mice.day):  # matplotlib would span years around a single day
-        plots[0].set_xlim((view.mice.day[0] + np.array([-3, 3])).astype("datetime64[D]"))
-    _label_dates(plots[-1])
+    if view.curve and view.is_windowed:
+        _draw_curve(plots[-1], *view.curve)
+    for axes in plots[-1:] if is_stacked else plots:
+        _label_places(axes, axis)
+    for axes in [] if is_stacked else plots[1:]:
+        axes.set_ylabel("")
+        axes.tick_params(labelleft=False)
     add_key(figure, handles=_key(view))
     return figure
 
@@ -73,42 +100,66 @@ def _write_heading(axes: Axes, view: AnalysisView) -> None:
         axes.text(x, y, text, fontsize=size, va="top", **style).set_in_layout(False)
 
     axes.set_axis_off()
-    write(0, 0.97, literal(view.title), min(12.5, 850 / len(view.title)), weight="bold", color=INK)
-    write(0, 0.76, literal(view.subtitle, 120), 8.5, color=GREY)
-    p_values = view.p_values()
-    for column, (name, p, sexes) in enumerate(p_values):
-        weight = "bold" if column == len(p_values) - 1 else "normal"
-        write(column / 3, 0.55, f"{name.capitalize()} p = {p}", 10.5, weight=weight, color=INK)
-        write(column / 3, 0.37, ", ".join(sexes), 8.5, color=GREY)
-    write(0, 0.19, textwrap.fill(view.remarks(), 120), 8.5, color=INK)
+    write(0, 0.98, literal(view.title), min(12.5, 850 / len(view.title)), weight="bold", color=INK)
+    write(0, 0.82, literal(view.subtitle, 120), 8.5, color=GREY)
+    if view.effect:
+        interval = ", with 95% interval" * (view.result["lower"] is not None)
+        write(0, 0.68, f"Mutants less controls{interval}: {view.effect}", 9.5, color=INK)
+    for column, (name, p, sexes) in enumerate(reversed(view.p_values())):
+        title = "Calibrated" if name == "calibrated" else f"IMPC's {name}"
+        write(column / 3, 0.51, f"{title} p = {p}", 9.5, weight="normal" if column else "bold", color=INK)
+        write(column / 3, 0.38, ", ".join(sexes), 8.5, color=GREY)
+    write(0, 0.23, textwrap.fill(view.remarks(), 115), 8.5, color=INK)
 
 
 def _draw_mice(axes: Axes, view: AnalysisView, panel: Panel) -> None:
     low, high = view.limits
-    dates, height = view.mice.day.astype("datetime64[D]"), np.clip(view.height, low, high)
+    place, height = view.series.place[view.rows], np.clip(view.height, low, high)
+    beyond = np.sign(view.height - height)
 
-    def draw(chosen: np.ndarray, marker: str = _MARKERS[panel.sex], **style: Any) -> None:
-        axes.scatter(dates[chosen], height[chosen], clip_on=False, marker=marker, **style)
+    def draw(chosen: np.ndarray, colours: Any, marker: str = _MARKERS[panel.sex], **style: Any) -> None:
+        colours = np.broadcast_to(to_rgba_array(colours), (len(chosen), 4))
+        for side, shape in ((0, marker), (1, "^"), (-1, "v")):
+            if (own := chosen & (beyond == side)).any():
+                axes.scatter(place[own], height[own], c=colours[own], clip_on=False, marker=shape, **style)
 
     here = view.mice.sex == panel.sex
     controls, mutants = here & ~view.is_mutant, here & view.is_mutant
-    draw(controls & ~view.used, s=9, color=PALE, marker="x", linewidths=0.7)
-    draw(controls & view.used, s=8, c=SHADES(view.weight[controls & view.used]), linewidths=0, alpha=0.8)
+    size = 8 if controls.sum() > FEW_CONTROLS else 26
+    draw(controls & ~view.used, PALE, s=size, marker="x", linewidths=0.7)
+    draw(
+        controls & view.used,
+        SHADES(view.weight) if view.is_windowed else BLUE,
+        s=size,
+        linewidths=0,
+        alpha=0.8,
+    )
     # Translucent, since mutants of one day often lie on top of each other.
-    draw(mutants & view.used, s=38, color=(VERMILION, 0.7), edgecolors=INK, linewidths=0.7, zorder=4)
-    draw(mutants & ~view.used, s=38, color="white", edgecolors=VERMILION, zorder=4)
-    for spot, count in Counter(zip(dates[mutants], height[mutants], strict=True)).items():
-        if count > 1:
-            axes.annotate(f"×{count}", spot, (5, 0), textcoords="offset points", va="center", fontsize=8)
+    draw(mutants & view.used, (VERMILION, 0.7), s=38, edgecolors=INK, linewidths=0.7, zorder=4)
+    draw(mutants & ~view.used, "white", s=38, edgecolors=VERMILION, zorder=4)
+    if view.series.axis.is_dated:
+        for spot, count in Counter(zip(view.mice.day[mutants], height[mutants], strict=True)).items():
+            if count > 1:
+                axes.annotate(f"×{count}", spot, (6, 0), textcoords="offset points", va="center", fontsize=8)
     for guide in panel.guides:
         axes.axhline(guide, color=INK, linestyle="--", linewidth=0.8)
     axes.set_ylim(low, high)
     categories = view.series.categories
-    dress(axes, panel.title, y="" if categories else "Value")
+    dress(axes, panel.title, y=axis_name(view.series.quantity))
     if 0 < len(categories) <= MOST_LABELLED_CATEGORIES:
         axes.set_yticks(range(len(categories)), [literal(category, 24) for category in categories])
-        for place, note in enumerate(panel.notes):
-            axes.text(0.005, place + 0.26, note, transform=axes.get_yaxis_transform(), fontsize=8, color=INK)
+        for row, note in enumerate(panel.notes):
+            axes.text(0.005, row + 0.26, note, transform=axes.get_yaxis_transform(), fontsize=8, color=INK)
+
+
+def _label_places(axes: Axes, axis: Axis) -> None:
+    axes.set_xlabel(axis.label, fontsize=9)
+    if axis.is_dated:
+        _label_dates(axes)  # matplotlib, too, counts days from 1970-01-01
+        return
+    ticks = axis.ticks[:: -(-len(axis.ticks) // MOST_LABELLED_BATCHES)]
+    axes.set_xticks([place for place, _ in ticks], [literal(name) for _, name in ticks])
+    axes.set_xlim(round(axis.ticks[0][0]) - 0.5, round(axis.ticks[-1][0]) + 0.5)
 
 
 def _draw_curve(axes: Axes, times: Any, weights: Any) -> None:
@@ -132,7 +183,7 @@ def _key(view: AnalysisView) -> list[Line2D]:
     key = [mark("mutant", VERMILION, 6.5, markeredgecolor=INK, markeredgewidth=0.7)]
     key += (
         [mark("control in the window", BLUE), mark("outside it", PALE)]
-        if view.curve
+        if view.is_windowed
         else [mark("control", BLUE)]
     )
     if not view.used[np.isin(view.mice.sex, view.mice.sex[view.is_mutant])].all():

@@ -1,0 +1,216 @@
+"""Which effect a row of `results` shows, and how it is put: the same in plots, the report and the terminal.
+
+A row is any mapping with `EFFECT_COLUMNS` (for `impc_call`, `IMPC_COLUMNS`), from Arrow or from pandas.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from kompute_dask.methods import METHODS
+from kompute_dask.report.wording import Row, p_text, printable
+
+SEXES = ("female", "male")
+IMPC_ANALYSES = ("standard", "windowed")
+SUGGESTIVE_P = 0.05
+_MOST_DECIMALS, _LARGEST_PLAIN = 6, 1e9
+_FIGURES = ("estimate", "lower", "upper", "se")
+
+EFFECT_COLUMNS = (
+    *("method", "status", "significant", "direction", "category", "effect_sex", "p_value", "average_p"),
+    *("standardised_effect", "shared_variance", *_FIGURES, "n_female_mutants", "n_male_mutants"),
+    *(f"{sex}_{name}" for sex in SEXES for name in (*_FIGURES, "p")),
+)
+_WHY_NOT_CALLED = {
+    "flag_one_mouse": "it rests on one mouse",
+    "flag_odd_day": "it rests on one odd day",
+    "flag_no_near_controls": "no controls were tested near the mutants' days, so it may be drift",
+    "flag_one_day": "all mutants were tested on one day, so it may be the day or the litter",
+    "flag_weight_dependent": "it depends on whether body weight is allowed for",
+}
+_WHY_NOT_TESTED = {
+    "no_controls": "there are no controls",
+    "too_few_mutants": "too few mutants",
+    "too_few_controls": "too few controls",
+    "no_variation": "all mice have the same value",
+    "too_few_distinct_values": "too few distinct values",
+    "fit_failed": "the model could not be fitted",
+    "confounded": "genotype cannot be told from a covariate",
+    "no_verdict": "too few pups to judge",
+}
+IMPC_COLUMNS = (
+    *EFFECT_COLUMNS,
+    *("least_possible_p", "covariates", *_WHY_NOT_CALLED),
+    *(f"{analysis}_terms" for analysis in IMPC_ANALYSES),
+    *(
+        f"{analysis}_{sex}{name}"
+        for analysis in IMPC_ANALYSES
+        for sex in ("", "female_", "male_")
+        for name in ("estimate", "se", "p")
+    ),
+)
+
+
+class Effect(NamedTuple):
+    """Mutants less controls, unrounded."""
+
+    sex: str  # `female` or `male`; empty for both together
+    estimate: float
+    lower: float | None  # of the 95% interval, which the IMPC's analyses and format 1 lack
+    upper: float | None
+    se: float | None
+    is_share: bool  # a difference of two shares, not of measurements
+    in_sd: float | None = None  # the estimate in standard deviations of the controls, where that is known
+
+    def figures(self) -> tuple[str, str]:
+        """The estimate and its interval, to the decimal place that gives the interval's width two digits."""
+        scale = 100 if self.is_share else 1
+        spread: tuple[float, ...]
+        if self.lower is not None and self.upper is not None:
+            width, spread = self.upper - self.lower, (self.lower, self.upper)
+        else:
+            width, spread = 4 * (self.se or 0), (self.se,) if self.se else ()
+        form = _form(scale * self.estimate, scale * width)
+        ends = " to ".join(format(scale * end, f"z{form}") for end in spread)
+        estimate = format(scale * self.estimate, f"+z{form}") + " points" * self.is_share
+        return estimate, f"se {ends}" if len(spread) == 1 else ends
+
+    def __str__(self) -> str:
+        estimate, interval = self.figures()
+        return " ".join(filter(None, (self.sex and f"{self.sex}s", estimate, interval and f"({interval})")))
+
+
+class ImpcCall(NamedTuple):
+    """A call that only the IMPC's analyses make."""
+
+    analyses: tuple[str, ...]  # those that make it; the figures are of the last
+    p: float
+    effects: list[Effect]
+    reason: str  # why it is no call here
+
+
+def shown_effects(result: Row) -> list[Effect]:
+    """The effect that the p-value is about: one sex's if it lies there, each sex's if they are opposite."""
+    if result["status"] != "ok" or _known(result["estimate"]) is None:
+        return []
+    if are_opposite(result):
+        return [_effect(result, sex, f"{sex}_") for sex in SEXES]
+    sex = shown_sex(result)
+    has_own = sex and not sole_sex(result) and _known(result[f"{sex}_estimate"]) is not None
+    return [_effect(result, sex, f"{sex}_" if has_own else "")]
+
+
+def effect_text(result: Row) -> str:
+    """Such as `females +1.2 (0.8 to 1.6)`; empty where there is no estimate."""
+    return "; ".join(map(str, shown_effects(result)))
+
+
+def finding(result: Row) -> str:
+    """What a call, or a suggestive result, found: `increased in females`, `cloudy`, `lethal`."""
+    method, sex, effects = METHODS[result["method"]], shown_sex(result), shown_effects(result)
+    if len(effects) > 1:
+        return ", ".join(f"{_shift(effect)} in {effect.sex}s" for effect in effects)
+    if method.holds_categories:
+        what = printable(_known(result["category"]) or "abnormal", 60)
+        what = f'more often "{what}"' if method.has_mice and _known(result["category"]) else what
+    else:
+        what = _known(result["direction"]) or (_shift(effects[0]) if effects else "abnormal")
+        what = "differs without a clear shift" if what == "abnormal" else what
+    return f"{what} in {sex}s" if sex else what
+
+
+def sole_sex(result: Row) -> str:
+    """The one sex that was tested, which says nothing of the other; else empty."""
+    tested = [sex for sex in SEXES if _known(result[f"n_{sex}_mutants"])]
+    return tested[0] if len(tested) == 1 else ""
+
+
+def shown_sex(result: Row) -> str:
+    """The sex of a call. Without one, only a suggestive p-value that is owed to one sex singles it out."""
+    p, average_p = _known(result["p_value"]), _known(result["average_p"])
+    is_owed_to_a_sex = p is not None and p < SUGGESTIVE_P and p < (average_p or 0)
+    is_pointed = result["significant"] or is_owed_to_a_sex or not METHODS[result["method"]].has_mice
+    return result["effect_sex"] if is_pointed and result["effect_sex"] in SEXES else sole_sex(result)
+
+
+def are_opposite(result: Row, prefix: str = "") -> bool:
+    """Whether each sex has an effect of its own, one up and one down."""
+    female, male = (_known(result[f"{prefix}{sex}_estimate"]) or 0 for sex in SEXES)
+    return female * male < 0 and all(_is_below(result[f"{prefix}{sex}_p"], SUGGESTIVE_P) for sex in SEXES)
+
+
+def why_not_tested(status: str) -> str:
+    return _WHY_NOT_TESTED.get(status, status.replace("_", " "))
+
+
+def impc_call(result: Row, alpha: float) -> ImpcCall | None:
+    """None unless the IMPC's rule (genotype, female or male p-value below alpha) calls what we do not."""
+    looks = {"": "p"} | {sex: f"{sex}_p" for sex in SEXES}
+    least = {
+        analysis: min((_known(result[f"{analysis}_{name}"], 1.0), sex) for sex, name in looks.items())
+        for analysis in IMPC_ANALYSES
+    }
+    calling = tuple(analysis for analysis, (p, _) in least.items() if p < alpha)
+    if result["significant"] or not calling:
+        return None
+    p, sex = least[calling[-1]]
+    effects = _impc_effects(result, f"{calling[-1]}_", sex, alpha) or shown_effects(result)
+    return ImpcCall(calling, p, effects, _why_no_call(result, alpha))
+
+
+def _impc_effects(result: Row, prefix: str, strongest_sex: str, alpha: float) -> list[Effect]:
+    """Where the model kept `Genotype:Sex`, its genotype coefficient is only the females' effect."""
+    called = [sex for sex in SEXES if _is_below(result[f"{prefix}{sex}_p"], alpha)]
+    if are_opposite(result, prefix):
+        sexes = list(SEXES)
+    elif "Genotype:Sex" in _known(result[f"{prefix}terms"], ""):
+        sexes = called or ["female"]
+    else:
+        sexes = [""] if _is_below(result[f"{prefix}p"], alpha) or len(called) > 1 else [strongest_sex]
+    columns = {sex: f"{prefix}{sex}_" if sex else prefix for sex in sexes}
+    return [
+        Effect(sex or sole_sex(result), estimate, None, None, _known(result[f"{own}se"]), is_share=False)
+        for sex, own in columns.items()
+        if (estimate := _known(result[f"{own}estimate"])) is not None
+    ]
+
+
+def _why_no_call(result: Row, alpha: float) -> str:
+    if result["status"] != "ok":
+        return f"not tested here: {why_not_tested(result['status'])}"
+    here = f"p = {p_text(result['p_value'])} here"
+    if _known(result["least_possible_p"], 0) >= alpha:
+        return f"{here}; with these mice and days no effect could reach p < {p_text(alpha)}"
+    if flagged := [why for flag, why in _WHY_NOT_CALLED.items() if _known(result[flag])]:
+        return f"{here}; {flagged[0]}"
+    covariates = printable(_known(result["covariates"], ""), 60)
+    return f"{here}, which allows for {covariates + ', ' if covariates else ''}days, litters and outliers"
+
+
+def _effect(result: Row, sex: str, prefix: str) -> Effect:
+    estimate, lower, upper, se = (_known(result[prefix + name]) for name in _FIGURES)
+    in_sd = _known(result["standardised_effect"])
+    if prefix and in_sd is not None:
+        # Only the model that gives `shared_variance` standardises by one scale, which then serves each sex.
+        is_scaled = _known(result["shared_variance"]) is not None and result["estimate"]
+        in_sd = estimate * in_sd / result["estimate"] if is_scaled else None
+    return Effect(sex, estimate, lower, upper, se, METHODS[result["method"]].holds_categories, in_sd)
+
+
+def _shift(effect: Effect) -> str:
+    return "increased" if effect.estimate > 0 else "decreased"
+
+
+def _form(estimate: float, width: float) -> str:
+    if not 0 < width < _LARGEST_PLAIN or abs(estimate) >= _LARGEST_PLAIN:
+        return ".3g"
+    decimals = max(1 - math.floor(math.log10(width)), 0)
+    return f".{decimals}f" if decimals <= _MOST_DECIMALS else ".3g"
+
+
+def _is_below(p: float | None, threshold: float) -> bool:
+    return p is not None and p < threshold
+
+
+def _known(value: Any, otherwise: Any = None) -> Any:
+    """Arrow gives None for a missing value, and pandas NaN."""
+    return otherwise if value is None or value != value else value

@@ -1,0 +1,61 @@
+import re
+
+import numpy as np
+import pytest
+
+import kompute_dask as kd
+from kompute_dask.report import effects
+from kompute_dask.report.effects import Effect
+from tests.report.studies import study
+
+SHIFTS = {"Both": (5, 5), "Males": (0, 6), "Opposite": (-5, 5), "Nothing": (0, 0)}
+
+
+@pytest.fixture(scope="module")
+def results():
+    found = kd.analyse(study(SHIFTS))
+    return {
+        row["parameter_name"]: row
+        for row in found[[*effects.IMPC_COLUMNS, "parameter_name"]].to_dict("records")
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "expected", "words"),
+    [
+        ("Both", {"": 5}, "increased"),
+        ("Males", {"male": 6}, "increased in males"),
+        ("Opposite", {"female": -5, "male": 5}, "decreased in females, increased in males"),
+        ("Nothing", {"": 0}, None),
+    ],
+)
+def test_a_row_shows_the_effect_that_was_planted(results, name, expected, words):
+    shown = effects.shown_effects(results[name])
+    assert {effect.sex: effect.estimate for effect in shown} == pytest.approx(expected, abs=1)
+    assert {effect.sex: effect.in_sd for effect in shown} == pytest.approx(expected, rel=0.3, abs=0.7)
+    assert all(effect.lower < effect.estimate < effect.upper for effect in shown)
+    assert words is None or effects.finding(results[name]) == words
+
+
+def test_figures_are_rounded_once_and_keep_the_ends_apart():
+    rng = np.random.default_rng(0)
+    for _ in range(500):
+        width = 10 ** rng.uniform(-4, 5)
+        estimate = width * rng.normal() * 10 ** rng.uniform(-1, 2)
+        exact = (estimate, estimate - width / 3, estimate + 2 * width / 3)
+        texts = re.findall(r"-?[\d.]+", str(Effect("", *exact, None, is_share=False)))
+        decimals = len(texts[0].partition(".")[2])
+        assert [float(text) for text in texts] == [round(value, decimals) for value in exact]
+        assert len(set(texts)) == 3
+    assert str(Effect("male", 0.5, 0.249, 0.81, None, is_share=True)) == "males +50 points (25 to 81)"
+
+
+def test_a_call_of_the_impc_alone_has_its_own_effect_and_a_reason(results):
+    assert effects.impc_call(results["Both"], 1e-4) is None
+    assert effects.impc_call(results["Nothing"], 1e-4) is None
+    doubted = results["Males"] | {"significant": False, "p_value": 0.01, "flag_one_mouse": True}
+    call = effects.impc_call(doubted, 1e-4)
+    (effect,) = call.effects
+    assert (effect.sex, effect.estimate) == ("male", doubted["windowed_male_estimate"])
+    assert call.analyses == ("standard", "windowed")
+    assert "one mouse" in call.reason
