@@ -16,6 +16,7 @@ from kompute_dask.config.reading import TableFormat
 from kompute_dask.errors import InputError
 from kompute_dask.readers.published import open_published, published_columns, read_published
 from kompute_dask.readers.tables import Table, find_files
+from kompute_dask.storage.filesystems import DOWNLOADED, protocol_of
 from kompute_dask.storage.schemas.results import COMPARISON, KEY, RESULTS
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import StoredRun, find_stored_run
@@ -87,8 +88,7 @@ def compare(
 
 
 def _open_side(location: str, form: TableFormat | None) -> Side:
-    is_web = location.startswith(("http://", "https://"))
-    if not is_web and (run := find_stored_run(Store.at(location))):
+    if protocol_of(location) not in DOWNLOADED and (run := find_stored_run(Store.at(location))):
         return lambda: _from_run(run)
     tables = [open_published(file, form) for file in find_files([location])]
     for table in tables:

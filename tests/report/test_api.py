@@ -140,7 +140,7 @@ def test_mistakes_are_named(whole_run, action, message):
 
 
 def test_the_window_plot_holds_the_mice_and_the_three_p_values(whole_run):
-    result = whole_run.results.query("method == 'mixed_model'").nsmallest(1, "p_value").iloc[0]
+    result = whole_run.results.query("windowed_n < standard_n").nsmallest(1, "p_value").iloc[0]
     heading, *panels, curve = whole_run.plot_window(result).axes
     written = [text.get_text() for text in heading.texts]
     names = {"IMPC's standard": "standard_p", "IMPC's windowed": "windowed_p", "Calibrated": "p_value"}

@@ -12,6 +12,7 @@ from kompute_dask.errors import InputError
 from kompute_dask.readers.exports import open_export
 from kompute_dask.readers.tables import InputFile, Table, find_files, open_table
 from kompute_dask.readers.tables.lazy import is_lazy
+from kompute_dask.storage.filesystems import DOWNLOADED, protocol_of
 from kompute_dask.storage.schemas.results import RESULTS
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import StoredRun, find_stored_run, open_stored_run
@@ -74,7 +75,7 @@ class Found:
 def run_at(run: ActiveRun, location: str) -> StoredRun | None:
     if location == run.out.url:
         return run.stored()
-    if location.startswith(("http://", "https://")) or set(location) & set("*?"):
+    if protocol_of(location) in DOWNLOADED or set(location) & set("*?"):
         return None
     store = Store.at(location)
     if store == run.out:
