@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from kompute_dask.stats.calibrated.algebra import quantile
 from kompute_dask.stats.comparisons import NO_COLONY
 from tests.mixed import twin
 from tests.mixed.series import analyse, make_series, with_mutants
@@ -88,3 +89,11 @@ def test_the_kernels_compute_what_the_manual_says(case, is_dated, monkeypatch):
         assert found == pytest.approx(
             [look.estimate, look.lower, look.upper], abs=1e-3 * (look.upper - look.lower)
         ), name
+
+
+def test_quantiles_are_numpys_whatever_the_ties():
+    rng = np.random.default_rng(0)
+    for _ in range(2000):
+        values = np.round(rng.normal(size=rng.integers(1, 40)) * rng.choice([0.3, 2, 1000]))
+        share = rng.choice([0, 0.5, 0.8, 1, rng.random()])
+        assert quantile(values.copy(), share) == pytest.approx(np.quantile(values, share))

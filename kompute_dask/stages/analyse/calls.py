@@ -6,13 +6,18 @@ import pyarrow as pa
 from kompute_dask.readers.mp_terms import MpTerms
 from kompute_dask.stages.analyse.breeding import verdict_term
 from kompute_dask.stats.comparisons import Floats
-from kompute_dask.storage.schemas.results import ASSOCIATIONS, CALL_CHANGES
+from kompute_dask.storage.schemas.results import ASSOCIATIONS, CALL_CHANGES, RESULTS
 from kompute_dask.storage.schemas.schema import TableSchema
+
+_TESTS = ("p", "female_p", "male_p")
+_USED = {"significant", "call_sex", "p_value", *ASSOCIATIONS.names, *CALL_CHANGES.names}
+_USED |= {f"{analysis}_{test}" for analysis in ("standard", "windowed") for test in _TESTS}
+NEEDED_COLUMNS = [name for name in RESULTS.names if name in _USED]
 
 
 def impc_p(results: pa.Table, analysis: str) -> Floats:
     """The IMPC calls a line when its genotype, female or male p-value is below the threshold."""
-    return np.fmin.reduce([results[f"{analysis}_{test}"].to_numpy() for test in ("p", "female_p", "male_p")])
+    return np.fmin.reduce([results[f"{analysis}_{test}"].to_numpy() for test in _TESTS])
 
 
 def associations(results: pa.Table, terms: MpTerms | None, alpha: float) -> pa.Table:
@@ -43,7 +48,7 @@ def call_changes(results: pa.Table, alpha: float, *, is_calibrated: bool) -> pa.
     tables = []
     for step, (before, after) in steps.items():
         changed = ~np.isnan(before + after) & ((before < alpha) != (after < alpha))
-        values = _shared_columns(results.filter(changed), CALL_CHANGES)
+        values = _shared_columns(results.take(np.flatnonzero(changed)), CALL_CHANGES)
         values |= {
             "step": np.full(changed.sum(), step),
             "p_before": before[changed],

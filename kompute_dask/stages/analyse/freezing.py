@@ -33,6 +33,7 @@ class EarlierSeries(NamedTuple):
 
     entry: SeriesEntry
     results: list[tuple[str, int, int]]  # path, first row and number of rows
+    late_controls: str | None  # the path of those that came after the first release
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,16 @@ def survey(previous: StoredRun, settings: AnalyseSettings) -> Previous:
                 (path, span["row_min"], span["row_count"])
             )
     catalog = previous.catalog()
-    series = {entry.key: EarlierSeries(entry, slices[entry.key]) for entry in catalog if entry.key in slices}
+    late = {
+        series_id: path
+        for path in previous.files(LATE_CONTROLS.name)
+        for series_id in read_part(previous.store, path, ["series_id"])["series_id"].unique().to_pylist()
+    }
+    series = {
+        entry.key: EarlierSeries(entry, slices[entry.key], late.get(entry.series_id))
+        for entry in catalog
+        if entry.key in slices
+    }
     return Previous(previous.store, release, series)
 
 
@@ -129,10 +139,9 @@ class Freezer:
         return Freeze(is_frozen, results.filter(is_frozen), late if lines[0] == 0 else late.slice(0, 0))
 
     def _arrivals(self, earlier: EarlierSeries) -> Integers:
-        late = LATE_CONTROLS.arrow.empty_table()
-        if self._previous.release > FIRST_RELEASE:
-            # They were written by the unit that had the series' first line.
-            late = self._read(earlier.results[0][0].replace(RESULTS.name, LATE_CONTROLS.name, 1))
+        late = (
+            self._read(earlier.late_controls) if earlier.late_controls else LATE_CONTROLS.arrow.empty_table()
+        )
         return arrivals(earlier.entry, late.filter(pc.equal(late["series_id"], earlier.entry.series_id)))
 
     def _follow_controls(

@@ -16,7 +16,7 @@ from kompute_dask.errors import InputError
 from kompute_dask.readers.mp_terms import MpTerms
 from kompute_dask.stages.analyse import STAGE, freezing
 from kompute_dask.stages.analyse.breeding import breeding_results, homozygote_viability
-from kompute_dask.stages.analyse.calls import associations, call_changes
+from kompute_dask.stages.analyse.calls import NEEDED_COLUMNS, associations, call_changes
 from kompute_dask.stages.comparisons.outcomes import (
     Tested,
     adjusted_for,
@@ -30,7 +30,12 @@ from kompute_dask.stages.comparisons.outcomes import (
     with_verdicts,
 )
 from kompute_dask.stages.comparisons.pieces import Piece, plan_pieces, unit_memory, unit_seconds
-from kompute_dask.stages.comparisons.q_values import REPORTED_FDR, add_q_values, awaiting_q_values
+from kompute_dask.stages.comparisons.q_values import (
+    REPORTED_FDR,
+    add_q_values,
+    awaiting_q_values,
+    joined_parts,
+)
 from kompute_dask.stages.diseases.terms import given_terms, storing_units
 from kompute_dask.stages.ingest import SERIES_STEP
 from kompute_dask.storage.lines import FIRST_RELEASE
@@ -39,7 +44,6 @@ from kompute_dask.storage.schemas.series import BREEDING, SERIES, SeriesCatalog
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import StoredRun, open_stored_run
 
-PARTS_PER_ASSOCIATIONS_UNIT = 8
 _VERDICTS = "work/verdicts.parquet"
 
 
@@ -64,12 +68,15 @@ def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
     plan = plan_pieces(catalog, lambda entry: entry.n_lines)
     parts = {part_name(index): pieces for index, pieces in enumerate(filter(None, plan))}
     fitted = _fit(run, parts, catalog.breeding_parts, job, previous)
-    memory = {part: unit_memory(parts.get(part, ())) for part in fitted.plan.units}
+    # The unit that judges whole lines has no pieces.
+    rows = {part: sum(len(piece.analyses) for piece in parts.get(part, ())) for part in fitted.plan.units}
     results = add_q_values(
-        run, RESULTS.name, fitted, memory, _with_viability if catalog.breeding_parts else None
+        run, RESULTS.name, fitted, rows, _with_viability if catalog.breeding_parts else None
     )
-    parts = {part: parts.get(part, []) for part in memory}
-    units = _association_units(parts, terms, settings) + storing_units(terms, catalog)
+    units = [
+        _listing_unit(part, [piece for source in sources for piece in parts.get(source, ())], terms, settings)
+        for part, sources in joined_parts(rows).items()
+    ] + storing_units(terms, catalog)
     calls = run.execute(
         Step("list-calls", {"mp_terms": terms_fingerprints}, units, after=[results.plan.name])
     )
@@ -195,32 +202,16 @@ def _results(
     return RESULTS.table(naming_columns(tested) | with_verdicts(outcomes, alpha) | {"frozen": is_frozen})
 
 
-def _results_path(part: str) -> str:
-    return f"{RESULTS.name}/{part}.parquet"
+def _listing_unit(part: str, pieces: Sequence[Piece], terms: MpTerms, settings: AnalyseSettings) -> Unit:
+    parameters = {piece.entry.parameter_stable_id for piece in pieces}
+    args = (part, terms.only(parameters) if terms.by_parameter else None, settings)
+    return Unit(part, _list_calls, args, 0.05, unit_memory(pieces))
 
 
-def _association_units(
-    parts: Mapping[str, list[Piece]], terms: MpTerms, settings: AnalyseSettings
-) -> list[Unit]:
-    names, units = list(parts), []
-    for index, first in enumerate(range(0, len(names), PARTS_PER_ASSOCIATIONS_UNIT)):
-        sources = names[first : first + PARTS_PER_ASSOCIATIONS_UNIT]
-        parameters = {piece.entry.parameter_stable_id for part in sources for piece in parts[part]}
-        args = (part_name(index), sources, terms.only(parameters) if terms.by_parameter else None, settings)
-        units.append(
-            Unit(part_name(index), _list_calls, args, 0.05 * len(sources), unit_memory(parts[sources[0]]))
-        )
-    return units
-
-
-def _list_calls(
-    store: Store, part: str, sources: list[str], terms: MpTerms | None, settings: AnalyseSettings
-) -> Output:
-    found, changed = [], []
-    for results in (store.read_table(_results_path(source)) for source in sources):
-        found.append(associations(results, terms, settings.alpha))
-        changed.append(call_changes(results, settings.alpha, is_calibrated="calibrated" in settings.analyses))
-    calls, changes = pa.concat_tables(found), pa.concat_tables(changed)
+def _list_calls(store: Store, part: str, terms: MpTerms | None, settings: AnalyseSettings) -> Output:
+    results = store.read_table(f"{RESULTS.name}/{part}.parquet", NEEDED_COLUMNS)
+    calls = associations(results, terms, settings.alpha)
+    changes = call_changes(results, settings.alpha, is_calibrated="calibrated" in settings.analyses)
     counts = Counter(pc.binary_join_element_wise(changes["step"], changes["change"], "_").to_pylist())
     counts["calls"] = len(calls)
     if terms:

@@ -9,8 +9,9 @@ from kompute_dask.methods import METHODS
 from kompute_dask.storage.schemas.series import SeriesEntry
 
 # A small job is cut finer, so that its last unit leaves no worker idle for long.
-WANTED_UNITS = 24
-SHORTEST_UNIT_SECONDS, LONGEST_UNIT_SECONDS = 0.25, 4.0
+FEW_UNITS, SHORTEST_UNIT_SECONDS = 24, 0.25
+# Units grow beyond the usual length only once there is one for each worker of a large cluster.
+USUAL_UNIT_SECONDS, MANY_UNITS, LONGEST_UNIT_SECONDS = 0.8, 1200, 4.0
 # Each piece of a series reads it again; that may take at most this share of the piece's time.
 SETUP_SHARE = 0.1
 BYTES_PER_MOUSE, BYTES_PER_RESULT = 400, 3000
@@ -49,7 +50,9 @@ def unit_memory(pieces: Sequence[Piece]) -> int:
 def plan_pieces(catalog: Iterable[SeriesEntry], count: Callable[[SeriesEntry], int]) -> list[list[Piece]]:
     """The pieces of each unit, in the catalog's order. A series has ``count(entry)`` analyses."""
     whole = [Piece(_interned(entry), range(count(entry))) for entry in catalog if count(entry)]
-    target = min(max(unit_seconds(whole) / WANTED_UNITS, SHORTEST_UNIT_SECONDS), LONGEST_UNIT_SECONDS)
+    seconds = unit_seconds(whole)
+    usual = min(max(seconds / FEW_UNITS, SHORTEST_UNIT_SECONDS), USUAL_UNIT_SECONDS)
+    target = min(max(seconds / MANY_UNITS, usual), LONGEST_UNIT_SECONDS)
     units: list[list[Piece]] = [[]]
     filled = 0.0
     for piece in (piece for series in whole for piece in _split(series, target)):

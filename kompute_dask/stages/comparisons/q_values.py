@@ -5,40 +5,53 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import pyarrow as pa
 
-from kompute_dask.engine import ActiveRun, Output, Step, StepRecord, Unit
+from kompute_dask.engine import ActiveRun, Output, Step, StepRecord, Unit, part_name
 from kompute_dask.stats.fdr import QValueSteps, q_value_steps
 from kompute_dask.storage.store import Store
 
 REPORTED_FDR = 0.05
+# Each file of a wide table costs as much to write and to read as a thousand of its rows.
+ROWS_PER_PART = 16_000
+_BYTES_PER_ROW = 3000
 Finisher = Callable[[Store, pa.Table], pa.Table]
 
 
-def awaiting_q_values(
-    table: str, part: str, rows: pa.Table
-) -> tuple[dict[str, pa.Table], dict[str, pa.Table]]:
+def awaiting_q_values(table: str, part: str, rows: pa.Table) -> tuple[dict[str, pa.Table], dict[str, bytes]]:
     """The files, and the temporary ones, that a unit leaves for `add_q_values`."""
-    return {_path(table, "p-values", part): rows.select(["p_value"])}, {_path(table, "rows", part): rows}
+    sink = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    with pa.ipc.new_stream(sink, rows.schema, options=options) as writer:
+        writer.write_table(rows)
+    temporary = {_rows_path(table, part): sink.getvalue().to_pybytes()}
+    return {_path(table, "p-values", part): rows.select(["p_value"])}, temporary
+
+
+def joined_parts(rows: Mapping[str, int]) -> dict[str, list[str]]:
+    """The units, with so many rows each, whose rows go into each part of the table."""
+    parts: list[list[str]] = [[]]
+    filled = 0
+    for unit, count in rows.items():
+        if filled >= ROWS_PER_PART:
+            parts.append([])
+            filled = 0
+        parts[-1].append(unit)
+        filled += count
+    return {part_name(index): units for index, units in enumerate(parts)}
 
 
 def add_q_values(
-    run: ActiveRun,
-    table: str,
-    source: StepRecord,
-    memory: Mapping[str, float],
-    finish: Finisher | None = None,
+    run: ActiveRun, table: str, source: StepRecord, rows: Mapping[str, int], finish: Finisher | None = None
 ) -> StepRecord:
-    """Write the table from what each unit of `source` left. `memory` has those units' estimates."""
-    ranking, tests = f"rank-{table}", sum(checksum.size for checksum in source.files.values()) / 8
-    unit = Unit("steps", _find_steps, (table, list(memory)), 0.01 + 2e-7 * tests, 40 * tests)
+    """Write the table from what each unit of `source` left: about so many `rows`."""
+    ranking, tests = f"rank-{table}", sum(rows.values())
+    unit = Unit("steps", _find_steps, (table, list(rows)), 0.01 + 2e-7 * tests, 40 * tests)
     run.execute(Step(ranking, {}, [unit], after=[source.plan.name]))
-    seconds = {
-        receipt.unit: 0.01 + 2e-8 * sum(file.size for file in receipt.temporary.values())
-        for receipt in source.receipts
-    }
-    units = [
-        Unit(part, _add, (table, part, finish), seconds[part], size, needs=(part,))
-        for part, size in memory.items()
-    ]
+    units = []
+    for part, sources in joined_parts(rows).items():
+        count, args = sum(rows[name] for name in sources), (table, part, sources, finish)
+        units.append(
+            Unit(part, _add, args, 0.01 + 1e-5 * count, _BYTES_PER_ROW * count, needs=tuple(sources))
+        )
     return run.execute(Step(f"write-{table}", {}, units, after=[ranking], consumes=source.plan.name))
 
 
@@ -46,15 +59,22 @@ def _path(table: str, content: str, part: str) -> str:
     return f"work/{table}-{content}/{part}.parquet"
 
 
+def _rows_path(table: str, part: str) -> str:
+    return f"work/{table}-rows/{part}.arrows"
+
+
 def _find_steps(store: Store, table: str, parts: list[str]) -> Output:
-    p = np.concatenate(
-        [store.read_table(_path(table, "p-values", part))["p_value"].to_numpy() for part in parts]
-    )
+    tables = store.each(store.read_table, [_path(table, "p-values", part) for part in parts])
+    p = pa.concat_tables(tables)["p_value"].to_numpy()
     return Output({_path(table, "q-values", "steps"): pa.table(q_value_steps(p)._asdict())})
 
 
-def _add(store: Store, table: str, part: str, finish: Finisher | None) -> Output:
-    rows = store.read_table(_path(table, "rows", part))
+def _add(store: Store, table: str, part: str, sources: list[str], finish: Finisher | None) -> Output:
+    options = pa.ipc.IpcReadOptions(use_threads=False)
+    rows = pa.concat_tables(
+        pa.ipc.open_stream(store.read_bytes(_rows_path(table, source)), options=options).read_all()
+        for source in sources
+    )
     steps = QValueSteps(
         *(column.to_numpy() for column in store.read_table(_path(table, "q-values", "steps")).columns)
     )

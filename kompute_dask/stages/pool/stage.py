@@ -37,7 +37,9 @@ def perform(run: ActiveRun, job: Job) -> list[str]:
             raise NothingToDo("No result has both a gene symbol and a p-value from mice.")
     units = [Unit(name, _pool, (names, index, alpha), *cost) for index, name in enumerate(names)]
     pooled = run.execute(Step("pool-lines", {}, units, consumes="deal-results"))
-    counts = pooled.counts + add_q_values(run, GENES.name, pooled, dict.fromkeys(names, cost[1])).counts
+    counts = (
+        pooled.counts + add_q_values(run, GENES.name, pooled, dict.fromkeys(names, count // buckets)).counts
+    )
     left_out = ", ".join(f"{rows:,} {reason}" for reason, rows in dealt.rows.set_aside.items())
     return [
         f"Pooled by gene: {counts['rows']:,} results, "

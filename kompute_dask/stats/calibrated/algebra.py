@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from kompute_dask.stats.comparisons import Floats
-from kompute_dask.stats.compiled import inner_kernel, kernel
+from kompute_dask.stats.compiled import INDEX, inner_kernel, kernel
+from kompute_dask.stats.lmm.lanes import LANES, everywhere, load_run, total
 
 # A column with less than this share of its sum of squares left is a combination of the others.
 ALIASED = 1e-5
@@ -13,15 +14,13 @@ ALIASED = 1e-5
 
 @inner_kernel
 def dot(left: Floats, right: Floats) -> float:
-    """Four running sums, since the compiler may not reorder one."""
-    a = b = c = d = 0.0
-    whole = len(left) // 4 * 4
-    for i in range(0, whole, 4):
-        a, b = a + left[i] * right[i], b + left[i + 1] * right[i + 1]
-        c, d = c + left[i + 2] * right[i + 2], d + left[i + 3] * right[i + 3]
+    """A running sum in each lane, since the compiler may not reorder one."""
+    sums, rest, whole = everywhere(0.0), 0.0, len(left) // LANES * LANES
+    for i in range(0, whole, LANES):
+        sums += load_run(left, i) * load_run(right, i)
     for i in range(whole, len(left)):
-        a += left[i] * right[i]
-    return (a + b) + (c + d)
+        rest += left[i] * right[i]
+    return total(sums) + rest
 
 
 @kernel
@@ -61,23 +60,38 @@ def sweep(products: Floats, floors: Floats) -> tuple[int, float]:
     return rank, log_determinant
 
 
+@inner_kernel
+def _partition(values: Floats, low: int, high: int, pivot: float) -> int:
+    """Move what is under the pivot to the front, without a branch to guess wrongly. Gives where it ends."""
+    for place in range(low, high):
+        value = values[INDEX(place)]
+        values[INDEX(place)], values[INDEX(low)] = values[INDEX(low)], value
+        low += value < pivot
+    return low
+
+
 @kernel
 def quantile(values: Floats, share: float) -> float:
-    """By linear interpolation. Hoare's selection, which reorders the values."""
+    """By linear interpolation. Quickselect, which reorders the values."""
     position = share * (len(values) - 1)
-    wanted, low, high = int(position), 0, len(values) - 1
-    while low < high:
-        pivot, left, right = values[wanted], low, high
-        while left <= right:
-            while values[left] < pivot:
-                left += 1
-            while values[right] > pivot:
-                right -= 1
-            if left <= right:
-                values[left], values[right] = values[right], values[left]
-                left, right = left + 1, right - 1
-        low, high = (left if right < wanted else low), (right if wanted < left else high)
-    above = values[min(wanted + 1, len(values) - 1)]
-    for place in range(wanted + 2, len(values)):
-        above = min(above, values[place])
-    return values[wanted] + (position - wanted) * (above - values[wanted])
+    wanted, low, high, above = int(position), 0, len(values), math.inf
+    while high - low > 1:
+        a, b, c = values[low], values[wanted], values[high - 1]
+        pivot = max(min(a, b), min(max(a, b), c))
+        split = _partition(values, low, high, pivot)
+        if split == low:  # the pivot is the least, and may be tied
+            split = _partition(values, low, high, np.nextafter(pivot, math.inf))
+            if wanted + 1 < split or split == low:
+                return pivot
+            for place in range(split, high if wanted < split else split):
+                above = min(above, values[place])
+            low, high = (wanted, split) if wanted < split else (split, high)
+        elif wanted < split:
+            high, above = split, pivot
+        else:
+            low = split
+    return (
+        values[wanted] + (position - wanted) * (above - values[wanted])
+        if position > wanted
+        else values[wanted]
+    )

@@ -24,6 +24,7 @@ from kompute_dask.stats.comparisons import (
     owners,
     restrict,
 )
+from kompute_dask.stats.compiled import INDEX
 from kompute_dask.stats.outcomes import Status
 from kompute_dask.stats.result_columns import Columns, Effects, combined_p, effect_columns, two_sided_p
 
@@ -216,7 +217,7 @@ def _cohort(mice: Mice, line: Integers | int, days: Integers, eras: Eras) -> Coh
     covariates: Floats = np.vstack([mice.weight, mice.covariates.T])
     day, standardised = np.searchsorted(days, mice.day), eras.standardised(mice, era)
     return Cohort(
-        day,
+        day.astype(INDEX),
         era,
         mice.sex,
         mice.value,

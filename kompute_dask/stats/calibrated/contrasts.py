@@ -41,11 +41,12 @@ def _coefficients(fitted: Fitted, look: int) -> Floats:
 def _from_cages(sample: Sample, total: Floats, variances: Variances) -> tuple[float, float, float]:
     """The variance from all cages, that from the mutants', and the sum of squares of each one's."""
     everyone = mutants = squares = 0.0
+    first_mutants = sample.cage[sample.controls]
     for cage in range(len(total)):
-        share, is_mutant = sample.cage_share[cage], cage >= sample.cage[sample.controls]
+        share, is_mutant = sample.cage_share[cage], cage >= first_mutants
         part = variances.cage * share * total[cage] ** 2
         squares += part * part * share  # what may be several cages counts as 1/share of them
-        if cage > sample.cage[sample.controls] and are_siblings(sample, cage - 1):
+        if cage > first_mutants and are_siblings(sample, cage - 1):
             part += (
                 2.0
                 * variances.siblings
@@ -73,20 +74,15 @@ def _from_days(sample: Sample, total: Floats, variances: Variances) -> tuple[flo
 def contrast_of(
     sample: Sample, fitted: Fitted, variances: Variances, look: int, tied: float, constants: Constants
 ) -> Contrast:
-    h, weight = _coefficients(fitted, look), np.zeros(len(sample.day))
+    h, weights = _coefficients(fitted, look), np.zeros(fitted.whitened.shape[1])
     for column in range(len(h)):
-        for mouse in range(len(weight)):
-            weight[mouse] += h[column] * fitted.whitened[column, mouse]
-    by_cage, by_day, squared = (
-        np.zeros(len(sample.cage_day)),
-        np.zeros(len(sample.time)),
-        np.zeros(len(weight)),
-    )
-    for mouse in range(len(weight)):
-        by_cage[sample.cage[mouse]] += weight[mouse]
+        share = h[column]
+        for place in range(len(weights)):
+            weights[place] += share * fitted.whitened[column, place]
+    mice, last = len(sample.day), -len(sample.time)
+    weight, by_cage, by_day, squared = weights[:mice], weights[mice:last], weights[last:], np.zeros(mice)
+    for mouse in range(mice):
         squared[mouse] = weight[mouse] ** 2
-    for cage in range(len(by_cage)):
-        by_day[sample.cage_day[cage]] += by_cage[cage]
     cages, own_cages, cage_squares = _from_cages(sample, by_cage, variances)
     days, drift, day_squares = _from_days(sample, by_day, variances)
     litters = litter_squares = 0.0

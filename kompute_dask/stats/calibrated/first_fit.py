@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kompute_dask.stats.calibrated.algebra import ALIASED, cross_products, quantile, sweep
+from kompute_dask.stats.calibrated.algebra import ALIASED, cross_products, dot, quantile, sweep
 from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.calibrated.sample import Sample
-from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.compiled import kernel
+from kompute_dask.stats.comparisons import Floats
+from kompute_dask.stats.compiled import INDEX, inner_kernel, kernel
 
 MUTANTS = 2  # A mouse's cell is its sex, plus this for a mutant.
+CELLS = 4
 CLIP, CLIPPED_VARIANCE = 1.5, 0.7785  # Huber's limit, and the variance of a standard normal clipped there
 ROUNDS = 2
 # In the local baseline, a day of n controls counts n/(n + this): they share a day effect.
@@ -46,17 +47,36 @@ def smooth(sample: Sample, by_day: Floats, days: float) -> Floats:
 
 
 @kernel
-def _cell_medians(sample: Sample, cell: Integers) -> Floats:
-    medians, room = np.zeros(4), np.zeros(len(cell) + 1)
-    for which in range(4):
-        count = 0
-        for mouse in range(
-            sample.controls * (which // 2), len(cell) if which >= MUTANTS else sample.controls
-        ):
-            room[count] = sample.value[mouse]
-            count += cell[mouse] == which
-        medians[which] = quantile(room[:count], 0.5) if count else 0.0
+def _cell_medians(sample: Sample, design: Floats) -> Floats:
+    """The first guess at the coefficients."""
+    medians, room = np.zeros(len(design)), np.zeros(len(sample.value) + 1)
+    for cell in range(CELLS):
+        count, is_mutant = 0, cell >= MUTANTS
+        for mouse in range(sample.controls * is_mutant, len(sample.value) if is_mutant else sample.controls):
+            room[INDEX(count)] = sample.value[INDEX(mouse)]
+            count += design[cell, INDEX(mouse)] > 0.0
+        medians[cell] = quantile(room[:count], 0.5) if count else 0.0
     return medians
+
+
+@kernel
+def _design(sample: Sample) -> Floats:
+    """By column and mouse: the four cells, the covariates, and the values, which become the residuals."""
+    design = np.zeros((CELLS + len(sample.covariates) + 1, len(sample.value)))
+    for mouse in range(len(sample.value)):
+        design[sample.sex[mouse] + MUTANTS * (mouse >= sample.controls), mouse] = 1.0
+    for column in range(CELLS, len(design)):
+        values = sample.covariates[column - CELLS] if column < len(design) - 1 else sample.value
+        for mouse in range(len(values)):
+            design[column, mouse] = values[mouse]
+    return design
+
+
+@inner_kernel
+def _take_out(design: Floats, column: int, amount: float) -> None:
+    residual, values = design[-1], design[column]
+    for mouse in range(len(residual)):
+        residual[mouse] -= amount * values[mouse]
 
 
 @kernel
@@ -75,16 +95,16 @@ def _first_scale(residual: Floats, level: Floats) -> float:
 
 
 @kernel
-def _update_scales(
-    sample: Sample, residual: Floats, fitted_terms: float, scale: Floats, constants: Constants
-) -> None:
+def _update_scales(sample: Sample, design: Floats, scale: Floats, constants: Constants) -> None:
     """Huber's scale of each sex. The two are drawn together unless they clearly differ."""
-    squares, count = np.zeros(2), np.zeros(2)
+    residual, squares, count = design[-1], np.zeros(2), np.zeros(2)
+    clipped, limits = np.zeros(len(residual)), (CLIP * scale[0], CLIP * scale[1])
     for mouse in range(len(residual)):
-        sex = sample.sex[mouse]
-        squares[sex] += min(abs(residual[mouse]), CLIP * scale[sex]) ** 2
-        count[sex] += 1.0
-    per_df = len(residual) / max(len(residual) - fitted_terms, 1.0) / CLIPPED_VARIANCE
+        clipped[mouse] = min(abs(residual[mouse]), limits[1] if sample.sex[mouse] else limits[0]) ** 2
+    for cell in range(CELLS):
+        squares[cell % 2] += dot(design[cell], clipped)
+        count[cell % 2] += dot(design[cell], design[cell])
+    per_df = len(residual) / max(len(residual) - (len(design) - 1.0), 1.0) / CLIPPED_VARIANCE
     pooled = math.sqrt((squares[0] + squares[1]) / len(residual) * per_df)
     if not pooled > 0.0:
         return
@@ -97,41 +117,25 @@ def _update_scales(
 
 
 @kernel
-def _regress(
-    sample: Sample, cell: Integers, residual: Floats, scale: Floats, level: Floats, slopes: Floats
-) -> None:
-    """One step of Huber's regression on the cells and covariates, taken out of the residuals."""
-    count = len(slopes)
-    weight, totals, means = np.zeros(len(cell)), np.zeros(4), np.zeros((count + 1, 4))
-    for mouse in range(len(cell)):
-        limit = CLIP * scale[sample.sex[mouse]]
-        weight[mouse] = 1.0 / (limit * max(limit, abs(residual[mouse])))
-        totals[cell[mouse]] += weight[mouse]
-    centred, weighted = np.zeros((2, count + 1, len(cell)))
-    for column in range(count + 1):
-        values = sample.covariates[column] if column < count else residual
-        for mouse in range(len(cell)):
-            means[column, cell[mouse]] += weight[mouse] * values[mouse]
-        for which in range(4):
-            means[column, which] /= totals[which] or 1.0
-        for mouse in range(len(cell)):
-            centred[column, mouse] = values[mouse] - means[column, cell[mouse]]
-            weighted[column, mouse] = weight[mouse] * centred[column, mouse]
-    products, floors = cross_products(centred, weighted), np.zeros(count)
-    for column in range(count):
-        floors[column] = ALIASED * products[column, column] + 1e-12 * (totals[0] + totals[1])
+def _regress(sample: Sample, design: Floats, scale: Floats, coefficients: Floats) -> None:
+    """One step of Huber's regression, taken out of the residuals."""
+    residual, weighted = design[-1], np.zeros(design.shape)
+    weight, limits = weighted[-1], (CLIP * scale[0], CLIP * scale[1])
+    for mouse in range(len(residual)):
+        limit = limits[1] if sample.sex[mouse] else limits[0]
+        weight[mouse] = limits[0] * limits[1] / (limit * max(limit, abs(residual[mouse])))
+    for column in range(len(design) - 1):
+        for mouse in range(len(residual)):
+            weighted[column, mouse] = weight[mouse] * design[column, mouse]
+    for mouse in range(len(residual)):
+        weight[mouse] *= residual[mouse]
+    products, floors = cross_products(design, weighted), np.zeros(len(design))
+    for column in range(CELLS, len(design)):
+        floors[column] = ALIASED * products[column, column] + 1e-12 * (products[0, 0] + products[1, 1])
     sweep(products, floors)
-    for mouse in range(len(cell)):
-        residual[mouse] = centred[count, mouse]
-    for which in range(4):
-        level[which] += means[count, which]
-    for column in range(count):
-        step = products[column, count]
-        slopes[column] += step
-        for which in range(4):
-            level[which] -= step * means[column, which]
-        for mouse in range(len(cell)):
-            residual[mouse] -= step * centred[column, mouse]
+    for column in range(len(design) - 1):
+        coefficients[column] += products[column, -1]
+        _take_out(design, column, products[column, -1])
 
 
 @kernel
@@ -153,14 +157,11 @@ def _local_means(sample: Sample, residual: Floats, scale: Floats, constants: Con
 
 @kernel
 def first_fit(sample: Sample, constants: Constants) -> FirstFit:
-    size = len(sample.value)
-    cell, residual = np.zeros(size, np.int64), np.zeros(size)
-    for mouse in range(size):
-        cell[mouse] = sample.sex[mouse] + MUTANTS * (mouse >= sample.controls)
-    level, slopes = _cell_medians(sample, cell), np.zeros(len(sample.covariates))
-    for mouse in range(size):
-        residual[mouse] = sample.value[mouse] - level[cell[mouse]]
-    scale, terms = np.zeros(2), 4.0 + len(slopes)
+    size, design = len(sample.value), _design(sample)
+    level, residual, scale = _cell_medians(sample, design), design[-1], np.zeros(2)
+    slopes = level[CELLS:-1]
+    for cell in range(CELLS):
+        _take_out(design, cell, level[cell])
     scale[0] = scale[1] = _first_scale(residual, level)
     ties = 0
     for mouse in range(sample.controls):
@@ -170,17 +171,18 @@ def first_fit(sample: Sample, constants: Constants) -> FirstFit:
         return FirstFit(residual, residual, scale, scale, slopes, 1.0)
     for _ in range(ROUNDS):
         if controls_vary:  # or Huber's scale would collapse
-            _update_scales(sample, residual, terms, scale, constants)
-        _regress(sample, cell, residual, scale, level, slopes)
+            _update_scales(sample, design, scale, constants)
+        _regress(sample, design, scale, level)
     baseline = _local_means(sample, residual, scale, constants)
     before = scale.copy()
     for mouse in range(size):
         residual[mouse] -= baseline[sample.day[mouse]] * scale[sample.sex[mouse]]
-    _regress(sample, cell, residual, scale, level, slopes)
+    _regress(sample, design, scale, level)
     if controls_vary:
-        _update_scales(sample, residual, terms, scale, constants)
+        _update_scales(sample, design, scale, constants)
+    females, males = scale[0], scale[1]
     for mouse in range(size):
-        residual[mouse] /= scale[sample.sex[mouse]]
+        residual[mouse] /= males if sample.sex[mouse] else females
     for day in range(len(baseline)):
         baseline[day] *= math.sqrt(before[0] * before[1] / (scale[0] * scale[1]))
     shift = np.zeros(2)

@@ -26,14 +26,14 @@ _STEPS = np.linspace(-3.0, 3.0, 9)
 
 
 class Filter(NamedTuple):
-    cage_size: Floats  # in independent mice
-    day_size: Floats
+    cage_worth: Floats  # of each of its mice, in independent mice
+    per_day_size: Floats
     precision: Floats  # of each day's surprise
     gain: Floats
 
 
 class Fitted(NamedTuple):
-    whitened: Floats  # V⁻¹ times each column
+    whitened: Floats  # V⁻¹ times each column: by mouse, then summed by cage, then by day
     swept: Floats
     litters: int  # followed across days
     litter_variance: float  # of those
@@ -43,51 +43,55 @@ class Fitted(NamedTuple):
 
 @kernel
 def _make_filter(sample: Sample, variances: Variances) -> Filter:
-    cage_size, (day_size, precision, gain) = np.zeros(len(sample.cage_size)), np.zeros((3, len(sample.time)))
-    for cage in range(len(cage_size)):
-        cage_size[cage] = 1.0 / (1.0 / sample.cage_size[cage] + variances.cage * sample.cage_share[cage])
-        day_size[sample.cage_day[cage]] += cage_size[cage]
+    worth, (day_size, precision, gain) = np.zeros(len(sample.cage_size)), np.zeros((3, len(sample.time)))
+    for cage in range(len(worth)):
+        worth[cage] = 1.0 / (1.0 + variances.cage * sample.cage_share[cage] * sample.cage_size[cage])
+        day_size[sample.cage_day[cage]] += worth[cage] * sample.cage_size[cage]
     uncertainty = 0.0
     for day in range(len(day_size)):
         is_joined = day > 0 and sample.era[day] == sample.era[day - 1]
         uncertainty += (
             variances.rate * (sample.time[day] - sample.time[day - 1]) if is_joined else UNKNOWN_LEVEL
         )
-        noise = variances.day + 1.0 / day_size[day]
+        day_size[day] = 1.0 / day_size[day]
+        noise = variances.day + day_size[day]
         precision[day] = 1.0 / (uncertainty + noise)
         gain[day] = uncertainty * precision[day]
         uncertainty = gain[day] * noise
-    return Filter(cage_size, day_size, precision, gain)
+    return Filter(worth, day_size, precision, gain)
 
 
 @kernel
-def _whiten(sample: Sample, made: Filter, column: Floats, whitened: Floats) -> None:
+def _whiten(sample: Sample, made: Filter, cage_variance: float, column: Floats, whitened: Floats) -> None:
     """V⁻¹x is what is left of x once its baseline, day and litter effects are taken out."""
-    cage_level, (day_level, surprise) = np.zeros(len(made.cage_size)), np.zeros((2, len(made.gain)))
+    by_cage, (day_level, surprise) = np.zeros(len(made.cage_worth)), np.zeros((2, len(made.gain)))
+    left_in_cage, left_on_day = whitened[len(column) :], whitened[len(column) + len(by_cage) :]
     for mouse in range(len(column)):
-        cage_level[sample.cage[mouse]] += column[mouse]
-    for cage in range(len(cage_level)):
-        cage_level[cage] /= sample.cage_size[cage]
-        day_level[sample.cage_day[cage]] += made.cage_size[cage] * cage_level[cage]
+        by_cage[sample.cage[mouse]] += column[mouse]
+    for cage in range(len(by_cage)):
+        day_level[sample.cage_day[cage]] += made.cage_worth[cage] * by_cage[cage]
     baseline = later = 0.0
     for day in range(len(day_level)):
-        day_level[day] /= made.day_size[day]
+        day_level[day] *= made.per_day_size[day]
         surprise[day] = day_level[day] - baseline
         baseline += made.gain[day] * surprise[day]
     for day in range(len(day_level) - 1, -1, -1):
-        left = made.precision[day] * surprise[day] - made.gain[day] * later
-        day_level[day], later = day_level[day] - left / made.day_size[day], later + left
-    for cage in range(len(cage_level)):
-        gap = cage_level[cage] - day_level[sample.cage_day[cage]]
-        cage_level[cage] -= gap * made.cage_size[cage] / sample.cage_size[cage]
+        left_on_day[day] = left = made.precision[day] * surprise[day] - made.gain[day] * later
+        day_level[day], later = day_level[day] - left * made.per_day_size[day], later + left
+    for cage in range(len(by_cage)):
+        own = cage_variance * sample.cage_share[cage] * by_cage[cage]
+        effect = made.cage_worth[cage] * (own + day_level[sample.cage_day[cage]])
+        left_in_cage[cage], by_cage[cage] = by_cage[cage] - sample.cage_size[cage] * effect, effect
     for mouse in range(len(column)):
-        whitened[mouse] = column[mouse] - cage_level[sample.cage[mouse]]
+        whitened[mouse] = column[mouse] - by_cage[sample.cage[mouse]]
 
 
 @kernel
 def _columns(sample: Sample, scores: Floats) -> tuple[Floats, int]:
     """By column and mouse; and how many of the columns are litters."""
-    litters = sample.followed.max() + 1
+    litters = 0
+    for mouse in range(len(scores)):
+        litters = max(litters, sample.followed[mouse] + 1)
     columns = np.zeros((litters + len(sample.covariates) + 4, len(scores)))
     for mouse in range(len(scores)):
         if sample.followed[mouse] != NO_LITTER:
@@ -134,9 +138,9 @@ def _named_litter_variance(products: Floats, litters: int, usual: float, df: flo
 def fit_model(sample: Sample, scores: Floats, variances: Variances, constants: Constants) -> Fitted:
     made = _make_filter(sample, variances)
     columns, litters = _columns(sample, scores)
-    whitened = np.zeros(columns.shape)
+    whitened = np.zeros((len(columns), len(scores) + len(sample.cage_day) + len(sample.time)))
     for column in range(len(columns)):
-        _whiten(sample, made, columns[column], whitened[column])
+        _whiten(sample, made, variances.cage, columns[column], whitened[column])
     products, df = cross_products(columns, whitened), len(scores) - 1.0
     for day in range(1, len(sample.era)):
         df -= sample.era[day] != sample.era[day - 1]

@@ -1,12 +1,13 @@
 """Step 2, the sample: a line's mutants and the controls nearest to them in time, by day and litter."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.comparisons import FEMALE, MALE, NO_LITTER, Floats, Integers
-from kompute_dask.stats.compiled import inlined, inner_kernel, kernel
+from kompute_dask.stats.compiled import INDEX, inlined, inner_kernel, kernel
 from kompute_dask.stats.outcomes import NEAR_DAYS
 
 FAR = 1 << 40
@@ -130,10 +131,12 @@ def _choose(
     size = end - first
     for day in range(len(distance)):
         size += (calendar.controls[FEMALE, day] + calendar.controls[MALE, day]) * (distance[day] <= reach)
-    source, at = np.zeros(size, np.int64), 0
+    source, at = np.zeros(size, INDEX), 0
     for day in range(len(distance)):
-        for mouse in range(calendar.start[day], calendar.start[day + 1] if distance[day] <= reach else 0):
-            source[at] = mouse
+        for mouse in range(
+            INDEX(calendar.start[day]), INDEX(calendar.start[day + 1] * (distance[day] <= reach))
+        ):
+            source[INDEX(at)] = mouse
             at += 1 - is_out[mouse]
     for mutant in range(first, end):
         source[at + mutant - first] = mutant
@@ -165,17 +168,21 @@ def _put(
 ) -> int:
     """Copy some mice into a sample, with cages after those that it has. Returns how many it then has."""
     last_day = last_key = -FAR
-    for at in range(first, end):
+    size, first_cage = 0.0, cages
+    for at in range(INDEX(first), INDEX(end)):
         mouse = sample.source[at]
         day, kin, sex = place[cohort.day[mouse]], cohort.kin[mouse], cohort.sex[mouse]
-        cages += (day != last_day) | (2 * kin + sex != last_key)
-        last_day, last_key, cage = day, 2 * kin + sex, cages - 1
+        is_new = (day != last_day) | (2 * kin + sex != last_key)
+        cages, size = cages + is_new, size * (1 - is_new) + 1.0
+        last_day, last_key, cage = day, 2 * kin + sex, INDEX(cages - 1)
         sample.sex[at], sample.value[at], sample.followed[at] = sex, cohort.value[mouse], cohort.litter[mouse]
         sample.cage[at], sample.day[at], sample.cage_day[cage], sample.cage_kin[cage] = cage, day, day, kin
-        sample.cage_size[cage] += 1.0
-        sample.cage_share[cage] = 1.0 if kin != UNKNOWN_KIN else min(usual_size / sample.cage_size[cage], 1.0)
+        sample.cage_size[cage] = size
+    for cage in range(INDEX(first_cage), INDEX(cages)):
+        most = usual_size if sample.cage_kin[cage] == UNKNOWN_KIN else math.inf
+        sample.cage_share[cage] = min(most / sample.cage_size[cage], 1.0)
     for column in range(len(sample.covariates)):
-        for at in range(first, end):
+        for at in range(INDEX(first), INDEX(end)):
             sample.covariates[column, at] = cohort.covariates[column, sample.source[at]]
     return cages
 
@@ -197,7 +204,10 @@ def gather(
     _leave_out(controls, calendar, left_out, is_out, -1)
     size, count = len(source), len(source) - (end - first)
     place, time, era = _number_days(calendar, controls, mutants, source, count)
-    sex, cage, day, followed, cage_day, cage_kin = np.zeros((6, size), np.int64)
+    (sex, cage, day, cage_day), (followed, cage_kin) = (
+        np.zeros((4, size), INDEX),
+        np.zeros((2, size), np.int64),
+    )
     value, cage_size, cage_share = np.zeros((3, size))
     mice = (
         count,

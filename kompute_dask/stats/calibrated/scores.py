@@ -13,7 +13,7 @@ from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.calibrated.first_fit import FirstFit
 from kompute_dask.stats.calibrated.sample import Sample
 from kompute_dask.stats.comparisons import Floats
-from kompute_dask.stats.compiled import inlined, inner_kernel, kernel
+from kompute_dask.stats.compiled import INDEX, inlined, inner_kernel, kernel
 
 MIDDLE = 32
 _SQUASH = 2.0
@@ -38,7 +38,7 @@ class Scores(NamedTuple):
 def _node_below(residual: float) -> tuple[int, float]:
     """The node just below a residual, and the share of the way from it to the next."""
     position = MIDDLE * (1.0 + residual / (_SQUASH + abs(residual)))
-    node = min(int(position), 2 * MIDDLE - 1)
+    node = INDEX(min(int(position), 2 * MIDDLE - 1))
     return node, position - node
 
 

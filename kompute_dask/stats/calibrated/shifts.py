@@ -72,7 +72,8 @@ def _critical_t(doubt: float) -> float:
 def _above_limit(test: ShiftTest, shift: float, side: float, own_spread: float) -> float:
     """The statistic less its upper limit (side −1), its lower one (1) or 0. It falls as the shift rises."""
     total, error, doubt = statistic(test, shift, own_spread, 0.0)
-    return total + side * _critical_t(doubt) * error
+    above = total + side * _critical_t(doubt) * error
+    return above if abs(above) > _TOLERANCE * error else 0.0
 
 
 @inner_kernel

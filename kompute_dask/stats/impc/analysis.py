@@ -1,13 +1,27 @@
 """The IMPC's standard and soft-windowed analyses of many comparisons."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from numpy.typing import NDArray
 
 from kompute_dask.stats.comparisons import Comparisons, Floats, Mice
-from kompute_dask.stats.compiled import inlined, kernel
+from kompute_dask.stats.compiled import inlined, inner_kernel, kernel
 from kompute_dask.stats.impc.selection import REPORT_LENGTH, select_and_report
 from kompute_dask.stats.impc.window import FLOOR, SHARPNESSES
-from kompute_dask.stats.impc.window_search import Search, allocate_search, find_window, weigh_days
-from kompute_dask.stats.lmm.days import ControlDays, Days, allocate, cell_at, first_days, lay_out, mice_on
+from kompute_dask.stats.impc.window_fits import Search, allocate_search
+from kompute_dask.stats.impc.window_search import find_window, weigh_days
+from kompute_dask.stats.lmm.batch import Batch
+from kompute_dask.stats.lmm.days import (
+    ControlDays,
+    Days,
+    allocate,
+    cell_at,
+    control_days,
+    first_days,
+    lay_out,
+    mice_on,
+)
 from kompute_dask.stats.lmm.solver import Groups, Problem, empty_problem, with_day, with_pooled_day
 
 WINDOW_L, WINDOW_K = REPORT_LENGTH, REPORT_LENGTH + 1
@@ -16,14 +30,14 @@ WINDOW_L, WINDOW_K = REPORT_LENGTH, REPORT_LENGTH + 1
 _FULL_WEIGHT = 1 - 1e-10
 
 
-def impc_reports(
-    controls: Mice, shared: ControlDays, comparisons: Comparisons, terms: int, *, windowed: bool
-) -> Floats:
-    """A row per comparison, laid out as `selection` reports and followed by the window."""
+def impc_reports(controls: Mice, comparisons: Comparisons, terms: int, windowed: Sequence[bool]) -> Floats:
+    """For each analysis, a row per comparison, laid out as `selection` reports and followed by the window."""
+    shared = control_days(controls)
     room, groups = allocate(controls, shared, comparisons)
-    reports = np.full((len(comparisons.start) - 1, REPORT_LENGTH + 2), np.nan)
+    reports = np.full((len(windowed), len(comparisons.start) - 1, REPORT_LENGTH + 2), np.nan)
+    search, batch = allocate_search(room, len(groups.of_size))
     _analyse_each(
-        controls, shared, comparisons, terms, windowed, room, groups, allocate_search(room), reports
+        controls, shared, comparisons, terms, np.array(windowed), room, groups, search, batch, reports
     )
     return reports
 
@@ -64,29 +78,38 @@ def _weight_variance(days: Days, search: Search, end: int) -> float:
     return (squares - shortfall * shortfall / mice) / (mice - 1.0)
 
 
+@inner_kernel
+def _analyse_one(
+    days: Days, terms: int, windowed: bool, groups: Groups, search: Search, batch: Batch, report: Floats
+) -> None:
+    weighted, end = False, 0
+    if windowed:
+        width, sharpness = find_window(days, search, batch, terms)
+        report[WINDOW_L], report[WINDOW_K] = width, SHARPNESSES[sharpness]
+        end = weigh_days(days, search, width, sharpness)
+        weighted = _weight_variance(days, search, end) >= FLOOR
+    other_days = (
+        _weighted_control_days(days, groups, search, end) if weighted else _control_days(days, groups)
+    )
+    # Where the window holds everything, the IMPC falls back on the standard model with all of its terms.
+    select_and_report(other_days, groups, days, terms, not weighted, weighted or not windowed, report)
+
+
 @kernel
 def _analyse_each(
     controls: Mice,
     shared: ControlDays,
     comparisons: Comparisons,
     terms: int,
-    windowed: bool,
+    windowed: NDArray[np.bool_],
     room: Days,
     groups: Groups,
     search: Search,
+    batch: Batch,
     reports: Floats,
 ) -> None:
-    for index in range(len(reports)):
+    for index in range(reports.shape[1]):
         day_count, peak_count = lay_out(controls, shared, comparisons, index, room)
-        days, report = first_days(room, day_count, peak_count), reports[index]
-        weighted, end = False, 0
-        if windowed:
-            width, sharpness = find_window(days, groups, search, terms)
-            report[WINDOW_L], report[WINDOW_K] = width, SHARPNESSES[sharpness]
-            end = weigh_days(days, search, 0, width, sharpness)
-            weighted = _weight_variance(days, search, end) >= FLOOR
-        other_days = (
-            _weighted_control_days(days, groups, search, end) if weighted else _control_days(days, groups)
-        )
-        # Where the window holds everything, the IMPC falls back on the standard model with all of its terms.
-        select_and_report(other_days, groups, days, terms, not weighted, weighted or not windowed, report)
+        days = first_days(room, day_count, peak_count)
+        for analysis in range(len(windowed)):
+            _analyse_one(days, terms, windowed[analysis], groups, search, batch, reports[analysis, index])

@@ -9,7 +9,6 @@ from kompute_dask.stats.comparisons import Comparisons, Mice, restrict
 from kompute_dask.stats.impc.analysis import impc_reports
 from kompute_dask.stats.impc.columns import headline_columns, impc_columns
 from kompute_dask.stats.impc.eligibility import Eligibility
-from kompute_dask.stats.lmm.days import control_days
 from kompute_dask.stats.lmm.design import full_terms
 from kompute_dask.stats.outcomes import Status
 from kompute_dask.stats.result_columns import Columns
@@ -47,10 +46,9 @@ def _analyse_kind(
         controls, comparisons, chosen, lambda mice: sexes[mice.sex] & ~(use_weight & np.isnan(mice.weight))
     )
     controls, comparisons, scale = _on_unit_scale(controls, comparisons, use_weight)
-    shared, terms = control_days(controls), full_terms(bool(sexes.all()), use_weight)
+    terms, is_windowed = full_terms(bool(sexes.all()), use_weight), [name == "windowed" for name in analyses]
     columns: Columns = {}
-    for name in analyses:
-        reports = impc_reports(controls, shared, comparisons, terms, windowed=name == "windowed")
+    for name, reports in zip(analyses, impc_reports(controls, comparisons, terms, is_windowed), strict=True):
         columns |= impc_columns(name, reports, scale)
     if alpha is None:
         return columns

@@ -24,19 +24,24 @@ def edge_curve(k: ArrayLike) -> Floats:
     return expit(np.multiply.outer(k, np.arange(-EDGE_DAYS, EDGE_DAYS + 1.0)))
 
 
+CURVES, SHARPEST = edge_curve(SHARPNESSES), len(SHARPNESSES) - 1
+# This many days outside the window, a peak's share of a weight is a thousandth of the floor.
+REACHES = math.log(1000 / FLOOR) / SHARPNESSES
+
+
 @inlined
-def _edge(curve: Floats, x: int) -> float:
+def edge(curve: Floats, x: int) -> float:
     return curve[min(max(x, -EDGE_DAYS), EDGE_DAYS) + EDGE_DAYS]
 
 
 @inlined
 def uncovered(time: int, peak_times: Integers, width: int, curve: Floats) -> float:
     """1 − w = Π(1 − c) over the peaks, with c = F(k(l + x))·F(k(l − x)) scaled to 1 at its peak."""
-    per_height = 1.0 / _edge(curve, width) ** 2
+    per_height = 1.0 / edge(curve, width) ** 2
     product = 1.0
     for peak in peak_times:
         distance = abs(time - peak)
-        product *= 1.0 - _edge(curve, width + distance) * _edge(curve, width - distance) * per_height
+        product *= 1.0 - edge(curve, width + distance) * edge(curve, width - distance) * per_height
     return product
 
 

@@ -71,19 +71,23 @@ def score_bound(one: Floats, other: Floats) -> float:
 
 
 @inner_kernel
-def winner(candidates: Floats, least_mice: float) -> int:
-    """The first candidate with the lowest score among those with enough mice, or −1."""
+def winner(candidates: Floats, count: int, least_mice: float) -> int:
+    """Of so many candidates, the first with the lowest score among those with enough mice, or −1.
+
+    The array is stored by columns, so that the bounds are found several at a time.
+    """
+    for index in range(count - 1):
+        bound = score_bound(candidates[index], candidates[index + 1])
+        candidates[index, SCORE_BOUND] = bound if candidates[index, MICE] >= least_mice else math.nan
     likeliest, lowest_bound = -1, math.inf
-    for index in range(len(candidates) - 1):
-        one = candidates[index]
-        one[SCORE_BOUND] = score_bound(one, candidates[index + 1]) if one[MICE] >= least_mice else math.nan
-        if one[SCORE_BOUND] < lowest_bound:
-            likeliest, lowest_bound = index, one[SCORE_BOUND]
+    for index in range(count - 1):
+        if candidates[index, SCORE_BOUND] < lowest_bound:
+            likeliest, lowest_bound = index, candidates[index, SCORE_BOUND]
     if likeliest < 0 or lowest_bound == 16.0:  # every fit equals the next, so all scores tie
         return likeliest
 
     best, best_score = likeliest, score(candidates[likeliest], candidates[likeliest + 1])
-    for index in range(len(candidates) - 1):
+    for index in range(count - 1):
         if index != likeliest and candidates[index, SCORE_BOUND] <= best_score:
             exact = score(candidates[index], candidates[index + 1])
             if exact < best_score or (exact == best_score and index < best):

@@ -119,6 +119,17 @@ def load(typing: Any, array: Any, index: Any) -> Any:
 
 
 @_instructions
+def load_run(typing: Any, array: Any, index: Any) -> Any:
+    """``array[index : index + LANES]`` of a contiguous array of one dimension."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        return cgutils.pack_array(builder, [builder.load(builder.bitcast(first, _ROW.as_pointer()), align=8)])
+
+    return (_VECTOR(array, types.int64), generate) if array.layout == "C" else None
+
+
+@_instructions
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     """``array[index] = value``."""
 
@@ -139,6 +150,27 @@ def vector(typing: Any, numbers: Any) -> Any:
         return cgutils.pack_array(builder, [_from_numbers(builder, _unpack(builder, args[0]))])
 
     return _VECTOR(types.UniTuple(types.float64, len(numbers))), generate
+
+
+@_instructions
+def everywhere(typing: Any, number: Any) -> Any:
+    """A vector with one number in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return cgutils.pack_array(builder, _rows_of(builder, types.float64, args[0], 1))
+
+    return _VECTOR(types.float64), generate
+
+
+@_instructions
+def at_least(typing: Any, values: Any, limits: Any) -> Any:
+    """One in the lanes that reach their limit or cannot be compared, else zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        is_reached = builder.fcmp_unordered(">=", *(_unpack(builder, side)[0] for side in args))
+        return cgutils.pack_array(builder, [builder.select(is_reached, _ROW([1.0] * LANES), _ROW(None))])
+
+    return _VECTOR(_VECTOR, _VECTOR), generate
 
 
 @_instructions

@@ -181,7 +181,7 @@ def _derivatives(
 
 
 @inlined
-def _newton_target(gamma: float, noise: float, slope: float, curvature: float) -> float:
+def newton_target(gamma: float, noise: float, slope: float, curvature: float) -> float:
     """The minimum of c·log(u) + a/u, u = γ + noise, with these derivatives: exact for equal days."""
     spread = gamma + noise
     bend = curvature * spread + slope
@@ -205,7 +205,7 @@ def fit(
         if not abs(slope) * (gamma + noise) > 1e-9:
             return Fit(gamma, solution, 0.0, residual_slope)
         below, above = (gamma, above) if slope < 0.0 else (below, gamma)
-        target = _newton_target(gamma, noise, slope, curvature)
+        target = newton_target(gamma, noise, slope, curvature)
         if abs(target - gamma) <= tolerance * (gamma + noise):
             return Fit(gamma, solution, target - gamma, residual_slope)
         gamma = target if below < target < above else 0.5 * (max(below, 0.0) + above)
