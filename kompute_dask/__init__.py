@@ -10,7 +10,7 @@ from kompute_dask.version import __version__ as __version__
 
 # Beside these, each stage of the registry has a function of its own name.
 _HOMES = {
-    **dict.fromkeys(("run", "open_run", "compare", "write_report", "FinishedRun"), "api"),
+    **dict.fromkeys(("run", "open_run", "compare", "export", "write_report", "FinishedRun"), "api"),
     **dict.fromkeys(("SoftWindow", "soft_window"), "stats.soft_window.search"),
     "window_weights": "stats.soft_window.weights",
     "plot_soft_window": "report.plots.windows",

@@ -14,7 +14,7 @@ import sys
 import tempfile
 import weakref
 from collections import namedtuple
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -100,6 +100,22 @@ def compare(first: Location | FinishedRun, second: Location | FinishedRun, **set
     refuse_unknown(settings, TableFormat.model_fields, "compare()")
     form = Job(options=settings).settings(TableFormat)
     return comparing.compare(_location(first), _location(second), form).table.to_pandas()
+
+
+def export(
+    run: Location | FinishedRun,
+    to: Location,
+    *,
+    gene: str | Sequence[str] = (),
+    calls_only: bool = False,
+    overwrite: bool = False,
+) -> list[str]:
+    """Write a run, or some of its genes, as an .xlsx workbook or a folder of CSV files. Returns the files."""
+    from kompute_dask.report.export import export_run
+
+    genes = [gene] if isinstance(gene, str) else list(gene)
+    stored = open_stored_run(_location(run))
+    return export_run(stored, os.fspath(to), genes, calls_only=calls_only, overwrite=overwrite).files
 
 
 def write_report(run: Location | FinishedRun, copy_to: Location | None = None) -> str:

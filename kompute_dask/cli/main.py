@@ -3,9 +3,7 @@
 import gc
 import io
 import os
-import shlex
 import signal
-import subprocess
 import sys
 import traceback
 from collections.abc import Sequence
@@ -17,10 +15,10 @@ from kompute_dask.cli import viewing
 from kompute_dask.cli.messages import Messages
 from kompute_dask.cli.stages import stage_commands
 from kompute_dask.errors import DryRun, InputError, RunError
+from kompute_dask.report.commands import PROGRAM, command_line
 from kompute_dask.storage.credentials import redact
 from kompute_dask.version import __version__
 
-PROGRAM = "kompute-dask"
 # Searching the libraries' objects for garbage, on import and at exit, would take a fifth of a small job.
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
@@ -41,8 +39,7 @@ def commands() -> click.Group:
 def _how_to_resume(arguments: Sequence[str]) -> str:
     shown = [redact(argument) for argument in arguments]
     blanked = " (with your credentials in place of ***)" if shown != list(arguments) else ""
-    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    return f"Finished work is kept. To resume{blanked}:\n  {join([PROGRAM, *shown])}"
+    return f"Finished work is kept. To resume{blanked}:\n  {command_line(*shown)}"
 
 
 def execute(arguments: Sequence[str]) -> int:

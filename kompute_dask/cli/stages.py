@@ -9,6 +9,8 @@ from kompute_dask.config.job import Job
 from kompute_dask.stages import registry
 from kompute_dask.stages.definition import OBSERVATIONS, Stage
 
+MOST_LINES_OF_RUN = 25
+
 _ABOUT_RUN = """Run every stage, from observations to the report.
 
 OBSERVATIONS are files, folders, globs or URLs. Repeating the command does only what is missing."""
@@ -38,9 +40,14 @@ def compile_command(portable: bool) -> None:
 
 
 def _perform(stage: Stage | None, job: Job) -> None:
+    from kompute_dask.report.summary import ending
     from kompute_dask.stages.chain import perform_all, perform_one
     from kompute_dask.stages.compiling import start_job
 
     with start_job(job) as run:
         summary = perform_one(run, stage, job) if stage else perform_all(run, job)
-    click.echo("\n".join(summary))
+        stored = run.stored()
+    tables = [table for own in ([stage] if stage else registry.chained()) for table in own.tables]
+    reading = stored.recorded("ingest", "notes").get("reading", ())  # which was printed first
+    room = None if stage else MOST_LINES_OF_RUN - len(reading) - len(summary)
+    click.echo("\n".join([*summary, *ending(stored, tables, room)]))

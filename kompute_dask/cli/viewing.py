@@ -27,7 +27,8 @@ def report(location: str) -> None:
 
 @click.command()
 @click.argument("location", metavar="RUN")
-@click.option("--gene", required=True, help="A gene symbol, an MGI id or a colony.")
+@click.argument("names", nargs=-1, metavar="[GENE]...")
+@click.option("--gene", "genes", multiple=True, help="A gene symbol, an MGI id or a colony; may be repeated.")
 @click.option("--parameter", multiple=True, help="Only this parameter, by id or name; may be repeated.")
 @click.option("--procedure", multiple=True, help="Only this procedure, by id or name.")
 @click.option("--centre", multiple=True, help="Only this phenotyping centre.")
@@ -40,7 +41,7 @@ def report(location: str) -> None:
     type=click.Path(file_okay=False, path_type=Path),
     default="plots",
     show_default=True,
-    help="Local folder for the window plots.",
+    help="Local folder for the plots.",
 )
 @click.option(
     "--max-plots",
@@ -50,25 +51,60 @@ def report(location: str) -> None:
     metavar="N",
     help="Draw the N analyses with the smallest p-values; 0 draws none.",
 )
-def show(location: str, gene: str, folder: Path, max_plots: int, **choices: tuple[str, ...]) -> None:
-    """Print a gene's measured and imputed results, and plot the mice behind them.
+@click.option("--paper", is_flag=True, help="Draw plain figures as SVG, and word each result as a sentence.")
+def show(
+    location: str,
+    names: tuple[str, ...],
+    genes: tuple[str, ...],
+    folder: Path,
+    max_plots: int,
+    paper: bool,
+    **choices: tuple[str, ...],
+) -> None:
+    """Print all that a run knows of a gene, and plot the mice behind its results.
 
-    RUN is the --out of `run`, `analyse` or `impute`.
+    RUN is the --out of another command. A study of one gene needs no GENE.
     """
-    from kompute_dask.report.gene import find_gene, narrow
+    from kompute_dask.report.gene import GeneFinder, narrow, with_mice
     from kompute_dask.report.terminal import describe, save_plots
     from kompute_dask.storage.stored_run import open_stored_run
 
     if folder.parts[:1] == ("s3:",):
         raise click.BadParameter("plots are written to a local folder.", param_hint="--plots")
     run = open_stored_run(location)
-    found = narrow(find_gene(run, gene), choices)
-    click.echo("\n".join(describe(run, found)))
-    if drawn := found.results[:max_plots].to_pylist():
-        for path in save_plots(run, drawn, folder):
-            click.echo(f"Plot: {path}")
-        if len(found.results) > len(drawn):
-            click.echo("For other plots, choose with --parameter or raise --max-plots.")
+    for place, gene in enumerate([narrow(gene, choices) for gene in GeneFinder(run).find_all(names + genes)]):
+        click.echo("\n" * bool(place) + "\n".join(describe(run, gene)))
+        drawable = with_mice(gene.results)
+        if drawn := drawable[:max_plots].to_pylist():
+            for line in save_plots(run, drawn, folder, for_paper=paper):
+                click.echo(line)
+            if len(drawable) > len(drawn):
+                click.echo("For other plots, choose with --parameter or raise --max-plots.")
+
+
+@click.command()
+@click.argument("location", metavar="RUN")
+@click.option(
+    "--to",
+    required=True,
+    metavar="FILE.xlsx|FOLDER",
+    help="An Excel workbook, or a folder for CSV files; on disk or at an s3:// URL.",
+)
+@click.option("--gene", "genes", multiple=True, help="Only this gene, MGI id or colony; may be repeated.")
+@click.option(
+    "--calls-only", is_flag=True, help="Leave out the results that are no calls, and imputed scores."
+)
+@click.option("--overwrite", is_flag=True, help="Replace files that exist.")
+def export(location: str, to: str, genes: tuple[str, ...], calls_only: bool, overwrite: bool) -> None:
+    """Write a run's tables for a collaborator, with a sheet that explains the columns.
+
+    RUN is the --out of another command.
+    """
+    from kompute_dask.report.export import export_run
+    from kompute_dask.storage.stored_run import open_stored_run
+
+    exported = export_run(open_stored_run(location), to, genes, calls_only=calls_only, overwrite=overwrite)
+    click.echo("\n".join(exported.lines))
 
 
 @click.command(params=[setting_option(name, spec) for name, spec in TableFormat.model_fields.items()])
@@ -116,4 +152,4 @@ def status(run: str, as_json: bool) -> None:
         raise click.exceptions.Exit(1)
 
 
-COMMANDS = [report, show, compare, status]
+COMMANDS = [report, show, export, compare, status]

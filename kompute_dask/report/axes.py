@@ -41,12 +41,12 @@ def time_axis(entry: SeriesEntry, day: Integers, batch: pa.ChunkedArray) -> Axis
 def places(day: Integers, n_controls: int) -> Floats:
     """Within its day or batch a control lies left and a mutant right, so that neither hides the other."""
     side = np.where(np.arange(len(day)) < n_controls, -_APART, _APART)
-    return day + side + _SPREAD * (np.arange(len(day)) * 2**0.5 % 1 - 0.5)
+    return day + side + _SPREAD * scatter(len(day))
 
 
-def scatter(count: int) -> Floats:
-    """Offsets from -0.5 to 0.5 that look random and never clump."""
-    return np.arange(count) * _GOLDEN_RATIO % 1 - 0.5
+def scatter(count: int, *, upwards: bool = False) -> Floats:
+    """Offsets from -0.5 to 0.5 that never clump. Those across and those upwards are unrelated."""
+    return np.arange(count) * (_GOLDEN_RATIO if upwards else 2**0.5) % 1 - 0.5
 
 
 def robust_limits(values: Floats, is_mutant: NDArray[np.bool_], group: Integers) -> tuple[float, float]:

@@ -11,13 +11,20 @@ from kompute_dask.report.wording import Row, p_text, printable
 
 SEXES = ("female", "male")
 IMPC_ANALYSES = ("standard", "windowed")
-SUGGESTIVE_P = 0.05
+SUGGESTIVE_P = FINDING_FDR = 0.05
 _MOST_DECIMALS, _LARGEST_PLAIN = 6, 1e9
 _FIGURES = ("estimate", "lower", "upper", "se")
 
 EFFECT_COLUMNS = (
     *("method", "status", "significant", "direction", "category", "effect_sex", "p_value", "average_p"),
-    *("standardised_effect", "shared_variance", *_FIGURES, "n_female_mutants", "n_male_mutants"),
+    *(
+        "interaction_p",
+        "standardised_effect",
+        "shared_variance",
+        *_FIGURES,
+        "n_female_mutants",
+        "n_male_mutants",
+    ),
     *(f"{sex}_{name}" for sex in SEXES for name in (*_FIGURES, "p")),
 )
 _WHY_NOT_CALLED = {
@@ -99,6 +106,14 @@ def shown_effects(result: Row) -> list[Effect]:
     return [_effect(result, sex, f"{sex}_" if has_own else "")]
 
 
+def each_effect(result: Row) -> list[Effect]:
+    """Each sex's effect and that of both, whatever the p-value is about."""
+    if sole_sex(result) or not shown_effects(result):
+        return shown_effects(result)
+    own = [_effect(result, sex, f"{sex}_") for sex in SEXES if _known(result[f"{sex}_estimate"]) is not None]
+    return [*own, _effect(result, "", "")]
+
+
 def effect_text(result: Row) -> str:
     """Such as `females +1.2 (0.8 to 1.6)`; empty where there is no estimate."""
     return "; ".join(map(str, shown_effects(result)))
@@ -113,9 +128,28 @@ def finding(result: Row) -> str:
         what = printable(_known(result["category"]) or "abnormal", 60)
         what = f'more often "{what}"' if method.has_mice and _known(result["category"]) else what
     else:
-        what = _known(result["direction"]) or (_shift(effects[0]) if effects else "abnormal")
-        what = "differs without a clear shift" if what == "abnormal" else what
+        what = _shift(effects[0]) if is_clear_shift(result) else "differs without a clear shift"
     return f"{what} in {sex}s" if sex else what
+
+
+def is_clear_shift(result: Row) -> bool:
+    """A call's `direction` says so. Short of a call, the interval must exclude 0."""
+    effects = shown_effects(result)
+    if len(effects) != 1 or _known(result["direction"]):
+        return len(effects) == 1 and result["direction"] != "abnormal"
+    return effects[0].lower is None or effects[0].lower * (effects[0].upper or 0) > 0
+
+
+def is_finding(result: Row) -> bool:
+    """A call, or a result whose `q_value` makes it worth a mention."""
+    has_mice = METHODS[result["method"]].has_mice
+    return bool(result["significant"]) or (has_mice and _is_below(result["q_value"], FINDING_FDR))
+
+
+def adjustments(result: Row) -> list[str]:
+    """What a whole row of `results` allows for, beyond sex, days and litters."""
+    covariates = _known(result["covariates"], "").split("; ")
+    return ["body weight"] * bool(_known(result["weight_adjusted"])) + [name for name in covariates if name]
 
 
 def sole_sex(result: Row) -> str:
@@ -125,10 +159,10 @@ def sole_sex(result: Row) -> str:
 
 
 def shown_sex(result: Row) -> str:
-    """The sex of a call. Without one, only a suggestive p-value that is owed to one sex singles it out."""
-    p, average_p = _known(result["p_value"]), _known(result["average_p"])
-    is_owed_to_a_sex = p is not None and p < SUGGESTIVE_P and p < (average_p or 0)
-    is_pointed = result["significant"] or is_owed_to_a_sex or not METHODS[result["method"]].has_mice
+    """The sex of a call. Short of one, a suggestive p must be owed to that sex, or the sexes differ."""
+    p, average_p = _known(result["p_value"], 1.0), _known(result["average_p"], 0.0)
+    stands_apart = p < SUGGESTIVE_P and (p < average_p or _is_below(result["interaction_p"], SUGGESTIVE_P))
+    is_pointed = result["significant"] or stands_apart or not METHODS[result["method"]].has_mice
     return result["effect_sex"] if is_pointed and result["effect_sex"] in SEXES else sole_sex(result)
 
 
@@ -177,7 +211,8 @@ def _impc_effects(result: Row, prefix: str, strongest_sex: str, alpha: float) ->
 def _why_no_call(result: Row, alpha: float) -> str:
     if result["status"] != "ok":
         return f"not tested here: {why_not_tested(result['status'])}"
-    here = f"p = {p_text(result['p_value'])} here"
+    rounded = p_text(result["p_value"])
+    here = f"p = {rounded} here" if float(rounded) > alpha else f"p is just above {rounded} here"
     if _known(result["least_possible_p"], 0) >= alpha:
         return f"{here}; with these mice and days no effect could reach p < {p_text(alpha)}"
     if flagged := [why for flag, why in _WHY_NOT_CALLED.items() if _known(result[flag])]:

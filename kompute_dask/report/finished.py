@@ -10,8 +10,9 @@ from kompute_dask.errors import InputError
 from kompute_dask.readers.matrices.matrix import unguarded
 from kompute_dask.report import gene as genes
 from kompute_dask.report.mice import AnalysisView, views_by_series
+from kompute_dask.report.sentence import sentence
 from kompute_dask.report.verdict import Verdict, verdict_on
-from kompute_dask.report.wording import METHOD_TITLES, joined, readable_names
+from kompute_dask.report.wording import METHOD_TITLES, Row, joined, readable_names
 from kompute_dask.storage.schemas.imputation import CORRELATION_FILE, EVALUATION, IMPUTED, PVCA_FILE
 from kompute_dask.storage.schemas.results import ASSOCIATIONS, FALSE_POSITIVES, KEY, P_HISTOGRAM, RESULTS
 from kompute_dask.storage.stored_run import StoredRun
@@ -95,6 +96,12 @@ class FinishedRun:
     def pvca(self) -> pd.DataFrame:
         return self._csv(PVCA_FILE)
 
+    @property
+    def reading(self) -> str:
+        """How the input was read, and any warnings about it, as the commands print them."""
+        notes = self.manifest.recorded("ingest", "notes")
+        return "\n".join([*notes.get("reading", ()), *notes.get("warnings", ())])
+
     def verdict(self) -> Verdict:
         """Whether the p-values can be trusted, as the report says it."""
         return verdict_on(self.manifest)
@@ -118,6 +125,16 @@ class FinishedRun:
         from kompute_dask.report.plots.windows import window_plot
 
         return window_plot(self._view(analysis, choices))
+
+    def plot_effect(self, analysis: Analysis, **choices: str) -> "Plot":
+        """A figure for a paper: controls beside mutants, and their difference. Chosen as in `plot_window`."""
+        from kompute_dask.report.plots.groups import effect_plot
+
+        return effect_plot(self._view(analysis, choices))
+
+    def sentence(self, analysis: Analysis, **choices: str) -> str:
+        """A result in words for a paper, with its effect, interval and mice. Chosen as in `plot_window`."""
+        return sentence(self._result(analysis, choices))
 
     def plot_qq(
         self, *, centre: str | None = None, procedure: str | None = None, method: str | None = None
@@ -191,6 +208,10 @@ class FinishedRun:
         return pd.read_csv(content, keep_default_na=False, na_values=[""])
 
     def _view(self, analysis: Analysis, choices: Mapping[str, str]) -> AnalysisView:
+        series, (result,) = next(views_by_series(self.manifest, [self._result(analysis, choices)]))
+        return series.analysis(result)
+
+    def _result(self, analysis: Analysis, choices: Mapping[str, str]) -> Row:
         if isinstance(analysis, str):
             gene = genes.find_gene(self.manifest, analysis)
             results = genes.narrow(gene, {choice: [value] for choice, value in choices.items()}).results
@@ -198,5 +219,4 @@ class FinishedRun:
             results = self.manifest.read(RESULTS.name, filters=[(name, "=", analysis[name]) for name in KEY])
         if not (chosen := genes.with_mice(results)[:1].to_pylist()):
             raise InputError(f"{self.manifest.store.url} has no such analysis with mice to show.")
-        series, (result,) = next(views_by_series(self.manifest, chosen))
-        return series.analysis(result)
+        return chosen[0]

@@ -12,12 +12,20 @@ from kompute_dask.config.job import refuse_unknown
 from kompute_dask.errors import InputError
 from kompute_dask.methods import METHODS
 from kompute_dask.report.wording import printable
+from kompute_dask.storage.schemas.diseases import DISEASE_COUNTS, DISEASE_MODELS
 from kompute_dask.storage.schemas.imputation import IMPUTED
-from kompute_dask.storage.schemas.results import RESULTS
+from kompute_dask.storage.schemas.results import GENES, RESULTS
 from kompute_dask.storage.schemas.schema import TableSchema
 from kompute_dask.storage.stored_run import StoredRun, read_part
 
-_LINE_NAMES = ("gene_symbol", "gene_accession_id", "colony_id")
+# The columns by which each table's rows can be asked for.
+NAME_COLUMNS = {
+    RESULTS.name: ("gene_symbol", "gene_accession_id", "colony_id"),
+    IMPUTED.name: ("gene_symbol",),
+    GENES.name: ("gene_symbol",),
+    DISEASE_MODELS.name: ("gene_symbol", "gene_accession_id"),
+}
+_MOST_NAMES_OF_A_GENE = 12
 _READERS = 8  # on S3, reading many small parts is mostly waiting
 
 # The columns that each choice is matched against.
@@ -34,13 +42,16 @@ class Gene(NamedTuple):
     name: str
     results: pa.Table  # smallest p-value first
     scores: pa.Table  # rows of `imputed`: the measured first, then the likeliest hits
+    pooled: pa.Table  # rows of `genes`, smallest p-value first
+    diseases: pa.Table  # rows of `disease_models` for the run's own calls, best first
+    is_narrowed: bool = False  # to some of its analyses
 
 
 class _NameIndex:
     """The names in each part of a table."""
 
-    def __init__(self, run: StoredRun, schema: TableSchema, columns: Sequence[str]) -> None:
-        self._run, self._schema, self._columns = run, schema, columns
+    def __init__(self, run: StoredRun, schema: TableSchema) -> None:
+        self._run, self._schema, self._columns = run, schema, NAME_COLUMNS[schema.name]
         self._parts: dict[str, list[str]] = {}
         paths = run.parts(schema.name) if run.has(schema.name) else []
         with ThreadPoolExecutor(_READERS) as pool:
@@ -61,25 +72,68 @@ class _NameIndex:
         return {name for column in table.columns for name in pc.unique(column).to_pylist() if name}
 
 
+class GeneFinder:
+    """Looks up gene symbols, MGI ids and colonies. Letter case matters only to tell two names apart."""
+
+    def __init__(self, run: StoredRun) -> None:
+        if not any(map(run.has, NAME_COLUMNS)):
+            raise InputError(
+                f"{run.store.url} has no results and no imputed scores. Run analyse or impute first."
+            )
+        self._run = run
+        self._indexes = [_NameIndex(run, schema) for schema in (RESULTS, IMPUTED, GENES, DISEASE_MODELS)]
+        self._known = set[str]().union(*(index.names for index in self._indexes))
+
+    def find_all(self, queries: Sequence[str]) -> list[Gene]:
+        """A query that is no name may be several, between commas. None means a small study's only gene."""
+        if not queries:
+            return [self._only_gene()]
+        lists = ([query] if self._names(query) else query.split(",") for query in queries)
+        parts = [part.strip() for names in lists for part in names if part.strip()] or queries
+        return [self.find(query) for query in dict.fromkeys(parts)]
+
+    def find(self, query: str) -> Gene:
+        if not (names := self._names(query)):
+            raise InputError(
+                f"{printable(query.strip())!r} is not in this run, which says nothing of its phenotype: "
+                f"{self._run.store.url} has no such gene or colony. {_suggest(query.strip(), self._known)}"
+            )
+        lines, scores, pooled, models = self._indexes
+        results = lines.rows(names).sort_by("p_value")
+        symbols = set(results["gene_symbol"].drop_null().to_pylist())
+        diseases = models.rows(symbols | names).sort_by([("score", "descending")])
+        return Gene(
+            ", ".join(sorted(symbols or names)),
+            results,
+            scores.rows(symbols | names).sort_by(
+                [("measured", "descending"), ("hit_probability", "descending")]
+            ),
+            pooled.rows(symbols | names).sort_by("p_value"),
+            diseases.filter(pc.field("analysis") == leading_analysis(self._run))
+            if len(diseases)
+            else diseases,
+        )
+
+    def _names(self, query: str) -> set[str]:
+        query = query.strip()
+        return {query} & self._known or {name for name in self._known if name.casefold() == query.casefold()}
+
+    def _only_gene(self) -> Gene:
+        names = sorted(self._known)
+        for gene in map(self.find, names if len(names) <= _MOST_NAMES_OF_A_GENE else ()):
+            own = {gene.name, *_values(gene.results, NAME_COLUMNS[RESULTS.name])}
+            if own >= self._known:
+                return gene
+        raise InputError(f"Say which gene, with --gene. {_suggest('?', self._known)}")
+
+
 def find_gene(run: StoredRun, query: str) -> Gene:
-    """Look up a gene symbol, MGI id or colony. Letter case matters only to tell two names apart."""
-    if not (run.has(RESULTS.name) or run.has(IMPUTED.name)):
-        raise InputError(
-            f"{run.store.url} has no results and no imputed scores. Run analyse or impute first."
-        )
-    lines, genes = _NameIndex(run, RESULTS, _LINE_NAMES), _NameIndex(run, IMPUTED, ["gene_symbol"])
-    known, query = lines.names | genes.names, query.strip()
-    names = {query} & known or {name for name in known if name.casefold() == query.casefold()}
-    if not names:
-        raise InputError(
-            f"{run.store.url} has no gene or colony {printable(query)!r}. {_suggest(query, known)}"
-        )
-    results = lines.rows(names).sort_by("p_value")
-    symbols = set(results["gene_symbol"].drop_null().to_pylist())
-    scores = genes.rows(symbols | names).sort_by(
-        [("measured", "descending"), ("hit_probability", "descending")]
-    )
-    return Gene(", ".join(sorted(symbols or names)), results, scores)
+    return GeneFinder(run).find(query)
+
+
+def leading_analysis(run: StoredRun) -> str:
+    """Of the analyses whose calls were scored against diseases, the one that makes the run's calls."""
+    return run.read(DISEASE_COUNTS.name, ["analysis"])["analysis"][-1].as_py()
 
 
 def narrow(gene: Gene, choices: Mapping[str, Sequence[str]]) -> Gene:
@@ -99,7 +153,12 @@ def narrow(gene: Gene, choices: Mapping[str, Sequence[str]]) -> Gene:
         if wanted:
             results = _matching(results, columns, wanted)
             scores = _matching(scores, columns, wanted) if choice == "parameter" else scores
-    return Gene(gene.name, results, scores)
+    kept = set(zip(*results.select(["parameter_stable_id", "zygosity"]).to_pydict().values(), strict=True))
+    pooled = gene.pooled
+    if len(gene.results):
+        places = zip(*pooled.select(["parameter_stable_id", "zygosity"]).to_pydict().values(), strict=True)
+        pooled = pooled.filter(pa.array([place in kept for place in places], pa.bool_()))
+    return gene._replace(results=results, scores=scores, pooled=pooled, is_narrowed=any(choices.values()))
 
 
 def with_mice(results: pa.Table) -> pa.Table:

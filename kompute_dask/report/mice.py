@@ -60,7 +60,7 @@ class SeriesView:
         self.arrival = arrivals(entry, late)[order]
         self.height = self.mice.value
         if self.categories:
-            self.height = self.height + 0.4 * scatter(len(order))
+            self.height = self.height + 0.4 * scatter(len(order), upwards=True)
         self.axis: Axis = time_axis(entry, self.mice.day, rows["batch"].take(order))
         self.place = places(self.mice.day, self.n_controls)  # along that axis
         self.quantity = printable(entry.parameter_name or entry.parameter_stable_id, 70)  # of the other axis

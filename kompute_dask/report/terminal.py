@@ -2,17 +2,22 @@
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
 
 from kompute_dask.errors import InputError
+from kompute_dask.methods import METHODS
+from kompute_dask.report import effects, listings
+from kompute_dask.report.answer import answer
+from kompute_dask.report.commands import command_line, shortened
 from kompute_dask.report.gene import Gene
+from kompute_dask.report.typesetting import aligned, listed
 from kompute_dask.report.wording import (
     METHOD_TITLES,
     Row,
-    amount,
     doubts,
     joined,
     line_name,
@@ -21,140 +26,182 @@ from kompute_dask.report.wording import (
     parameter_name,
     printable,
 )
-from kompute_dask.storage.schemas.results import KEY
+from kompute_dask.storage.schemas.results import GENES, KEY
 from kompute_dask.storage.stored_run import StoredRun
 
-_DOUBTED_BELOW = 0.05  # above this there is no finding to doubt
-_RESULT_HEADINGS = (
-    "",
-    "parameter",
-    "id",
-    "mutants",
-    "estimate",
-    "se",
-    "p_value",
-    "q_value",
-    "standard_p",
-    "windowed_p",
-    "notes",
-)
+MOST_OTHER_DISEASES = 5
+_LINE = ("gene_symbol", "zygosity", "colony_id", "phenotyping_center", "life_stage_name")
+_P_VALUES = ("p_value", "q_value", "standard_p", "windowed_p")
 
 
 def describe(run: StoredRun, gene: Gene) -> Iterator[str]:
-    """Measured results by line, then measured scores, then imputed ones, each under its own heading."""
+    """What was measured, then what follows from it, then what is only predicted; and last the answer."""
+    results = gene.results.to_pylist()
+    tested = [result for result in results if result["status"] == "ok"]
+    of_mice = [result for result in tested if METHODS[result["method"]].has_mice]
+    yield from _section(
+        "VIABILITY AND FERTILITY", _verdicts([row for row in tested if not METHODS[row["method"]].has_mice])
+    )
     lines: dict[str, list[Row]] = {}
-    for result in gene.results.to_pylist():
-        names = ("gene_symbol", "zygosity", "colony_id", "phenotyping_center", "life_stage_name")
-        lines.setdefault(joined(*(result[name] for name in names)), []).append(result)
-    for line, results in lines.items():
-        yield click.style(f"MEASURED: {line}", bold=True)
-        yield from _aligned(_RESULT_HEADINGS, [_result_cells(result) for result in results])
-    if lines and "calibrated" in run.testing.analyses:
-        yield "p_value tests ranks and allows for days and litters, so it need not follow estimate / se.\n"
+    for result in of_mice:
+        lines.setdefault(joined(*(result[name] for name in _LINE)), []).append(result)
+    for line, own in lines.items():
+        yield from _section(f"MEASURED: {line}", _results(own))
+    yield from _section("CALLED ONLY BY THE IMPC'S ANALYSES", _impc_calls(results, run.testing.alpha))
+    yield from _section("COULD NOT BE TESTED", _untested([row for row in results if row["status"] != "ok"]))
+    yield from _section("POOLED over the gene's lines", _pooled(run, gene, of_mice))
+    yield from _section(
+        "DISEASE MODELS: how much of a disease the best line shows, from 0 to 100", _diseases(gene)
+    )
     scores = gene.scores.to_pylist()
-    if measured := [score for score in scores if score["measured"]]:
-        measured.sort(key=lambda score: -abs(score["z"]))
-        yield click.style("MEASURED: Z-scores, pooled over the gene's lines", bold=True)
-        yield from _aligned(
-            ("phenotype", "id", "z"), [(*_phenotype(score), number(score["z"], "+.2f")) for score in measured]
-        )
+    measured = sorted((score for score in scores if score["measured"]), key=lambda score: -abs(score["z"]))
+    if not results:
+        cells = [
+            (*listings.phenotype(row), row["zygosity"] or "", number(row["z"], "+.2f")) for row in measured
+        ]
+        yield from _section("MEASURED: Z-scores", aligned(("phenotype", "id", "zygosity", "z"), cells))
     imputed = [score for score in scores if not score["measured"] and score["z"] is not None]
-    if imputed:
-        yield click.style(
-            "IMPUTED: predictions (~) where the gene has no measured Z-score", bold=True, fg="magenta"
+    for text in _section(
+        "IMPUTED: predictions (~) of Z-scores that were not measured", listings.imputed(imputed)
+    ):
+        yield click.style(text, fg="magenta", italic=True)
+    yield from answer(run, gene, results)
+
+
+def _section(title: str, lines: Sequence[str]) -> list[str]:
+    return [click.style(title, bold=True), *lines, ""] if lines else []
+
+
+def _line(result: Row) -> str:
+    return joined(*(result[name] for name in _LINE[1:]))
+
+
+def _verdicts(results: Sequence[Row]) -> list[str]:
+    def pups(result: Row) -> str:
+        if result["mutant_mean"] is None:
+            return ""
+        counts = f"{result['n_mutants']:,} of {result['n_mutants'] + result['n_controls']:,} pups"
+        return counts + (f", {result['control_mean']:.0%} expected" if result["control_mean"] else "")
+
+    cells = [
+        (
+            "*" if result["significant"] else "",
+            METHOD_TITLES[result["method"]],
+            _line(result),
+            effects.finding(result),
+            pups(result),
+            "" if result["p_value"] is None else p_text(result["p_value"]),
         )
-        headings = ("", "phenotype", "id", "z", "95% interval", "hit_probability", "info", "notes")
-        for text in _aligned(headings, [_imputed_cells(score) for score in imputed]):
-            yield click.style(text, fg="magenta", italic=True)
-    yield _summary(run, gene, len(measured), len(imputed))
+        for result in results
+    ]
+    return aligned(("", "", "line", "verdict", "homozygotes", "p_value"), cells)
 
 
-def _summary(run: StoredRun, gene: Gene, measured: int, imputed: int) -> str:
-    parts = []
-    if len(gene.results):
-        made, calls = (
-            gene.results["status"].to_pylist().count("ok"),
-            sum(gene.results["significant"].to_pylist()),
+def _results(results: Sequence[Row]) -> list[str]:
+    cells = [
+        (
+            "*" if result["significant"] else "",
+            printable(parameter_name(result), 80),
+            "" if parameter_name(result) == result["parameter_stable_id"] else result["parameter_stable_id"],
+            str(result["n_mutants"]),
+            effects.effect_text(result),
+            *("" if result[name] is None else p_text(result[name]) for name in _P_VALUES),
+            "; ".join(_notes(result)),
         )
-        parts.append(f"analyses made: {made:,} of {len(gene.results):,}")
-        parts.append(f"calls (*) at p < {p_text(run.testing.alpha)}: {calls:,}")
-    if len(gene.scores):
-        parts.append(f"Z-scores: {measured:,} measured, {imputed:,} imputed")
-        if empty := len(gene.scores) - measured - imputed:
-            parts[-1] += f", {empty:,} with nothing to go on"
-    return f"{printable(gene.name)}: {'; '.join(parts) or 'no analysis fits all of these choices'}."
+        for result in results
+    ]
+    headings = ("", "parameter", "id", "mutants", "mutants less controls (95% interval)", *_P_VALUES, "notes")
+    adjusted = Counter(name for result in results for name in effects.adjustments(result))
+    shares = [
+        name + ("" if n == len(results) else f" ({n:,} of {len(results):,})") for name, n in adjusted.items()
+    ]
+    return [*aligned(headings, cells), *([f"Adjusted for {listed(shares, 10)}."] if shares else [])]
 
 
-def _result_cells(result: Row) -> tuple[str, ...]:
-    notes = (
-        result["status"] != "ok" and result["status"],
-        _sex_note(result),
-        result["method"] != next(iter(METHOD_TITLES)) and METHOD_TITLES[result["method"]].lower(),
-        result["significant"] and result["category"] and f'"{result["category"]}"',
-        result["frozen"] and "frozen",
-        doubts(result) if _has_finding(result) else "",
+def _notes(result: Row) -> Iterator[str]:
+    is_suggestive, sole_sex = result["p_value"] < effects.SUGGESTIVE_P, effects.sole_sex(result)
+    if effects.is_finding(result):
+        yield effects.finding(result)
+    if sole_sex:
+        yield f"only {sole_sex}s analysed"
+    elif result["interaction_p"] is not None and any(effect.sex for effect in effects.shown_effects(result)):
+        yield f"interaction_p {p_text(result['interaction_p'])}"
+    if is_suggestive and doubts(result):
+        yield doubts(result)
+    if result["flag_weight_dependent"] and result["unadjusted_p"] is not None:
+        unadjusted = effects.Effect("", result["unadjusted_estimate"], None, None, None, is_share=False)
+        yield f"without body weight {unadjusted}, p {p_text(result['unadjusted_p'])}"
+    elif result["flag_weight_dependent"] and not is_suggestive:
+        yield "depends on weight"
+    if result["frozen"]:
+        yield "kept from the previous run"
+
+
+def _impc_calls(results: Sequence[Row], alpha: float) -> list[str]:
+    cells = [
+        (
+            parameter_name(result),
+            _line(result),
+            " and ".join(call.analyses),
+            "; ".join(map(str, call.effects)),
+            p_text(call.p),
+            call.reason,
+        )
+        for result in results
+        if (call := effects.impc_call(result, alpha))
+    ]
+    return aligned(("parameter", "line", "by", "effect", "p", "why it is no call"), cells)
+
+
+def _untested(results: Sequence[Row]) -> list[str]:
+    """A line that is too small is so for most parameters, and takes one row."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for result in results:
+        groups.setdefault((_line(result), effects.why_not_tested(result["status"])), []).append(
+            parameter_name(result)
+        )
+    return aligned(("line", "why", "parameters"), [(*key, listed(names)) for key, names in groups.items()])
+
+
+def _pooled(run: StoredRun, gene: Gene, results: Sequence[Row]) -> list[str]:
+    """A pool of one line would only repeat its result."""
+    repeats = Counter(
+        (row["gene_symbol"], row["parameter_stable_id"], row["zygosity"], row["life_stage_name"])
+        for row in results
+        if row["gene_symbol"]
     )
-    return (
-        "*" if result["significant"] else "",
-        parameter_name(result),
-        result["parameter_stable_id"],
-        str(result["n_mutants"]),
-        amount(result["estimate"], 3, "+"),
-        amount(result["se"], 2),
-        *(p_text(result[name]) for name in ("p_value", "q_value", "standard_p", "windowed_p")),
-        ", ".join(filter(None, notes)),
+    if not run.has(GENES.name) and max(repeats.values(), default=0) > 1:
+        place = shortened(run.store.url)
+        return [f"Not yet: {command_line('pool', place, '--out', place)}"]
+    return listings.pooled([row for row in gene.pooled.to_pylist() if row["n_lines"] > 1 or not results])
+
+
+def _diseases(gene: Gene) -> list[str]:
+    models = listings.best_models(gene.diseases.to_pylist())
+    others = [model for model in models if not model["known"]]
+    lines = listings.disease_models(
+        [model for model in models if model["known"]] + others[:MOST_OTHER_DISEASES]
     )
+    left_out = len(others) - MOST_OTHER_DISEASES
+    return lines + ([f"`export` has {left_out:,} more."] if left_out > 0 else [])
 
 
-def _has_finding(result: Row) -> bool:
-    """An effect that shows only without body weight is one too."""
-    return result["status"] == "ok" and (
-        result["p_value"] < _DOUBTED_BELOW or result["flag_weight_dependent"]
-    )
-
-
-def _sex_note(result: Row) -> str:
-    """A call in the one sex that was analysed says nothing of the other."""
-    analysed = [sex for sex in ("female", "male") if result[f"n_{sex}_mutants"]]
-    if result["status"] == "ok" and len(analysed) == 1:
-        return f"only {analysed[0]}s analysed"
-    return f"in {result['call_sex']}s" if result["call_sex"] in ("female", "male") else ""
-
-
-def _phenotype(score: Row) -> tuple[str, str]:
-    name = score["parameter_name"] or score["phenotype"]
-    identifier = "" if name == score["phenotype"] else score["phenotype"]
-    return f"{name} ({score['zygosity']})" if score["zygosity"] else name, identifier
-
-
-def _imputed_cells(score: Row) -> tuple[str, ...]:
-    return (
-        "imputed",
-        *_phenotype(score),
-        "~" + number(score["z"], "+.1f"),
-        f"{number(score['lower'], '+.1f')} to {number(score['upper'], '+.1f')}",
-        number(score["hit_probability"], ".0%"),
-        number(score["info"], ".2f"),
-        "little information" if score["status"] == "low_information" else "",
-    )
-
-
-def _aligned(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """Plain columns that never wrap or cut a number, so that they can be searched and piped."""
-    cells = [[printable(cell, 80) for cell in row] for row in (headings, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width).rstrip()
-    yield ""
-
-
-def save_plots(run: StoredRun, results: Sequence[Row], folder: Path) -> Iterator[Path]:
+def save_plots(
+    run: StoredRun, results: Sequence[Row], folder: Path, *, for_paper: bool = False
+) -> Iterator[str]:
+    """Draw each result, and say where. For a paper it is a plain figure as SVG, with its sentence."""
     from kompute_dask.report.mice import views_by_series
+    from kompute_dask.report.plots.groups import effect_plot
     from kompute_dask.report.plots.windows import window_plot
+    from kompute_dask.report.sentence import sentence
 
+    draw, form = (effect_plot, "svg") if for_paper else (window_plot, "png")
     for series, members in views_by_series(run, results):
         for result in members:
-            path, image = folder / _file_name(run, result), window_plot(series.analysis(result)).encode("png")
+            path, image = (
+                folder / f"{_file_name(run, result)}.{form}",
+                draw(series.analysis(result)).encode(form),
+            )
             try:
                 folder.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(image)
@@ -162,7 +209,7 @@ def save_plots(run: StoredRun, results: Sequence[Row], folder: Path) -> Iterator
                 raise InputError(
                     f"Cannot write {path}: {error.strerror}. Choose another --plots folder."
                 ) from None
-            yield path
+            yield f"Plot: {path}" + (f"\n  {sentence(result)}" if for_paper else "")
 
 
 def _file_name(run: StoredRun, result: Row) -> str:
@@ -170,4 +217,4 @@ def _file_name(run: StoredRun, result: Row) -> str:
     parts = (line_name(result), result["parameter_stable_id"], result["zygosity"])
     words = [re.sub(r"[^A-Za-z0-9_]+", "-", part).strip("-")[:40] for part in parts]
     identity = repr([run.store.url, *(result[name] for name in KEY)])
-    return "_".join([*filter(None, words), hashlib.sha256(identity.encode()).hexdigest()[:8]]) + ".png"
+    return "_".join([*filter(None, words), hashlib.sha256(identity.encode()).hexdigest()[:8]])

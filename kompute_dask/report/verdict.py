@@ -35,7 +35,7 @@ _NULL_CAVEATS = {
 class Verdict(NamedTuple):
     level: Literal["yes", "partly", "no", "unknown"]
     headline: str
-    reasons: list[str]
+    reasons: list[str]  # what to do about it comes first
 
 
 def too_high(rates: pd.DataFrame) -> pd.Series:
@@ -97,10 +97,10 @@ def _weigh(
     suspect = judged[judged["rate_over_nominal"] > TOLERATED_RATIO]
     holds_throughout = len(holding) and holding["threshold"].iloc[0] == strictest["threshold"]
     telling = next(rows for rows in (suspect, holding, judged, overall[-1:]) if len(rows)).iloc[0]
-    reasons = [_evidence(telling), *([] if holds_throughout else [_more_needed(strictest, study)])]
+    reasons = [*([] if holds_throughout else [_more_needed(strictest, study)]), _evidence(telling)]
     if places := _failing_places(rates, names):
         headline = "Not everywhere. Some places have too many false positives."
-        return Verdict("partly", headline, [*reasons, places, *context])
+        return Verdict("partly", headline, [places, *reasons, *context])
     if len(suspect):
         headline = "With caution. False positives seem too frequent, but the count is uncertain."
         return Verdict("partly", headline, [*reasons, *context])

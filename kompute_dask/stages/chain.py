@@ -12,9 +12,9 @@ from kompute_dask.storage.schemas.series import SeriesCatalog
 
 
 def perform_one(run: ActiveRun, stage: Stage, job: Job) -> list[str]:
-    """Returns the lines of the summary."""
+    """Returns the stage's account of its work, in which details are indented."""
     catalog = _prepare(run, {stage: job}, job)
-    return [*_perform(run, stage, job, catalog), *_written(run, stage.tables)]
+    return _perform(run, stage, job, catalog)
 
 
 def perform_all(run: ActiveRun, job: Job) -> list[str]:
@@ -36,7 +36,8 @@ def perform_all(run: ActiveRun, job: Job) -> list[str]:
         try:
             if stage.name in skipped:
                 raise NothingToDo(skipped[stage.name])
-            lines += _perform(run, stage, own, catalog)
+            told = _perform(run, stage, own, catalog)
+            lines += [line for line in told if not (stage.quiet_in_run or line.startswith(" "))]
         except NothingToDo as reason:
             skipped[stage.name] = str(reason)
             run.skip(stage.name, str(reason))
@@ -44,8 +45,7 @@ def perform_all(run: ActiveRun, job: Job) -> list[str]:
             pending = plan
     if pending:
         raise pending
-    lines += [f"Skipped {name}: {reason}" for name, reason in skipped.items()]
-    return lines + _written(run, tuple(table for stage in jobs for table in stage.tables))
+    return lines + [f"Skipped {name}: {reason}" for name, reason in skipped.items()]
 
 
 def _why_off(stage: Stage, job: Job) -> str | None:
@@ -88,7 +88,3 @@ def _prepare(run: ActiveRun, jobs: Mapping[Stage, Job], job: Job) -> SeriesCatal
 def _perform(run: ActiveRun, stage: Stage, job: Job, catalog: SeriesCatalog | None) -> list[str]:
     with run.stage(stage.name, stage.revision):
         return stage.load().perform(run, job, *([catalog] if stage.takes is OBSERVATIONS else []))
-
-
-def _written(run: ActiveRun, tables: tuple[str, ...]) -> list[str]:
-    return [f"Written to {run.out.url}: {', '.join(filter(run.stored().has, tables))}"]

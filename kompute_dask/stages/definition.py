@@ -33,8 +33,9 @@ class Stage:
         Raise it when the stage's results change, or the way they are cut into units. Then, and only then,
         a stored stage is made again.
     module
-        Imported when the stage runs. It has `perform(run, job)`, which returns the lines of a summary. A
-        stage that takes `OBSERVATIONS` is also given their catalog. It may have `check(run, job)`, called
+        Imported when the stage runs. It has `perform(run, job)`, which returns the lines of a summary;
+        `run` prints only those that are not indented.
+        A stage that takes `OBSERVATIONS` is also given their catalog. It may have `check(run, job)`, called
         before OUT is changed, and `require(catalog, job)`, called before new observations replace the old.
         In `run`, `check_ahead(run, job)` is called first with the whole job, to refuse what the stage's own
         steps would find only after hours of other work.
@@ -51,6 +52,8 @@ class Stage:
         The setting with which `run` leaves the stage out.
     off_without
         The setting without which `run` leaves the stage out.
+    quiet_in_run
+        Whether `run` leaves all of its summary to the report.
     compares
         Whether the observations need controls and mutants.
     """
@@ -69,6 +72,7 @@ class Stage:
     lends: Groups = ()
     off_at_zero: str | None = None
     off_without: str | None = None
+    quiet_in_run: bool = False
     compares: bool = True
 
     @property

@@ -62,10 +62,36 @@ def test_it_is_complete_and_every_table_reads(run, cli):
 def test_a_gene_is_shown_and_the_report_made_again(run, cli):
     call = pd.read_parquet(run / "results").query("method == 'mixed_model'").nsmallest(1, "p_value").iloc[0]
     assert call.parameter_name in succeed(cli, "show", run, "--gene", call.gene_symbol, "--max-plots", 1)
-    assert len(list(Path("plots").iterdir())) == 1
+    assert "(difference " in succeed(cli, "show", run, call.gene_symbol, "--max-plots", 1, "--paper")
+    assert sorted(path.suffix for path in Path("plots").iterdir()) == [".png", ".svg"]
     (run / "report.html").unlink()
     succeed(cli, "report", run)
     assert call.gene_symbol in (run / "report.html").read_text(encoding="utf-8")
+
+
+def test_it_is_exported(run, cli):
+    results = pd.read_parquet(run / "results")
+    succeed(cli, "export", run, "--to", "csv")
+    assert sorted(pd.read_csv("csv/results.csv")["p_value"].dropna()) == pytest.approx(
+        sorted(results["p_value"].dropna()), rel=1e-12, abs=0
+    )
+    gene = results.query("significant")["gene_symbol"].iloc[0]
+    succeed(cli, "export", run, "--to", "gene.xlsx", "--gene", gene)
+    calls = pd.read_excel("gene.xlsx", "calls", engine="openpyxl")
+    assert len(calls) == len(results.query("significant and gene_symbol == @gene"))
+    assert calls["finding_effect"].notna().all()
+
+
+def test_its_calls_are_scored_against_diseases(run, cli):
+    kd.simulate(out="new", n_centres=1, n_genes=5, n_controls=30)
+    calls = pd.read_parquet(run / "associations")
+    terms = pd.DataFrame({"parameter_stable_id": calls["parameter_stable_id"].unique()})
+    terms.assign(abnormal_mp_id="MP:9000003").to_csv("terms.csv", index=False)
+    succeed(cli, "diseases", run, "--out", run, "--knowledge", "new/knowledge", "--mp-terms", "terms.csv")
+    models = pd.read_parquet(run / "disease_models").query("analysis == 'calibrated' and score > 0")
+    assert set(models["gene_symbol"]) == set(calls["gene_symbol"])
+    best = models.nlargest(1, "score").iloc[0]
+    assert best.disease_id in succeed(cli, "show", run, best.gene_symbol, "--max-plots", 0)
 
 
 def test_every_table_has_todays_columns_and_the_run_todays_settings(run):
@@ -94,6 +120,7 @@ def test_every_command_takes_a_run_that_lacks_a_setting_and_a_column(run, cli):
     succeed(cli, "report", run)
     succeed(cli, "status", run)
     succeed(cli, "show", run, "--gene", "Sim1", "--max-plots", 1)
+    succeed(cli, "export", run, "--to", "calls", "--calls-only")
     assert "Pooled by gene" in succeed(cli, "pool", run, "--out", run)
     succeed(cli, "impute", run, "--out", "imputed")
     succeed(cli, "analyse", "release/observations", "--out", "next", "--previous", run)

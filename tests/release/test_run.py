@@ -66,8 +66,11 @@ def test_the_summary_and_the_manifest_account_for_the_run(release, reference, cl
     results = pd.read_parquet(out / "results")
     assert f"Analyses made: {(results.status == 'ok').sum():,} of {len(results):,}" in outcome.stdout
     assert f"Calls: {results.significant.sum():,} " in outcome.stdout
-    for words in ("False-positive rate", "Cells imputed", f"Written to {out}"):
-        assert words in outcome.stdout
+    assert len(outcome.stdout.splitlines()) <= 25
+    best = results.query("n_mutant_days > 0").nsmallest(1, "p_value").iloc[0]
+    order = ("Cells imputed", best.parameter_name, "be trusted?", f"Written to {out}", "report.html")
+    places = [outcome.stdout.index(words) for words in order]
+    assert places == sorted(places)
     manifest = json.loads((out / "manifest.json").read_text())
     rows = manifest["rows"]
     assert rows["read"] == len(release[1]) == rows["used"] + sum(rows["set_aside"].values())

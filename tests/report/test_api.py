@@ -13,6 +13,7 @@ import pytest
 import kompute_dask as kd
 from kompute_dask.storage.schemas.results import RESULTS
 from kompute_dask.storage.store import Store
+from tests.engine.servers import ftp_site
 from tests.fetch.server import serving
 from tests.format.store_run import archive
 from tests.report.releases import CENTRE_AS_CODE, SCRIPT, drifting_series
@@ -124,6 +125,15 @@ def test_a_run_agrees_with_itself(whole_run):
     assert kd.compare(whole_run, whole_run)["change"].tolist() == ["kept"] * len(whole_run.associations)
 
 
+def test_tables_on_an_ftp_server_with_a_password_are_compared_and_imputed(whole_run, client, tmp_path):
+    results = whole_run.results.query("status == 'ok'")
+    results.to_csv(tmp_path / "results.csv", index=False)
+    with ftp_site(tmp_path) as site:
+        address = site.url.replace("://", "://ann:hunter%402@") + "/results.csv"
+        assert set(kd.compare(address, whole_run)["change"]) == {"kept"}
+        assert kd.impute(address, client=client)["measured"].sum() == whole_run.imputed["measured"].sum()
+
+
 @pytest.mark.parametrize(
     ("action", "message"),
     [
@@ -161,6 +171,14 @@ def test_plots_of_one_place_and_of_any_series_show_in_a_notebook(whole_run):
         whole_run.plot_qq(method="fisher"),
     ]
     assert all(figure._repr_png_().startswith(b"\x89PNG") for figure in figures)
+
+
+def test_the_api_loads_no_compiler_and_no_plotting():
+    script = "import sys, kompute_dask.api; print({'numba', 'matplotlib', 'xlsxwriter'} & set(sys.modules))"
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], cwd=Path(kd.__file__).parents[1]).strip()
+        == b"set()"
+    )
 
 
 def test_every_exported_name_loads():

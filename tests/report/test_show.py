@@ -1,8 +1,10 @@
+import pandas as pd
 import pytest
 from PIL import Image
 
 import kompute_dask as kd
 from tests.report.releases import GENE_AS_CODE, PARAMETER_AS_CODE, SCRIPT
+from tests.report.studies import study
 
 
 @pytest.fixture
@@ -27,9 +29,9 @@ def test_it_lists_every_result_and_keeps_imputed_scores_apart(show, whole_run):
 
 def test_calls_are_starred(show, whole_run):
     lines = show(SCRIPT, "--max-plots", 0).stdout.splitlines()
-    assert (
-        sum(line.startswith("*") for line in lines) == (whole_run.associations["gene_symbol"] == SCRIPT).sum()
-    )
+    calls, pooled = whole_run.associations, whole_run.table("genes").query("significant and n_lines > 1")
+    expected = sum((rows["gene_symbol"] == SCRIPT).sum() for rows in (calls, pooled))
+    assert sum(line.startswith("*") for line in lines) == expected
 
 
 def test_a_sex_that_was_not_analysed_is_not_taken_for_unaffected(cli, client, release, tmp_path):
@@ -63,3 +65,73 @@ def test_a_misspelling_gets_suggestions(show, whole_run):
     assert outcome.exit_code == 2
     assert f"Did you mean {gene}" in outcome.output
     assert "Did you mean homozygote" in show(gene, "--zygosity", "homozygous").output
+
+
+@pytest.fixture(scope="module")
+def three_genes(tmp_path_factory):
+    """Abc's sexes go opposite ways at two centres, Nil has no effect, and Few has two mice."""
+    hit, null = study({"Glucose": (-5, 5)}), study({"Glucose": (0, 0)}, seed=1).query("Genotype != 'WT'")
+    others = [null.assign(Genotype="Nil/Nil"), null[:2].assign(Genotype="Few/Few")]
+    mice = pd.concat([hit, *others]).assign(Centre="A")
+    mice = pd.concat([mice, study({"Glucose": (-5, 5)}, seed=2).assign(Centre="B")], ignore_index=True)
+    out = tmp_path_factory.mktemp("three")
+    kd.analyse(mice.assign(Mouse="m" + mice.index.astype(str)), out=out)
+    kd.pool(out, out=out)
+    return out
+
+
+def test_the_three_answers_differ(cli, three_genes):
+    found = cli("show", three_genes, "nil,FEW", "--max-plots", 0).stdout
+    assert "Nil was tested and nothing was found" in found
+    assert "Few could not be tested: too few mutants" in found
+    absent = cli("show", three_genes, "Pax6")
+    assert (absent.exit_code, "'Pax6' is not in this run" in absent.stderr) == (2, True)
+    assert "Say which gene" in cli("show", three_genes).stderr
+
+
+def test_opposite_effects_are_both_shown_and_lines_pooled(cli, three_genes):
+    shown, run = cli("show", three_genes, "Abc", "--max-plots", 0).stdout, kd.open_run(three_genes)
+    for result in run.gene("Abc").results.itertuples():
+        assert f"females {result.female_estimate:+.1f} ({result.female_lower:.1f} to" in shown
+        assert f"males {result.male_estimate:+.1f} ({result.male_lower:.1f} to" in shown
+    assert "2 lines, 2 centres" in shown.partition("POOLED")[2]
+
+
+@pytest.mark.parametrize(
+    ("shifts", "words"),
+    [
+        ((4, 4), "Glucose was higher in homozygous Abc mice than in controls (difference +{estimate:.1f}, "),
+        (
+            (0, -6),
+            "lower in male homozygous Abc mice than in male controls (difference {male_estimate:.1f}, ",
+        ),
+        ((-5, 5), "lower in female and higher in male homozygous Abc mice"),
+        ((0, 0), "did not differ clearly"),
+    ],
+)
+def test_a_small_study_needs_no_gene_and_gives_a_sentence(cli, tmp_path, shifts, words):
+    result = kd.analyse(study({"Glucose": shifts}).drop(columns="Date"), out=tmp_path).iloc[0]
+    shown = cli("show", tmp_path, "--paper", "--plots", tmp_path / "plots").stdout
+    assert words.format(**result) in shown
+    assert kd.open_run(tmp_path).sentence(result) in shown
+    assert "16 mutants and 48 controls" in shown
+    assert "no dates" in shown
+    assert [path.suffix for path in (tmp_path / "plots").iterdir()] == [".svg"]
+
+
+def test_a_lethal_gene_says_so_and_has_its_diseases(cli, tmp_path):
+    kd.simulate(out=tmp_path / "in", n_centres=1, n_genes=20, n_controls=80, n_parameters=6, n_time_series=0)
+    out = tmp_path / "out"
+    results = kd.analyse(tmp_path / "in/observations", out=out, mp_terms=[tmp_path / "in/knowledge"])
+    models = kd.diseases(out, out=out, knowledge=[tmp_path / "in/knowledge"])
+    lethal = results.query("category == 'lethal'").iloc[0]
+    shown = cli("show", out, lethal.gene_symbol, "--max-plots", 1, "--plots", tmp_path / "plots").stdout
+    assert f"0 of {lethal.n_controls:.0f} pups" in shown
+    assert "homozygotes die early (lethal)" in shown
+    assert len(list((tmp_path / "plots").iterdir())) == 1
+    known = models.query("known and analysis == 'calibrated'").nlargest(1, "score").iloc[0]
+    (row, *_) = (
+        cli("show", out, known.gene_symbol, "--max-plots", 0).stdout.partition("matched by\n")[2].splitlines()
+    )
+    assert row.split()[2] == f"{known.score:.0f}"
+    assert known.disease_id in row

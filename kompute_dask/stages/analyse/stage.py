@@ -30,12 +30,7 @@ from kompute_dask.stages.comparisons.outcomes import (
     with_verdicts,
 )
 from kompute_dask.stages.comparisons.pieces import Piece, plan_pieces, unit_memory, unit_seconds
-from kompute_dask.stages.comparisons.q_values import (
-    REPORTED_FDR,
-    add_q_values,
-    awaiting_q_values,
-    joined_parts,
-)
+from kompute_dask.stages.comparisons.q_values import add_q_values, awaiting_q_values, joined_parts
 from kompute_dask.stages.diseases.terms import given_terms, storing_units
 from kompute_dask.stages.ingest import SERIES_STEP
 from kompute_dask.storage.lines import FIRST_RELEASE
@@ -84,22 +79,14 @@ def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
 
 
 def _summary(counts: Counter[str], settings: AnalyseSettings) -> list[str]:
-    lines = [f"Analyses made: {counts['status_ok']:,} of {counts['analyses']:,}"]
-    if reasons := unmade_reasons(counts, settings):
-        lines.append(f"  not made: {reasons}")
-    if "frozen" in counts:
-        lines.append(f"  kept from the previous run: {counts['frozen']:,}")
-    calls, discoveries = counts["calls"], counts["discoveries"]
-    lines.append(f"Calls: {calls:,} at p < {settings.alpha:g}; {discoveries:,} at q < {REPORTED_FDR}")
-    if "calibrated" not in settings.analyses:
-        lines.append("  without the calibrated analysis, far more of these are false than p says")
-    if "calls_with_term" in counts:
-        lines.append(f"  with an MP term: {counts['calls_with_term']:,}")
-    for step in ("windowing", "calibration"):
-        gained, lost = counts[f"{step}_gained"], counts[f"{step}_lost"]
-        if gained or lost:
-            lines.append(f"  {step} gained {gained:,} and lost {lost:,}")
-    return lines
+    reasons = unmade_reasons(counts, settings).replace("_", " ")
+    line = f"Analyses made: {counts['status_ok']:,} of {counts['analyses']:,}"
+    line += f"; not made: {reasons}" if reasons else ""
+    line += f"; kept from the previous run: {counts['frozen']:,}" if "frozen" in counts else ""
+    terms = (
+        [f"  Calls with an MP term: {counts['calls_with_term']:,}."] if "calls_with_term" in counts else []
+    )
+    return [f"{line}.", *terms]
 
 
 def _fit(

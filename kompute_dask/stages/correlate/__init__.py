@@ -13,4 +13,5 @@ STAGE = Stage(
     tables=("correlation.csv", "pvca.csv"),
     in_run=(CorrelateSettings,),
     compares=False,
+    quiet_in_run=True,
 )

@@ -66,12 +66,13 @@ def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
         counts = run.execute(Step("correlate-controls", identity, [unit], consumes="rank-controls")).counts
     left_out = len(phenotypes) - len(kept)
     notes = [
-        f"Correlation: {len(kept):,} phenotypes in {counts['mice']:,.0f} control mice",
-        left_out and f"phenotypes left out as rare or constant: {left_out:,}",
-        counts["unknown_pairs"] and f"pairs set to 0 for lack of shared mice: {counts['unknown_pairs']:,.0f}",
-        counts["repaired"] and "repaired to positive definite",
+        f"Correlation: {len(kept):,} phenotypes in {counts['mice']:,.0f} control mice.",
+        left_out and f"  Phenotypes left out as rare or constant: {left_out:,}.",
+        counts["unknown_pairs"]
+        and f"  Pairs set to 0 for lack of shared mice: {counts['unknown_pairs']:,.0f}.",
+        counts["repaired"] and "  The pairs did not fit together, and were repaired to positive definite.",
     ]
-    return ["; ".join(str(note) for note in notes if note) + "."]
+    return [str(note) for note in notes if note]
 
 
 def _refuse_count(phenotypes: int, settings: CorrelateSettings) -> None:

@@ -158,18 +158,16 @@ def _summary(
         "approximately, without a table of similarities" if is_approximate else "by the table of similarities"
     )
     lines = [
-        f"Disease models: {counts['models']:,} models of {counts['genes']:,} genes scored against "
-        f"{counts['diseases']:,} diseases, {how}"
+        f"Disease models: {counted[-1]['modelled_pairs']:,} of {counted[-1]['known_pairs']:,} known "
+        f"gene-disease pairs have a line that scores {MODEL_SCORE} or more of 100.",
+        f"  {counts['models']:,} models of {counts['genes']:,} genes were scored against "
+        f"{counts['diseases']:,} diseases, {how}",
     ]
     if calls.set_aside:
         reasons = " and ".join(f"{rows:,} {_SET_ASIDE[reason]}" for reason, rows in calls.set_aside.items())
         whose = f" in {len(counted)} analyses" if len(counted) > 1 else ""
         lines.append(f"  of {calls.read:,} calls{whose}, {reasons}")
-    lines.append(f"  known gene-disease pairs: {counted[0]['known_pairs']:,}. Scoring {MODEL_SCORE} or more:")
     for row in counted:
         found = ", ".join(f"{unit} {row[f'modelled_{unit}']:,}" for unit in ("genes", "diseases", "pairs"))
-        lines.append(f"    with the {row['analysis']} calls: {found}")
-    return [
-        *lines,
-        "  A score says how much of a disease a line shows. It does not identify the disease's gene.",
-    ]
+        lines.append(f"  modelled by the {row['analysis']} calls: {found}")
+    return lines

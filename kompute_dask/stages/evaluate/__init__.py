@@ -18,4 +18,5 @@ STAGE = Stage(
     in_run=(QuickEvaluation,),
     needs=("impute",),
     off_at_zero="masks",
+    quiet_in_run=True,
 )

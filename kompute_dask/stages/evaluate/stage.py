@@ -104,8 +104,13 @@ def _summary(rows: list[dict[str, Any]]) -> list[str]:
         for row in rows
         if row["design"] == "mantel" and row["r"] is not None
     ]
+    if not scored:
+        return ["Imputation was not tried on hidden scores: there are too few genes or scores.", *lines]
+    first = scored[0]["method"]
+    own = [row for row in scored if row["method"] == first]
+    agreement = ", ".join(f"{row['r']:.2f} ({_title(row)})" for row in own)
     return [
-        "Imputation of hidden cells:" + ("" if scored else " too few genes or scores to try it on."),
+        f"Imputation of hidden cells: `{first}` agrees with them at r = {agreement}.",
         *lines,
     ]
 

@@ -30,11 +30,15 @@ def perform(run: ActiveRun, job: Job) -> list[str]:
 
 def _summary(counts: Counter[str], scores: StoredScores, method: str) -> list[str]:
     imputed = counts["imputed"] + counts["low_information"]
+    empty = counts["genes"] * scores.phenotypes - counts["measured"] - imputed
     lines = [
-        f"Cells imputed: {imputed:,} by {method} ({counts['low_information']:,} with little information), "
-        f"among {counts['genes']:,} genes and {scores.phenotypes:,} phenotypes; {counts['measured']:,} were "
-        f"measured and {counts['genes'] * scores.phenotypes - counts['measured'] - imputed:,} stay empty."
+        f"Cells imputed: {imputed:,} unmeasured pairs of gene and phenotype were predicted, "
+        f"{counts['low_information']:,} of them with little information.",
+        f"  The method was {method}. Of {counts['genes']:,} genes by {scores.phenotypes:,} phenotypes, "
+        f"{counts['measured']:,} cells were measured and {empty:,} stay empty.",
     ]
+    if not imputed:
+        lines[0] = "Cells imputed: none" + (", as every gene has every phenotype." if not empty else ".")
     reason = (
         f"too few genes to learn from. It takes {LEAST_GENES} genes with several scores, and "
         f"{LEAST_GENES_PER_PHENOTYPE} with the phenotype."

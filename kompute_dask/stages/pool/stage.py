@@ -40,12 +40,14 @@ def perform(run: ActiveRun, job: Job) -> list[str]:
     counts = (
         pooled.counts + add_q_values(run, GENES.name, pooled, dict.fromkeys(names, count // buckets)).counts
     )
-    left_out = ", ".join(f"{rows:,} {reason}" for reason, rows in dealt.rows.set_aside.items())
+    left_out = ", ".join(
+        f"{rows:,} with {reason.replace('_', ' ')}" for reason, rows in dealt.rows.set_aside.items()
+    )
     return [
         f"Pooled by gene: {counts['rows']:,} results, "
         f"{counts['of_several_lines']:,} of them from several lines; "
         f"{counts['calls']:,} at p < {alpha:g}, {counts['discoveries']:,} at q < {REPORTED_FDR}.",
-        *([f"  not pooled: {left_out}"] if left_out else []),
+        *([f"  Not pooled: {left_out}."] if left_out else []),
     ]
 
 

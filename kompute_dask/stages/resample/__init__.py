@@ -13,4 +13,5 @@ STAGE = Stage(
     tables=("false_positives", "resamples"),
     in_run=(OptionalResampling, AnalyseSettings),
     off_at_zero="repeats",
+    quiet_in_run=True,
 )

@@ -5,14 +5,12 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from kompute_dask.config.analysis import ANALYSES, AnalyseSettings, ResampleSettings
+from kompute_dask.config.analysis import AnalyseSettings, ResampleSettings
 from kompute_dask.config.job import Job
 from kompute_dask.config.reading import ReadSettings
 from kompute_dask.engine import ActiveRun, Output, Step, StepRecord, Unit, part_name
 from kompute_dask.errors import InputError, NothingToDo
-from kompute_dask.methods import METHODS
 from kompute_dask.stages.comparisons.outcomes import require_comparisons, status_counts, unmade_reasons
 from kompute_dask.stages.comparisons.pieces import Piece, plan_pieces, unit_memory, unit_seconds
 from kompute_dask.stages.ingest import SERIES_STEP
@@ -47,36 +45,18 @@ def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
     thresholds = false_positives.thresholds_for(testing.alpha)
     units = _rate_units(parts, thresholds, is_power=settings.effect > 0)
     run.execute(Step("sum-rates", {}, units, after=("test-null-lines",)))
-    rates = run.store.read_table(f"{FALSE_POSITIVES.name}/{units[0].name}.parquet")
-    return _summary(record.counts, rates, testing, settings)
+    return _summary(record.counts, testing, settings)
 
 
-def _summary(
-    counts: Mapping[str, int], rates: pa.Table, testing: AnalyseSettings, settings: ResampleSettings
-) -> list[str]:
-    how = f"{settings.repeats:,} of each analysis that can be made"
+def _summary(counts: Mapping[str, int], testing: AnalyseSettings, settings: ResampleSettings) -> list[str]:
+    how = f"{settings.repeats:,} for each analysis"
     if settings.null == "colonies":
         how = "each wild-type colony once; --repeats does not apply"
     if settings.line_mice:
-        how = f"{settings.repeats:,} a series, of {settings.line_mice} mice on {settings.line_days} day(s)"
-    lines = [f"Resamples: {counts['resamples']:,} ({how})"]
-    if unmade := unmade_reasons(counts, testing):
-        lines.append(f"  not analysable, and so not counted: {unmade}")
-    if not len(rates):
-        advice = "  A resample turns controls into mutants, so it needs more controls than a line has mice."
-        return [*lines, advice] if unmade else lines
-    what = f"Power for an effect of {settings.effect:g} SD" if settings.effect else "False-positive rate"
-    lines.append(f"{what} at p < {testing.alpha:g} (95% interval):")
-    rows = rates.filter(
-        (pc.field("level") == "method") & (pc.field("threshold") == testing.alpha)
-    ).to_pylist()
-    for row in sorted(
-        rows, key=lambda row: (list(METHODS).index(row["method"]), ANALYSES.index(row["analysis"]))
-    ):
-        name = row["analysis"] + (", IMPC's rule" if row["rule"] == "impc" else "")
-        line = f"  {row['method']:<16}{name:<22}{row['calls']:>7,} of {row['tests']:<10,}"
-        line += f" {row['rate']:.2g} ({row['lower']:.2g} to {row['upper']:.2g})"
-        lines.append(line if settings.effect else f"{line}, {row['rate_over_nominal']:.1f} x nominal")
+        how = f"{settings.repeats:,} for each series"
+    lines = [f"Resamples: {counts['resamples']:,} groups of controls posed as mutant lines ({how})."]
+    if unmade := unmade_reasons(counts, testing).replace("_", " "):
+        lines.append(f"  Not analysable, and so not counted: {unmade}.")
     return lines
 
 

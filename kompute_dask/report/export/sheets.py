@@ -1,0 +1,228 @@
+"""Which rows and columns of a run each sheet holds, and in what order."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import accumulate
+from operator import and_, or_
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kompute_dask.errors import InputError
+from kompute_dask.report import effects
+from kompute_dask.report.gene import Gene
+from kompute_dask.report.wording import DOUBTS
+from kompute_dask.storage.schemas import SCHEMAS
+from kompute_dask.storage.schemas.diseases import DISEASE_MODELS
+from kompute_dask.storage.schemas.imputation import IMPUTED
+from kompute_dask.storage.schemas.results import ASSOCIATIONS, FALSE_POSITIVES, GENES, KEY, RESULTS, TEXT
+from kompute_dask.storage.schemas.schema import Column
+from kompute_dask.storage.stored_run import StoredRun
+
+MOST_SORTED_ROWS = 50_000  # a longer table is streamed in its stored order
+CALLS = "calls"
+
+_DERIVED = (
+    Column("finding", TEXT, "For a call, or a result with q < 0.05: what was found, in words."),
+    Column(
+        "finding_effect",
+        TEXT,
+        "The finding's size, mutants less controls, with its 95% interval: of one sex where it lies in one, "
+        "and of each where they are opposite. Shares are in percentage points.",
+    ),
+    Column("doubts", TEXT, "The `flag_` columns in words: what to look at before believing a finding."),
+)
+_TERMS = ("mp_term_id", "mp_term_name")
+_WHO = ("gene_symbol", "colony_id", "zygosity", "parameter_name")
+_FIGURES = (
+    *("p_value", "q_value", "estimate", "lower", "upper", "standardised_effect", "call_sex", "doubts"),
+    *("n_mutants", "n_controls", "mutant_mean", "control_mean"),
+    *(f"{sex}_{name}" for sex in effects.SEXES for name in ("estimate", "lower", "upper", "p")),
+    *("interaction_p", "direction", "category", "homozygote_viability", "procedure_name", "method"),
+)
+_CALL_KEY = (*KEY, "method")
+
+
+class Layout(NamedTuple):
+    first: tuple[str, ...]  # the columns that matter most; the table's others follow
+    order: tuple[tuple[str, str], ...]
+
+
+_STRONGEST = (("significant", "descending"), ("p_value", "ascending"))
+_LAYOUTS = {
+    RESULTS.name: Layout(
+        (*_WHO, "status", "significant", "finding", "finding_effect", *_FIGURES), _STRONGEST
+    ),
+    CALLS: Layout((*_WHO, "finding", "finding_effect", *_TERMS, *_FIGURES), (("p_value", "ascending"),)),
+    GENES.name: Layout(
+        (
+            "gene_symbol",
+            "zygosity",
+            "parameter_name",
+            "significant",
+            "p_value",
+            "q_value",
+            "standardised_effect",
+            "lower",
+            "upper",
+        ),
+        _STRONGEST,
+    ),
+    DISEASE_MODELS.name: Layout(
+        (
+            "gene_symbol",
+            "zygosity",
+            "disease_name",
+            "disease_id",
+            "score",
+            "known",
+            "analysis",
+            "matched_mp_names",
+            "matched_hp_names",
+        ),
+        (("known", "descending"), ("score", "descending")),
+    ),
+    IMPUTED.name: Layout(
+        ("gene_symbol", "parameter_name", "status", "z", "lower", "upper", "hit_probability", "info"),
+        (("gene_symbol", "ascending"),),
+    ),
+    FALSE_POSITIVES.name: Layout(
+        (
+            "level",
+            "analysis",
+            "rule",
+            "threshold",
+            "measure",
+            "tests",
+            "calls",
+            "rate",
+            "lower",
+            "upper",
+            "rate_over_nominal",
+        ),
+        (),
+    ),
+}
+SHEET_NAMES = tuple(_LAYOUTS)
+
+
+class Choice(NamedTuple):
+    genes: Sequence[Gene]  # empty for all
+    calls_only: bool
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    meaning: str
+    columns: Sequence[Column]
+    parts: Callable[[], Iterator[pa.Table]]  # each has at least `columns`
+    sizes: Callable[[], Iterator[int]]  # the rows in each part, found without reading it whole
+
+    def has_more_rows_than(self, most: int) -> bool:
+        return any(total > most for total in accumulate(self.sizes()))
+
+
+def data_sheets(run: StoredRun, choice: Choice) -> list[Sheet]:
+    left_out = {RESULTS.name, IMPUTED.name} if choice.calls_only else set()
+    names = [name for name in _LAYOUTS if name not in left_out and run.has(_source(name))]
+    if not names:
+        what = "calls" if choice.calls_only else "results, imputed scores, disease models or resamples"
+        raise InputError(f"{run.store.url} has no {what} to export. Run `analyse` first.")
+    return [_sheet(run, name, _filter(name, choice)) for name in names]
+
+
+def _source(name: str) -> str:
+    """Calls come from `results`, since `associations` lacks each sex's effect."""
+    return RESULTS.name if name == CALLS else name
+
+
+def _filter(name: str, choice: Choice) -> pc.Expression | None:
+    if name == FALSE_POSITIVES.name:
+        return pc.field("level").isin(["overall", "method"])
+    conditions = [pc.field("significant")] * (name == CALLS or (choice.calls_only and name == GENES.name))
+    if choice.genes:
+        conditions.append(reduce(or_, (_is_of(name, gene) for gene in choice.genes)))
+    return reduce(and_, conditions) if conditions else None
+
+
+def _is_of(name: str, gene: Gene) -> pc.Expression:
+    """The rows that `show` gives for it."""
+    own = {GENES.name: gene.pooled, DISEASE_MODELS.name: gene.diseases, IMPUTED.name: gene.scores}
+    rows = own.get(name, gene.results)
+    is_of = pc.field("gene_symbol").isin(pc.unique(rows["gene_symbol"]))
+    return is_of if name in own else is_of & pc.field("colony_id").isin(pc.unique(rows["colony_id"]))
+
+
+def _sheet(run: StoredRun, name: str, wanted: pc.Expression | None) -> Sheet:
+    schema, layout = SCHEMAS[_source(name)], _LAYOUTS[name]
+    known = {column.name: column for column in (*ASSOCIATIONS.columns, *_DERIVED, *schema.columns)}
+    others = [
+        other for other in (ASSOCIATIONS.names if name == CALLS else schema.names) if other in schema.names
+    ]
+    columns = [known[column] for column in dict.fromkeys([*layout.first, *others])]
+    meaning = "One row per call: each result that is significant." if name == CALLS else schema.meaning
+
+    def sizes() -> Iterator[int]:
+        return map(len, run.scan(schema.name, schema.names[:1], wanted))
+
+    def parts() -> Iterator[pa.Table]:
+        rows = run.scan(schema.name, filters=wanted)
+        if layout.order and not sheet.has_more_rows_than(MOST_SORTED_ROWS):
+            rows = iter([pa.concat_tables(rows).sort_by(list(layout.order))])
+        if schema is RESULTS:
+            rows = map(_with_findings, rows)
+        if name == CALLS:
+            rows = map(partial(_with_terms, _terms(run)), rows)
+        return map(_with_parameter_names, rows)
+
+    sheet = Sheet(name, meaning, columns, parts, sizes)
+    return sheet
+
+
+def _with_parameter_names(rows: pa.Table) -> pa.Table:
+    """A parameter without a name goes by its id."""
+    for identifier in {"parameter_stable_id", "phenotype"}.intersection(rows.column_names):
+        if "parameter_name" in rows.column_names:
+            names = pc.coalesce(rows["parameter_name"], rows[identifier])
+            rows = rows.drop_columns("parameter_name").append_column("parameter_name", names)
+    return rows
+
+
+def _with_findings(results: pa.Table) -> pa.Table:
+    is_candidate = results["significant"].to_numpy() | (results["q_value"].to_numpy() < effects.FINDING_FDR)
+    found, sizes = (np.full(len(results), None, object) for _ in range(2))
+    candidates = results.select([*effects.EFFECT_COLUMNS, "q_value"]).filter(is_candidate).to_pylist()
+    for at, result in zip(np.flatnonzero(is_candidate), candidates, strict=True):
+        if effects.is_finding(result):
+            found[at] = effects.finding(result)
+            # It starts with a word, lest a spreadsheet take its sign for a formula.
+            shown = effects.shown_effects(result)
+            sizes[at] = "; ".join(f"{effect}" if effect.sex else f"difference {effect}" for effect in shown)
+    flags = [pc.if_else(results[flag].fill_null(False), f"{text}, ", "") for flag, text in DOUBTS.items()]
+    doubts = pc.utf8_rtrim(pc.binary_join_element_wise(*flags, ""), ", ")
+    for column, values in zip(_DERIVED, (pa.array(found, TEXT), pa.array(sizes, TEXT), doubts), strict=True):
+        results = results.append_column(column.name, values)
+    return results
+
+
+def _call_keys(calls: pa.Table, sex: str) -> pa.Array:
+    columns = calls.select([*_CALL_KEY, sex]).columns
+    return pc.binary_join_element_wise(*columns, "\x1f", null_handling="replace").combine_chunks()
+
+
+def _terms(run: StoredRun) -> pa.Table:
+    calls = ASSOCIATIONS.arrow.empty_table()
+    if run.has(ASSOCIATIONS.name):
+        calls = run.read(ASSOCIATIONS.name, [*_CALL_KEY, "sex", *_TERMS], pc.field("mp_term_id").is_valid())
+    return calls.select(_TERMS).append_column("key", _call_keys(calls, "sex"))
+
+
+def _with_terms(terms: pa.Table, calls: pa.Table) -> pa.Table:
+    own = terms.take(pc.index_in(_call_keys(calls, "call_sex"), terms["key"].combine_chunks()))
+    for name in _TERMS:
+        calls = calls.append_column(name, own[name])
+    return calls

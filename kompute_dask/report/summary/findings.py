@@ -1,0 +1,187 @@
+"""The strongest results of a run, and what stands against them."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kompute_dask.methods import METHODS
+from kompute_dask.report.effects import FINDING_FDR, effect_text, finding, is_finding, shown_effects
+from kompute_dask.report.summary import Conclusion
+from kompute_dask.report.typesetting import aligned, listed
+from kompute_dask.report.wording import DOUBTS, Row, doubts, line_name, p_text, parameter_name, printable
+from kompute_dask.storage.schemas.results import FALSE_POSITIVES, RESULTS
+from kompute_dask.storage.stored_run import StoredRun, read_part
+
+MOST_LISTED, MOST_GENES = 50, 5
+SMALL_RUN_TESTS = 500
+_LINES_ABOVE_ROWS = 3
+_WITH_MICE = pa.array([name for name, method in METHODS.items() if method.has_mice])
+_READ = [
+    *("gene_symbol", "colony_id", "method", "category", "status", "significant"),
+    *("p_value", "q_value", "least_possible_p", *DOUBTS),
+]
+
+
+class Survey(NamedTuple):
+    """What a pass over a few columns of the results finds."""
+
+    counts: Counter[str]
+    ranked: pa.Table  # the findings among mice and each part's best result, strongest first
+    verdicts: pa.Table  # the calls on whole lines
+
+
+def conclude(run: StoredRun, room: int | None = None) -> Conclusion:
+    counts, ranked, verdicts = _survey(run)
+    if not counts["made"]:
+        return Conclusion(["Nothing could be tested, so this run says nothing about any phenotype."])
+    alpha = run.testing.alpha
+    by_p = f"{counts['calls'] - len(verdicts):,} at p < {alpha:g}"
+    calls = f"{counts['calls']:,} ({by_p}, {len(verdicts):,} on viability or fertility)" if verdicts else by_p
+    headline = f"Calls: {calls}. Results with q < {FINDING_FDR}: {counts['discoveries']:,}."
+    on_lines = _verdicts(verdicts)
+    trust = [*_limits(counts, alpha), *_trust(run, counts, is_brief=bool(room))] if counts["tests"] else []
+    most = max(room - _LINES_ABOVE_ROWS - len(on_lines) - len(trust), 1) if room else MOST_LISTED
+    is_small = counts["tests"] <= SMALL_RUN_TESTS
+    title, chosen = _choose(ranked, counts["findings"], most, is_small)
+    results = _whole_rows(run, chosen)
+    first = [*results, *verdicts[:1].to_pylist()]
+    table = [title, *_table(run, results)] if results else []
+    return Conclusion([headline, *table, *on_lines], trust, line_name(first[0]) if first else None)
+
+
+def _choose(ranked: pa.Table, found: int, most: int, is_small: bool) -> tuple[str, pa.Table]:
+    """A title and its rows. In a screen, one gene's many findings would crowd out all others."""
+    key = f"(* is a call; of results with q < {FINDING_FDR}, about 1 in 20 is false)"
+    if not found:
+        return "No measurement stands out. The nearest:", ranked[:1]
+    if found <= most and (is_small or found <= MOST_GENES):
+        return f"The findings {key}:", ranked[:found]
+    if not is_small and len(genes := _best_of_each_gene(ranked[:found])) >= MOST_GENES:
+        return f"The strongest genes {key}:", genes[: min(most, MOST_GENES)]
+    shown = min(found, most if is_small else min(most, MOST_GENES))
+    return f"The strongest {shown} of {found:,} findings {key}:", ranked[:shown]
+
+
+def _survey(run: StoredRun) -> Survey:
+    alpha = run.testing.alpha
+
+    def of_part(path: str) -> Survey:
+        rows = read_part(run.store, path, _READ)
+        p, q, least = (rows[name].to_numpy() for name in ("p_value", "q_value", "least_possible_p"))
+        is_call, has_mice = rows["significant"].to_numpy(), pc.is_in(rows["method"], _WITH_MICE).to_numpy()
+        is_doubted = np.any([rows[flag].fill_null(False).to_numpy() for flag in DOUBTS], axis=0)
+        is_test, is_found = has_mice & ~np.isnan(p), has_mice & (is_call | (q < FINDING_FDR))
+        chosen = {
+            "made": pc.equal(rows["status"], "ok").to_numpy(),
+            "tests": is_test,
+            "calls": is_call,
+            "discoveries": q < FINDING_FDR,
+            "findings": is_found,
+            "doubted": is_call & is_doubted,
+            "by_weight": ~is_call & rows["flag_weight_dependent"].fill_null(False).to_numpy(),
+            "out_of_reach": least >= alpha,
+        }
+        rows = rows.append_column("row", pa.array(np.arange(len(rows))))
+        rows = rows.append_column("path", pa.repeat(path, len(rows)))
+        is_best = is_test & (p == p[is_test].min(initial=1))
+        return Survey(
+            Counter({name: int(marks.sum()) for name, marks in chosen.items()}),
+            rows.take(np.union1d(np.flatnonzero(is_found), np.flatnonzero(is_best)[:1])),
+            rows.filter(is_call & ~has_mice),
+        )
+
+    counts, ranked, verdicts = zip(*run.store.each(of_part, run.parts(RESULTS.name)), strict=True)
+    return Survey(
+        sum(counts, Counter()), pa.concat_tables(ranked).sort_by("p_value"), pa.concat_tables(verdicts)
+    )
+
+
+def _best_of_each_gene(ranked: pa.Table) -> pa.Table:
+    names = pc.coalesce(ranked["gene_symbol"], ranked["colony_id"])
+    return ranked.take(pc.index_in(pc.unique(names), names.combine_chunks()))
+
+
+def _whole_rows(run: StoredRun, chosen: pa.Table) -> list[Row]:
+    places = list(zip(chosen["path"].to_pylist(), chosen["row"].to_pylist(), strict=True))
+    rows: dict[tuple[str, int], Row] = {}
+    for path in {path for path, _ in places}:
+        part = read_part(run.store, path)
+        rows |= {(path, row): part.slice(row, 1).to_pylist()[0] for own, row in places if own == path}
+    return [rows[place] for place in places]
+
+
+def _table(run: StoredRun, results: list[Row]) -> list[str]:
+    has_centres = len(pc.unique(run.catalog().table["phenotyping_center"])) > 1
+    rows = [
+        (
+            "*" if result["significant"] else "",
+            f"{printable(line_name(result), 24)} {result['zygosity'][:3]}",
+            printable(result["phenotyping_center"], 16) if has_centres else "",
+            printable(parameter_name(result), 36),
+            *_finding_and_effect(result),
+            p_text(result["p_value"]),
+            p_text(result["q_value"]),
+            doubts(result),
+        )
+        for result in results
+    ]
+    headings = ("", "line", "centre", "parameter", "finding", "effect (95% interval)", "p", "q", "doubts")
+    return aligned(headings, rows, indent="  ")
+
+
+def _finding_and_effect(result: Row) -> tuple[str, str]:
+    """Each sex is named once."""
+    effects = shown_effects(result)
+    if not is_finding(result):
+        return "", effect_text(result)
+    if len(effects) > 1:
+        return "opposite in the sexes", effect_text(result)
+    return finding(result), "".join(str(effect._replace(sex="")) for effect in effects)
+
+
+def _verdicts(verdicts: pa.Table) -> list[str]:
+    genes: dict[str, set[str]] = {}
+    for verdict in verdicts.to_pylist():
+        genes.setdefault(verdict["category"], set()).add(line_name(verdict))
+    parts = [f"{category}: {listed(sorted(names), 2)}" for category, names in sorted(genes.items())]
+    return [f"Genes with lines that are {'; '.join(parts)}."] if parts else []
+
+
+def _limits(counts: Counter[str], alpha: float) -> Iterator[str]:
+    """Why the lack of a call may mean little."""
+    tests, short = counts["tests"], counts["out_of_reach"]
+    if short:
+        which = "This design" if short == tests else f"The design of {short:,} of the {tests:,} tests"
+        yield f"{which} has too few mice or days to reach p < {alpha:g}, whatever the effect."
+    if tests * alpha < FINDING_FDR:  # stricter even than Bonferroni's correction
+        advice = f"go by q < {FINDING_FDR}"
+        yield f"This run has few tests ({tests:,}), and p < {alpha:g} is meant for thousands: {advice}."
+
+
+def _trust(run: StoredRun, counts: Counter[str], is_brief: bool) -> Iterator[str]:
+    question = "Can the p-values be trusted?"
+    if run.has(FALSE_POSITIVES.name):
+        from kompute_dask.report.summary.resamples import brief_lines
+
+        yield from brief_lines(run)
+    elif "calibrated" in run.testing.analyses:
+        yield f"{question} They allow for days and litters; `resample` checks them on your controls."
+    else:
+        yield f"{question} No: without the calibrated analysis, far more calls are false than p says."
+    if is_brief:
+        return
+    if counts["doubted"]:
+        yield f"  Calls with a doubt, such as a single test day: {counts['doubted']:,}. Look at their mice."
+    if counts["by_weight"]:
+        yield f"  Not adjusted for body weight, {counts['by_weight']:,} more would be calls; `show` has them."
+    changes = Counter(run.recorded("analyse", "counts"))
+    extra, missed = changes["calibration_lost"], changes["calibration_gained"]
+    parts = [f"call {extra:,} more, unproven here"] * bool(extra) + [f"miss {missed:,} of these"] * bool(
+        missed
+    )
+    if parts:
+        yield f"  The IMPC's own analysis, which is often too bold, would {' and '.join(parts)}."

@@ -1,0 +1,128 @@
+"""What the resamples show: how often p-values are wrong, or the power to find an effect."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kompute_dask.config.analysis import ANALYSES, ResampleSettings
+from kompute_dask.report.summary import Conclusion
+from kompute_dask.report.typesetting import aligned
+from kompute_dask.report.verdict import verdict_on
+from kompute_dask.report.wording import METHOD_TITLES, Row, counted, joined, readable_names, times_text
+from kompute_dask.storage.schemas.results import FALSE_POSITIVES, RESAMPLES
+from kompute_dask.storage.stored_run import StoredRun
+
+MOST_PARAMETERS = 12
+_NOTABLE_SHARE = 0.05
+
+
+def conclude(run: StoredRun) -> Conclusion:
+    study, recorded = run.settings_of(ResampleSettings, "resample"), run.recorded("resample", "settings")
+    alpha, analysis = recorded["alpha"], recorded["analyses"][-1]
+    if study.effect and (power := _power(run, study, analysis, alpha)):
+        return Conclusion(power, list(_power_caveats(run, analysis, alpha)))
+    return Conclusion(_false_positives(run, alpha), verdict_lines(run, most_reasons=3))
+
+
+def brief_lines(run: StoredRun) -> list[str]:
+    """For the summary of the results: the verdict, and any power that was measured in its place."""
+    if run.settings_of(ResampleSettings, "resample").effect:
+        return [*verdict_lines(run, most_reasons=0), *conclude(run).findings[:1]]
+    return verdict_lines(run, most_reasons=1)
+
+
+def verdict_lines(run: StoredRun, most_reasons: int) -> list[str]:
+    verdict = verdict_on(run)
+    return [
+        f"Can the p-values be trusted? {verdict.headline}",
+        *(f"  {text}" for text in verdict.reasons[:most_reasons]),
+    ]
+
+
+def _false_positives(run: StoredRun, alpha: float) -> list[str]:
+    rates = run.read(FALSE_POSITIVES.name, filters=[("level", "=", "method"), ("threshold", "=", alpha)])
+    rows = sorted(
+        rates.to_pylist(),
+        key=lambda row: (
+            list(METHOD_TITLES).index(row["method"]),
+            -ANALYSES.index(row["analysis"]),
+            row["rule"],
+        ),
+    )
+    cells = [
+        (
+            METHOD_TITLES[row["method"]],
+            _analysis_name(row),
+            f"{row['calls']:,} of {row['tests']:,}",
+            f"{row['tests'] * alpha:.2g}" if row["tests"] * alpha < 10 else f"{row['tests'] * alpha:,.0f}",
+            times_text(row["rate_over_nominal"]) + _interval(row, alpha),
+        )
+        for row in rows
+    ]
+    headings = ("method", "analysis", "called", "expected", "called / expected (95% interval)")
+    title = f"False-positive rate at p < {alpha:g}, among controls that posed as mutant lines:"
+    return [title, *aligned(headings, cells, indent="  ")] if cells else []
+
+
+def _analysis_name(row: Row) -> str:
+    if row["analysis"] == "calibrated":
+        return "calibrated"
+    return f"IMPC's {row['analysis']}" + (", or either sex" if row["rule"] == "impc" else "")
+
+
+def _interval(row: Row, alpha: float) -> str:
+    """Resamples from one short period give no interval."""
+    if (row["lower"], row["upper"]) == (0, 1):
+        return ""
+    return f" ({times_text(row['lower'] / alpha)} to {times_text(row['upper'] / alpha)})"
+
+
+def _power(run: StoredRun, study: ResampleSettings, analysis: str, alpha: float) -> list[str]:
+    """Overall, and for each parameter, weakest first."""
+    wanted = [
+        ("level", "in", ["overall", "parameter"]),
+        ("analysis", "=", analysis),
+        ("rule", "=", "genotype"),
+    ]
+    places: dict[tuple[str | None, str | None], dict[float, float]] = {}
+    for row in run.read(FALSE_POSITIVES.name, filters=wanted).to_pylist():
+        place = row["phenotyping_center"], row["parameter_stable_id"]
+        places.setdefault(place, {})[row["threshold"]] = row["rate"]
+    if not (overall := places.pop((None, None), None)):
+        return []
+    design = "lines like the real ones"
+    if study.line_mice and study.line_days:
+        design = f"a line of {study.line_mice:,} mice tested on {counted(study.line_days, 'day')}"
+    title = (
+        f"Power: with {design}, an effect of {study.effect:g} SD of the controls is called "
+        f"{overall[alpha]:.0%} of the time at p < {alpha:g}."
+    )
+    names, thresholds = readable_names(run.catalog(), "parameter"), sorted(overall, reverse=True)
+    has_centres = len({centre for centre, _ in places}) > 1
+    weakest = sorted(places.items(), key=lambda item: [item[1][at] for at in (alpha, *thresholds)])
+    rows = [
+        (joined(names.get(parameter or "", parameter), centre if has_centres else None), rates)
+        for (centre, parameter), rates in weakest[:MOST_PARAMETERS]
+    ]
+    if len(places) > 1:
+        rows.insert(
+            0, ("all" if len(places) == len(rows) else f"all {len(places):,}; then the weakest", overall)
+        )
+    cells = [(name, *(f"{rates[at]:.0%}" for at in thresholds)) for name, rates in rows]
+    return [title, *aligned(("parameter", *(f"p < {at:g}" for at in thresholds)), cells, indent="  ")]
+
+
+def _power_caveats(run: StoredRun, analysis: str, alpha: float) -> Iterator[str]:
+    tests = short = 0
+    for part in run.scan(RESAMPLES.name, ["p_value", "least_possible_p"]):
+        tests += len(part) - part["p_value"].null_count
+        short += int(np.sum(part["least_possible_p"].to_numpy() >= alpha))
+    if short > _NOTABLE_SHARE * tests:
+        yield (
+            f"In {short:,} of the {tests:,} resamples no effect could reach p < {alpha:g}: "
+            "add mice or days, or raise --alpha."
+        )
+    yield (
+        f"This is the {analysis} analysis on your own controls. Each resample takes its mutants from them, "
+        "so it has fewer controls than a real line would."
+    )

@@ -1,0 +1,68 @@
+"""What a command prints at its end."""
+
+import re
+import shlex
+
+import pandas as pd
+import pytest
+
+from tests.report.studies import study
+
+
+@pytest.fixture
+def command(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def summary(name, mice, *options):
+        mice.to_csv("mice.csv", index=False)
+        outcome = cli(name, "mice.csv", "--out", "my out", "--progress", "none", *options)
+        assert outcome.exit_code == 0, outcome.output
+        return outcome
+
+    return summary
+
+
+def listed(summary):
+    """Each parameter in the table of findings, and whether it is starred."""
+    return {name: star == "*" for star, name in re.findall(r"(?m)^  (\*?) *Abc hom +(\w+)", summary)}
+
+
+def test_a_small_study_lists_its_findings_and_the_next_commands_work(command, cli):
+    summary = command("analyse", study({"Large": (5, 5), "Modest": (1.2, 1.2), "Nothing": (0, 0)})).stdout
+    results = pd.read_parquet("my out/results").query("q_value < 0.05")
+    assert listed(summary) == dict(zip(results.parameter_name, results.significant, strict=True))
+    assert listed(summary) == {"Large": True, "Modest": False}
+    assert "few tests (3)" in summary
+    assert "too few mice or days" not in summary
+    suggested = re.findall(r": +kompute-dask ((?:show|export).*)", summary)
+    assert [cli(*shlex.split(line)).exit_code for line in suggested] == [0, 0]
+
+
+def test_a_design_that_cannot_reach_alpha_is_said_to(command):
+    summary = command("analyse", study({"Huge": (50, 50)}, per_sex=2, controls_per_sex=2, days=1)).stdout
+    assert pd.read_parquet("my out/results")["least_possible_p"].min() > 1e-4
+    assert "This design has too few mice or days to reach p < 0.0001" in summary
+
+
+def test_no_test_is_not_taken_for_no_finding(command):
+    summary = command("analyse", study({"Huge": (50, 50)}, per_sex=1)).stdout
+    assert "Nothing could be tested" in summary
+    assert "Calls" not in summary
+
+
+def test_all_that_run_prints_fits_in_25_lines(command):
+    outcome = command(
+        "run", study({f"Trait{number}": (4, 4) for number in range(30)}), "--repeats", 1, "--masks", 0
+    )
+    assert len(outcome.output.splitlines()) == 25
+    assert f"The strongest {len(listed(outcome.stdout))} of 30 findings" in outcome.stdout
+
+
+def test_planning_prints_the_power_of_the_table(command):
+    design = ("--effect", 2, "--line-mice", 10, "--line-days", 2, "--repeats", 40, "--alpha", 0.01)
+    summary = command("resample", study({"Glucose": (0, 0)}).query("Genotype == 'WT'"), *design).stdout
+    rates = pd.read_parquet("my out/false_positives")
+    (power,) = rates.query("level == 'overall' and analysis == 'calibrated' and threshold == 0.01")["rate"]
+    assert 0 < power < 1
+    assert "10 mice tested on 2 days, an effect of 2 SD" in summary
+    assert f"is called {power:.0%} of the time at p < 0.01" in summary
