@@ -20,6 +20,8 @@ TOLERATED_RATIO = 2.0
 LEAST_EXPECTED_CALLS = 5
 # With this many expected, p-values that are exactly right are seen to hold about nine times in ten.
 TELLING_EXPECTED_CALLS = 15
+# Where this many resamples count as one, the controls limit the interval more than the repeats do.
+HEAVY_SHARING = 5
 MOST_USEFUL_REPEATS = 1_000_000
 MOST_NAMED_PLACES = 5
 
@@ -127,12 +129,15 @@ def _more_needed(row: pd.Series, study: Mapping[str, Any]) -> str:
     reach += f"{times_text(row['upper'] / row['threshold'])} nominal."
     if study["null"] == "colonies":
         return f"{reach} Each colony counts once; `--null structured` can be repeated."
-    factor = max(TELLING_EXPECTED_CALLS / row["threshold"] / _independent_tests(row), 2)
+    independent = _independent_tests(row)
+    factor = max(TELLING_EXPECTED_CALLS / row["threshold"] / independent, 2)
     step = 10 ** math.floor(math.log10(study["repeats"] * factor))
     repeats = math.ceil(study["repeats"] * factor / step) * step
     if repeats > MOST_USEFUL_REPEATS:
         return f"{reach} These controls are too few for any `--repeats` to tell."
-    return f"{reach} `--repeats {repeats}` should tell."
+    if row["tests"] > HEAVY_SHARING * independent:
+        return f"{reach} Try `--repeats {repeats}`, though resamples that share so many mice may never tell."
+    return f"{reach} About `--repeats {repeats}` should tell."
 
 
 def _independent_tests(row: pd.Series) -> float:

@@ -46,6 +46,7 @@ def test_a_wide_interval_is_no_yes_and_the_repeats_that_it_names_would_tell(test
     assert verdict.level != "yes"
     assert "Yes" not in verdict.headline
     repeats = int(re.search(r"--repeats (\d+)", " ".join(verdict.reasons))[1])
+    assert ("may never tell" in verdict.reasons[0]) == (sharing > 5)
     enough, far_fewer = (rates(tests * repeats // 5 // cut, 1, sharing=sharing) for cut in (1, 10))
     assert judge(enough, TESTING, STUDY, {}).level == "yes"
     assert judge(far_fewer, TESTING, STUDY, {}).level != "yes"
