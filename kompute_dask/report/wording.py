@@ -13,6 +13,7 @@ DOUBTS = {
     "flag_one_day": "one test day",
     "flag_no_near_controls": "no near controls",
     "flag_one_mouse": "one mouse",
+    "flag_odd_day": "one odd day",
     "flag_weight_dependent": "depends on weight",
 }
 
@@ -35,6 +36,11 @@ def amount(value: float | None, digits: int, sign: str = "") -> str:
 
 def p_text(p: float | None) -> str:
     return number(p, ".1e" if p and p < 1e-3 else ".2g").replace("e-0", "e-").replace(".0e", "e")
+
+
+def sd_text(effect: float) -> str:
+    """An effect in standard deviations."""
+    return format(effect, "+z.1f")
 
 
 def times_text(ratio: float) -> str:

@@ -3,6 +3,7 @@
 import pytest
 
 import kompute_dask as kd
+from tests.report.browsing import tab, visit  # noqa: F401
 from tests.report.releases import awkward_release
 
 

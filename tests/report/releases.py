@@ -50,3 +50,33 @@ def awkward_release():
         "category": {"Abnormal": "$^$<b>"},
     }
     return observations.astype(dict.fromkeys(renamed, "str")).replace(renamed)
+
+
+FORMULA, ODD_GENE = "=1+1", "a&b=c #1%, +ü?."
+
+
+def small_study():
+    """A row per mouse. `Hit` has higher glucose, and fat that differs by sex; `Few` has too few mice."""
+    rng = np.random.default_rng(0)
+    sizes = {"WT": 60, "Hit": 16, "Hit2": 16, "Quiet": 16, "Few": 2, FORMULA: 16, ODD_GENE: 16}
+    mice = pd.DataFrame(
+        {
+            "Mouse": f"{gene}-{number}",
+            "Sex": "FM"[number % 2],
+            "Date": f"2024-03-{4 + 7 * (number // 2 % 4):02}",
+            "biological_sample_group": "control" if gene == "WT" else "experimental",
+            "gene_symbol": None if gene == "WT" else gene,
+            "colony_id": None if gene == "WT" else f"colony{place}",
+            "zygosity": None if gene == "WT" else "homozygote",
+        }
+        for place, (gene, size) in enumerate(sizes.items())
+        for number in range(size)
+    )
+    is_hit, is_female = mice["gene_symbol"] == "Hit", mice["Sex"] == "F"
+    shifts = {
+        "Glucose": 4 * is_hit + 5 * ((mice["gene_symbol"] == "Hit2") & is_female),
+        "@Fat": is_hit * np.where(is_female, -5, 5),
+    }
+    return mice.assign(
+        **{name: (20 + shift + rng.normal(size=len(mice))).round(2) for name, shift in shifts.items()}
+    )

@@ -1,173 +1,314 @@
-"""The report in a real browser."""
+"""The report in a real browser, opened from disk."""
 
-import os
+import io
 import shlex
-import shutil
+from xml.etree import ElementTree
 
+import numpy as np
+import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from PIL import Image
+from playwright.sync_api import expect
 
 import kompute_dask as kd
-from kompute_dask.report.html import listings, viewer
+from kompute_dask.report.effects import effect_text
+from kompute_dask.report.html import results, viewer
 from kompute_dask.report.html.page import render
-from tests.report.releases import CENTRE_AS_CODE, GENE_AS_CODE, PARAMETER_AS_CODE, SCRIPT
+from kompute_dask.report.wording import p_text
+from tests.report.browsing import saved, saved_table, search
+from tests.report.releases import (
+    CENTRE_AS_CODE,
+    FORMULA,
+    GENE_AS_CODE,
+    ODD_GENE,
+    PARAMETER_AS_CODE,
+    SCRIPT,
+    small_study,
+)
+from tests.report.studies import study, time_course
 
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--no-first-run",
-]
-CALLS = "#calls-table tbody tr"
+CALLS = "#calls-table .row"
 
 
 @pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+def screen(whole_run):
+    return whole_run.manifest.store.locate("report.html")
 
 
-@pytest.fixture
-def visit(browser):
-    """Opens a file. Any error, dialog or request while it is open fails the test."""
-    page, problems = browser.new_page(viewport={"width": 1280, "height": 900}), []
-
-    def open_file(path):
-        url = f"file://{path}"
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-        page.on(
-            "request",
-            lambda sent: sent.url == url or sent.url.startswith("data:") or problems.append(sent.url),
-        )
-        page.goto(url)
-        expect(page.locator(CALLS).first).to_be_visible()
-        return page
-
-    yield open_file
-    page.close()
-    assert problems == []
+@pytest.fixture(scope="module")
+def small_run(client, tmp_path_factory):
+    out = tmp_path_factory.mktemp("small")
+    kd.analyse(small_study(), out=out, client=client)
+    return kd.open_run(out)
 
 
-@pytest.fixture
-def page(visit, whole_run):
-    return visit(whole_run.manifest.store.locate("report.html"))
+@pytest.fixture(scope="module")
+def small(small_run):
+    return kd.write_report(small_run.manifest.store.url)
 
 
-def search(page, text):
-    page.locator("#calls-table [type=search]").fill(text)
+def find(page, table, text):
+    page.locator(f"#{table}-table [type=search]").fill(text)
 
 
-def test_the_page_opens_with_the_verdict_and_every_picture(page, whole_run):
+def test_a_screen_opens_on_the_verdict_and_has_every_picture(visit, screen, whole_run):
+    page = visit(screen)
     expect(page.locator("#verdict .headline")).to_be_in_viewport()
     expect(page.locator("#verdict .headline")).to_contain_text(whole_run.verdict().headline)
-    expect(page.locator("main")).not_to_contain_text("&nbsp;")
     widths = page.locator("img").evaluate_all("images => images.map(image => image.naturalWidth)")
     assert len(widths) >= 8
     assert all(widths)
-    expect(page.locator("#gallery rect.mutant").first).to_be_visible()
-
-
-def test_names_stay_text(page, whole_run):
-    search(page, SCRIPT.upper())
-    count = (whole_run.associations["gene_symbol"] == SCRIPT).sum()
-    expect(page.locator(f"{CALLS} b")).to_have_text([SCRIPT] * count)
-    page.locator(CALLS).first.click()
-    expect(page.locator("#calls figcaption")).to_contain_text(SCRIPT)
-    search(page, "onerror")
-    expect(page.locator(CALLS).first).to_contain_text(PARAMETER_AS_CODE)
     expect(page.locator("#trust")).to_contain_text(CENTRE_AS_CODE)
+    rows = visit(screen, "imputation").locator("#imputed-table .row")
+    assert rows.count() == rows.locator(".imputed", has_text="≈").count() > 0
+
+
+def test_names_stay_text(visit, screen, whole_run):
+    page = visit(screen, "calls")
+    find(page, "calls", SCRIPT.upper())
+    count = (whole_run.associations["gene_symbol"] == SCRIPT).sum()
+    expect(page.locator(f"{CALLS} .gene")).to_have_text([SCRIPT] * count)
+    page.locator(f"{CALLS} .opener").first.click()
+    expect(page.locator("#calls-table figcaption")).to_contain_text(SCRIPT)
+    find(page, "calls", "onerror")
+    expect(page.locator(CALLS).first).to_contain_text(PARAMETER_AS_CODE)
+    search(page, SCRIPT)
+    expect(page.locator("#gene h2")).to_contain_text(SCRIPT)
     assert count
     assert page.locator("script").count() == 2
     assert page.locator("[onerror]").count() == 0
 
 
-def test_search_needs_every_word(page, whole_run):
-    calls = whole_run.associations
-    wanted = ((calls["direction"] == "decreased") & (calls["phenotyping_center"] == CENTRE_AS_CODE)).sum()
-    search(page, "decreased alert(3)")
-    expect(page.locator("#calls-table [role=status]")).to_contain_text(f"of {wanted}")
-    search(page, "no such thing")
-    expect(page.locator(CALLS)).to_have_count(0)
+def test_a_gene_gets_one_of_three_answers_or_its_calls(visit, small):
+    page = visit(small)
+    answers = {
+        "quiet": "Tested, and nothing found",
+        "Few": "Could not be tested",
+        "Hit": "2 calls in 2 tests",
+        "Qiuet": "Qiuet: not in this run",
+        "colony2": "1 call in 2 tests",
+    }
+    for name, answer in answers.items():
+        search(page, name)
+        expect(page.locator(".answer .headline")).to_have_text(answer)
+    search(page, "Quiet, Few Pax6")
+    expect(page.locator(".answer .headline")).to_have_text("Pax6: not in this run")
+    expect(page.locator("#genes-table .finding:not(th)")).to_have_text([answers["Few"], answers["quiet"]])
+    search(page, "gluc")
+    page.locator("#parameters-table a").click()
+    expect(page.locator("#parameter")).to_contain_text("2 calls in 5 tests. Another 1 could not be tested.")
 
 
-def test_sorting_is_numeric_and_spans_all_pages(page, whole_run):
-    def column(place):
-        return [float(text) for text in page.locator(f"{CALLS} td:nth-child({place})").all_inner_texts()]
-
-    calls = whole_run.associations
-    p, effects = sorted(calls["p_value"]), sorted(calls["standardised_effect"].dropna())
-    assert column(7) == pytest.approx(p[:15], rel=0.06, abs=0)
-    page.locator("#calls-table").get_by_role("button", name="Next").click()
-    assert column(7) == pytest.approx(p[15:30], rel=0.06, abs=0)
-    for expected in (effects, effects[::-1]):
-        page.locator("#calls-table").get_by_role("button", name="Effect").click()
-        assert column(6) == pytest.approx(expected[:15], abs=0.1)
+def test_a_gene_called_only_by_pooling_is_not_said_to_have_nothing(visit, client, tmp_path):
+    centres = [study({"Y": (1, 1)}, seed=seed).assign(Centre=f"C{seed}") for seed in range(8)]
+    found = kd.analyse(pd.concat(centres, ignore_index=True), out=tmp_path, client=client, alpha=1e-6)
+    pooled = kd.pool(tmp_path, out=tmp_path, client=client)
+    page = visit(kd.write_report(tmp_path), "gene?name=Abc")
+    assert not found["significant"].any()
+    assert pooled["significant"].all()
+    expect(page.locator(".answer .headline")).to_have_text("Called only when its lines are pooled")
+    expect(page.locator("#gene #pooled-table td[data-title=p]")).to_have_text(p_text(pooled["p_value"][0]))
 
 
-def test_a_row_opens_on_its_own_mice_and_a_command_that_works(page, whole_run, cli, tmp_path):
-    search(page, "frac")
-    page.locator(CALLS).first.click()
-    best = whole_run.gene(GENE_AS_CODE).results.iloc[0]
-    mutants = whole_run.mice(best).query("is_mutant")
-    expect(page.locator("#calls rect.mutant")).to_have_count(len(mutants))
-    labels = page.locator("#calls rect.mutant title").all_text_contents()
+def test_a_filter_takes_several_genes_and_whole_words(visit, small):
+    page = visit(small)
+    genes = page.locator("#results-table .gene")
+    for query, found in {
+        "Hit glucose": ["Hit"],
+        "hit2,few gluc": ["Hit2", "Few"],
+        "female gluc": ["Hit2"],
+    }.items():
+        find(page, "results", query)
+        expect(genes).to_have_text(found)
+    find(page, "results", "male gluc")
+    expect(genes).to_have_count(0)
+
+
+def test_a_call_shows_the_effect_of_its_sex_or_of_each(visit, small, small_run):
+    page, table = visit(small), small_run.results.set_index(["gene_symbol", "parameter_stable_id"])
+    for key, sexes in {
+        ("Hit2", "Glucose"): {"♀": "female"},
+        ("Hit", "@Fat"): {"♀": "female", "♂": "male"},
+    }.items():
+        find(page, "results", " ".join(key))
+        shown = page.locator("#results-table td[data-title=Effect] > div").all_inner_texts()
+        ends = [
+            table.loc[key, [f"{sex}_{name}" for name in ("estimate", "lower", "upper")]]
+            for sex in sexes.values()
+        ]
+        assert shown == [
+            "{}\xa0{:+.1f}\n{:.1f} to {:.1f}".format(sign, *own)
+            for sign, own in zip(sexes, ends, strict=True)
+        ]
+
+
+def test_a_link_reopens_its_view_and_back_returns_to_it(visit, small):
+    page = visit(small)
+    find(page, "results", "glucose")
+    page.get_by_role("button", name="Gene").click()
+    page.locator("#results-table .opener").nth(1).click()
+    rows, link = page.locator("#results-table .row"), page.url
+    seen = rows.all_inner_texts()
+    page.get_by_role("link", name=ODD_GENE).click()
+    expect(page.locator("#gene h2")).to_have_text(ODD_GENE)
+    assert page.url[-1].isalnum()
+    page.reload()
+    expect(page.locator("#gene h2")).to_have_text(ODD_GENE)
+    for come_back in (page.go_back, lambda: (page.goto("about:blank"), page.goto(link))):
+        come_back()
+        expect(page.locator("#results-table figure svg").first).to_be_visible()
+        expect(page.locator("#results-table [type=search]")).to_have_value("glucose")
+        assert rows.all_inner_texts() == seen
+    assert len(seen) == 6
+
+
+def test_the_keyboard_reaches_a_gene_and_its_mice(visit, small):
+    page = visit(small, "genes")
+    page.keyboard.press("/")
+    page.keyboard.type("hit2\n")
+    expect(page.locator("#gene h2")).to_be_focused()
+    for _ in range(25):
+        page.keyboard.press("Tab")
+        if page.locator(".opener:focus").count():
+            break
+    page.keyboard.press("Enter")
+    expect(page.locator("#gene rect.mutant")).to_have_count(16)
+    page.keyboard.press("Space")
+    expect(page.locator("#gene figure")).to_have_count(0)
+
+
+def test_a_saved_table_has_its_filter_and_no_formula(visit, small):
+    page = visit(small)
+    find(page, "results", "fat")
+    table = saved_table(page.locator("#results-table"))
+    assert set(table["gene_symbol"]) == {"Hit", "Hit2", "Quiet", "Few", ODD_GENE, f"'{FORMULA}"}
+    assert list(table["parameter_name"]) == ["'@Fat"] * 6
+    assert float(table["effect"][0]) < -4
+
+
+def test_plots_are_saved_as_svg_and_png(visit, screen):
+    page = visit(screen, "calls")
+    find(page, "calls", "frac")
+    page.locator(f"{CALLS} .opener").first.click()
+    for place in (page.locator("#calls-table figure"), page.locator("#calls-table .pager")):
+        drawing = ElementTree.fromstring(saved(place, "Save SVG"))
+        assert "frac" in "".join(drawing.itertext())
+        assert any(mark.get("fill") == "rgb(213, 94, 0)" for mark in drawing.iter())
+    picture = Image.open(io.BytesIO(saved(page.locator("#calls-table .pager"), "Save PNG"))).convert("RGB")
+    assert picture.width > 2000
+    assert (np.asarray(picture) == (213, 94, 0)).all(axis=2).any()
+    page = visit(screen, "correlation")
+    assert Image.open(io.BytesIO(saved(page.locator(".heat-map"), "Save PNG"))).width > 1000
+    assert saved_table(page.locator("#correlation"))["r"].astype(float).abs().is_monotonic_decreasing
+
+
+def test_every_figure_is_the_tables_rounded_once(visit, screen, whole_run):
+    page = visit(screen, "search?for=Early")
+    shown = saved_table(page.locator("#results-table"))
+    key = ["colony_id", "zygosity", "parameter_stable_id", "metadata_group"]
+    stored = whole_run.results.set_index(key).loc[pd.MultiIndex.from_frame(shown[key])].reset_index()
+    assert len(shown) == len(stored) == len(whole_run.results)
+    for name in ("p_value", "q_value", "female_p", "interaction_p", "unadjusted_p"):
+        assert list(shown[name]) == [p_text(p).replace("–", "") for p in stored[name]]
+    points = np.where(shown["effect_unit"] == "points", 100, 1)
+    sexless = (shown["effect_sex"] == "both").to_numpy()
+    pairs = {
+        name: points * stored[name]
+        for name in ("estimate", "lower", "upper", "male_estimate", "female_upper")
+    }
+    pairs |= {"effect_sd": stored["standardised_effect"].where(sexless), "mutant_mean": stored["mutant_mean"]}
+    for name, values in pairs.items():
+        known = values.notna() & ~shown[name].str.contains("e")
+        decimals = shown[name][known].str.partition(".")[2].str.len()
+        assert list(shown[name][known].astype(float)) == [
+            round(*pair) for pair in zip(values[known], decimals, strict=True)
+        ]
+        assert known.sum() > 100
+    for text, (_, row) in zip(shown["effect"], stored.iterrows(), strict=True):
+        assert text in effect_text(row)
+    assert (np.diff(shown["p_value"][shown["p_value"] != ""].astype(float)) >= 0).all()
+
+
+def test_sorting_is_numeric_and_spans_all_pages(visit, screen, whole_run):
+    page = visit(screen, "calls")
+    table, p = page.locator("#calls-table"), sorted(whole_run.associations["p_value"].dropna())
+    cells = table.locator("td[data-title=p]")
+    expect(cells).to_have_text(list(map(p_text, p[:25])))
+    table.get_by_role("button", name="Next").click()
+    expect(cells.first).to_have_text(p_text(p[25]))
+    table.get_by_role("button", name="p ▲").click()
+    expect(cells).to_have_text(list(map(p_text, p[::-1][:25])))
+
+
+def test_a_row_opens_on_its_own_mice(visit, screen, whole_run):
+    page = visit(screen, "calls?calls.find=frac")
+    page.locator(f"{CALLS} .opener").first.click()
+    mutants = whole_run.mice(whole_run.gene(GENE_AS_CODE).results.iloc[0]).query("is_mutant")
+    expect(page.locator("#calls-table .mutant")).to_have_count(len(mutants))
+    labels = page.locator("#calls-table .mutant title").all_text_contents()
     assert {label.split(",")[0] for label in labels} == set(mutants["mouse_id"])
-    page.locator("#calls").get_by_label("zoom").check()
-    _, command, _, *options = shlex.split(page.locator("#calls pre").text_content())
-    assert cli(command, whole_run.manifest.store.url, *options, "--plots", tmp_path).exit_code == 0
-    assert len(list(tmp_path.iterdir())) == 1
+    page.locator("#calls-table").get_by_label("zoom").check()
 
 
-def test_mutants_in_one_spot_are_counted(visit, release, client, tmp_path):
-    rows = release[release["parameter_name"] == PARAMETER_AS_CODE]
-    line = rows["colony_id"] == rows.query("gene_symbol.notna()")["colony_id"].iloc[0]
-    rows = rows.assign(
-        data_point=rows["data_point"].mask(line, rows["data_point"].max() + line.cumsum() % 3 // 2)
+def test_a_small_study_opens_on_its_curves_and_counts_mice_in_one_spot(visit, client, tmp_path):
+    points = time_course(0.1)
+    twins = points["Mouse"].isin(
+        points.query("Genotype != 'WT' and Sex == 'F' and Date == '2024-03-04'")["Mouse"]
     )
     kd.analyse(
-        rows[line | (rows["biological_sample_group"] == "control")], out=tmp_path, client=client, alpha=0.05
+        points.assign(Glucose=points["Glucose"].mask(twins, 10 + 0.1 * points["Time"])),
+        out=tmp_path,
+        client=client,
     )
-    sizes = rows[line].value_counts(["sex", "date_of_experiment", "data_point"])
-    expected = sorted(f"×{size}" for size in sizes if size > 1)
-    labels = visit(kd.write_report(tmp_path)).locator("#gallery .pile")
-    expect(labels.first).to_be_visible()
-    assert sorted(labels.all_text_contents()) == expected
-    run = kd.open_run(tmp_path)
-    _, *panels = run.plot_window(run.results.iloc[0]).axes
-    assert sorted(text.get_text() for panel in panels for text in panel.texts) == expected
+    figures = visit(kd.write_report(tmp_path)).locator("#summary figure")
+    expect(figures).to_have_count(3)
+    expect(figures.first.locator("polyline.mouse-curve")).to_have_count(16)
+    expect(figures.first.locator(".pile")).to_have_text(["×2"])
 
 
-def test_every_imputed_score_is_marked(page):
-    rows = page.locator("#hits-table tbody tr")
-    assert rows.count() == rows.locator(".imputed", has_text="≈").count() > 0
-    assert page.locator("#calls .imputed, #changes .imputed").count() == 0
+def test_a_run_of_imputation_alone_has_gene_pages(visit, client, tmp_path):
+    z = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=list("abc"))
+    z = z.add(2 * z["a"], axis=0).mask(z > 1)
+    kd.impute(z.rename("Gene{}".format).rename_axis("gene_symbol"), out=tmp_path, client=client)
+    gene = z.index[z.isna().sum(axis=1) == 1][0]
+    page = visit(kd.write_report(tmp_path), "genes")
+    search(page, f"gene{gene}")
+    measured = page.locator("#measured-table td.number")
+    expect(measured).to_have_count(2)
+    assert sorted(measured.all_inner_texts()) == sorted(f"{score:+z.1f}" for score in z.loc[gene].dropna())
+    expect(page.locator("#imputed-table .imputed")).to_have_count(1)
 
 
-def test_a_phone_needs_no_sideways_scrolling(page):
+def test_a_phone_needs_no_sideways_scrolling_and_loses_no_column(visit, screen):
+    page = visit(screen)
     page.set_viewport_size({"width": 375, "height": 700})
-    page.locator(CALLS).first.click()
-    expect(page.locator("#calls rect.mutant").first).to_be_visible()
+    for view in ("summary", "gene?name=Sim1", "genes", "changes", "trust", "imputation", "settings", "calls"):
+        visit(screen, view)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        boxes = page.locator(".scroll").evaluate_all(
+            "all => all.map(box => box.scrollWidth - box.clientWidth)"
+        )
+        assert set(boxes) <= {0}, view
+    page.locator(f"{CALLS} .opener").first.click()
+    expect(page.locator("#calls-table .mutant").first).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
-    hidden = page.locator(".scroll").evaluate_all(
-        "boxes => boxes.map(box => box.scrollWidth - box.clientWidth)"
-    )
-    assert set(hidden) == {0}
+    expect(page.locator(f"{CALLS} .finding").first).to_be_visible()
 
 
-def test_a_report_that_is_cut_short_says_so(visit, whole_run, monkeypatch, tmp_path):
-    monkeypatch.setattr(listings, "CALLS", listings.Limit(rows=20, bytes=10**6))
-    monkeypatch.setattr(listings, "_PLAIN_BYTES", 0)
-    monkeypatch.setattr(viewer, "MOST_SERIES", 1)
-    (tmp_path / "short.html").write_text(render(whole_run.manifest), encoding="utf-8")
+def test_a_report_that_is_cut_short_keeps_every_gene_and_says_so(
+    visit, small_run, monkeypatch, cli, tmp_path
+):
+    monkeypatch.setattr(results, "MOST_ROWS", 6)
+    monkeypatch.setattr(viewer, "MOST_PLOTS", 0)
+    (tmp_path / "short.html").write_text(render(small_run.manifest), encoding="utf-8")
     page = visit(tmp_path / "short.html")
-    expect(page.locator("#calls .notice")).to_contain_text(f"20 strongest of {len(whole_run.associations)}")
-    for row in page.locator(CALLS).element_handles():
-        row.click()
-    expect(page.locator("#calls").get_by_text("did not fit").first).to_be_visible()
-    expect(page.locator("#calls rect.mutant").first).to_be_visible()
+    expect(page.locator("#summary .notice")).to_contain_text("6 of 12 rows")
+    search(page, ODD_GENE)
+    expect(page.locator(".answer")).to_contain_text("No call in 2 tests")
+    expect(page.locator("#gene .notice")).to_contain_text("1 of this gene's 2 results")
+    strongest = small_run.gene(ODD_GENE).results.iloc[0]
+    expect(page.locator("#profile-table td[data-title=p]")).to_have_text([p_text(strongest["p_value"])])
+    page.locator("#profile-table .opener").click()
+    _, command, _, *options = shlex.split(page.locator("#profile-table pre").text_content())
+    assert cli(command, small_run.manifest.store.url, *options, "--plots", tmp_path / "plots").exit_code == 0
+    assert len(list((tmp_path / "plots").iterdir())) == 1

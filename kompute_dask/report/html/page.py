@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any
 
@@ -13,12 +12,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from kompute_dask.readers.observations.schema import SET_ASIDE_REASONS
 from kompute_dask.report import wording
 from kompute_dask.report.finished import FinishedRun
-from kompute_dask.report.html import listings, viewer
+from kompute_dask.report.html.by_gene import disease_counts
 from kompute_dask.report.html.packing import script_json
+from kompute_dask.report.html.tables import page_data
 from kompute_dask.report.html.trust import trust_section
 from kompute_dask.report.plots.canvas import Plot
 from kompute_dask.report.plots.imputation import FEW_CELLS
-from kompute_dask.report.wording import readable_names
+from kompute_dask.report.wording import counted, printable, readable_names
 from kompute_dask.stats.outcomes import STATUS_MEANINGS
 from kompute_dask.storage.schemas.imputation import (
     CORRELATION_FILE,
@@ -27,33 +27,47 @@ from kompute_dask.storage.schemas.imputation import (
     IMPUTED_STATUSES,
     PVCA_FILE,
 )
-from kompute_dask.storage.schemas.results import ASSOCIATIONS
 from kompute_dask.storage.schemas.series import SeriesCatalog
 from kompute_dask.storage.stored_run import StoredRun
 
-SCRIPTS = ("page.js", "window_plot.js", "table.js", "listings.js")
+SCRIPTS = (
+    *("elements", "data", "address", "saving", "matching", "listing", "axes", "window_plot", "course_plot"),
+    *("figure", "profile", "result", "layouts", "gene", "search", "views"),
+)
+STYLES = ("report", "drawings")
 STRONGEST_PAIRS, MOST_INPUTS = 10, 3
+_LONGEST_NOTE = 2000
 
 
 def render(manifest: StoredRun) -> str:
     run, catalog = FinishedRun(manifest), manifest.catalog()
-    parameters = readable_names(catalog, "parameter")
-    data = _listings(manifest, parameters)
-    script = "\n".join(_asset(name) for name in SCRIPTS)
+    data, found = page_data(manifest)
+    # A small study's correlation serves nothing, since there are too few genes to impute.
+    correlation = None if found.is_small else _correlation(run, catalog)
+    imputation = _imputation(run)
+    unshown = {
+        "The controls' correlation is in `correlation.csv`.": not correlation
+        and manifest.has(CORRELATION_FILE),
+        "Nothing was imputed: every score was measured, or there are too few genes to learn from.": (
+            not imputation and manifest.has(IMPUTED.name)
+        ),
+    }
+    script = "\n".join(_asset(f"{name}.js") for name in SCRIPTS)
     return (
         _templates()
         .get_template("report.html")
         .render(
+            found=found,
             verdict=run.verdict(),
             testing=dict(manifest.testing),
             overview=_overview(manifest, catalog),
             trust=trust_section(run, readable_names(catalog, "procedure")),
-            call_counts=manifest.recorded("analyse", "counts"),
-            correlation=_correlation(run, parameters),
-            imputation=_imputation(run),
-            data=data,
+            diseases=_diseases(manifest) if "diseases" in data["tables"] else None,
+            correlation=correlation,
+            imputation=imputation,
+            unshown=[reason for reason, applies in unshown.items() if applies],
             data_json=script_json(data),
-            style=_asset("report.css"),
+            style="".join(_asset(f"{name}.css") for name in STYLES),
             script=script,
             script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
@@ -74,6 +88,7 @@ def _templates() -> Environment:
     )
     environment.filters |= {
         "thousands": "{:,.0f}".format,
+        "counted": counted,
         "name": wording.printable,
         "number": wording.number,
         "p": wording.p_text,
@@ -82,54 +97,59 @@ def _templates() -> Environment:
     return environment
 
 
-def _image(figure: Plot, form: str = "svg") -> str:
-    kind = "svg+xml" if form == "svg" else form
-    return f"data:image/{kind};base64,{base64.b64encode(figure.encode(form)).decode()}"
-
-
-def _listings(run: StoredRun, parameters: Mapping[str, str]) -> dict[str, Any]:
-    data: dict[str, Any] = {}
-    if run.has(ASSOCIATIONS.name):
-        calls, changes = listings.calls(run), listings.changes(run)
-        mice = viewer.collect(run, calls.rows, changes.rows)
-        data |= {
-            "calls": listings.calls_table(calls, mice.plots),
-            "changes": listings.changes_table(changes, mice.plots),
-            "places": mice.places,
-            "series": mice.series,
-        }
-    if run.has(IMPUTED.name):
-        data["hits"] = listings.hits_table(listings.hits(run), parameters)
-    return data
+def _image(figure: Plot) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(figure.encode('svg')).decode()}"
 
 
 def _overview(run: StoredRun, catalog: SeriesCatalog) -> dict[str, Any]:
-    counts = run.recorded("analyse", "counts")
-    inputs = [name.rsplit("/", 1)[-1] for name in run.recorded("ingest", "notes").get("files", ())]
+    counts, notes = run.recorded("analyse", "counts"), run.recorded("ingest", "notes")
+    inputs = {path: path.rsplit("/", 1)[-1] for path in notes.get("files", ())}
+    parameters, centres = (
+        len(pc.unique(catalog.table[name])) for name in ("parameter_stable_id", "phenotyping_center")
+    )
+
+    def shareable(note: str) -> str:
+        """A report is passed on, and needs no folder of the machine that made it."""
+        for path, name in inputs.items():
+            note = note.replace(path, name)
+        return printable(
+            note.replace(f"{run.store.url}/", "").replace(run.store.url, "The run"), _LONGEST_NOTE
+        )
+
     return {
-        "inputs": ", ".join(inputs) if len(inputs) <= MOST_INPUTS else f"{len(inputs):,} files",
+        "inputs": ", ".join(inputs.values()) if len(inputs) <= MOST_INPUTS else f"{len(inputs):,} files",
+        "extent": counted(parameters, "parameter") + f" from {centres} centres" * (centres > 1)
+        if parameters
+        else "",
+        **{kind: list(map(shareable, notes.get(kind, ()))) for kind in ("reading", "warnings")},
         "rows": run.rows,
-        "reasons": SET_ASIDE_REASONS,
-        "series": len(catalog),
-        "centres": len(pc.unique(catalog.table["phenotyping_center"])),
-        "parameters": len(pc.unique(catalog.table["parameter_stable_id"])),
-        "counts": counts,
-        "statuses": [
-            (status.name.lower(), count, meaning)
-            for status, meaning in STATUS_MEANINGS.items()
-            if (count := counts.get(f"status_{status.name.lower()}"))
+        "set_aside": [
+            (reason, count, SET_ASIDE_REASONS.get(reason, "")) for reason, count in run.rows.set_aside.items()
         ],
+        "not_made": [
+            (name, count, meaning.replace("`--min-mice`", str(run.testing.min_mice)))
+            for status, meaning in STATUS_MEANINGS.items()
+            if (name := status.name.lower()) != "ok" and (count := counts.get(f"status_{name}"))
+        ],
+        "frozen": counts.get("frozen"),
         "resamples": run.recorded("resample", "counts").get("resamples"),
         "settings": {name: value for name, value in run.settings.items() if value not in (None, [], "")},
         "versions": run.content["versions"],
-        "skipped": run.content["skipped"],
+        "skipped": {stage: shareable(reason) for stage, reason in run.content["skipped"].items()},
     }
 
 
-def _correlation(run: FinishedRun, names: Mapping[str, str]) -> dict[str, Any] | None:
+def _diseases(run: StoredRun) -> dict[str, Any]:
+    counts = disease_counts(run)
+    modelled = counts[-1]["modelled_diseases"] if counts[-1]["known_pairs"] else None
+    return {"counts": counts, "modelled": modelled, "is_approximate": counts[-1]["approximate"]}
+
+
+def _correlation(run: FinishedRun, catalog: SeriesCatalog) -> dict[str, Any] | None:
     if not run.manifest.has(CORRELATION_FILE):
         return None
-    matrix = run.correlation.rename(index=names)
+    matrix = run.correlation.rename(index=readable_names(catalog, "parameter"))
+    has_centres = len(pc.unique(catalog.table["phenotyping_center"])) > 1
     first, second = np.triu_indices(len(matrix), 1)
     values = matrix.to_numpy(float)[first, second]
     strongest = np.argsort(-np.abs(values), stable=True)[:STRONGEST_PAIRS]
@@ -140,7 +160,7 @@ def _correlation(run: FinishedRun, names: Mapping[str, str]) -> dict[str, Any] |
         "pairs": [
             (matrix.index[first[pair]], matrix.index[second[pair]], values[pair]) for pair in strongest
         ],
-        "pvca": run.plot_pvca() if run.manifest.has(PVCA_FILE) and len(run.pvca) else None,
+        "pvca": run.plot_pvca() if has_centres and run.manifest.has(PVCA_FILE) and len(run.pvca) else None,
     }
 
 
@@ -151,6 +171,7 @@ def _imputation(run: FinishedRun) -> dict[str, Any] | None:
     counts = run.manifest.recorded("impute", "counts")
     section: dict[str, Any] = {
         "counts": counts,
+        "imputed": counts.get("imputed", 0) + counts.get("low_information", 0),
         "method": run.manifest.settings.get("method"),
         "statuses": [
             (status, counts[status], meaning)
@@ -158,7 +179,7 @@ def _imputation(run: FinishedRun) -> dict[str, Any] | None:
             if counts.get(status)
         ],
         "accuracy": [],
-        "too_few": False,
+        "too_few": True,
         "mantel": [],
         "reliability": {},
     }
@@ -168,7 +189,7 @@ def _imputation(run: FinishedRun) -> dict[str, Any] | None:
         section["accuracy"] = scored[scored["subset"] == "all"].to_dict("records")
         section["mantel"] = evaluation[is_mantel].dropna(subset="r").to_dict("records")
         telling = set(scored["subset"][scored["cells"] >= FEW_CELLS])
-        section["too_few"] = bool(section["accuracy"]) and "all" not in telling
+        section["too_few"] = "all" not in telling
         subsets = [subset for subset in ("info", "hit_probability") if subset in telling]
         section["reliability"] = {subset: run.plot_reliability(subset) for subset in subsets}
-    return section
+    return section if section["imputed"] or not section["too_few"] else None

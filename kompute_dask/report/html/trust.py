@@ -26,6 +26,8 @@ def trust_section(run: FinishedRun, names: Mapping[str, str]) -> dict[str, Any] 
         return None
     study = run.manifest.recorded("resample", "settings")
     rates = rates[rates["threshold"] >= study["alpha"]].assign(too_high=too_high)
+    if not study["effect"] and judged_threshold(rates, 0) is None:
+        return None
     histogram = run.table(P_HISTOGRAM.name)
     by_method = rates[rates["level"] == "method"]
     methods = [
@@ -34,13 +36,17 @@ def trust_section(run: FinishedRun, names: Mapping[str, str]) -> dict[str, Any] 
         if len(rows := by_method[by_method["method"] == method])
     ]
     centres = _centres(rates[rates["rule"] == "genotype"], histogram, study, names)
+    places = rates[rates["level"] == "procedure"].drop_duplicates([CENTRE, PROCEDURE])
+    left_out = len(places) - sum(len(centre["procedures"]) for centre in centres)
+    for centre in centres:
+        if len(centre["procedures"]) == 1:  # it would repeat the centre's row
+            centre["procedures"] = []
     return {
         "study": study,
         "analyses": [name for name in ANALYSES if name in study["analyses"]],
         "methods": methods,
         "centres": centres,
-        "places_left_out": len(rates[rates["level"] == "procedure"].drop_duplicates([CENTRE, PROCEDURE]))
-        - sum(len(centre["procedures"]) for centre in centres),
+        "places_left_out": left_out,
     }
 
 
@@ -66,10 +72,12 @@ def _cell(row: Any) -> Row:
     return {**row, "text": rate, "interval": f"{lower} to {upper}"}
 
 
-def _centres(rates: pd.DataFrame, histogram: pd.DataFrame, study: Row, names: Mapping[str, str]) -> list[Row]:
+def _centres(
+    rates: pd.DataFrame, histogram: pd.DataFrame, study: Row, names: Mapping[str, str]
+) -> list[dict[str, Any]]:
     """Each centre with its procedures. Those with too many false positives come first."""
     bins = histogram.groupby([CENTRE, PROCEDURE]).indices
-    centres: list[Row] = []
+    centres: list[dict[str, Any]] = []
     room = MOST_PROCEDURES
     for centre, rows in list(rates.groupby(CENTRE))[:MOST_CENTRES]:
         by_procedure = list(rows.groupby(PROCEDURE))[:room]

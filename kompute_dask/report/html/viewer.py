@@ -4,72 +4,57 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from kompute_dask.report.html.listings import keys
+from kompute_dask.methods import METHODS
+from kompute_dask.report.courses import BAND_MEANING, Course
+from kompute_dask.report.html import census
 from kompute_dask.report.html.packing import packed, rounded, script_json
 from kompute_dask.report.mice import AnalysisView, SeriesView, views_by_series
 from kompute_dask.report.wording import Row, printable
-from kompute_dask.storage.schemas.results import KEY, RESULTS
-from kompute_dask.storage.stored_run import StoredRun, read_part
+from kompute_dask.stats.comparisons import Floats
+from kompute_dask.storage.schemas.series import SERIES_KEY
+from kompute_dask.storage.stored_run import StoredRun
 
-MOST_PLOTS, MOST_SERIES, MOST_BYTES = 3000, 400, 5_000_000
+MOST_PLOTS, MOST_SERIES, MOST_BYTES = 2000, 300, 3_500_000
 MOST_DRAWN = 20_000  # controls of a series, and mutants of a line
-CALLS_PER_CHANGE = 2
 _DIGITS = 5
-_SERIES_KEY_LENGTH = KEY.index("colony_id")
 
 
 class Viewer(NamedTuple):
-    plots: dict[tuple[str, ...], int]  # the number of each analysis's plot
+    plots: Floats  # the number of each result's plot, or NaN
     places: list[tuple[int, int]]  # by that number: its series, and its place among that series' plots
     series: list[Any]
 
 
-def collect(run: StoredRun, calls: pd.DataFrame, changes: pd.DataFrame) -> Viewer:
-    """Plots of the strongest calls and changes, a series at a time until the room for them is full."""
-    viewer, room = Viewer({}, [], []), MOST_BYTES
-    for series, results in views_by_series(run, _results(run, _wanted(calls, changes))):
-        data = _series_data(series, results)
+def collect(run: StoredRun, results: pa.Table, *, every: bool) -> Viewer:
+    """Plots of the strongest of these results, a series at a time until the room for them is full."""
+    viewer, room = Viewer(np.full(len(results), np.nan), [], []), MOST_BYTES
+    places = _wanted(results, run.testing.alpha, every)
+    rows = results.append_column("place", pa.array(np.arange(len(results)))).take(places).to_pylist()
+    for series, members in views_by_series(run, rows):
+        data = _series_data(series, members)
         room -= len(script_json(data))
         if room < 0:
             break
-        for place, result in enumerate(results):
-            viewer.plots[tuple(result[name] for name in KEY)] = len(viewer.places)
+        for place, result in enumerate(members):
+            viewer.plots[result["place"]] = len(viewer.places)
             viewer.places.append((len(viewer.series), place))
         viewer.series.append(data)
     return viewer
 
 
-def _wanted(calls: pd.DataFrame, changes: pd.DataFrame) -> list[tuple[str, ...]]:
-    """Keys, most wanted first. Once enough series are named, only more plots of those are taken."""
-    ranked = [*enumerate(keys(calls))]
-    ranked += [((rank + 1) * CALLS_PER_CHANGE, key) for rank, key in enumerate(keys(changes))]
-    series, wanted = set[tuple[str, ...]](), dict[tuple[str, ...], None]()
-    for _, key in sorted(ranked):
-        if len(series) < MOST_SERIES:
-            series.add(key[:_SERIES_KEY_LENGTH])
-        if key[:_SERIES_KEY_LENGTH] in series and len(wanted) < MOST_PLOTS:
-            wanted[key] = None
-    return list(wanted)
-
-
-def _results(run: StoredRun, wanted: Sequence[tuple[str, ...]]) -> list[Row]:
-    """The results with these keys, in their order. Only parts that hold one are read in full."""
-    if not wanted:
-        return []
-    ranks = pa.table([*zip(*wanted, strict=True), range(len(wanted))], names=[*KEY, "rank"])
-    found: dict[int, Row] = {}
-    for path in run.parts(RESULTS.name):
-        part = read_part(run.store, path, KEY)
-        matches = part.append_column("row", pa.array(np.arange(len(part)))).join(
-            ranks, KEY, join_type="inner", use_threads=False
-        )
-        if len(matches):
-            results = read_part(run.store, path).take(matches["row"])
-            found.update(zip(matches["rank"].to_pylist(), results.to_pylist(), strict=True))
-    return [found[rank] for rank in sorted(found)]
+def _wanted(results: pa.Table, alpha: float, every: bool) -> np.ndarray:
+    """Calls, then disputed calls and each gene's first result, from as many series as are allowed."""
+    is_call, is_first = census.are_calls(results), np.zeros(len(results), bool)
+    is_first[np.unique(census.named(results)["gene_symbol"].to_numpy(), return_index=True)[1]] = True
+    is_disputed = census.are_disputed(results, alpha)
+    has_mice = pc.is_in(results["method"], pa.array([name for name in METHODS if METHODS[name].has_mice]))
+    order = np.lexsort([results["p_value"].to_numpy(), ~is_disputed & ~is_call, ~is_call])
+    order = order[((is_call | is_disputed | is_first | every) & has_mice.to_numpy())[order]]
+    keys = pc.binary_join_element_wise(*results.select(SERIES_KEY).take(order).columns, "\x1f")
+    return order[keys.combine_chunks().dictionary_encode().indices.to_numpy() < MOST_SERIES][:MOST_PLOTS]
 
 
 def _spread(count: int) -> np.ndarray:
@@ -85,6 +70,8 @@ def _series_data(series: SeriesView, results: Sequence[Row]) -> Any:
             "sex": series.mice.sex[controls].tolist(),
             "height": rounded(series.height[controls], 3 if series.categories else _DIGITS),
             "categories": [printable(category, 60) for category in series.categories],
+            "quantity": series.quantity,
+            "axis": series.axis._asdict(),
             "plots": [_plot_data(series.analysis(result), controls) for result in results],
         }
     )
@@ -97,12 +84,14 @@ def _plot_data(view: AnalysisView, controls: np.ndarray) -> dict[str, Any]:
     return {
         "title": view.title,
         "subtitle": view.subtitle,
+        "effect": view.effect,
         "p": view.p_values(),
+        "course": view.course and _course_data(view.course),
         "remarks": view.remarks() + thinned,
         "guide": view.guide_meaning,
         "limits": view.limits,
         "panels": [panel._asdict() for panel in view.panels()],
-        "curve": view.curve and _corners(*view.curve),
+        "curve": _corners(*view.curve) if view.curve and view.is_windowed else None,
         "unused": np.diff(np.flatnonzero(~view.used[controls]), prepend=0).tolist(),
         "mutants": {
             "id": view.series.ids.take(view.rows[mutants]).to_pylist(),
@@ -112,6 +101,22 @@ def _plot_data(view: AnalysisView, controls: np.ndarray) -> dict[str, Any]:
             "used": view.used[mutants].astype(int).tolist(),
         },
     }
+
+
+def _course_data(course: Course) -> dict[str, Any]:
+    def short(points: Sequence[Sequence[float]]) -> list[list[float | None]]:
+        return [rounded(np.array(values), _DIGITS) for values in points]
+
+    panels = [
+        {
+            "sex": panel.sex,
+            "controls": short(panel.controls),
+            "mutants": short(panel.mutants[:2]),
+            "curves": [[mouse, *short(points)] for mouse, *points in panel.curves],
+        }
+        for panel in course.panels
+    ]
+    return {"quantity": course.quantity, "limits": course.limits, "band": BAND_MEANING, "panels": panels}
 
 
 def _corners(days: np.ndarray, weights: np.ndarray) -> dict[str, list[int]]:

@@ -33,7 +33,8 @@ def correlation_plot(correlation: pd.DataFrame, procedures: Sequence[str]) -> Pl
         groups, sizes = np.unique(procedures, return_counts=True)
         has_room = sizes * MOST_LABELLED >= size
         names, places = list(groups[has_room]), (np.cumsum(sizes) - (sizes + 1) / 2)[has_room]
-    names = [literal(name, 38) for name in names]
+    # Long names often differ only at their ends.
+    names = [literal(name if len(name) <= 40 else f"{name[:24]}…{name[-15:]}") for name in map(str, names)]
     side = float(np.clip(1.2 + 0.15 * size, 3.2, 8))
     figure = Plot(side + 1.2 + 0.065 * max(map(len, names), default=0), side)
     axes = figure.subplots()

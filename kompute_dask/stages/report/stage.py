@@ -18,7 +18,7 @@ def perform(run: ActiveRun, job: Job) -> list[str]:
     """It streams the tables through the driver, and starts no cluster."""
     stored = run.stored()
     others = [name for name, step in stored.stages.items() if step["stage"] != STAGE.name]
-    unit = Unit("page", _write_page, (stored,), seconds=10, memory=500e6, on_driver=True)
+    unit = Unit("page", _write_page, (stored,), seconds=10, memory=800e6, on_driver=True)
     run.execute(Step("write-report", {"version": __version__}, [unit], after=others, replaceable=True))
     return []
 

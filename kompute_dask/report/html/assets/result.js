@@ -1,0 +1,103 @@
+// One result: what was found, its figures, and the mice behind it.
+
+const GALLERY_STEP = 6;
+
+const MEANINGS = {
+  Effect: "is the mutants less the controls, in the parameter's own units. For categories it is in percentage points of abnormal mice, and for viability of homozygous pups. ♀\u00a0and\u00a0♂ mark the effect in one sex. Open a row to see the mice, and what the effect is adjusted for.",
+  "In SD": `is the same effect in ${SD_MEANING}. A filled mark is a call, a diamond a heterozygote, and an arrow lies beyond the axis.`,
+  q: "is the false discovery rate across the run: of the results with q < 0.05, about 5% are expected to be false.",
+  Doubts: "are reasons to look twice: all mutants were tested on one day, no controls were tested near them, one mouse or one day drives the result, or the effect comes and goes with body weight.",
+};
+
+const glossary = () =>
+  html("details", { class: "glossary note" }, html("summary", {}, "What the columns mean"), Object.entries(MEANINGS).map(([term, text]) => html("p", {}, html("b", {}, term), ` ${text}`)));
+
+function arrow({ finding, second_effect }) {
+  if (second_effect) return "↕\u00a0";
+  return finding.startsWith("increased") ? "↑\u00a0" : finding.startsWith("decreased") ? "↓\u00a0" : "";
+}
+
+function finding(row) {
+  if (row.answer === "not tested") return [html("span", { class: "untested" }, "Could not be tested"), note(row.not_tested_because)];
+  const doubts = row.doubts && html("div", { class: "doubts" }, `Doubts: ${row.doubts}`);
+  const pups = note(row.verdict && row.n_controls && `${counted(row.n_mutants, "homozygote")} and ${counted(row.n_controls, "other pup")}`);
+  if (row.answer === "call") return [html("b", { class: "called" }, arrow(row) + row.finding), pups, doubts];
+  if (row.verdict) return [html("span", { class: "uncalled" }, row.finding), pups];
+  const isWeightOnly = row.doubts === "depends on weight" && row.unadjusted_p && Number(row.unadjusted_p) < Number(row.p_value);
+  return [
+    row.finding ? `No call, but ${row.finding} at q\u00a0<\u00a00.05` : html("span", { class: "uncalled" }, "No call"),
+    note(row.why_only_impc && "called only by the IMPC's analyses", row.least_possible_p && "too few mice for any call"),
+    isWeightOnly ? html("div", { class: "doubts" }, unbroken(`Without adjusting for body weight, p = ${row.unadjusted_p}`)) : doubts,
+  ];
+}
+
+const withUnit = (row, value) => (row.effect_unit ? `${value}\u00a0${row.effect_unit}` : value);
+
+const shellWord = (text) => (/^[\w.:@%+/-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+
+function showCommand(options) {
+  const words = Object.entries(options).filter(([, value]) => value);
+  return html("pre", {}, "kompute-dask show RUN", words.map(([name, value]) => [" ", html("span", {}, `--${name}=${shellWord(value)}`)]));
+}
+
+function resultFacts(row) {
+  const estimate = (prefix) => {
+    const [value, p] = [row[`${prefix}estimate`], prefix && row[`${prefix}p`]];
+    return value && [withUnit(row, value), note(spread(row, prefix)), note(p && `p = ${p}`)];
+  };
+  const group = (size, mean) => !row.verdict && size && [thousands(size), note(mean && `${row.effect_unit ? "share" : "mean"} ${mean}`)];
+  const hasBothSexes = row.female_estimate && row.male_estimate;
+  return factList({
+    [row.verdict ? "Homozygotes, against Mendel's share" : hasBothSexes ? "Effect in both sexes" : "Effect"]: estimate(""),
+    "In females": hasBothSexes && estimate("female_"),
+    "In males": hasBothSexes && estimate("male_"),
+    "Do the sexes differ?": row.interaction_p && `p = ${row.interaction_p}`,
+    "Adjusted for": row.adjusted_for,
+    "Without body weight": estimate("unadjusted_"),
+    Mutants: group(row.n_mutants, row.mutant_mean),
+    Controls: group(row.n_controls, row.control_mean),
+    "Mice with a weight or covariate filled in": row.n_incomplete,
+    "Least p that the design allows": row.least_possible_p,
+    "False discovery rate": row.q_value && `q = ${row.q_value}`,
+    "MP term": row.mp_term,
+    "Called by": row.called_by,
+    "The IMPC's effect": row.impc_effect,
+    "The IMPC's analyses were not made": row.impc_not_made_because,
+    Colony: row.colony_id !== row.gene_symbol && row.colony_id,
+    Allele: row.allele_symbol,
+    Parameter: row.parameter_stable_id !== row.parameter_name && row.parameter_stable_id,
+    "Life stage": row.life_stage_name,
+    "Metadata group": row.metadata_group,
+  });
+}
+
+function resultDetails(row, ...heading) {
+  const choice = { gene: row.gene_symbol, colony: row.colony_id, zygosity: row.zygosity, parameter: row.parameter_stable_id };
+  const isDrawable = !row.verdict && row.answer !== "not tested";
+  return html(
+    "div",
+    { class: "result" },
+    row.plot && miceFigure(row.plot),
+    html(
+      "aside",
+      {},
+      heading,
+      row.why_only_impc && notice(unbroken(`Why it is no call: ${row.why_only_impc}.`)),
+      resultFacts(row),
+      !row.plot && isDrawable && [note("These mice are not in the report. To plot them, with all of their figures:"), showCommand(choice)],
+    ),
+  );
+}
+
+// Plots a few at a time, in the order given.
+function gallery(title, rows, draw, step = GALLERY_STEP, kind = "columns gallery") {
+  if (!rows.length) return [];
+  const [plots, waiting] = [html("div", { class: kind }), [...rows]];
+  const showMore = () => {
+    plots.append(...waiting.splice(0, step).map((index) => draw(TABLES.results.row(index))));
+    more.hidden = !waiting.length;
+  };
+  const more = html("button", { click: showMore }, "Show more");
+  showMore();
+  return [html("h3", {}, title), plots, more];
+}
