@@ -26,9 +26,10 @@ QUICK = {
 LONG = {
     "calibration": "calibration.run",
     "categorical": "categorical.run",
+    "model-parts": "model_parts.run",
+    "report": "report.run",
     "study": "study.run",
-    "release": "release.numeric",
-    "release-mixed": "release.mixed",
+    "release": "release.run",
     "similarities": "diseases.large_table",
 }
 BENCHMARKS = QUICK | LONG
@@ -44,6 +45,7 @@ def _arguments() -> argparse.Namespace:
     )
     parser.add_argument("--data", type=Path, default=data, help="the folder of real test data")
     parser.add_argument("--work", type=Path, help="keep inputs and outputs in this new folder")
+    parser.add_argument("--baseline", type=Path, help="the Python of an environment that holds 0.1.0")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"no benchmark {', '.join(sorted(unknown))}; choose from {', '.join(BENCHMARKS)}")
@@ -80,7 +82,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as temporary:
         work = (arguments.work or Path(temporary)).absolute()
         work.mkdir(parents=True, exist_ok=True)
-        bench = Bench(arguments.data.absolute(), work, arguments.scale)
+        bench = Bench(arguments.data.absolute(), work, arguments.scale, arguments.baseline)
         succeeded = [_run(name, bench) for name in dict.fromkeys(arguments.names or QUICK)]
     return int(not all(succeeded))
 

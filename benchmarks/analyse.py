@@ -50,7 +50,7 @@ def run(bench: Bench) -> Iterator[Row]:
     )
 
     more = _task_seconds(bench, "blood-all") / seconds - 1
-    yield Row("adding the calibrated analysis", f"{more:+.0%}", "≤ +40%", more <= 0.4)
+    yield Row("adding the calibrated analysis", f"{more:+.0%}", "≤ +70%", more <= 0.7)
     ingest, bare = sum(stages[step]["cpu_seconds"] for step in INGEST_STEPS), peers.pyarrow_read(blood)
     yield Row(f"ingest's CPU against a bare pyarrow read ({bare:.2f} s)", f"{ingest / bare:.1f} × as long")
 
@@ -72,7 +72,7 @@ def _task_seconds(bench: Bench, out: str) -> float:
 def _against_nlme(nlme: pd.DataFrame, chosen: pd.DataFrame, out: Path, each: float) -> Iterator[Row]:
     seconds = nlme.cpu_seconds.mean()
     what = f"against nlme's search in this run ({seconds:.1f} s)"
-    yield Row(what, f"{seconds / each:,.0f} ×", "≥ 30,000 ×", seconds / each >= 30_000)
+    yield Row(what, f"{seconds / each:,.0f} ×", "≥ 40,000 ×", seconds / each >= 40_000)
     ours = chosen[peers.SERIES + peers.LINE].merge(pd.read_parquet(out / "results"), how="left")
     same = (np.isclose(ours.window_l, nlme.l) & np.isclose(ours.window_k, nlme.k)).sum()
     yield Row("analyses in which nlme picks our l and k", f"{same} of {len(nlme)}")

@@ -5,8 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from benchmarks.harness import Bench, Row
+from kompute_dask.stages.pool.rows import READ, pooled_genes
+from kompute_dask.stats.resampling.effects import robust_sd
 
 THRESHOLDS = (1e-2, 1e-3, 1e-4)
 ANALYSES = {"standard": "standard_p", "windowed": "windowed_p", "calibrated": "p_value"}
@@ -14,30 +17,33 @@ NUMERIC = {"n_centres": 3, "n_parameters": 40, "n_categorical": 0, "n_hearing": 
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    blood, phenstat, wild_type = (
-        bench.shared(f"observations/{name}.parquet") for name in ("blood", "phenstat", "blood_wildtype_lines")
+    blood, marrow, phenstat, courses, wild_type = (
+        bench.shared(f"observations/{name}.parquet")
+        for name in ("blood", "marrow", "phenstat", "time_course", "blood_wildtype_lines")
     )
-    repeats = ("--repeats", bench.scaled(5))
-    null = _fitted(bench, "blood-null", "resample", blood, *repeats)
-    yield from _rates("blood resamples", null, {1e-3: 1.5, 1e-4: 2})
-    days = _fitted(bench, "blood-days", "resample", blood, *repeats, "--null", "days")
-    yield from _rates("blood resamples, `--null days`", days, {1e-3: 1.5, 1e-4: 2})
-    small = _fitted(bench, "phenstat-null", "resample", phenstat, "--repeats", bench.scaled(2000))
-    yield from _rates("PhenStat resamples", small, {1e-3: 2, 1e-4: 4})
+    nulls = {}
+    for name, data, repeats in (("blood", blood, 5), ("marrow", marrow, 30), ("PhenStat", phenstat, 2000)):
+        for null in ("structured", "days"):
+            options = ("--repeats", bench.scaled(repeats), "--null", null)
+            nulls[name, null] = _fitted(bench, f"{name}-{null}", "resample", data, *options)
+            yield from _rates(f"{name} resamples, {null}", nulls[name, null], {1e-3: 1.5, 1e-4: 2})
+    null = _fitted(bench, "courses", "resample", courses, "--repeats", bench.scaled(3000))
+    yield from _rates("time course resamples", null, {1e-2: 2, 1e-3: 2})
     colonies = _fitted(bench, "wild-type", "analyse", wild_type)
-    yield from _rates("wild-type colonies", colonies, {1e-2: 1.5, 1e-3: 2.5, 1e-4: 5})
-    for mice in (3, 2):
+    yield from _rates("wild-type colonies", colonies, {1e-3: 1.5, 1e-4: 3.5})
+    yield _pooled_in_threes(colonies)
+    for name, data, mice in (("blood", blood, 4), ("blood", blood, 2), ("marrow", marrow, 4)):
         options = ("--null", "colonies", "--min-mice", mice)
-        colonies = _fitted(bench, f"colonies-{mice}", "resample", blood, *options)
-        yield from _rates(f"blood, `--null colonies --min-mice {mice}`", colonies, {})
+        colonies = _fitted(bench, f"{name}-colonies-{mice}", "resample", data, *options)
+        yield from _rates(f"{name}, `--null colonies --min-mice {mice}`", colonies, {})
     genes = bench.scaled(4000, 30)
     release = bench.simulate("no-effects", n_genes=genes, effect_share=0, one_day_share=0.1, **NUMERIC)
     simulated = _fitted(bench, "no-effects-run", "analyse", release)
     yield from _rates("a simulated release with no effects", simulated, {1e-3: 1.5, 1e-4: 2})
 
-    yield from _power(
-        null, _fitted(bench, "blood-power", "resample", blood, "--repeats", 1, "--effect", 1.25)
-    )
+    planted = _fitted(bench, "blood-power", "resample", blood, "--repeats", 1, "--effect", 1.25)
+    yield from _power(nulls["blood", "structured"], planted)
+    yield _coverage("blood with a planted shift", planted, _planted_shift(blood, planted, 1.25))
     yield from _planted(bench)
 
 
@@ -51,27 +57,64 @@ def _rates(name: str, lines: pd.DataFrame, most: dict[float, float]) -> Iterator
     for analysis, column in ANALYSES.items():
         ratios = {at: (lines[column].dropna() < at).mean() / at for at in THRESHOLDS}
         what = f"{name} ({len(lines):,}), {analysis}: rate ÷ nominal"
-        measured = ", ".join(f"{ratio:.2f} at {at:g}" for at, ratio in ratios.items())
+        measured = _listed(ratios)
         if analysis == "calibrated" and most:
             target = ", ".join(f"≤ {limit:g} at {at:g}" for at, limit in most.items())
             yield Row(what, measured, target, all(ratios[at] <= limit for at, limit in most.items()))
         else:
             yield Row(what, measured)
+    yield _coverage(name, lines, 0.0)
+    ratios = {at: (lines.interaction_p.dropna() < at).mean() / at for at in THRESHOLDS[:2]}
+    yield Row(f"{name}, `interaction_p`: rate ÷ nominal", _listed(ratios), "≤ 2", max(ratios.values()) <= 2)
+
+
+def _listed(ratios: dict[float, float]) -> str:
+    return ", ".join(f"{ratio:.2f} at {at:g}" for at, ratio in ratios.items())
+
+
+def _coverage(name: str, lines: pd.DataFrame, truth: pd.DataFrame | float) -> Row:
+    """Of each sex's interval, where the truth differs by sex."""
+    if isinstance(truth, float):
+        share = ((lines.lower <= truth) & (truth <= lines.upper)).mean()
+    else:
+        ends = ((lines[f"{sex}_lower"], truth[sex], lines[f"{sex}_upper"]) for sex in truth)
+        share = pd.concat(((low <= true) & (true <= high))[low.notna()] for low, true, high in ends).mean()
+    return Row(f"{name}: intervals that hold the truth", f"{share:.1%}", "93 to 99%", 0.93 <= share <= 0.99)
+
+
+def _planted_shift(observations: Path, planted: pd.DataFrame, effect: float) -> pd.DataFrame:
+    controls = pd.read_parquet(observations, filters=[("biological_sample_group", "=", "control")])
+    spread = controls.groupby(["parameter_stable_id", "sex"], observed=True).data_point.agg(
+        lambda values: robust_sd(values.dropna().to_numpy())
+    )
+    by_result = spread.unstack().loc[planted.parameter_stable_id].set_axis(planted.index)
+    return by_result.mul(effect * planted.planted_sign, axis=0)
+
+
+def _pooled_in_threes(colonies: pd.DataFrame) -> Row:
+    """Twenty ways of dealing the colonies out to genes."""
+    names, random, found = colonies.colony_id.unique(), np.random.default_rng(0), []
+    for _ in range(20):
+        gene = pd.Series((random.permutation(len(names)) // 3).astype(str), names)
+        dealt = colonies.assign(gene_symbol=colonies.colony_id.map(gene))
+        found.append(pooled_genes([pa.Table.from_pandas(dealt[READ])], 1e-4).to_pandas())
+    p = pd.concat(found).query("n_lines == 3").p_value
+    ratios = {at: (p < at).mean() / at for at in THRESHOLDS}
+    what = f"wild-type colonies pooled in threes ({len(p):,}): rate ÷ nominal"
+    return Row(
+        what, _listed(ratios), "≤ 1.5 at 0.01, ≤ 3 at 0.001", ratios[1e-2] <= 1.5 and ratios[1e-3] <= 3
+    )
 
 
 def _power(null: pd.DataFrame, planted: pd.DataFrame) -> Iterator[Row]:
     columns = ["p_value", "windowed_p"]
     for what, thresholds, least in (
-        ("an equal measured rate of 0.001", null[columns].quantile(1e-3), 2),
-        ("the nominal 0.0001", 1e-4, 0.75),
+        ("an equal measured rate of 0.001", null[columns].quantile(1e-3), 0.72),
+        ("the nominal 0.0001", 1e-4, 0.48),
     ):
-        ours, windowed = (planted[columns] < thresholds).mean()
-        yield Row(
-            f"power for 1.25 SD in blood, at {what}",
-            f"{ours:.2f}, {ours / windowed:.2f} × the windowed analysis's {windowed:.2f}",
-            f"≥ {least} ×",
-            ours >= least * windowed,
-        )
+        ours, windowed = (planted[columns] < thresholds).sum() / planted[columns].count()
+        measured = f"{ours:.3f}; the windowed analysis has {windowed:.3f}"
+        yield Row(f"power for 1.25 SD in blood, at {what}", measured, f"≥ {least}", ours >= least)
 
 
 def _planted(bench: Bench) -> Iterator[Row]:

@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event, Thread
@@ -67,6 +67,7 @@ class Bench:
     data: Path
     work: Path
     scale: float
+    baseline: Path | None = None  # the Python of an environment that holds 0.1.0
     _is_warm: bool = False
 
     def scaled(self, size: int, least: int = 1) -> int:
@@ -79,9 +80,24 @@ class Bench:
 
     def command(self, *arguments: object, environment: Mapping[str, str] | None = None) -> Usage:
         """Run `kompute-dask` in a process of its own, on a local cluster."""
-        variables = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1]), **(environment or {})}
+        checkout = {"PYTHONPATH": str(Path(__file__).parents[1])}
+        return self._timed(sys.executable, arguments, checkout | dict(environment or {}))
+
+    def baseline_seconds(self, command: str, *arguments: object) -> float:
+        """The time of the same command in 0.1.0, once that has compiled its kernels too."""
+        if self.baseline is None:
+            raise SkippedError("give --baseline to compare with 0.1.0")
+        alone = {"PYTHONPATH": ""}
+        warm = ("run", "warm/observations", "--repeats", 1, "--workers", 1, "--out", "baseline-warm")
+        self._timed(self.baseline, warm, alone)
+        return self._timed(self.baseline, (command, *arguments), alone).seconds
+
+    def _timed(
+        self, python: Path | str, arguments: Iterable[object], environment: Mapping[str, str]
+    ) -> Usage:
+        variables = {**os.environ, **environment}
         variables.pop("DASK_SCHEDULER_ADDRESS", None)
-        line = [sys.executable, "-m", "kompute_dask", *map(str, arguments)]
+        line = [str(python), "-m", "kompute_dask", *map(str, arguments)]
         usage, finished, started = Usage(), Event(), perf_counter()
         with tempfile.TemporaryFile("w+") as log:
             process = psutil.Popen(line, cwd=self.work, env=variables, stdout=log, stderr=subprocess.STDOUT)

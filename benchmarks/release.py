@@ -1,58 +1,74 @@
-"""`run` on a simulated release of the IMPC's size, and looking at its results."""
+"""`run` on a simulated release of the IMPC's size, and what its tasks say of larger clusters."""
 
-from collections.abc import Iterator
+import heapq
+from collections.abc import Iterator, Sequence
 
 from benchmarks import peers
 from benchmarks.analyse import INGEST_STEPS
 from benchmarks.harness import GB, Bench, Row, gigabytes
+from kompute_dask.storage.ledger import Ledger
+from kompute_dask.storage.stored_run import open_stored_run
 
 # With this share of procedures skipped, 230,000 mice have 25 million values of 300 parameters.
 MISSING_SHARE = 0.635
+CLUSTER_SIZES = (2, 16, 256, 1000)
+# What `scheduler` measures for the driver and the scheduler, rounded up.
+SECONDS_TO_START_A_TASK = 0.002
 
 
-def numeric(bench: Bench) -> Iterator[Row]:
-    return _release(bench, "release", 45, n_categorical=0, n_hearing=0, n_time_series=0)
-
-
-def mixed(bench: Bench) -> Iterator[Row]:
-    """28 million scores and 33 million points of time series besides."""
-    counts = {"n_categorical": bench.scaled(337, 4), "n_time_series": bench.scaled(17)}
-    return _release(bench, "release-mixed", 90, n_hearing=6, **counts)
-
-
-def _release(bench: Bench, name: str, most_minutes: int, **other_kinds: int) -> Iterator[Row]:
+def run(bench: Bench) -> Iterator[Row]:
+    """With 28 million scores and 34 million points of time courses besides."""
     bench.warm()
     observations = bench.simulate(
-        name,
+        "release",
         n_centres=bench.scaled(12),
         n_genes=bench.scaled(9000, 100),
         n_controls=6775,
         n_parameters=bench.scaled(300, 9),
+        n_categorical=bench.scaled(337, 4),
+        n_hearing=6,
+        n_time_series=bench.scaled(17),
         missing_share=MISSING_SHARE,
-        **other_kinds,
+        repeat_share=0,
     )
-    simulated, out = bench.stages(name)["simulate-release"], f"{name}-run"
-    rows = simulated["counts"]["rows"]
-    yield Row(f"`simulate`: {rows:,} rows", f"{simulated['seconds']:.0f} s")
+    simulated, out = bench.stages("release")["simulate-release"], "release-run"
+    yield Row(f"`simulate`: {simulated['counts']['rows']:,} rows", f"{simulated['seconds']:.0f} s")
 
-    usage = bench.command(
-        "run", observations, "--repeats", 1, "--workers", 2, "--memory-limit", "4GB", "--out", out
-    )
-    stages, minutes = bench.stages(out), usage.seconds / 60
-    what = f"`run`: {stages['fit']['counts']['analyses']:,} analyses, one repeat, two workers"
-    yield Row(what, f"{minutes:.1f} min", f"< {most_minutes} min", minutes < most_minutes)
-    yield Row(
-        "a worker's peak memory", gigabytes(usage.worker_memory), "< 4 GB", usage.worker_memory < 4 * GB
-    )
+    job = ("run", observations, "--repeats", 1, "--workers", 2, "--memory-limit", "4GB")
+    usage = bench.command(*job, "--knowledge", observations.parent / "knowledge", "--out", out)
+    steps = bench.stages(out)
+    what = f"`run`: {steps['test-lines']['counts']['analyses']:,} analyses, one repeat, two workers"
+    yield Row(what, f"{usage.seconds / 60:.1f} min")
+    memory = usage.worker_memory
+    yield Row("a worker's peak memory", gigabytes(memory), "< 1.5 GB", memory < 1.5 * GB)
     yield Row("the driver's peak memory", gigabytes(usage.driver_memory), "< 1 GB", usage.driver_memory < GB)
-    for step, stage in stages.items():
-        times = f"{stage['seconds']:.0f} s, {stage['cpu_seconds']:.0f} s of CPU"
-        yield Row(f"step {step}: {stage['units']} tasks", f"{times}, {gigabytes(stage['peak_memory_bytes'])}")
+    for name, step in steps.items():
+        times = f"{step['seconds']:.0f} s, {step['cpu_seconds']:.0f} s of CPU"
+        yield Row(f"step {name}: {step['units']} tasks", f"{times}, {gigabytes(step['peak_memory_bytes'])}")
+    alone = sum(step["seconds"] for step in steps.values() if step["units"] == 1) / usage.seconds
+    yield Row("steps of one task, as a share of the time", f"{alone:.1%}", "< 5%", alone < 0.05)
 
-    megabytes, seconds = (bench.work / out / "report.html").stat().st_size / 1e6, stages["report"]["seconds"]
+    ledger = Ledger(open_stored_run(bench.work / out).store)
+    tasks = [[receipt.cpu_seconds for receipt in ledger.receipts(name)] for name in steps]
+    for workers in CLUSTER_SIZES:
+        seconds = sum(makespan(step, workers) for step in tasks)
+        yield Row(f"derived from the tasks' times: {workers:,} workers", f"{seconds / 60:.1f} min")
+
+    megabytes = (bench.work / out / "report.html").stat().st_size / 1e6
     yield Row("the report's size", f"{megabytes:.1f} MB", "< 15 MB", megabytes < 15)
-    yield Row("the report's time", f"{seconds:.0f} s", "< 120 s", seconds < 120)
     seconds = bench.command("show", out, "--gene", "Sim1").seconds
     yield Row("`show --gene`", f"{seconds:.1f} s", "< 10 s", seconds < 10)
-    ingest, bare = sum(stages[step]["cpu_seconds"] for step in INGEST_STEPS), peers.pyarrow_read(observations)
+    ingest, bare = sum(steps[name]["cpu_seconds"] for name in INGEST_STEPS), peers.pyarrow_read(observations)
     yield Row(f"ingest's CPU against a bare pyarrow read ({bare:.1f} s)", f"{ingest / bare:.1f} × as long")
+
+    before = bench.baseline_seconds(*job, "--out", "release-baseline")
+    ratio = usage.seconds / before
+    yield Row(f"`run` against 0.1.0's ({before / 60:.1f} min)", f"{ratio:.2f} ×", "≤ 1.2 ×", ratio <= 1.2)
+
+
+def makespan(task_seconds: Sequence[float], workers: int) -> float:
+    """How long a step lasts when one driver hands each task in turn to the worker that is free first."""
+    free_at = [0.0] * workers
+    for place, seconds in enumerate(task_seconds):
+        heapq.heapreplace(free_at, max(free_at[0], place * SECONDS_TO_START_A_TASK) + seconds)
+    return max(free_at)

@@ -12,7 +12,8 @@ REPEATS = 84
 def run(bench: Bench) -> Iterator[Row]:
     blood, repeats = bench.shared("observations/blood.parquet"), bench.scaled(REPEATS)
     bench.warm()
-    usage = bench.command("resample", blood, "--repeats", repeats, "--workers", 2, "--out", "study")
+    job = ("resample", blood, "--repeats", repeats, "--workers", 2)
+    usage = bench.command(*job, "--out", "study")
     stage = bench.stages("study")["test-null-lines"]
     made, minutes = stage["counts"]["status_ok"], usage.seconds / 60
     what = f"`resample blood.parquet --repeats {repeats}`: {made:,} analyses in {stage['units']} tasks"
@@ -25,3 +26,6 @@ def run(bench: Bench) -> Iterator[Row]:
     for (analysis, rule), rows in rates.groupby(["analysis", "rule"]):
         ratios = (f"{row.rate_over_nominal:.3g} at {row.threshold:g}" for row in rows.itertuples())
         yield Row(f"false positives ÷ nominal, {analysis} ({rule} rule)", ", ".join(ratios))
+    before = bench.baseline_seconds(*job, "--out", "study-baseline")
+    ratio = usage.seconds / before
+    yield Row(f"its time against 0.1.0's ({before / 60:.1f} min)", f"{ratio:.2f} ×", "≤ 0.8 ×", ratio <= 0.8)

@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.__main__ import BENCHMARKS
 from benchmarks.harness import Bench, Usage
+from benchmarks.release import SECONDS_TO_START_A_TASK, makespan
 
 
 @pytest.mark.parametrize("name", BENCHMARKS)
@@ -31,3 +32,9 @@ def test_a_child_process_counts_as_a_worker():
         child.communicate(b"\n")
     assert usage.worker_memory > 100e6
     assert usage.total_memory >= usage.driver_memory + usage.worker_memory
+
+
+def test_a_step_lasts_as_long_as_its_work_its_longest_task_or_its_driver():
+    assert makespan([1.0] * 10, 2) == pytest.approx(5, abs=0.01)
+    assert makespan([7.0, 1.0, 1.0], 100) == 7
+    assert makespan([0.0] * 1001, 100) == pytest.approx(1000 * SECONDS_TO_START_A_TASK)

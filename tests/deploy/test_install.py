@@ -27,7 +27,10 @@ COMPARISONS_WITH_R = (
 
 
 def call(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False, **options)
+    encoding = options.get("env", {}).get("PYTHONIOENCODING", "utf-8")
+    done = subprocess.run(
+        list(map(str, command)), capture_output=True, encoding=encoding, check=False, **options
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
