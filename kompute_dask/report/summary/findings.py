@@ -180,8 +180,7 @@ def _trust(run: StoredRun, counts: Counter[str], is_brief: bool) -> Iterator[str
         yield f"  Not adjusted for body weight, {counts['by_weight']:,} more would be calls; `show` has them."
     changes = Counter(run.recorded("analyse", "counts"))
     extra, missed = changes["calibration_lost"], changes["calibration_gained"]
-    parts = [f"call {extra:,} more, unproven here"] * bool(extra) + [f"miss {missed:,} of these"] * bool(
-        missed
-    )
+    parts = [f"miss {missed:,} of these calls"] if missed else []
+    parts += [f"make {extra:,} more that are unproven here"] if extra else []
     if parts:
         yield f"  The IMPC's own analysis, which is often too bold, would {' and '.join(parts)}."
