@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +34,7 @@ WITHOUT = {
     "nothing": {},
     "eras": {"era_step": math.inf},
     "the choice of near controls": {"nearest_controls": 1e9},
+    "blocks": {"block_variance": math.inf},
     "a scale for each sex": {"sex_scale_doubt": 1e12},
     "the local baseline": {"local_days": 1e9},
     "the controls' own shape": {"prior_controls": 1e9},
@@ -42,7 +44,7 @@ WITHOUT = {
     "cages": {"cage_variance": 1e-9, "cage_df": 1e12, "most_shrinkage": 1e9},
     "the usual cage variance": {"cage_df": 1e-9},
     "the controls' own cage variance": {"cage_df": 1e12, "most_shrinkage": 1e9},
-    "siblings": {"sibling_share": 0.0, "sibling_pairs": 1e12},
+    "siblings": {"siblings": 0.0},
     "the largest cage": {"mutant_cage": 1e9, "control_cage": 1e9},
     "drift": {"drift": 0.0},
     "the local variance": {"local_variance_df": 1e12},
@@ -50,6 +52,7 @@ WITHOUT = {
     "doubt under ties": {"tie_doubt": 0.0},
     "skewness": {"skewness": 0.0},
     "the mutants' own spread": {"own_spread": 0.0},
+    "the difference of means": {"mostly_tied": math.inf},
 }
 Case = tuple[Mice, Comparisons]
 
@@ -95,6 +98,11 @@ def _figures(bench: Bench) -> dict[str, Figure]:
         "alike siblings": Figure([_alike_siblings(*case) for case in colonies], _excess),
         "power, seasons": Figure([_changed(case, _seasons) for case in planted], _power),
         "power, one small study": Figure([_small_study(random) for _ in range(300)], _power),
+        "power, one odd day": Figure([_odd_day(random) for _ in range(300)], _power),
+        "coverage, 0 and 1": Figure(
+            [_zeros_and_ones(random) for _ in range(300)], partial(_coverage, truth=0.3)
+        ),
+        "−log p, one stray mouse": Figure([_one_stray_mouse(*case) for case in null[:1]], _median_log_p),
         "power": Figure(planted, _power),
         "power, new units": Figure([_changed(case, _new_units) for case in planted], _power),
         "coverage, spread ×3": Figure([_wider_mutants(*case) for case in null[::4]], _coverage),
@@ -132,8 +140,12 @@ def _power(results: pd.DataFrame) -> float:
     return (results.p_value < 1e-4).mean()
 
 
-def _coverage(results: pd.DataFrame) -> float:
-    return ((results.lower <= 0) & (results.upper >= 0)).mean()
+def _median_log_p(results: pd.DataFrame) -> float:
+    return -np.log10(results.p_value.median())
+
+
+def _coverage(results: pd.DataFrame, truth: float = 0.0) -> float:
+    return ((results.lower <= truth) & (results.upper >= truth)).mean()
 
 
 def _changed(case: Case, change: Callable[[Mice, Mice], Floats]) -> Case:
@@ -170,12 +182,37 @@ def _alike_siblings(controls: Mice, lines: Comparisons) -> Case:
     return moved(controls, controls.colony), lines._replace(mutants=moved(lines.mutants, owners(lines.start)))
 
 
+def _one_stray_mouse(controls: Mice, lines: Comparisons) -> Case:
+    """Every mouse has 0, but for one of each line."""
+    value = np.zeros(len(lines.mutants.day))
+    value[lines.start[:-1]] = 1.0
+    return controls._replace(value=0 * controls.value), lines._replace(
+        mutants=lines.mutants._replace(value=value)
+    )
+
+
+def _study(day: Integers, value: Floats, is_mutant: Integers) -> Case:
+    sex, chosen = np.arange(len(day)) % 2, is_mutant > 0
+    mice = plain_mice(day, sex, value, np.nan * value, np.full(len(day), NO_COLONY))
+    return mice.take(~chosen), real_lines(mice.take(chosen), np.array([0, chosen.sum()]))
+
+
 def _small_study(random: np.random.Generator) -> Case:
     """14 mutants that lie 10 SD from 14 controls, all of one day."""
-    place = np.arange(28)
-    value = random.normal(size=28) + 10 * (place >= 14)
-    mice = plain_mice(0 * place, place % 2, value, np.nan * value, np.full(28, NO_COLONY))
-    return mice.take(place < 14), real_lines(mice.take(place >= 14), np.array([0, 14]))
+    is_mutant = np.arange(28) // 14
+    return _study(0 * is_mutant, random.normal(size=28) + 10 * is_mutant, is_mutant)
+
+
+def _odd_day(random: np.random.Generator) -> Case:
+    """Six mutants lie 2 SD from six controls on each of four days, of which one is 5 SD off."""
+    day, is_mutant = np.arange(48) // 12, np.arange(48) // 6 % 2
+    return _study(day, random.normal(size=48) + 2 * is_mutant + 5 * (day == 1), is_mutant)
+
+
+def _zeros_and_ones(random: np.random.Generator) -> Case:
+    """5% of the controls have a 1, and 35% of the mutants."""
+    day, is_mutant = np.arange(48) // 12, np.arange(48) // 6 % 2
+    return _study(day, 1.0 * (random.random(48) < 0.05 + 0.3 * is_mutant), is_mutant)
 
 
 def _wider_males(mice: Mice, controls: Mice) -> Floats:

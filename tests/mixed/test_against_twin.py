@@ -31,6 +31,15 @@ def skewed_and_tied(controls, line, rng):
     return controls._replace(value=reshaped(controls)), with_mutants(line, value=reshaped(line.mutants) + 1)
 
 
+def mostly_zeros(controls, line, rng):
+    def counted(mice, share):
+        return (rng.random(len(mice.day)) < share) * rng.integers(1, 4, len(mice.day)).astype(float)
+
+    return controls._replace(value=counted(controls, 0.3)), with_mutants(
+        line, value=counted(line.mutants, 0.8)
+    )
+
+
 def covariates_with_gaps(controls, line, rng):
     def with_diet(mice, share):
         diet, is_lost = rng.random(len(mice.day)) < share, np.arange(len(mice.day)) % 4 == 0
@@ -60,6 +69,7 @@ CASES = [
     covariates_with_gaps,
     litters_across_days,
     many_litters,
+    mostly_zeros,
 ]
 
 
@@ -67,7 +77,7 @@ CASES = [
 @pytest.mark.parametrize("is_dated", [True, False], ids=["dated", "batches"])
 def test_the_kernels_compute_what_the_manual_says(case, is_dated, monkeypatch):
     seed = CASES.index(case)
-    few = twin.K._replace(nearest_controls=36.0)
+    few = twin.K._replace(nearest_controls=36.0, block_variance=np.inf)
     monkeypatch.setattr(twin, "K", few)
     series = make_series(
         seed, control_days=16, span=120, mutant_days=[4], weighed=case is covariates_with_gaps

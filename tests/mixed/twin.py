@@ -1,6 +1,7 @@
 """The calibrated analysis of one line, from docs/calibration.md, in plain NumPy with dense matrices.
 
-It takes a series of one era. Only the constants are shared with the product.
+It takes a series of one era, with any blocks among its covariates.
+Only the constants are shared with the product.
 """
 
 from dataclasses import dataclass
@@ -303,7 +304,17 @@ def analyse(controls, mutants, is_dated=True):
             return optimize.brentq(above, start, stop)
 
         found, far = Look(*test(about, False), *test(about, True)), 1e4 * scale.max()
-        if has_estimate:
+        if has_estimate and tied >= K.mostly_tied:
+            # Step 9.
+            def spread(rows):
+                by_sex = [(r * scale)[rows & (s.sex == which)] for which in set(sex[tested])]
+                return sum(len(some) * some.var() for some in by_sex) / sum(len(some) - 1 for some in by_sex)
+
+            se = np.sqrt(spread(c) * total + a[m] @ a[m] * max(spread(m) - spread(c), 0))
+            found.estimate, critical = a @ s.y, stats.t.ppf(0.975, found.own_df)
+            at_least = abs(a @ s.y) * critical / max(found.own_t * np.sign(a @ s.y), critical)
+            found.lower, found.upper = a @ s.y + np.array([-1, 1]) * max(critical * se, at_least)
+        elif has_estimate:
             found.estimate = root(0, -far, far)
             found.lower, found.upper = root(-1, -far, found.estimate), root(1, found.estimate, far)
         return found

@@ -1,12 +1,14 @@
 """The calibrated analysis of a series' lines: who takes part, the kernel's inputs, and the result columns."""
 
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kompute_dask.stats.calibrated import flags, lines
+from kompute_dask.stats.calibrated.blocks import UNBLOCKED, find_blockings
 from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.calibrated.contrasts import BOTH, INTERACTION
 from kompute_dask.stats.calibrated.eras import Eras, find_eras
@@ -71,7 +73,7 @@ def calibrated_groups(
     is_dated: bool,
     constants: Constants = CONSTANTS,
 ) -> list[tuple[Mask, Columns]]:
-    """The columns of each group of comparisons that have the same sexes and treat body weight alike."""
+    """The columns of each group of comparisons that have the same sexes, covariates and blocks."""
     is_weighed = np.zeros(len(taking_part.status), bool)
     if use_weight:
         controls, comparisons = _without_slipped_weights(controls, comparisons)
@@ -79,22 +81,30 @@ def calibrated_groups(
         of_controls, of_mutants = ((counts * (taking_part.mutants > 0)).sum(axis=1) for counts in weighed)
         least = np.maximum(min_mice, LEAST_WEIGHED_SHARE * taking_part.controls.sum(axis=1))
         is_weighed = (of_mutants > 0) & (of_controls >= least)
-    kind = np.where(taking_part.status == Status.OK, (taking_part.mutants > 0) @ [1, 2] + 4 * is_weighed, 0)
-    groups = []
-    for code in set(kind.tolist()) - {0}:
-        sexes, has_weight = np.array([code & 1, code & 2], bool), code >= 4
-        series = _Series(
-            *restrict(controls, comparisons, kind == code, partial(_has_sex, sexes)),
-            is_dated,
-            constants,
-        )
+    blockings = find_blockings(controls, constants.block_variance)
+    kinds = np.column_stack(
+        [
+            taking_part.mutants > 0,
+            is_weighed,
+            *(blocking.unmatched(controls, comparisons) for blocking in blockings),
+        ]
+    )
+    groups, waiting = [], taking_part.status == Status.OK
+    while waiting.any():
+        kind = kinds[waiting.argmax()]
+        chosen, sexes, has_weight = waiting & (kinds == kind).all(axis=1), kind[:2] > 0, bool(kind[2])
+        waiting &= ~chosen
+        mice = restrict(controls, comparisons, chosen, partial(_has_sex, sexes))
+        for blocking in compress(blockings, kind[3:] != UNBLOCKED):
+            mice = blocking.as_covariates(*mice)
+        series = _Series(*mice, is_dated, constants)
         columns = series.columns(series.reports(has_weight), sexes, alpha) | series.incomplete(has_weight)
         if has_weight and also_unadjusted:
             plain = series.reports(False, only_estimate=True).looks
             p = combined_p(two_sided_p(plain[..., lines.T], plain[..., lines.DF]))
             columns |= {"unadjusted_p": p, "unadjusted_estimate": plain[:, BOTH, lines.ESTIMATE]}
             columns["flag_weight_dependent"] = 1.0 * ((p < alpha) != (columns["p_value"] < alpha))
-        groups.append((kind == code, columns))
+        groups.append((chosen, columns))
     return groups
 
 

@@ -1,5 +1,6 @@
 """The steps of the model in turn, for each of many lines."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,15 @@ from kompute_dask.stats.calibrated.model import COMMON, MALE_EXCESS, fit_model
 from kompute_dask.stats.calibrated.null_spread import null_spread
 from kompute_dask.stats.calibrated.sample import Calendar, Cohort, Sample, gather, lacks_near_controls
 from kompute_dask.stats.calibrated.scores import Scores, score, scores_of
-from kompute_dask.stats.calibrated.shifts import ShiftTest, clipping_limit, interval_end, solve, statistic
+from kompute_dask.stats.calibrated.shifts import (
+    ShiftTest,
+    clipping_limit,
+    critical_t,
+    interval_end,
+    solve,
+    statistic,
+)
+from kompute_dask.stats.calibrated.tied import mean_difference, reach_of
 from kompute_dask.stats.calibrated.variances import ControlSums, estimate_variances
 from kompute_dask.stats.comparisons import Floats, Integers
 from kompute_dask.stats.compiled import inner_kernel, kernel
@@ -62,6 +71,15 @@ def _describe_mutants(
         elsewhere = (count - sample.cage_size[sample.cage[mouse]]) / max(count - 1, 1)
         unexplained += elsewhere * (cage_variance + unseen * day_variance) / count
     return Mutants(residual, per_unit, day_effect, unexplained)
+
+
+@inner_kernel
+def _control_spread(residuals: Floats) -> float:
+    """Their SD, clipped at 3, in the scale that was fitted to the mutants too; 1 if they are all alike."""
+    squares = 0.0
+    for residual in residuals:
+        squares += min(residual**2, 9.0)
+    return math.sqrt(squares / (len(residuals) - 1)) if squares > 1e-12 else 1.0
 
 
 @inner_kernel
@@ -116,6 +134,8 @@ def _analyse_one(
     for turn in range(INTERACTION + 1 if fitted.swept[MALE_EXCESS, MALE_EXCESS] else 1):
         look = (BOTH, 0, 1, INTERACTION)[turn]  # the interaction is tested about the shift of both
         contrast = contrast_of(sample, fitted, variances, look, first.tied, constants)
+        is_of_means = first.tied >= constants.mostly_tied and look != INTERACTION
+        difference, se = mean_difference(sample, first, contrast, look) if is_of_means else (0.0, 0.0)
         rest, weight = _split_sum(sample, scores, contrast, look), contrast.weight[sample.controls :]
         filling = filling_variance(gaps, first.slopes, weight) * (scores.slope / first.scale[sex[0]]) ** 2
         test = ShiftTest(
@@ -135,13 +155,18 @@ def _analyse_one(
         start = first.shift[look if look < BOTH else sex[0]] * sample.unit[0]
         is_wanted = (look == BOTH) if only_estimate else 2 * (look != INTERACTION)
         _report(test, shift, start, constants.own_spread, is_wanted, looks[look])
-        looks[look, SHARED] = contrast.shared
+        row = looks[look]
+        row[SHARED] = contrast.shared
+        if is_of_means:
+            reach = reach_of(difference, se, critical_t(1.0 / row[OWN_DF]), row[OWN_T])
+            row[ESTIMATE], row[LOWER], row[UPPER] = difference, difference - reach, difference + reach
 
+    spread = _control_spread(first.residual[: sample.controls])
     reports.facts[index, SCALE] = 0.0
     for mutant in range(len(sex)):
         reports.residual[at + mutant] = mutants.residual[mutant]
         reports.score[at + mutant] = score(scores.curve, mutants.residual[mutant])
-        reports.facts[index, SCALE] += 1.0 / mutants.per_unit[mutant] / len(sex)
+        reports.facts[index, SCALE] += spread / mutants.per_unit[mutant] / len(sex)
     return Status.OK.value
 
 

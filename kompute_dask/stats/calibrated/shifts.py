@@ -63,7 +63,7 @@ def statistic(test: ShiftTest, shift: float, own_spread: float, limit: float) ->
 
 
 @inner_kernel
-def _critical_t(doubt: float) -> float:
+def critical_t(doubt: float) -> float:
     """The 97.5% point of Student's t, as a series in 1/df."""
     return 1.959964 + doubt * (2.372272 + doubt * (2.822499 + doubt * (2.555850 + doubt * 1.589533)))
 
@@ -72,7 +72,7 @@ def _critical_t(doubt: float) -> float:
 def _above_limit(test: ShiftTest, shift: float, side: float, own_spread: float) -> float:
     """The statistic less its upper limit (side −1), its lower one (1) or 0. It falls as the shift rises."""
     total, error, doubt = statistic(test, shift, own_spread, 0.0)
-    above = total + side * _critical_t(doubt) * error
+    above = total + side * critical_t(doubt) * error
     return above if abs(above) > _TOLERANCE * error else 0.0
 
 
@@ -98,8 +98,8 @@ def solve(test: ShiftTest, side: float, start: float, step: float, own_spread: f
 @inner_kernel
 def interval_end(test: ShiftTest, side: float, estimate: float, step: float, own_spread: float) -> float:
     """The lower (side −1) or upper (1) end. It is on the far side of 0 just when a shift of 0 passes."""
-    largest, error, doubt = statistic(test, side * 1e12 * step, 0.0, 0.0)
-    stretch = max(_critical_t(doubt) * error / (REACHABLE * abs(largest)), 1.0)
+    largest, error, doubt = statistic(test, side * 1e12 * step, own_spread, 0.0)
+    stretch = max(critical_t(doubt) * error / (REACHABLE * abs(largest)), 1.0)
     excludes_zero = side * _above_limit(test, 0.0, side, own_spread) < 0.0
     end = solve(test, side / stretch, estimate, 2.5 * step, own_spread)
     if excludes_zero != (side * end < 0.0) and stretch == 1.0:  # the test passes in several stretches

@@ -192,7 +192,7 @@ def estimate_variances(sample: Sample, scores: Floats, constants: Constants) -> 
         joint_doubt += chance[point] * day_gap * rate_gap
     rate = constants.drift * math.exp(log_rate)
     unshared = _unshared_variance(sample, mean, squares, constants)
-    siblings = max(constants.sibling_share * cage_variance, cage_variance - unshared)
+    siblings = constants.siblings * max(constants.sibling_share * cage_variance, cage_variance - unshared)
     variances = Variances(
         cage_variance, siblings, math.exp(log_day), rate, cage_doubt, day_doubt, rate_doubt, joint_doubt
     )
