@@ -11,7 +11,7 @@ def test_most_lines_are_tested_and_every_row_tells_one_story(shared_data):
     assert len(made) >= 0.75 * len(results)
     assert "fit_failed" not in set(results.status)
     # The parameters are percentages.
-    assert np.nanmax(made.filter(regex="lower|upper").abs()) < 1000
+    assert np.nanmax(made.filter(regex="lower|upper").abs()) < 300
     assert made.query("p_value > 0.01 and abs(estimate) > 5 * se").empty
     assert made.query(
         "direction == 'increased' and upper < 0 or direction == 'decreased' and lower > 0"

@@ -35,6 +35,8 @@ CONSTANTS = Constants()
 # control's also if it is this many robust standard deviations from it.
 SLIPPED_FACTOR, SLIPPED_SDS = 3.0, 7.0
 LEAST_WEIGHED_SHARE = 0.2
+# In ranges of all the values. Scores are bounded, so two mice of a sex may leave an interval without an end.
+LONGEST_REACH = 2.0
 Mask = NDArray[np.bool_]
 
 
@@ -178,6 +180,8 @@ class _Series:
             two_sided_p(found[lines.OWN_T], found[lines.OWN_DF]),
         )
         estimate, lower, upper = found[[lines.ESTIMATE, lines.LOWER, lines.UPPER], :, :INTERACTION]
+        farthest = LONGEST_REACH * np.maximum(self._ranges()[:, None], np.abs(estimate))
+        lower, upper = np.maximum(lower, estimate - farthest), np.minimum(upper, estimate + farthest)
         effects = Effects(
             estimate, lower, upper, (upper - lower) / 3.92, p[:, :INTERACTION], own_p[:, :INTERACTION]
         )
@@ -197,6 +201,12 @@ class _Series:
             "flag_one_mouse": flags.one_mouse_drives(self.lines, reports.score),
             "flag_odd_day": flags.has_odd_day(self.lines, reports.residual),
         }
+
+    def _ranges(self) -> Floats:
+        """Of the controls' and each line's values together."""
+        values, first = self.lines.mutants.value, self.lines.start[:-1]
+        highest = np.maximum(np.maximum.reduceat(values, first), self.controls.value.max())
+        return highest - np.minimum(np.minimum.reduceat(values, first), self.controls.value.min())
 
     def incomplete(self, has_weight: bool) -> Columns:
         def has_gap(mice: Mice) -> Mask:
