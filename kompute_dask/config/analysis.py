@@ -73,7 +73,9 @@ class ResampleSettings(NullSettings):
         description="Make lines of this many mice, half of each sex, in place of the real lines' designs. "
         f"--repeats is then {DESIGN_REPEATS:,} unless given.",
     )
-    line_days: int | None = Field(default=None, ge=1, description="The test days of such a line.")
+    line_days: int | None = Field(
+        default=None, ge=1, description="The test days of such a line, if the mice have dates or batches."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -82,8 +84,8 @@ class ResampleSettings(NullSettings):
 
     @model_validator(mode="after")
     def _whole_design(self) -> Self:
-        if (self.line_mice is None) != (self.line_days is None):
-            raise ValueError("give both --line-mice and --line-days")
+        if self.line_days and not self.line_mice:
+            raise ValueError("--line-days needs --line-mice")
         if (self.line_days or 0) > (self.line_mice or 0):
             raise ValueError("--line-days is more than --line-mice")
         if self.line_mice and self.null == "colonies":

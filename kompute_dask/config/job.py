@@ -85,6 +85,8 @@ class Job:
             value = os.fspath(value)
         if not takes_several(annotation) or value is None:
             return value
+        if name == "column" and isinstance(value, Mapping):
+            return [f"{role}={'' if header is None else header}" for role, header in value.items()]
         items = list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
         typed = isinstance(value, str) or (name in self.options and isinstance(value, tuple))
         if typed and all(isinstance(item, str) for item in items):

@@ -10,7 +10,6 @@ from kompute_dask.errors import InputError
 from kompute_dask.readers.matrices import open_r_table
 from kompute_dask.readers.matrices.r_files import R_SUFFIXES
 from kompute_dask.readers.tables import InputFile, Table, open_table
-from kompute_dask.readers.tables.json_records import JsonTable
 
 
 def open_export(file: InputFile, form: TableFormat | None, expected: Iterable[str]) -> Table:
@@ -30,8 +29,3 @@ def read_json(file: InputFile) -> Any:
             return json.load(stream)
         except ValueError as error:
             raise InputError(f"{file.name} is not whole JSON ({error}). Export it again.") from None
-
-
-def documents_table(file: InputFile, content: Any) -> Table:
-    """The records of a file whose `content` has turned out to be nothing else."""
-    return JsonTable(file, TableFormat())

@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from kompute_dask.config.reading import TableFormat
 from kompute_dask.errors import InputError
-from kompute_dask.readers.exports import documents_table, holds_json, read_json
+from kompute_dask.readers.exports import holds_json, read_json
 from kompute_dask.readers.knowledge import kinds
 from kompute_dask.readers.knowledge.ontology import Ontology
 from kompute_dask.readers.tables import InputFile, Table, open_table
 from kompute_dask.readers.tables.cells import fold
+from kompute_dask.readers.tables.json_records import JsonTable
 from kompute_dask.storage.schemas.diseases import MP_TERMS
 
 ANY_PIPELINE, ANY_SEX, ANY_CATEGORY = "", "unspecified", "overall"
@@ -110,7 +112,7 @@ def _entries(file: InputFile, ontology: Ontology) -> _Entries:
     content = read_json(file)
     if isinstance(content, dict) and "response" not in content:
         return _from_chooser(file, content, ())
-    return _from_pipeline_core(documents_table(file, content), ontology)
+    return _from_pipeline_core(JsonTable(file, TableFormat()), ontology)
 
 
 def _situation(pipeline: str | None, outcome: str, sex: str | None, category: str | None) -> Situation:

@@ -3,9 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from kompute_dask.methods import METHODS
 from kompute_dask.report import effects
 from kompute_dask.report.gene import Gene
+from kompute_dask.report.reach import is_at_its_limit, is_out_of_reach, why_it_cannot_tell
 from kompute_dask.report.typesetting import listed
 from kompute_dask.report.wording import Row, counted, parameter_name, printable
 from kompute_dask.storage.schemas.series import SERIES_KEY
@@ -13,7 +16,7 @@ from kompute_dask.storage.stored_run import StoredRun
 
 
 def answer(run: StoredRun, gene: Gene, results: Sequence[Row]) -> Iterator[str]:
-    """`Found`, `tested and nothing found` and `could not be tested` are different answers."""
+    """`Found`, `nothing found`, `cannot tell` and `could not be tested` are different answers."""
     name, threshold = printable(gene.name), f"p < {run.testing.alpha:g}"
     tested = [result for result in results if result["status"] == "ok"]
     calls = [result for result in tested if result["significant"]]
@@ -31,6 +34,9 @@ def answer(run: StoredRun, gene: Gene, results: Sequence[Row]) -> Iterator[str]:
         yield f"{name}: {counted(len(calls), 'call')} (*) in {tests}: {_named(calls)}."
     elif leads or pooled:
         yield f"{name}: no call at {threshold} in {tests}."
+    elif held_back := _held_back(run, tested):
+        yield f"{name}: the design cannot tell whether there is an effect. No call at {threshold} in {tests}."
+        yield from (f"  {reason}" for reason in why_it_cannot_tell(run, held_back))
     else:
         yield f"{name} was tested and nothing was found: no call at {threshold} in {tests}."
     if leads:
@@ -55,6 +61,17 @@ def answer(run: StoredRun, gene: Gene, results: Sequence[Row]) -> Iterator[str]:
         yield "  The mice have no dates, so there is no window and no allowance for drift."
 
 
+def _held_back(run: StoredRun, tested: Sequence[Row]) -> Row | None:
+    """The strongest result, if it is at its design's limit or no test could have found anything."""
+    of_mice = [result for result in tested if METHODS[result["method"]].has_mice]
+    if not of_mice:
+        return None
+    best = min(of_mice, key=lambda result: result["p_value"])
+    least = np.array([result["least_possible_p"] for result in of_mice], float)
+    tests = run.recorded("analyse", "counts").get("status_ok", len(tested))
+    return best if is_at_its_limit(best) or is_out_of_reach(least, tests, run.testing.alpha).all() else None
+
+
 def _named(results: Sequence[Row]) -> str:
     names = (
         f"{printable(parameter_name(result), 40)} {effects.finding(result)}"
@@ -62,4 +79,4 @@ def _named(results: Sequence[Row]) -> str:
         else effects.finding(result)
         for result in results
     )
-    return listed(list(dict.fromkeys(names)))
+    return listed(list(dict.fromkeys(names)), widest=160)

@@ -7,6 +7,7 @@ import math
 from typing import Any, NamedTuple
 
 from kompute_dask.methods import METHODS
+from kompute_dask.report.typesetting import listed
 from kompute_dask.report.wording import Row, p_text, printable
 
 SEXES = ("female", "male")
@@ -18,6 +19,8 @@ _FIGURES = ("estimate", "lower", "upper", "se")
 EFFECT_COLUMNS = (
     *("method", "status", "significant", "direction", "category", "effect_sex", "p_value", "average_p"),
     *(
+        "usual_category",
+        "other_category",
         "interaction_p",
         "standardised_effect",
         "shared_variance",
@@ -68,16 +71,28 @@ class Effect(NamedTuple):
     is_share: bool  # a difference of two shares, not of measurements
     in_sd: float | None = None  # the estimate in standard deviations of the controls, where that is known
 
+    @property
+    def interval(self) -> tuple[float, ...]:
+        """Empty if it has neither end. Where the design bounds only one side, the other is infinite."""
+        if self.lower is None and self.upper is None:
+            return ()
+        return -math.inf if self.lower is None else self.lower, math.inf if self.upper is None else self.upper
+
+    @property
+    def excludes_zero(self) -> bool:
+        """The IMPC's analyses give only `se`, and their effects are taken as they are."""
+        return self.interval[0] > 0 or self.interval[1] < 0 if self.interval else self.se is not None
+
     def figures(self) -> tuple[str, str]:
         """The estimate and its interval, to the decimal place that gives the interval's width two digits."""
         scale = 100 if self.is_share else 1
-        spread: tuple[float, ...]
-        if self.lower is not None and self.upper is not None:
-            width, spread = self.upper - self.lower, (self.lower, self.upper)
+        if spread := self.interval:
+            reaches = [abs(end - self.estimate) for end in spread if math.isfinite(end)]
+            width = spread[1] - spread[0] if len(reaches) == 2 else 2 * sum(reaches)
         else:
             width, spread = 4 * (self.se or 0), (self.se,) if self.se else ()
         form = _form(scale * self.estimate, scale * width)
-        ends = " to ".join(format(scale * end, f"z{form}") for end in spread)
+        ends = " to ".join(format(scale * end, f"z{form}") for end in spread).replace("inf", "∞")
         estimate = format(scale * self.estimate, f"+z{form}") + " points" * self.is_share
         return estimate, f"se {ends}" if len(spread) == 1 else ends
 
@@ -122,22 +137,65 @@ def effect_text(result: Row) -> str:
 def finding(result: Row) -> str:
     """What a call, or a suggestive result, found: `increased in females`, `cloudy`, `lethal`."""
     method, sex, effects = METHODS[result["method"]], shown_sex(result), shown_effects(result)
+    where = f" in {sex}s" if sex else ""
+    if not method.has_mice:
+        return printable(_known(result["category"]) or "abnormal", 60) + where
     if len(effects) > 1:
-        return ", ".join(f"{_shift(effect)} in {effect.sex}s" for effect in effects)
-    if method.holds_categories:
-        what = printable(_known(result["category"]) or "abnormal", 60)
-        what = f'more often "{what}"' if method.has_mice and _known(result["category"]) else what
-    else:
-        what = _shift(effects[0]) if is_clear_shift(result) else "differs without a clear shift"
-    return f"{what} in {sex}s" if sex else what
+        return ", ".join(f"{_change(result, effect)} in {effect.sex}s" for effect in effects)
+    if sole_sex(result):
+        where = f" (only {sex}s tested)"
+    if not method.holds_categories:
+        return (
+            _change(result, effects[0]) + where
+            if is_clear_shift(result)
+            else f"differs{where}; direction not certain"
+        )
+    if is_clear_shift(result):
+        return _change(result, effects[0]) + where + chief_category(result)
+    # One category has taken another's place, which the figure does not show.
+    aside = f"; the figure is for {counted_categories(result)}" if counted_categories(result) else ""
+    return excess(result) + where + aside
+
+
+def counted_categories(result: Row) -> str:
+    """What a difference of shares counts: `"cloudy"`, or `other than "clear"`. Empty for any other effect."""
+    if other := _known(result["other_category"]):
+        return _quoted(other)
+    return f"other than {_quoted(usual)}" if (usual := _known(result["usual_category"])) else ""
+
+
+def how_often(result: Row, effect: Effect) -> str:
+    return f"{'more' if effect.estimate > 0 else 'less'} often {counted_categories(result)}"
+
+
+def excess(result: Row) -> str:
+    return f"more often {_quoted(category)}" if (category := _known(result["category"])) else "abnormal"
+
+
+def chief_category(result: Row) -> str:
+    """Where several categories are counted together and have risen, a clause that names the chief one."""
+    category = _known(result["category"])
+    is_among_several = (
+        category and category != result["usual_category"] and not _known(result["other_category"])
+    )
+    return (
+        f", above all {_quoted(category)}"
+        if is_among_several and shown_effects(result)[0].estimate > 0
+        else ""
+    )
 
 
 def is_clear_shift(result: Row) -> bool:
     """A call's `direction` says so. Short of a call, the interval must exclude 0."""
     effects = shown_effects(result)
-    if len(effects) != 1 or _known(result["direction"]):
-        return len(effects) == 1 and result["direction"] != "abnormal"
-    return effects[0].lower is None or effects[0].lower * (effects[0].upper or 0) > 0
+    if len(effects) != 1:
+        return False
+    if METHODS[result["method"]].holds_categories:  # whose `direction` is always `abnormal`
+        is_named = _known(result["other_category"]) or (
+            counted_categories(result) and effects[0].excludes_zero
+        )
+        return bool(is_named)
+    return result["direction"] != "abnormal" if _known(result["direction"]) else effects[0].excludes_zero
 
 
 def is_finding(result: Row) -> bool:
@@ -218,7 +276,9 @@ def _why_no_call(result: Row, alpha: float) -> str:
     if flagged := [why for flag, why in _WHY_NOT_CALLED.items() if _known(result[flag])]:
         return f"{here}; {flagged[0]}"
     covariates = printable(_known(result["covariates"], ""), 60)
-    return f"{here}, which allows for {covariates + ', ' if covariates else ''}days, litters and outliers"
+    has_days = _known(result["flag_one_day"]) is not None
+    allowed = [*filter(None, [covariates]), *["days", "litters"] * has_days, "outliers"]
+    return f"{here}, which allows for {listed(allowed, 4)}"
 
 
 def _effect(result: Row, sex: str, prefix: str) -> Effect:
@@ -231,8 +291,14 @@ def _effect(result: Row, sex: str, prefix: str) -> Effect:
     return Effect(sex, estimate, lower, upper, se, METHODS[result["method"]].holds_categories, in_sd)
 
 
-def _shift(effect: Effect) -> str:
+def _change(result: Row, effect: Effect) -> str:
+    if counted_categories(result):
+        return how_often(result, effect)
     return "increased" if effect.estimate > 0 else "decreased"
+
+
+def _quoted(category: str) -> str:
+    return f'"{printable(category, 60)}"'
 
 
 def _form(estimate: float, width: float) -> str:

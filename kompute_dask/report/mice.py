@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from kompute_dask.methods import METHODS
 from kompute_dask.report.axes import Axis, places, robust_limits, scatter, time_axis
 from kompute_dask.report.courses import Course, CoursePoints
-from kompute_dask.report.effects import effect_text, why_not_tested
+from kompute_dask.report.effects import counted_categories, effect_text, why_not_tested
 from kompute_dask.report.wording import (
     Row,
     counted,
@@ -174,7 +174,8 @@ class AnalysisView:
 
     @property
     def effect(self) -> str:
-        return effect_text(self.result)
+        text, counted_as = effect_text(self.result), counted_categories(self.result)
+        return f"{text} in the share {counted_as}" if text and counted_as else text
 
     @property
     def title(self) -> str:

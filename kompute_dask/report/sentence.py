@@ -3,6 +3,7 @@
 from kompute_dask.methods import METHODS
 from kompute_dask.report import effects
 from kompute_dask.report.effects import Effect
+from kompute_dask.report.reach import is_at_its_limit
 from kompute_dask.report.typesetting import listed
 from kompute_dask.report.wording import Row, counted, line_name, p_text, parameter_name, printable
 
@@ -17,7 +18,9 @@ def sentence(result: Row) -> str:
         return f"{parameter} could not be tested in {line} mice: {effects.why_not_tested(result['status'])}."
     shown = effects.shown_effects(result)
     claim = _claim(result, shown, parameter, line)
-    sizes = [_size(effect, is_named=len(shown) > 1) for effect in shown]
+    counted_as = effects.counted_categories(result)
+    name = f"difference in the share {counted_as}" if counted_as and counted_as not in claim else "difference"
+    sizes = [_size(effect, f"{effect.sex}s" if len(shown) > 1 else name) for effect in shown]
     tests = [
         f"{name[0]} = {p_text(result[name])}" for name in ("p_value", "q_value") if result[name] is not None
     ]
@@ -36,25 +39,28 @@ def sentence(result: Row) -> str:
 def _claim(result: Row, shown: list[Effect], parameter: str, line: str) -> str:
     sex = effects.shown_sex(result) if len(shown) < 2 else ""
     mutants, controls = f"{sex} {line} mice".strip(), f"{sex} controls".strip()
+    if not effects.is_finding(result) and is_at_its_limit(result):
+        return f"The design could not tell whether {parameter} differed between {mutants} and {controls}"
     if not effects.is_finding(result):
         return f"{parameter} did not differ clearly between {mutants} and {controls}"
-    if METHODS[result["method"]].holds_categories:
-        category = f'"{printable(result["category"])}"' if result["category"] else "abnormal"
-        return f"{parameter} was more often {category} in {mutants} than in {controls}"
     if len(shown) > 1:
-        shifts = " and ".join(f"{_shift(effect)} in {effect.sex}" for effect in shown)
+        shifts = " and ".join(f"{_shift(result, effect)} in {effect.sex}" for effect in shown)
         return f"{parameter} was {shifts} {mutants} than in controls of the same sex"
-    if not shown or not effects.is_clear_shift(result):
-        return f"{parameter} differed between {mutants} and {controls}, without a clear shift"
-    return f"{parameter} was {_shift(shown[0])} in {mutants} than in {controls}"
+    if effects.is_clear_shift(result):
+        shift, chief = _shift(result, shown[0]), effects.chief_category(result)
+        return f"{parameter} was {shift}{chief}{',' * bool(chief)} in {mutants} than in {controls}"
+    if METHODS[result["method"]].holds_categories and result["category"]:
+        return f"{parameter} was {effects.excess(result)} in {mutants} than in {controls}"
+    return f"{parameter} differed between {mutants} and {controls}, though the direction is not certain"
 
 
-def _shift(effect: Effect) -> str:
+def _shift(result: Row, effect: Effect) -> str:
+    if effects.counted_categories(result):
+        return effects.how_often(result, effect)
     return "higher" if effect.estimate > 0 else "lower"
 
 
-def _size(effect: Effect, *, is_named: bool) -> str:
+def _size(effect: Effect, name: str) -> str:
     estimate, spread = effect.figures()
-    spread = spread if effect.lower is None else f"95% CI {spread}"
-    name = f"{effect.sex}s" if is_named else "difference"
+    spread = f"95% CI {spread}" if effect.interval else spread
     return ", ".join(filter(None, [f"{name} {estimate.replace('points', 'percentage points')}", spread]))

@@ -122,9 +122,16 @@ def _notes(result: Row) -> Iterator[str]:
     is_suggestive, sole_sex = result["p_value"] < effects.SUGGESTIVE_P, effects.sole_sex(result)
     if effects.is_finding(result):
         yield effects.finding(result)
-    if sole_sex:
-        yield f"only {sole_sex}s analysed"
-    elif result["interaction_p"] is not None and any(effect.sex for effect in effects.shown_effects(result)):
+    else:
+        if counted_as := effects.counted_categories(result):
+            yield f"share {counted_as}"
+        if sole_sex:
+            yield f"only {sole_sex}s tested"
+    if (
+        not sole_sex
+        and result["interaction_p"] is not None
+        and any(effect.sex for effect in effects.shown_effects(result))
+    ):
         yield f"interaction_p {p_text(result['interaction_p'])}"
     if is_suggestive and doubts(result):
         yield doubts(result)

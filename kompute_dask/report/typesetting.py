@@ -16,8 +16,8 @@ def aligned(headings: Sequence[str], rows: Sequence[Sequence[str]], indent: str 
     return [(indent + line).rstrip() for line in lines] if rows else []
 
 
-def listed(names: Sequence[str], most: int = 3) -> str:
+def listed(names: Sequence[str], most: int = 3, widest: int = 60) -> str:
     """Such as `A, B and C`, or `A, B, C and 4 more`."""
-    shown = [printable(name, 60) for name in names[:most]]
+    shown = [printable(name, widest) for name in names[:most]]
     shown += [f"{len(names) - most:,} more"] if len(names) > most else []
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

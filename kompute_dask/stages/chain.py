@@ -32,7 +32,7 @@ def perform_all(run: ActiveRun, job: Job) -> list[str]:
         if pending and stage.takes is not OBSERVATIONS:
             continue
         if lacking := [name for name in stage.needs if name in skipped]:
-            skipped[stage.name] = f"so was {lacking[0]}."
+            skipped[stage.name] = f"it needs {lacking[0]}, which was skipped."
         try:
             if stage.name in skipped:
                 raise NothingToDo(skipped[stage.name])

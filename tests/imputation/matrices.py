@@ -7,7 +7,7 @@ DOMAINS = ("BC", "CC", "OF")
 
 
 def read_matrix_csv(path):
-    return pd.read_csv(path, index_col=0, keep_default_na=False, na_values=[""])
+    return pd.read_csv(path, index_col=0, keep_default_na=False, na_values=[""], float_precision="round_trip")
 
 
 def paper_domain(shared_data, domain):

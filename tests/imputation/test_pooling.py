@@ -117,3 +117,11 @@ def test_a_dask_dataframe_is_known_by_its_content(tmp_path):
     pd.testing.assert_frame_equal(impute(LINES), impute(LINES))
     with pytest.raises(InputError, match="the inputs differ"):
         impute(LINES.assign(z=2.0))
+
+
+def test_a_parameter_with_a_comma_can_be_chosen(tmp_path):
+    lines = pd.DataFrame({"gene_symbol": "A", "parameter_stable_id": ["Fat, total", "Fat"], "z": [1.0, 2.0]})
+    matrix = pd.DataFrame({"Fat, total": [1.0, np.nan], "Fat": 2.0}, index=pd.Index(["A", "B"], name="gene"))
+    for name, scores, options in (("lines", lines, {}), ("matrix", matrix, {"genes_in": "rows"})):
+        cells, _ = pooled(tmp_path / name, scores, parameter="fat, total", **options)
+        assert list(cells.z) == [1.0]

@@ -1,11 +1,14 @@
 import re
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import kompute_dask as kd
 from kompute_dask.report import effects
 from kompute_dask.report.effects import Effect
+from kompute_dask.report.sentence import sentence
+from kompute_dask.stages.comparisons import outcomes
 from tests.report.studies import study
 
 SHIFTS = {"Both": (5, 5), "Males": (0, 6), "Opposite": (-5, 5), "Nothing": (0, 0)}
@@ -59,3 +62,59 @@ def test_a_call_of_the_impc_alone_has_its_own_effect_and_a_reason(results):
     assert (effect.sex, effect.estimate) == ("male", doubted["windowed_male_estimate"])
     assert call.analyses == ("standard", "windowed")
     assert "one mouse" in call.reason
+
+
+@pytest.mark.parametrize(
+    ("controls", "mutants", "words", "share"),
+    [
+        ("n", "yyyn", 'more often "y"', 0.75),
+        ("nnnyy", "n", 'less often "y"', -0.4),
+        ("n", "ssmn", 'more often other than "n", above all "s"', 0.75),
+        ("nnnmm", "nnnss", 'more often "s"; the figure is for other than "n"', 0),
+    ],
+)
+def test_the_words_for_categories_are_about_what_the_figure_counts(controls, mutants, words, share):
+    mice = study({}, per_sex=60, controls_per_sex=120, days=3)
+    mice["Score"] = np.where(
+        mice["Genotype"] == "WT", *(np.resize(list(labels), len(mice)) for labels in (controls, mutants))
+    )
+    (result,) = pa.Table.from_pandas(kd.analyse(mice, measurements="Score")).to_pylist()
+    assert effects.finding(result) == words
+    assert result["estimate"] == pytest.approx(share, abs=0.05)
+    assert words.partition(";")[0] in sentence(result)
+    assert effects.counted_categories(result) in sentence(result)
+
+
+def test_one_sex_alone_is_not_taken_for_an_effect_of_that_sex(results):
+    males = results["Males"] | {"n_female_mutants": 0}
+    assert effects.finding(males) == "increased (only males tested)"
+    assert effects.finding(results["Both"] | {"direction": "abnormal"}) == "differs; direction not certain"
+
+
+@pytest.mark.parametrize(
+    ("lower", "upper", "text", "is_clear"),
+    [
+        (0.62, None, "+1.5 (0.6 to ∞)", True),
+        (None, 2.6, "+1.5 (-∞ to 2.6)", False),
+        (None, None, "+1.5", False),
+    ],
+)
+def test_an_interval_may_lack_an_end(lower, upper, text, is_clear):
+    effect = Effect("", 1.5, lower, upper, None, is_share=False)
+    assert (str(effect), effect.excludes_zero) == (text, is_clear)
+
+
+def test_every_output_copes_with_an_end_that_has_no_bound(cli, tmp_path, monkeypatch):
+    whole = outcomes.run_tests
+
+    def unbounded(*arguments):
+        outcome = whole(*arguments)
+        lacking = ("male_upper", "male_se", "female_lower", "female_upper", "female_se")
+        return outcome | {name: np.full(1, np.nan) for name in lacking}
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("kompute_dask.stages.analyse.stage.run_tests", unbounded)
+    kd.analyse(study({"Males": (0, 6)}), out="out")
+    assert re.search(r"95% CI [\d.]+ to ∞", cli("show", "out", "--paper").stdout)
+    assert [cli(*line).exit_code for line in (["report", "out"], ["export", "out", "--to", "csv"])] == [0, 0]
+    assert "to ∞)" in (tmp_path / "csv/calls.csv").read_text(encoding="utf-8")

@@ -73,7 +73,7 @@ def test_text_stays_text(awkward, tmp_path, cli):
     assert "An apostrophe leads" in cli("export", awkward, "--to", tmp_path).stdout
     results = read_csv(tmp_path / "results.csv")
     assert sorted(results["parameter_name"]) == sorted([f"'{text}" for text in AS_TEXT] + HARMLESS)
-    assert set(results["finding"]) == {"increased in males"}
+    assert set(results["finding"]) == {"increased (only males tested)"}
 
 
 @pytest.mark.parametrize(("to", "mine"), [("a.xlsx", "a.xlsx"), ("", "about.csv")])

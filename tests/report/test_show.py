@@ -38,7 +38,7 @@ def test_a_sex_that_was_not_analysed_is_not_taken_for_unaffected(cli, client, re
     rows = release[release["parameter_name"] == PARAMETER_AS_CODE]
     males = rows[(rows["sex"] == "male") | (rows["biological_sample_group"] == "control")]
     gene = kd.analyse(males, out=tmp_path, client=client).query("status == 'ok'")["colony_id"].iloc[0]
-    assert "only males analysed" in cli("show", tmp_path, "--gene", gene, "--max-plots", 0).stdout
+    assert "only males tested" in cli("show", tmp_path, "--gene", gene, "--max-plots", 0).stdout
 
 
 def test_names_are_neither_markup_nor_formulas_nor_paths(show, tmp_path):

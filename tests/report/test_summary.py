@@ -66,3 +66,55 @@ def test_planning_prints_the_power_of_the_table(command):
     assert 0 < power < 1
     assert "10 mice tested on 2 days, an effect of 2 SD" in summary
     assert f"is called {power:.0%} of the time at p < 0.01" in summary
+
+
+def test_run_names_the_covariates_as_analyse_does(command):
+    mice = study({"Large": (5, 5)})
+    mice["Diet, kind"] = ["chow", "fat", "fat"] * 21 + ["chow"]
+    command("run", mice, "--covariates", "diet, kind", "--repeats", 1, "--masks", 0)
+    for table in ("results", "resamples"):
+        assert set(pd.read_parquet(f"my out/{table}")["covariates"]) == {"Diet, kind"}
+
+
+def test_a_clear_but_tiny_study_does_not_read_as_negative(command, cli):
+    mice = study({"Huge": (6, 6)}, per_sex=3, controls_per_sex=3).query("Sex == 'M'").drop(columns="Date")
+    summary = command("analyse", mice, "--min-mice", 3).stdout
+    shown = cli("show", "my out", "--paper", "--max-plots", 1).stdout
+    assert "design cannot tell" in summary
+    assert "design cannot tell" in shown
+    assert "could not tell whether Huge differed" in shown
+    assert "names no days or litters" in summary
+    assert not re.search("stands out|go by q|nothing was found|share no test day", summary + shown)
+
+
+def test_days_that_go_with_genotype_are_named_as_the_cause(command):
+    mice = study({"Huge": (5, 5)})
+    mice["Date"] = mice["Genotype"].map({"WT": "2024-03-13", "Abc/Abc": "2024-03-20"})
+    assert "day and genotype cannot be told apart" in command("analyse", mice).stdout
+
+
+def test_a_good_design_without_an_effect_finds_nothing(command):
+    summary = command("analyse", study({"Nothing": (0, 0)})).stdout
+    assert "No measurement stands out" in summary
+    assert "They allow for days and litters" in summary
+
+
+def test_power_needs_no_days_without_dates_but_does_need_controls(command, cli):
+    design = ("--effect", 2, "--line-mice", 8, "--repeats", 20)
+    summary = command("resample", study({"Y": (0, 0)}).drop(columns="Date"), *design).stdout
+    assert "Power: with a line of 8 mice, an effect" in summary
+    few = study({"Y": (0, 0)}, per_sex=3, controls_per_sex=3).drop(columns="Date")
+    assert "Power could not be measured" in command("resample", few, "--effect", 2, "--overwrite").stdout
+    refused = cli("resample", "mice.csv", "--out", "other", *design)
+    assert refused.exit_code == 2
+    assert "Power could not be measured: it takes at least 12 controls" in refused.output
+
+
+@pytest.mark.parametrize(("tick", "filler"), [("Y", "N"), (1, 0)])
+def test_a_column_of_ticks_gets_a_warning_whose_advice_works(command, tick, filler):
+    mice = study({"Y": (0, 0)})
+    mice["Coat"] = mice["Genotype"].map({"Abc/Abc": tick})
+    assert f"fill the blanks with {filler}" in command("analyse", mice).output
+    filled = command("analyse", mice.fillna(filler), "--overwrite")
+    assert "Coat" in listed(filled.stdout)
+    assert "Blanks" not in filled.output

@@ -1,8 +1,9 @@
-"""Warnings about columns that may belong in the model: a body weight, or a condition of the test."""
+"""Warnings about columns that may belong in the analysis: a body weight, a condition, or ticks."""
 
 from collections.abc import Iterator
 
 from kompute_dask.readers.observations import categories, design, headers
+from kompute_dask.readers.observations.evidence import Evidence
 from kompute_dask.readers.observations.layout import free_columns, possible_weights
 from kompute_dask.readers.observations.measurements import CONDITIONS, Untested, why_untested_at_sight
 from kompute_dask.readers.observations.reader import ObservationReader
@@ -20,6 +21,15 @@ def doubts(reader: ObservationReader, survey: Survey) -> Iterator[str]:
             "none is adjusted for. Choose one with --column weight=HEADER."
         )
     for at, header, seen in free_columns(table, layout, survey) if survey.n_rows else ():
+        if _is_tick(header, seen, survey.n_rows) and (
+            at in (layout.measurements or ()) or layout.untested.get(at) == Untested.CONSTANT
+        ):
+            yield (
+                f"Column {header!r} has one value in {seen.n_words + seen.n_numbers:,} of "
+                f"{survey.n_rows:,} rows and is blank in the others. Blanks are taken as missing, so there "
+                "is nothing to compare. If a blank means no, fill the blanks with "
+                f"{'0' if seen.n_numbers else 'N'} to have it tested."
+            )
         if at in (layout.measurements or ()):
             is_suspect = seen.kind == Kind.CATEGORICAL and not reader.settings.measurements
             is_suspect &= not (categories.are_findings(seen.words) or categories.may_be_findings(seen.words))
@@ -32,6 +42,13 @@ def doubts(reader: ObservationReader, survey: Survey) -> Iterator[str]:
         values = survey.codes(column_key(table, at))
         if design.differs_sharply(values, seen.kind == Kind.NUMERIC, survey.mice, survey.lines):
             yield _confounding(header, at in (layout.measurements or ()), layout.untested.get(at))
+
+
+def _is_tick(header: str, seen: Evidence, n_rows: int) -> bool:
+    """A mark, such as Y or 1, for some mice and nothing for the rest."""
+    is_mark = seen.n_distinct == 1 and (seen.n_words > 0 or seen.low == 1)
+    is_description = headers.is_condition(header) or headers.is_label(header)
+    return is_mark and seen.n_words + seen.n_numbers < n_rows and not is_description
 
 
 def _confounding(header: str, is_tested: bool, reason: Untested | None) -> str:

@@ -69,6 +69,10 @@ _BODY_WEIGHT = re.compile(r"(body ?)?(weights?|wt|wgt|mass)|bwt?|b w|(körper)?g
 _BESIDE_WEIGHT = re.compile(
     rf"\b(value|g|gr|gm|grams?|in|of|at|on|the|mouse|animal|total|whole|live|test|assay|curve|\d+|{_UNIT})\b"
 )
+_OCCASION = re.compile(
+    r"\b(final|terminal|end|endpoint|start|initial|baseline|fasted|fasting|cull\w*|sac|sacrifice|necropsy"
+    r"|death|dissection|harvest|euthanasia|termination)\b"
+)
 _NOT_THE_BODY = re.compile(
     r"birth|wean|gain|loss|lost|change|delta|diff|ratio|percent|\bper\b|norm|relative|\bmg\b|lean|fat|tissue"
     r"|organ|heart|liver|kidney|spleen|brain|lung|thymus|test[ie]s|ovar|uter|adrenal|gland|pancreas|muscle|bone"
@@ -111,7 +115,8 @@ def is_body_weight(header: str) -> bool:
 
 
 def may_be_body_weight(header: str) -> bool:
-    """Also `Terminal weight` and `Weight DEXA`, if the values are those of a mouse."""
+    """Also `Wt at cull` and `Weight DEXA`, if the values are those of a mouse."""
     words = _words(header)
     is_weight = re.search(r"weight|\bbwt?\b|body ?(wt|mass)", words) and not re.search("[%/]", header)
-    return is_body_weight(header) or bool(is_weight and not _NOT_THE_BODY.search(words))
+    is_on_occasion = not re.search("[%/]", header) and is_body_weight(_OCCASION.sub(" ", words))
+    return is_body_weight(header) or is_on_occasion or bool(is_weight and not _NOT_THE_BODY.search(words))

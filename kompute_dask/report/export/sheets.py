@@ -31,7 +31,8 @@ _DERIVED = (
         "finding_effect",
         TEXT,
         "The finding's size, mutants less controls, with its 95% interval: of one sex where it lies in one, "
-        "and of each where they are opposite. Shares are in percentage points.",
+        "and of each where they are opposite. For categories it is the share of mice outside "
+        "`usual_category`, in percentage points.",
     ),
     Column("doubts", TEXT, "The `flag_` columns in words: what to look at before believing a finding."),
 )
@@ -41,7 +42,8 @@ _FIGURES = (
     *("p_value", "q_value", "estimate", "lower", "upper", "standardised_effect", "call_sex", "doubts"),
     *("n_mutants", "n_controls", "mutant_mean", "control_mean"),
     *(f"{sex}_{name}" for sex in effects.SEXES for name in ("estimate", "lower", "upper", "p")),
-    *("interaction_p", "direction", "category", "homozygote_viability", "procedure_name", "method"),
+    *("interaction_p", "direction", "category", "usual_category"),
+    *("homozygote_viability", "procedure_name", "method"),
 )
 _CALL_KEY = (*KEY, "method")
 

@@ -100,11 +100,15 @@ def _gene_counts(counts: census.Census) -> pa.Table:
 def _gene_columns(genes: pa.Table, totals: Mapping[str, Counter[str]]) -> dict[str, Column]:
     names = genes["gene_symbol"].to_pylist()
     is_pooled_call = np.array([totals["pooled_calls"][name] > 0 for name in names], bool)
-    answer = np.select(
-        [genes["calls"].to_numpy() > 0, is_pooled_call, genes["tested"].to_numpy() > 0],
-        ["Has calls", "Called only when its lines are pooled", "Tested, and nothing found"],
-        "Could not be tested",
-    )
+    tested = genes["tested"].to_numpy()
+    answers = {
+        "Has calls": genes["calls"].to_numpy() > 0,
+        "Called only when its lines are pooled": is_pooled_call,
+        "Could not be tested": tested == 0,
+        "No call, but q < 0.05": genes["uncalled_at_q_05"].to_numpy() > 0,
+        "The design cannot tell": genes["out_of_reach"].to_numpy() == tested,
+    }
+    answer = np.select(list(answers.values()), list(answers), "Tested, and nothing found")
     return {
         **{name: texts(genes[name]) for name in ("gene_symbol", "gene_accession_id")},
         "answer": texts(answer),

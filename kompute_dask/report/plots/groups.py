@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from kompute_dask.report.axes import scatter
-from kompute_dask.report.effects import Effect, each_effect
+from kompute_dask.report.effects import Effect, counted_categories, each_effect
 from kompute_dask.report.mice import SEXES, AnalysisView
 from kompute_dask.report.plots.canvas import BLUE, GREY, INK, VERMILION, Plot, axis_name, dress, literal
 from kompute_dask.report.plots.courses import draw_course
@@ -24,7 +24,7 @@ def effect_plot(view: AnalysisView) -> Plot:
     columns = rows[-1].subgridspec(1, 2, width_ratios=[5, 3]) if effects else rows[-1].subgridspec(1, 1)
     _draw_groups(figure.add_subplot(columns[0]), view)
     if effects:
-        _draw_effects(figure.add_subplot(columns[1]), effects)
+        _draw_effects(figure.add_subplot(columns[1]), effects, counted_categories(view.result))
     return figure
 
 
@@ -59,18 +59,26 @@ def _draw_groups(axes: Axes, view: AnalysisView) -> None:
     )
 
 
-def _draw_effects(axes: Axes, effects: list[Effect]) -> None:
+def _draw_effects(axes: Axes, effects: list[Effect], counted_as: str) -> None:
     scale = 100 if effects[0].is_share else 1
     for place, effect in enumerate(effects):
-        if effect.lower is not None and effect.upper is not None:
-            axes.vlines(place, scale * effect.lower, scale * effect.upper, color=INK, linewidth=1.4)
+        ends = [scale * end for end in effect.interval if np.isfinite(end)]
+        axes.update_datalim([(place, end) for end in ends] or [(place, 0)])
         axes.plot(place, scale * effect.estimate, "o" if effect.sex else "D", color=INK)
     axes.axhline(0, color=GREY, linestyle="--", linewidth=0.8)
+    axes.autoscale_view()
+    low, high = axes.set_ylim(axes.get_ylim())
+    for place, effect in enumerate(effects):
+        if effect.interval:  # an end without a bound runs to the edge
+            axes.vlines(
+                place, *np.clip(scale * np.array(effect.interval), low, high), color=INK, linewidth=1.4
+            )
     axes.set_xticks(range(len(effects)), [f"{effect.sex}s" if effect.sex else "both" for effect in effects])
     axes.set_xlim(-0.6, len(effects) - 0.4)
     unit = " (percentage points)" if effects[0].is_share else ""
     dress(
         axes,
-        "Difference" + ", 95% interval" * (effects[0].lower is not None),
-        y=f"Mutants less controls{unit}",
+        "Difference" + ", 95% interval" * any(effect.interval for effect in effects),
+        y=f"Mutants less controls{unit}"
+        + (f"\nin the share {literal(counted_as, 36)}" if counted_as else ""),
     )

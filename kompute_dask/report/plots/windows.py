@@ -104,7 +104,7 @@ def _write_heading(axes: Axes, view: AnalysisView) -> None:
     write(0, 0.82, literal(view.subtitle, 120), 8.5, color=GREY)
     if view.effect:
         interval = ", with 95% interval" * (view.result["lower"] is not None)
-        write(0, 0.68, f"Mutants less controls{interval}: {view.effect}", 9.5, color=INK)
+        write(0, 0.68, f"Mutants less controls{interval}: {literal(view.effect, 100)}", 9.5, color=INK)
     for column, (name, p, sexes) in enumerate(reversed(view.p_values())):
         title = "Calibrated" if name == "calibrated" else f"IMPC's {name}"
         write(column / 3, 0.51, f"{title} p = {p}", 9.5, weight="normal" if column else "bold", color=INK)

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from kompute_dask.methods import METHODS
 from kompute_dask.report.effects import FINDING_FDR, effect_text, finding, is_finding, shown_effects
+from kompute_dask.report.reach import is_at_its_limit, is_out_of_reach, why_it_cannot_tell
 from kompute_dask.report.summary import Conclusion
 from kompute_dask.report.typesetting import aligned, listed
 from kompute_dask.report.wording import DOUBTS, Row, doubts, line_name, p_text, parameter_name, printable
@@ -32,10 +33,11 @@ class Survey(NamedTuple):
     counts: Counter[str]
     ranked: pa.Table  # the findings among mice and each part's best result, strongest first
     verdicts: pa.Table  # the calls on whole lines
+    least_p: float  # that any test could have given; NaN if that is not known
 
 
 def conclude(run: StoredRun, room: int | None = None) -> Conclusion:
-    counts, ranked, verdicts = _survey(run)
+    counts, ranked, verdicts, least_p = _survey(run)
     if not counts["made"]:
         return Conclusion(["Nothing could be tested, so this run says nothing about any phenotype."])
     alpha = run.testing.alpha
@@ -43,11 +45,17 @@ def conclude(run: StoredRun, room: int | None = None) -> Conclusion:
     calls = f"{counts['calls']:,} ({by_p}, {len(verdicts):,} on viability or fertility)" if verdicts else by_p
     headline = f"Calls: {calls}. Results with q < {FINDING_FDR}: {counts['discoveries']:,}."
     on_lines = _verdicts(verdicts)
-    trust = [*_limits(counts, alpha), *_trust(run, counts, is_brief=bool(room))] if counts["tests"] else []
+    nearest = [] if counts["findings"] else _whole_rows(run, ranked[:1])
+    is_hopeless = is_out_of_reach(np.array(least_p), counts["tests"], alpha)
+    held_back = [why_it_cannot_tell(run, row) for row in nearest if is_hopeless or is_at_its_limit(row)]
+    limits = held_back[0] if held_back else _limits(counts, alpha)
+    trust = [*limits, *_trust(run, counts, is_brief=bool(room))] if counts["tests"] else []
     most = max(room - _LINES_ABOVE_ROWS - len(on_lines) - len(trust), 1) if room else MOST_LISTED
     is_small = counts["tests"] <= SMALL_RUN_TESTS
     title, chosen = _choose(ranked, counts["findings"], most, is_small)
-    results = _whole_rows(run, chosen)
+    if held_back:
+        title = "This design cannot tell whether there is an effect. The strongest result:"
+    results = nearest or _whole_rows(run, chosen)
     first = [*results, *verdicts[:1].to_pylist()]
     table = [title, *_table(run, results)] if results else []
     return Conclusion([headline, *table, *on_lines], trust, line_name(first[0]) if first else None)
@@ -92,11 +100,15 @@ def _survey(run: StoredRun) -> Survey:
             Counter({name: int(marks.sum()) for name, marks in chosen.items()}),
             rows.take(np.union1d(np.flatnonzero(is_found), np.flatnonzero(is_best)[:1])),
             rows.filter(is_call & ~has_mice),
+            least[is_test].min(initial=1),
         )
 
-    counts, ranked, verdicts = zip(*run.store.each(of_part, run.parts(RESULTS.name)), strict=True)
+    counts, ranked, verdicts, least = zip(*run.store.each(of_part, run.parts(RESULTS.name)), strict=True)
     return Survey(
-        sum(counts, Counter()), pa.concat_tables(ranked).sort_by("p_value"), pa.concat_tables(verdicts)
+        sum(counts, Counter()),
+        pa.concat_tables(ranked).sort_by("p_value"),
+        pa.concat_tables(verdicts),
+        np.min(least),
     )
 
 
@@ -162,6 +174,16 @@ def _limits(counts: Counter[str], alpha: float) -> Iterator[str]:
         yield f"This run has few tests ({tests:,}), and p < {alpha:g} is meant for thousands: {advice}."
 
 
+def _allowances(run: StoredRun) -> str:
+    """Without a litter column, the mice of a day or batch stand for litters."""
+    axes = set(run.catalog().table["time_axis"].to_pylist())
+    if axes != {"none"}:
+        return f"They allow for {'days' if axes - {'batches', 'none'} else 'batches'} and litters"
+    if run.recorded("ingest", "notes").get("has_litters"):
+        return "They allow for litters, but the input names no days"
+    return "The input names no days or litters to allow for"
+
+
 def _trust(run: StoredRun, counts: Counter[str], is_brief: bool) -> Iterator[str]:
     question = "Can the p-values be trusted?"
     if run.has(FALSE_POSITIVES.name):
@@ -169,7 +191,7 @@ def _trust(run: StoredRun, counts: Counter[str], is_brief: bool) -> Iterator[str
 
         yield from brief_lines(run)
     elif "calibrated" in run.testing.analyses:
-        yield f"{question} They allow for days and litters; `resample` checks them on your controls."
+        yield f"{question} {_allowances(run)}; `resample` checks them on your controls."
     else:
         yield f"{question} No: without the calibrated analysis, far more calls are false than p says."
     if is_brief:
@@ -177,7 +199,7 @@ def _trust(run: StoredRun, counts: Counter[str], is_brief: bool) -> Iterator[str
     if counts["doubted"]:
         yield f"  Calls with a doubt, such as a single test day: {counts['doubted']:,}. Look at their mice."
     if counts["by_weight"]:
-        yield f"  Not adjusted for body weight, {counts['by_weight']:,} more would be calls; `show` has them."
+        yield f"  Further calls if body weight were not adjusted for: {counts['by_weight']:,}. See `show`."
     changes = Counter(run.recorded("analyse", "counts"))
     extra, missed = changes["calibration_lost"], changes["calibration_gained"]
     parts = [f"miss {missed:,} of these calls"] if missed else []

@@ -21,6 +21,8 @@ def conclude(run: StoredRun) -> Conclusion:
     alpha, analysis = recorded["alpha"], recorded["analyses"][-1]
     if study.effect and (power := _power(run, study, analysis, alpha)):
         return Conclusion(power, list(_power_caveats(run, analysis, alpha)))
+    if study.effect:
+        return Conclusion([_why_no_power(run, recorded["min_mice"])])
     return Conclusion(_false_positives(run, alpha), verdict_lines(run, most_reasons=3))
 
 
@@ -91,8 +93,10 @@ def _power(run: StoredRun, study: ResampleSettings, analysis: str, alpha: float)
     if not (overall := places.pop((None, None), None)):
         return []
     design = "lines like the real ones"
-    if study.line_mice and study.line_days:
-        design = f"a line of {study.line_mice:,} mice tested on {counted(study.line_days, 'day')}"
+    if study.line_mice:
+        design = f"a line of {study.line_mice:,} mice"
+    if study.line_days and any(entry.time_axis != "none" for entry in run.catalog()):
+        design += f" tested on {counted(study.line_days, 'day')}"
     title = (
         f"Power: with {design}, an effect of {study.effect:g} SD of the controls is called "
         f"{overall[alpha]:.0%} of the time at p < {alpha:g}."
@@ -110,6 +114,15 @@ def _power(run: StoredRun, study: ResampleSettings, analysis: str, alpha: float)
         )
     cells = [(name, *(f"{rates[at]:.0%}" for at in thresholds)) for name, rates in rows]
     return [title, *aligned(("parameter", *(f"p < {at:g}" for at in thresholds)), cells, indent="  ")]
+
+
+def _why_no_power(run: StoredRun, min_mice: int) -> str:
+    most = max(entry.n_controls for entry in run.catalog())
+    return (
+        "Power could not be measured: no resample could be analysed. It takes a control to pose as each "
+        f"mutant of a line and {min_mice:,} more (--min-mice) to compare them with; "
+        f"here a parameter has at most {counted(most, 'control')}."
+    )
 
 
 def _power_caveats(run: StoredRun, analysis: str, alpha: float) -> Iterator[str]:

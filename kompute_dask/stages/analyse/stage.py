@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from kompute_dask.config.analysis import AnalyseSettings, ReleaseSettings
 from kompute_dask.config.job import Job
-from kompute_dask.config.reading import ReadSettings
 from kompute_dask.engine import ActiveRun, Output, Step, StepRecord, Unit, part_name
 from kompute_dask.errors import InputError
 from kompute_dask.readers.mp_terms import MpTerms
@@ -62,7 +61,7 @@ def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
     previous, terms, terms_fingerprints = check(run, job)
     plan = plan_pieces(catalog, lambda entry: entry.n_lines)
     parts = {part_name(index): pieces for index, pieces in enumerate(filter(None, plan))}
-    fitted = _fit(run, parts, catalog.breeding_parts, job, previous)
+    fitted = _fit(run, parts, catalog, job, previous)
     # The unit that judges whole lines has no pieces.
     rows = {part: sum(len(piece.analyses) for piece in parts.get(part, ())) for part in fitted.plan.units}
     results = add_q_values(
@@ -92,11 +91,11 @@ def _summary(counts: Counter[str], settings: AnalyseSettings) -> list[str]:
 def _fit(
     run: ActiveRun,
     parts: Mapping[str, list[Piece]],
-    breeding: Sequence[str],
+    catalog: SeriesCatalog,
     job: Job,
     stored: StoredRun | None,
 ) -> StepRecord:
-    settings, covariates = job.settings(AnalyseSettings), job.settings(ReadSettings).covariates
+    settings, covariates = job.settings(AnalyseSettings), catalog.covariates
     previous = freezing.survey(stored, settings) if stored else None
     units = [
         Unit(
@@ -108,7 +107,7 @@ def _fit(
         )
         for part, pieces in parts.items()
     ]
-    if breeding:
+    if breeding := catalog.breeding_parts:
         part = part_name(len(units))
         units.append(Unit(part, _judge_lines, (part, breeding, _release(previous)), 0.1))
     identity = {"settings": [settings], "previous": stored and freezing.fingerprint(stored)}

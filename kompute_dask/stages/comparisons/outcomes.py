@@ -30,6 +30,7 @@ _TERMS = [
     "+".join(name for bit, name in enumerate(TERM_NAMES) if code >> bit & 1)
     for code in range(1 << len(TERM_NAMES))
 ]
+_CATEGORY_COLUMNS = ("category", "usual_category", "other_category")
 _CODE_NAMES = {
     "status": [status.name.lower() for status in Status],
     "standard_status": [status.name.lower() for status in Status],
@@ -112,10 +113,11 @@ def outcome_table(tested: Sequence[Tested]) -> pa.Table:
     for lines, start, stop in zip(tested, stops, stops[1:], strict=False):
         for name, values in lines.outcome.items():
             numbers[name][start:stop] = values
-        numbers["category"][start:stop] += len(categories)
+        for name in _CATEGORY_COLUMNS:
+            numbers[name][start:stop] += len(categories)
         categories += lines.categories.to_pylist()
     columns = {name: pa.array(values, from_pandas=True) for name, values in numbers.items()}
-    for name, code_names in {**_CODE_NAMES, "category": categories}.items():
+    for name, code_names in (_CODE_NAMES | dict.fromkeys(_CATEGORY_COLUMNS, categories)).items():
         columns[name] = pa.array(code_names, pa.string()).take(columns[name].cast(pa.int64()))
     series = np.repeat(np.arange(len(tested)), np.diff(stops))
     columns["covariates"] = pa.array([lines.covariates for lines in tested], pa.string()).take(series)

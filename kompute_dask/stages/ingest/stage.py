@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -74,8 +75,16 @@ def ingest(
     files = {reader.table.name: digest for reader, digest in zip(readers, prints, strict=True)}
     first = inputs.first_about_mice(readers)
     covariates = [first.table.columns[at] for at in first.layout.covariates]
-    run.note(SERIES_STEP, files=files, reading=lines, warnings=warnings, covariates=covariates)
-    return catalog
+    has_litters = any("litter" in reader.roles for reader in readers)
+    run.note(
+        SERIES_STEP,
+        files=files,
+        reading=lines,
+        warnings=warnings,
+        covariates=covariates,
+        has_litters=has_litters,
+    )
+    return replace(catalog, covariates=tuple(covariates))
 
 
 def _identity(

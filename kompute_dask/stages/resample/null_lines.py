@@ -118,13 +118,16 @@ def _designed(
 ) -> _NullLines:
     """Resample number ``repeat`` of a line with --line-mice and --line-days."""
     assert settings.line_mice
-    assert settings.line_days
     repeat = np.arange(piece.analyses.start, piece.analyses.stop)
     streams = repeat_streams(
         line_streams(settings.seed, piece.entry.key, [_DESIGN]).repeat(len(repeat)), repeat
     )
     lines = designed_lines(
-        mice.controls, settings.line_mice, settings.line_days, streams, empty_days=settings.null == "days"
+        mice.controls,
+        settings.line_mice,
+        settings.line_days or 1,
+        streams,
+        empty_days=settings.null == "days",
     )
     return _NullLines(lines, _wild_type_names(mice, pa.repeat(_DESIGN, len(repeat))), repeat, streams)
 

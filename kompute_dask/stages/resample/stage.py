@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from kompute_dask.config.analysis import AnalyseSettings, ResampleSettings
 from kompute_dask.config.job import Job
-from kompute_dask.config.reading import ReadSettings
 from kompute_dask.engine import ActiveRun, Output, Step, StepRecord, Unit, part_name
 from kompute_dask.errors import InputError, NothingToDo
+from kompute_dask.methods import METHODS
 from kompute_dask.stages.comparisons.outcomes import require_comparisons, status_counts, unmade_reasons
 from kompute_dask.stages.comparisons.pieces import Piece, plan_pieces, unit_memory, unit_seconds
 from kompute_dask.stages.ingest import SERIES_STEP
@@ -33,6 +33,27 @@ def require(catalog: SeriesCatalog, job: Job) -> None:
         require_comparisons(catalog)
     elif settings.null == "colonies" and not any(_count(entry, settings) for entry in catalog):
         raise InputError(_NO_COLONIES)
+    if settings.line_mice:
+        _require_design(catalog, settings, job.settings(AnalyseSettings).min_mice)
+
+
+def _require_design(catalog: SeriesCatalog, settings: ResampleSettings, min_mice: int) -> None:
+    assert settings.line_mice
+    if not settings.line_days and any(entry.time_axis != "none" for entry in catalog):
+        raise InputError(
+            "These mice have dates or batches, so give both --line-mice and --line-days: "
+            "a line tested on more days has more power."
+        )
+    spare = (
+        entry.n_controls - (METHODS[entry.method].least_mice_for_hearing or min_mice) for entry in catalog
+    )
+    if len(catalog) and max(spare) < settings.line_mice:
+        raise InputError(
+            f"{'Power' if settings.effect else 'False positives'} could not be measured: it takes at least "
+            f"{settings.line_mice + min_mice:,} controls, {settings.line_mice:,} to pose as the line and "
+            f"{min_mice:,} (--min-mice) to compare them with, and no parameter has more than "
+            f"{max(entry.n_controls for entry in catalog):,}. Add controls, or lower --line-mice."
+        )
 
 
 def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
@@ -41,7 +62,7 @@ def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
     if not plan[0]:
         raise NothingToDo("There are no measurements of mice to resample.")
     parts = {part_name(index): pieces for index, pieces in enumerate(plan)}
-    record = _draw_and_test(run, parts, testing, settings, job.settings(ReadSettings).covariates)
+    record = _draw_and_test(run, parts, testing, settings, catalog.covariates)
     thresholds = false_positives.thresholds_for(testing.alpha)
     units = _rate_units(parts, thresholds, is_power=settings.effect > 0)
     run.execute(Step("sum-rates", {}, units, after=("test-null-lines",)))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from kompute_dask.config.job import rejoined
 from kompute_dask.config.reading import Selection
 from kompute_dask.errors import InputError
 from kompute_dask.methods import CATEGORICAL_METHODS
@@ -48,7 +49,7 @@ def usable_lines(batch: LineScores, selection: Selection) -> tuple[pa.Table, Row
 
 
 def _among(column: pa.DictionaryArray, names: Sequence[str]) -> np.ndarray:
-    wanted = {name.lower() for name in names}
+    wanted = {name.lower() for name in rejoined(names, column.dictionary.drop_null().to_pylist())}
     return cells.matches(column, lambda label: label.lower() in wanted)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kompute_dask.config.job import rejoined
 from kompute_dask.config.reading import Selection
 from kompute_dask.errors import InputError
 from kompute_dask.readers.matrices.matrix import GENE_HEADERS, PHENOTYPE_HEADERS, Matrix
@@ -78,7 +79,10 @@ def join_matrices(matrices: Sequence[Matrix], selection: Selection) -> ZScores:
     labels = [_gene_labels(matrix, alone=len(matrices) == 1) for matrix in matrices]
     distinct = dict.fromkeys(gene for genes in labels for gene in genes if gene)
     genes = list(distinct) if matrices[0].rows is None else sorted(distinct)
-    names = sorted({name for matrix in matrices for name in matrix.columns if _selected(name, selection)})
+    columns = {name for matrix in matrices for name in matrix.columns}
+    parameters = rejoined(selection.parameter, [*columns, *(name.partition("_")[2] for name in columns)])
+    selection = selection.model_copy(update={"parameter": tuple(parameters)})
+    names = sorted(name for name in columns if _selected(name, selection))
     if not names:
         raise InputError(f"{place} has no phenotype that --procedure and --parameter select. Check them.")
     refuse_oversize(place, len(genes), len(names))

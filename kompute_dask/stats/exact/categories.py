@@ -37,12 +37,13 @@ def category_columns(mice: Eligible, calibrate: bool) -> Columns:
     shift = _shift(events, unusual / size, size, 1 - controls[rows, :, usual] / mice.n_controls)
     rests_on_one = np.where(shift.sign > 0, unusual, size - unusual) == 1
     category = _most_in_excess(mutants[:, BOTH], controls[:, BOTH])
+    is_other = (mutants[:, BOTH] + controls[:, BOTH] > 0) & (np.arange(mutants.shape[2]) != usual[:, None])
+    others = is_other.sum(axis=1, keepdims=True)
     if not calibrate:
         shift = shift._replace(p=fisher_tests(mutants, controls))
         looks = [Look(shift.p, rests_on_one)]
     else:
         # With several unusual categories, half of the error rate goes to an excess of each by itself.
-        others = np.count_nonzero(mutants[:, BOTH] + controls[:, BOTH], axis=1)[:, None] - 1
         looks = [Look(shift.p * np.where(others > 1, 2, 1), rests_on_one)]
         least = np.minimum(np.nanmin(looks[0].p, axis=1), 1)
         for c in range(mutants.shape[2]):
@@ -54,7 +55,11 @@ def category_columns(mice: Eligible, calibrate: bool) -> Columns:
                 looks.append(Look(2 * others * alone.deficit_p, mutants[:, :, c] == 1))
                 p = np.fmin.reduce(looks[-1].p, axis=1)
                 category[p < least], least = c, np.fmin(least, p)
-    return finding_columns(mice, shift, looks, has_direction=False) | {"category": category}
+    return finding_columns(mice, shift, looks, has_direction=False) | {
+        "category": category,
+        "usual_category": usual,
+        "other_category": np.where(others[:, 0] == 1, is_other.argmax(axis=1), np.nan),
+    }
 
 
 def _outside(category: Integers) -> Floats:

@@ -52,7 +52,11 @@ def _per_sex(prefix: str, source: str) -> tuple[Column, ...]:
 
 def _interval(prefix: str) -> tuple[Column, ...]:
     return tuple(
-        Column(f"{prefix}{end}", NUMBER, f"The {end} end of the 95% interval of `{prefix}estimate`.")
+        Column(
+            f"{prefix}{end}",
+            NUMBER,
+            f"The {end} end of the 95% interval of `{prefix}estimate`; null if it has none.",
+        )
         for end in ("lower", "upper")
     )
 
@@ -101,7 +105,12 @@ TEST_COLUMNS = (
     ),
     Column("least_possible_p", NUMBER, "The `p_value` that an enormous effect would get with this design."),
     Column("z", NUMBER, "The signed normal score of `average_p`."),
-    Column("estimate", NUMBER, "The shift of both sexes together, in the parameter's own units."),
+    Column(
+        "estimate",
+        NUMBER,
+        "The shift of both sexes together, in the parameter's own units; "
+        "for categories, in the share of mice outside `usual_category`.",
+    ),
     Column(
         "se",
         NUMBER,
@@ -124,14 +133,18 @@ TEST_COLUMNS = (
         "direction",
         TEXT,
         "Of a call: `increased` or `decreased`; `abnormal` for categories, for sexes that go opposite ways, "
-        "and for a line that differs without a clear shift. Null without a call.",
+        "and where the direction is not certain: once the mutants' own spread is allowed for, the shift "
+        "does not pass `--alpha`, though its 95% interval may exclude 0. Null without a call.",
     ),
     Column(
         "category",
         TEXT,
-        "For a categorical parameter, the category most in excess among the mutants. "
+        "For a categorical parameter, the category most in excess among the mutants; with three or more, "
+        "`estimate` is not about it alone. "
         "For viability, `lethal`, `subviable` or `viable`; for fertility, `infertile` or `fertile`.",
     ),
+    Column("usual_category", TEXT, "The controls' commonest category. `estimate` is about all the others."),
+    Column("other_category", TEXT, "The other category, where these mice have only two."),
     Column("flag_one_day", FLAG, "All mutants were measured on one day."),
     Column("flag_no_near_controls", FLAG, "No controls were measured near the mutants in time."),
     Column("flag_one_mouse", FLAG, "One mutant is outlying, and the others show nothing."),

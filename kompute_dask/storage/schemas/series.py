@@ -215,6 +215,7 @@ class SeriesCatalog:
     breeding_parts: tuple[
         str, ...
     ] = ()  # the files of `breeding`, which the input may have instead of series
+    covariates: tuple[str, ...] = ()  # their headers, in the stored order; only `ingest` fills these in
 
     @classmethod
     def load(cls, store: Store, files: Iterable[str]) -> "SeriesCatalog":

@@ -44,6 +44,7 @@ function geneAnswer(gene, rows) {
   const rest = [paragraph(distinct(remarks).join(" ")), living];
   if (calls) return answerBox("found", `${counted(calls, "call")} in ${counted(tested, "test")}`, paragraph(namedCalls(results.where("answer", "call", rows))), rest);
   if (Number(gene.pooled_calls)) return answerBox("found", gene.answer, paragraph(`No single line has a call in ${counted(tested, "test")}. See the pooled results below.`), rest);
+  if (discoveries || hopeless === tested) return answerBox("partly", gene.answer, paragraph(`No call in ${counted(tested, "test")}.`), rest);
   const bound = `No call in ${counted(tested, "test")}, at p < ${DATA.alpha}. That does not prove there is no effect: the intervals show how large one could be.`;
   return answerBox("yes", gene.answer, paragraph(unbroken(bound)), rest);
 }

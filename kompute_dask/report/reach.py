@@ -1,0 +1,44 @@
+"""When the lack of a finding says more about the design than about the mice."""
+
+import numpy as np
+
+from kompute_dask.report.effects import FINDING_FDR
+from kompute_dask.report.wording import Row, p_text, parameter_name, printable
+from kompute_dask.storage.lines import LINE_KEY, series_mice
+from kompute_dask.storage.schemas.series import SERIES_KEY, read_series
+from kompute_dask.storage.stored_run import StoredRun
+
+# A p-value within this factor of the least possible is about as strong as its design allows.
+NEAR_LIMIT = 3
+
+
+def is_at_its_limit(result: Row) -> bool:
+    """Whether even an enormous effect would have looked little stronger."""
+    return bool(result["least_possible_p"]) and result["p_value"] < NEAR_LIMIT * result["least_possible_p"]
+
+
+def is_out_of_reach(least_possible_p: np.ndarray, tests: int, alpha: float) -> np.ndarray:
+    """Whether no effect, if it were the only one in the run, could give a call or a small `q_value`."""
+    return (least_possible_p >= alpha) & (least_possible_p * tests >= FINDING_FDR)
+
+
+def why_it_cannot_tell(run: StoredRun, result: Row) -> list[str]:
+    """For a result that its design holds back."""
+    name, least = printable(parameter_name(result), 40), p_text(result["least_possible_p"])
+    reasons = [
+        f"{name} has p = {p_text(result['p_value'])}, and even an enormous effect would get only {least}."
+    ]
+    if _shares_no_day(run, result):
+        reasons.append(
+            "Its mutants and controls share no test day or batch, so day and genotype cannot be told apart. "
+            "Test both together."
+        )
+    return reasons
+
+
+def _shares_no_day(run: StoredRun, result: Row) -> bool:
+    key = tuple(result[name] for name in SERIES_KEY)
+    entry = next(entry for entry in run.catalog() if entry.key == key)
+    mice = series_mice(read_series(run.store, entry), is_categorical=False)
+    line = mice.line_names.select(LINE_KEY).to_pylist().index({name: result[name] for name in LINE_KEY})
+    return not np.isin(mice.subset(np.array([line])).mutants.day, mice.controls.day).any()
