@@ -73,10 +73,7 @@ class Effect(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, ...]:
-        """Empty if it has neither end. Where the design bounds only one side, the other is infinite."""
-        if self.lower is None and self.upper is None:
-            return ()
-        return -math.inf if self.lower is None else self.lower, math.inf if self.upper is None else self.upper
+        return () if self.lower is None or self.upper is None else (self.lower, self.upper)
 
     @property
     def excludes_zero(self) -> bool:
@@ -87,12 +84,11 @@ class Effect(NamedTuple):
         """The estimate and its interval, to the decimal place that gives the interval's width two digits."""
         scale = 100 if self.is_share else 1
         if spread := self.interval:
-            reaches = [abs(end - self.estimate) for end in spread if math.isfinite(end)]
-            width = spread[1] - spread[0] if len(reaches) == 2 else 2 * sum(reaches)
+            width = spread[1] - spread[0]
         else:
             width, spread = 4 * (self.se or 0), (self.se,) if self.se else ()
         form = _form(scale * self.estimate, scale * width)
-        ends = " to ".join(format(scale * end, f"z{form}") for end in spread).replace("inf", "∞")
+        ends = " to ".join(format(scale * end, f"z{form}") for end in spread)
         estimate = format(scale * self.estimate, f"+z{form}") + " points" * self.is_share
         return estimate, f"se {ends}" if len(spread) == 1 else ends
 

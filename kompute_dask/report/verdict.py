@@ -54,8 +54,7 @@ def verdict_on(run: StoredRun) -> Verdict:
     rates = None
     if run.has(FALSE_POSITIVES.name):
         rates = run.read(FALSE_POSITIVES.name, filters=[("level", "!=", "parameter")]).to_pandas()
-    study = run.recorded("resample", "settings")
-    return judge(rates, dict(run.testing), study, readable_names(run.catalog(), "procedure"))
+    return judge(rates, dict(run.testing), run.study, readable_names(run.catalog(), "procedure"))
 
 
 def judge(

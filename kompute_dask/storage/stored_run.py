@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from kompute_dask.config.analysis import AnalyseSettings
+from kompute_dask.config.analysis import AnalyseSettings, ResampleSettings
 from kompute_dask.config.base import Settings
 from kompute_dask.errors import InputError, RunError
 from kompute_dask.storage.formats import upgraded_manifest
@@ -84,6 +84,15 @@ class StoredRun:
     def testing(self) -> AnalyseSettings:
         """The settings behind the results or, in a run without any, behind the resamples."""
         return self.settings_of(AnalyseSettings, "analyse", "resample")
+
+    @property
+    def study(self) -> dict[str, Any]:
+        """The settings behind the resamples, with the defaults for any that the run lacks."""
+        return {
+            name: value
+            for group in (AnalyseSettings, ResampleSettings)
+            for name, value in self.settings_of(group, "resample")
+        }
 
     def catalog(self) -> SeriesCatalog:
         return SeriesCatalog.load(self.store, self.parts(CATALOG.name) if self.has(CATALOG.name) else [])

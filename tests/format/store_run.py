@@ -16,9 +16,10 @@ from kompute_dask.storage.formats import FORMAT_VERSION
 
 SIMULATE = shlex.split(
     "simulate --out release --n-centres 1 --n-genes 30 --n-controls 100 --n-parameters 4 "
-    "--n-categorical 1 --n-hearing 1 --n-time-series 0 --effect-share 0.2"
+    "--n-categorical 1 --n-hearing 1 --n-time-series 1 --effect-share 0.2"
 )
 RUN = shlex.split("run release/observations --out run --repeats 1")
+KNOWLEDGE = ["--knowledge", "release/knowledge"]
 
 
 def archive(version: int) -> Path:
@@ -27,10 +28,14 @@ def archive(version: int) -> Path:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for command in (SIMULATE, RUN):
+        for command in (SIMULATE, RUN + KNOWLEDGE):
             if status := execute([*command, "--workers", "1"]):
                 raise SystemExit(status)
-        paths = [*Path("release/observations").iterdir(), *Path("run").rglob("*")]
+        paths = [
+            *Path("release/observations").iterdir(),
+            *Path("release/knowledge").iterdir(),
+            *Path("run").rglob("*"),
+        ]
         with zipfile.ZipFile(archive(FORMAT_VERSION), "w") as stored:
             for path in sorted(filter(Path.is_file, paths)):
                 # The manifest and the plans say where the input lay, and have no checksum to spoil.

@@ -23,9 +23,7 @@ from tests.engine.toy import snapshot
 from tests.format.store_run import RUN, archive
 
 TABLES = ("series", "results", "associations", "resamples", "false_positives", "imputed", "evaluation")
-
-
-STORED = [version for version in range(1, FORMAT_VERSION + 1) if archive(version).exists()]
+STORED = range(1, FORMAT_VERSION + 1)
 
 
 @pytest.fixture(params=STORED, ids="format-{}".format)
@@ -87,9 +85,13 @@ def test_its_calls_are_scored_against_diseases(run, cli):
     calls = pd.read_parquet(run / "associations")
     terms = pd.DataFrame({"parameter_stable_id": calls["parameter_stable_id"].unique()})
     terms.assign(abnormal_mp_id="MP:9000003").to_csv("terms.csv", index=False)
-    succeed(cli, "diseases", run, "--out", run, "--knowledge", "new/knowledge", "--mp-terms", "terms.csv")
+    knowledge = ("--knowledge", "new/knowledge", "--mp-terms", "terms.csv")
+    succeed(cli, "diseases", run, "--out", run, *knowledge, "--overwrite")
     models = pd.read_parquet(run / "disease_models").query("analysis == 'calibrated' and score > 0")
-    assert set(models["gene_symbol"]) == set(calls["gene_symbol"])
+    # Viability and fertility have terms of their own, which no invented disease shares.
+    assert set(models["gene_symbol"]) == set(
+        calls.query("method not in ['viability', 'fertility']")["gene_symbol"]
+    )
     best = models.nlargest(1, "score").iloc[0]
     assert best.disease_id in succeed(cli, "show", run, best.gene_symbol, "--max-plots", 0)
 
@@ -121,7 +123,7 @@ def test_every_command_takes_a_run_that_lacks_a_setting_and_a_column(run, cli):
     succeed(cli, "status", run)
     succeed(cli, "show", run, "--gene", "Sim1", "--max-plots", 1)
     succeed(cli, "export", run, "--to", "calls", "--calls-only")
-    assert "Pooled by gene" in succeed(cli, "pool", run, "--out", run)
+    assert "Pooled by gene" in succeed(cli, "pool", run, "--out", run, "--overwrite")
     succeed(cli, "impute", run, "--out", "imputed")
     succeed(cli, "analyse", "release/observations", "--out", "next", "--previous", run)
     assert "Calls kept: 0" not in succeed(cli, "compare", run, "next")

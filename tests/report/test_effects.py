@@ -8,7 +8,6 @@ import kompute_dask as kd
 from kompute_dask.report import effects
 from kompute_dask.report.effects import Effect
 from kompute_dask.report.sentence import sentence
-from kompute_dask.stages.comparisons import outcomes
 from tests.report.studies import study
 
 SHIFTS = {"Both": (5, 5), "Males": (0, 6), "Opposite": (-5, 5), "Nothing": (0, 0)}
@@ -89,32 +88,3 @@ def test_one_sex_alone_is_not_taken_for_an_effect_of_that_sex(results):
     males = results["Males"] | {"n_female_mutants": 0}
     assert effects.finding(males) == "increased (only males tested)"
     assert effects.finding(results["Both"] | {"direction": "abnormal"}) == "differs; direction not certain"
-
-
-@pytest.mark.parametrize(
-    ("lower", "upper", "text", "is_clear"),
-    [
-        (0.62, None, "+1.5 (0.6 to ∞)", True),
-        (None, 2.6, "+1.5 (-∞ to 2.6)", False),
-        (None, None, "+1.5", False),
-    ],
-)
-def test_an_interval_may_lack_an_end(lower, upper, text, is_clear):
-    effect = Effect("", 1.5, lower, upper, None, is_share=False)
-    assert (str(effect), effect.excludes_zero) == (text, is_clear)
-
-
-def test_every_output_copes_with_an_end_that_has_no_bound(cli, tmp_path, monkeypatch):
-    whole = outcomes.run_tests
-
-    def unbounded(*arguments):
-        outcome = whole(*arguments)
-        lacking = ("male_upper", "male_se", "female_lower", "female_upper", "female_se")
-        return outcome | {name: np.full(1, np.nan) for name in lacking}
-
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("kompute_dask.stages.analyse.stage.run_tests", unbounded)
-    kd.analyse(study({"Males": (0, 6)}), out="out")
-    assert re.search(r"95% CI [\d.]+ to ∞", cli("show", "out", "--paper").stdout)
-    assert [cli(*line).exit_code for line in (["report", "out"], ["export", "out", "--to", "csv"])] == [0, 0]
-    assert "to ∞)" in (tmp_path / "csv/calls.csv").read_text(encoding="utf-8")

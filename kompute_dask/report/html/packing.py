@@ -35,7 +35,7 @@ def texts(values: Any) -> Column:
 def numerals(values: Sequence[str]) -> Column:
     """Numbers that are already text."""
     levels, codes, _ = texts(values)
-    order = np.argsort([float(level.replace("∞", "inf") or "-inf") for level in levels], stable=True)
+    order = np.argsort([float(level or "-inf") for level in levels], stable=True)
     return Column(levels[order], np.argsort(order)[codes], True)
 
 

@@ -24,7 +24,7 @@ def trust_section(run: FinishedRun, names: Mapping[str, str]) -> dict[str, Any] 
     rates = run.table(FALSE_POSITIVES.name, filters=[("level", "!=", "parameter")])
     if rates.empty:
         return None
-    study = run.manifest.recorded("resample", "settings")
+    study = run.manifest.study
     rates = rates[rates["threshold"] >= study["alpha"]].assign(too_high=too_high)
     if not study["effect"] and judged_threshold(rates, 0) is None:
         return None

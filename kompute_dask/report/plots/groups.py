@@ -62,17 +62,10 @@ def _draw_groups(axes: Axes, view: AnalysisView) -> None:
 def _draw_effects(axes: Axes, effects: list[Effect], counted_as: str) -> None:
     scale = 100 if effects[0].is_share else 1
     for place, effect in enumerate(effects):
-        ends = [scale * end for end in effect.interval if np.isfinite(end)]
-        axes.update_datalim([(place, end) for end in ends] or [(place, 0)])
+        if effect.interval:
+            axes.vlines(place, *scale * np.array(effect.interval), color=INK, linewidth=1.4)
         axes.plot(place, scale * effect.estimate, "o" if effect.sex else "D", color=INK)
     axes.axhline(0, color=GREY, linestyle="--", linewidth=0.8)
-    axes.autoscale_view()
-    low, high = axes.set_ylim(axes.get_ylim())
-    for place, effect in enumerate(effects):
-        if effect.interval:  # an end without a bound runs to the edge
-            axes.vlines(
-                place, *np.clip(scale * np.array(effect.interval), low, high), color=INK, linewidth=1.4
-            )
     axes.set_xticks(range(len(effects)), [f"{effect.sex}s" if effect.sex else "both" for effect in effects])
     axes.set_xlim(-0.6, len(effects) - 0.4)
     unit = " (percentage points)" if effects[0].is_share else ""

@@ -17,7 +17,7 @@ _NOTABLE_SHARE = 0.05
 
 
 def conclude(run: StoredRun) -> Conclusion:
-    study, recorded = run.settings_of(ResampleSettings, "resample"), run.recorded("resample", "settings")
+    study, recorded = run.settings_of(ResampleSettings, "resample"), run.study
     alpha, analysis = recorded["alpha"], recorded["analyses"][-1]
     if study.effect and (power := _power(run, study, analysis, alpha)):
         return Conclusion(power, list(_power_caveats(run, analysis, alpha)))

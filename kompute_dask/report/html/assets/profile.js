@@ -7,7 +7,7 @@ const BAR_WIDTH = 150;
 const SD_MEANING = "standard deviations of the controls";
 
 const sdScale = (left, right) => (sd) => left + ((Math.min(Math.max(sd, -REACH), REACH) + REACH) / (2 * REACH)) * (right - left);
-const interval = (lower, upper) => (lower || upper) && `${lower || "-∞"} to ${upper || "∞"}`;
+const interval = (lower, upper) => lower && upper && `${lower} to ${upper}`;
 const spread = (row, prefix) => interval(row[`${prefix}lower`], row[`${prefix}upper`]) || (row[`${prefix}se`] && `se ${row[`${prefix}se`]}`);
 
 // One effect or, where the sexes go opposite ways, two.
@@ -27,7 +27,7 @@ function effectMarks(row, { value, lower, upper }, x, y) {
   const side = Math.sign(value);
   const shape = Math.abs(value) > REACH ? `m${5 * side} 0l${-9 * side} -5v10z` : row.zygosity === "heterozygote" ? "m-5 0l5 -5l5 5l-5 5z" : "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0 -8 0";
   return [
-    (lower || upper) && svg("line", { class: kind, x1: x(lower || -REACH), x2: x(upper || REACH), y1: y, y2: y }),
+    lower && upper && svg("line", { class: kind, x1: x(lower), x2: x(upper), y1: y, y2: y }),
     svg("path", { class: kind, d: `M${x(value)} ${y}${shape}` }),
   ];
 }
