@@ -1,4 +1,4 @@
-"""Draw the README's window plot from a simulated release: `python -m docs.scripts.picture`."""
+"""Draw the manual's window plot from a simulated release: `python -m docs.scripts.picture`."""
 
 from io import BytesIO
 from pathlib import Path
