@@ -20,6 +20,17 @@ def doubts(reader: ObservationReader, survey: Survey) -> Iterator[str]:
             f"{' and '.join(repr(table.columns[at]) for at in weights[:4])} may each be the body weight, so "
             "none is adjusted for. Choose one with --column weight=HEADER."
         )
+    for at in layout.covariates if survey.n_rows else ():
+        is_known = survey.codes(column_key(table, at)) >= 0
+        for group, rows in (
+            ("mutant", survey.lines > design.CONTROLS),
+            ("control", survey.lines == design.CONTROLS),
+        ):
+            if rows.any() and is_known.any() and not is_known[rows].any():
+                yield (
+                    f"Column {table.columns[at]!r} is blank for every {group}, so it cannot be adjusted for. "
+                    "Fill it in, or leave it out of --covariates."
+                )
     for at, header, seen in free_columns(table, layout, survey) if survey.n_rows else ():
         if _is_tick(header, seen, survey.n_rows) and (
             at in (layout.measurements or ()) or layout.untested.get(at) == Untested.CONSTANT

@@ -8,11 +8,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from kompute_dask.config.reading import DateOrder, ReadSettings
+from kompute_dask.errors import InputError
 from kompute_dask.readers.observations import dates, times, words
 from kompute_dask.readers.observations.categories import scored_category
 from kompute_dask.readers.observations.layout import Layout
 from kompute_dask.readers.observations.schema import OPTIONAL_LABELS, UNKNOWN, Kind
 from kompute_dask.readers.tables import Batch, Table, cells
+from kompute_dask.readers.tables.missing import means_missing
 from kompute_dask.readers.tables.numbers import is_numeric
 
 # NA is one of the IMPC's life stages, and a lab's name for sodium.
@@ -59,7 +61,13 @@ class FieldReader:
             with batch.reading(column):
                 if times.has_units(labels):
                     return times.parse_times(labels)
-        time = self._numbers(batch, column, rows, words_are_missing="time" not in self.roles)
+        try:
+            time = self._numbers(batch, column, rows, words_are_missing="time" not in self.roles)
+        except InputError:
+            if (is_word := self._numbers_and_words(batch, column, rows)[1]).any():
+                problem = "is not a time. Write it as a number, such as 0 for a baseline."
+                raise batch.error(int(is_word.argmax()), column, problem) from None
+            raise
         return np.where(np.isfinite(time), time + 0.0, np.nan)
 
     def _categories(self, batch: Batch, column: int | None) -> pa.DictionaryArray:
@@ -99,6 +107,15 @@ class FieldReader:
                 return found
             values[rows] = found
         return values
+
+    def _numbers_and_words(self, batch: Batch, column: int, rows: Mask) -> tuple[Mask, Mask]:
+        """Which cells hold a number, and which a word that does not stand for a missing value."""
+        is_number = ~np.isnan(self._numbers(batch, column, rows, words_are_missing=True))
+        missing = self.settings.missing_values
+        is_word = cells.matches(
+            batch.labels(column), lambda text: text[:1].isalpha() and not means_missing(text, missing)
+        )
+        return is_number, rows & is_word & ~is_number
 
     def _days(self, batch: Batch, rows: Mask) -> NDArray[np.int32]:
         column = self.roles.get("date_of_experiment")

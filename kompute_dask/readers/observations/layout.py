@@ -154,6 +154,8 @@ def _find_time(table: Table, layout: Layout, survey: Survey) -> int | None:
         if is_long(layout.roles) or is_schedule or _is_own_times(header, table, layout, survey):
             n_told_apart = len(design.distinct_rows(measured, values))
             ranked.append((-n_told_apart, not is_schedule, "age" in key, key, at))
+    if any(headers.is_time(name := table.columns[at]) and not headers.is_age(name) for *_, at in ranked):
+        ranked = [rank for rank in ranked if not headers.is_age(table.columns[rank[-1]])]
     return min(ranked)[-1] if ranked else None
 
 

@@ -8,8 +8,9 @@ from typing import Any
 from kompute_dask.config.reading import ReadSettings
 from kompute_dask.errors import InputError
 from kompute_dask.readers.exports import open_export
-from kompute_dask.readers.observations import breeding, design, headers, words
+from kompute_dask.readers.observations import breeding, design, identities, words
 from kompute_dask.readers.observations.doubts import doubts
+from kompute_dask.readers.observations.identities import role_keys
 from kompute_dask.readers.observations.layout import (
     Layout,
     choose_measurements,
@@ -28,7 +29,7 @@ from kompute_dask.readers.observations.roles import (
     report_roles,
     stated_columns,
 )
-from kompute_dask.readers.observations.survey import Sample, Survey, column_key
+from kompute_dask.readers.observations.survey import Sample, Survey
 from kompute_dask.readers.tables import InputFile, Table, cells, open_table
 from kompute_dask.readers.tables.lazy import Compute, LazyTable, is_lazy
 from kompute_dask.storage.retry import retrying
@@ -57,18 +58,21 @@ def open_inputs(sources: Sequence[Any], settings: ReadSettings, compute: Compute
             whole.merge(sample)
     survey = Survey(whole)
     of_mice = [reader for reader in readers if not reader.layout.is_about_lines]
-    reused = _reused_ids(survey)
+    cohorts = identities.find_cohorts(of_mice, survey)
+    reused = identities.renumber_mice(survey, cohorts)
     for reader in of_mice:
         reader.layout = lay_out(reader.table, reader.roles, survey, settings)
-    warnings = [*([_tell_mice_apart(of_mice, survey)] if reused else []), *_untyped(survey)]
-    judge = Judge(survey, _keys(of_mice, "date_of_experiment", "batch"), _keys(of_mice, "time"))
+    warnings = [identities.tell_mice_apart(of_mice, survey, cohorts)] if reused else []
+    unsure = list(identities.doubts_about_ids(of_mice, survey))
+    warnings += [*unsure, *_untyped(survey)]
+    judge = Judge(survey, role_keys(of_mice, "date_of_experiment", "batch"), role_keys(of_mice, "time"))
     for reader in of_mice:
         if not is_long(reader.roles):
             choose_measurements(reader.table, reader.layout, judge, settings)
             _require_measurements(reader)
     unlike = list({tuple(reader.table.columns): reader for reader in of_mice}.values())
     warnings += [warning for reader in unlike for warning in doubts(reader, survey)]
-    return Inputs(readers, list(dict.fromkeys(warnings)), _telling_columns(unlike, survey))
+    return Inputs(readers, list(dict.fromkeys(warnings)), [] if unsure else _telling_columns(unlike, survey))
 
 
 def _open(source: Any, settings: ReadSettings, compute: Compute) -> Table:
@@ -101,36 +105,6 @@ def _untyped(survey: Survey) -> Iterator[str]:
         yield f"{n_mice:,} mice have the genotype {listed}. They count as never typed, and are set aside."
 
 
-def _keys(readers: Sequence[ObservationReader], *roles: str) -> list[str]:
-    found = ((reader.table, reader.layout.roles.get(role)) for reader in readers for role in roles)
-    return sorted({column_key(table, at) for table, at in found if at is not None})
-
-
-def _reused_ids(survey: Survey) -> bool:
-    """If each group numbers its mice anew, the survey's mice become those of id, line, sex and litter."""
-    identities = design.joined(survey.lines, survey.sexes, survey.codes(":litter"))
-    is_known = (survey.lines >= 0) & (survey.sexes >= 0)
-    mice, lines = survey.mice[is_known], survey.lines[is_known]
-    if not design.ids_are_reused(mice, identities[is_known], lines > design.CONTROLS):
-        return False
-    survey.mice = design.joined(survey.mice, identities)
-    return True
-
-
-def _tell_mice_apart(readers: Sequence[ObservationReader], survey: Survey) -> str:
-    moment = design.joined(survey.mice, survey.series, *map(survey.codes, _keys(readers, "time")))
-    cages = [key for key in survey.evidence if headers.is_cage(key)]
-    cages = [key for key in cages if design.n_values(moment, survey.codes(key)).max() > 1]
-    survey.mice = design.joined(survey.mice, *map(survey.codes, cages))
-    for reader in readers:
-        names = reader.table.columns
-        reader.layout.id_scope = tuple(at for at, name in enumerate(names) if cells.fold(name) in cages)
-    return (
-        "The same ids are reused for mice of different groups, so a mouse is taken to be an id within its "
-        f"line, sex{', cage' if cages else ''} and litter. If they are the same mice, correct the table."
-    )
-
-
 def _require_measurements(reader: ObservationReader) -> None:
     if reader.n_rows and not reader.layout.measurements:
         untested = [f"{reader.table.columns[at]!r}: {why}" for at, why in reader.layout.untested.items()]
@@ -144,7 +118,7 @@ def _require_measurements(reader: ObservationReader) -> None:
 def _telling_columns(readers: Sequence[ObservationReader], survey: Survey) -> list[str]:
     if not survey.n_rows:
         return []
-    moment = design.joined(survey.mice, survey.series, *map(survey.codes, _keys(readers, "time")))
+    moment = design.joined(survey.mice, survey.series, *map(survey.codes, role_keys(readers, "time")))
     if moment.max() + 1 == survey.n_rows:
         return []
     found = {

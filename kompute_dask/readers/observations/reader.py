@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from kompute_dask.errors import InputError
 from kompute_dask.readers.observations import breeding, words
 from kompute_dask.readers.observations.fields import FieldReader, Mask
 from kompute_dask.readers.observations.genotypes import describe_lines, genotype_groups
@@ -120,13 +121,31 @@ class ObservationReader(FieldReader):
         # Among the IMPC's series are some of words, which must not stop a release from being read.
         is_series = usable & (declared == Kind.TIME_SERIES)
         at = self.roles.get("data_point")
-        value = self._numbers(batch, at, usable & (kind == Kind.NUMERIC))
+        value = self._values(batch, at, usable & (kind == Kind.NUMERIC), columns["parameter_stable_id"])
         if (lenient := is_series | is_of_line).any():
             value = np.where(lenient, self._numbers(batch, at, lenient, words_are_missing=True), value)
         may_be_timed = (kind == Kind.NUMERIC) & ((declared == UNKNOWN) | ("time" in self.roles))
         if (time := self._times(batch, is_series | (usable & may_be_timed))) is not None:
             columns[TIME], kind = time, np.where(np.isnan(time), kind, Kind.TIME_SERIES)
         return columns | {"kind": kind.astype(np.int8), "value": value, "category": category}
+
+    def _values(
+        self, batch: Batch, at: int | None, rows: Mask, parameters: pa.DictionaryArray
+    ) -> NDArray[np.float64]:
+        """A parameter with words and no number holds categories, which `--missing-values` would discard."""
+        try:
+            return self._numbers(batch, at, rows)
+        except InputError:
+            assert at is not None
+            is_number, is_word = self._numbers_and_words(batch, at, rows)
+            parameter = cells.codes(parameters)
+            if (is_category := is_word & ~np.isin(parameter, parameter[is_number])).any():
+                problem = (
+                    "is not a number. If this parameter holds categories, put its words in a column "
+                    "'category' and leave these cells blank."
+                )
+                raise batch.error(int(is_category.argmax()), at, problem) from None
+            raise
 
     def _require_values(self, batch: Batch, kinds: NDArray[np.int8]) -> None:
         for role, kind in (("data_point", Kind.NUMERIC), ("category", Kind.CATEGORICAL)):

@@ -49,7 +49,7 @@ _LONG_TABLE = {
     "text_value": (),
 }
 # Their headers leave too much open, so `layout` finds them by their cells.
-_BY_CONTENT: dict[str, tuple[str, ...]] = {"batch": (), "time": ()}
+_BY_CONTENT: dict[str, tuple[str, ...]] = {"batch": (), "time": (), "cohort": ()}
 # A covariate's column does not also play one of these.
 _OPTIONAL = ("weight", "litter", "strain_name", "pipeline_name")
 _SHORT_NAMES = {"group": "biological_sample_group", "id": "external_sample_id"}
@@ -86,6 +86,7 @@ def find_roles(
 ) -> dict[str, int]:
     """The position of each role's column. A table with one row per value has a parameter role."""
     stated = stated_columns(settings)
+    stated.pop("cohort", None)  # whose column may also play another role
     roles = {role: named_column(table, header, "--column") for role, header in stated.items() if header}
     guesses = _guess(table, _LONG_TABLE, stated, roles)
     is_wide |= stated.get("parameter_stable_id", stated.get("parameter_name")) == "" and not is_long(guesses)

@@ -53,8 +53,18 @@ def reading_lines(
 def warnings(inputs: Inputs, record: StepRecord, conflicts_folder: str) -> list[str]:
     found = [*inputs.warnings, *(text for data in _receipted(record) for text in data.get("warnings", ()))]
     if conflicting := record.counts["conflicting_rows"]:
-        text = f"{conflicting:,.0f} rows give one mouse different data for one parameter"
+        parameters = _conflicting(record, "all") or "one parameter"
+        text = f"{conflicting:,.0f} rows give one mouse different data for {parameters}"
         text += f", and were averaged or set aside; they are listed in {conflicts_folder}."
+        if emptied := _conflicting(record, "emptied"):
+            text += f" That leaves a series of {emptied} without mutants, so it is not tested."
+        if changing := _conflicting(record, "changing"):
+            text += (
+                f" A category cannot be followed over time: for {changing}, keep one for each mouse, such as "
+                "its last, and leave the others blank."
+            )
+        elif emptied:
+            text += " Give each mouse its own id, with one sex and genotype."
         if columns := inputs.repeats_differ_in:
             header = f'"{columns[0]}"' if " " in columns[0] else columns[0]
             text += (
@@ -63,6 +73,11 @@ def warnings(inputs: Inputs, record: StepRecord, conflicts_folder: str) -> list[
             )
         found.append(text)
     return found
+
+
+def _conflicting(record: StepRecord, kind: str) -> str:
+    names = {name for data in _receipted(record) for name in data.get("conflicts", {}).get(kind, ())}
+    return _listed(map(repr, sorted(names)))
 
 
 def describe_rows(rows: RowCounts) -> str:

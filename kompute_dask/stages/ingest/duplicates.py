@@ -2,9 +2,10 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from kompute_dask.readers.observations.schema import MUTANT, TIME
+from kompute_dask.readers.observations.schema import MUTANT, TIME, Kind
 from kompute_dask.stages.ingest.rows import SeriesRows
 
 _MOUSE = ("series", "mouse_id")
@@ -18,7 +19,7 @@ def one_row_per_mouse(mice: SeriesRows) -> tuple[SeriesRows, SeriesRows]:
 
     Exact copies are dropped. Rows that differ only in what was measured become their mean, on the first day.
     Rows that differ in who the mouse is, or in its category, are all set aside. In a time course
-    this holds for each time.
+    this holds for each time. One category on several days is no conflict.
     """
     moment = [*_MOUSE, TIME] if TIME in mice.columns else _MOUSE
     is_repeated = _is_repeated(mice)
@@ -30,16 +31,36 @@ def one_row_per_mouse(mice: SeriesRows) -> tuple[SeriesRows, SeriesRows]:
     is_first = distinct.changes(moment)
     mouse = np.cumsum(is_first) - 1
     is_torn = disagreeing(distinct, is_first)
-    conflicts = distinct.take(np.bincount(mouse)[mouse] > 1)
-    conflicts.columns["is_averaged"] = ~is_torn[np.bincount(mouse)[mouse] > 1]
+    agrees = ~is_torn & (np.bincount(mouse, distinct["kind"] != Kind.CATEGORICAL) == 0)[mouse]
+    is_conflict = (np.bincount(mouse)[mouse] > 1) & ~agrees
+    conflicts = distinct.take(is_conflict)
+    conflicts.columns["is_averaged"] = ~is_torn[is_conflict]
 
     merged = distinct.take(is_first & ~is_torn)
     for name in ("value", "weight"):
         merged.columns[name] = means_by_mouse(mouse, distinct[name])[~is_torn[is_first]]
-    mice.set_aside.update(conflict=int(is_torn.sum()), conflict_averaged=int((~is_first & ~is_torn).sum()))
+    mice.set_aside.update(
+        conflict=int(is_torn.sum()),
+        conflict_averaged=int((~is_first & ~is_torn & ~agrees).sum()),
+        duplicate=int((~is_first & agrees).sum()),
+    )
     if len(repeats):
         mice = mice.take(~is_repeated).joined(merged)
     return mice, conflicts
+
+
+def conflicting_parameters(conflicts: SeriesRows, mice: SeriesRows, series: pa.Table) -> dict[str, list[str]]:
+    """The names of those with conflicts, with a category that changes, and with no mutant left."""
+    if not len(conflicts):
+        return {}
+    names = pc.coalesce(series["parameter_name"], series["parameter_stable_id"])
+    own, is_same_mouse = conflicts["series"], ~conflicts.changes(_MOUSE)
+    places = {
+        "all": own,
+        "changing": own[is_same_mouse & conflicts.changes(["category"])],
+        "emptied": np.setdiff1d(own[conflicts["group"] == MUTANT], mice["series"][mice["group"] == MUTANT]),
+    }
+    return {kind: names.take(np.unique(at)).to_pylist() for kind, at in places.items()}
 
 
 def disagreeing(rows: SeriesRows, is_first: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -14,7 +14,7 @@ from kompute_dask.readers.observations.schema import Kind
 from kompute_dask.readers.tables.groups import order_by
 from kompute_dask.stages.ingest import tables
 from kompute_dask.stages.ingest.courses import summarise_courses
-from kompute_dask.stages.ingest.duplicates import one_row_per_mouse
+from kompute_dask.stages.ingest.duplicates import conflicting_parameters, one_row_per_mouse
 from kompute_dask.stages.ingest.groups import count_groups
 from kompute_dask.stages.ingest.rows import (
     SeriesRows,
@@ -64,7 +64,11 @@ def gather(
         tables.files(name, series, axes, mice, curves, conflicts),
         {"series": int(np.count_nonzero(np.bincount(mice["series"]))), "conflicting_rows": len(conflicts)},
         RowCounts(n_read, n_used, set_aside),
-        data={**findings, "groups": count_groups(mice, series)},
+        data={
+            **findings,
+            "groups": count_groups(mice, series),
+            "conflicts": conflicting_parameters(conflicts, mice, series),
+        },
     )
 
 
