@@ -60,7 +60,10 @@ def job_command(
     def invoke(config: str | None, sources: tuple[str, ...] = (), **options: Any) -> None:
         file_inputs, file_values = _read_job_file(config, fields) if config else ([], {})
         given = {key: value for key, value in options.items() if value not in (None, ())}
-        job = Job(list(sources) or file_inputs, given, config, file_values)
+        inputs = list(sources) or file_inputs
+        if takes and takes.is_default_out and inputs and "out" not in file_values:
+            given.setdefault("out", inputs[0])
+        job = Job(inputs, given, config, file_values)
         if takes and takes.is_required and not job.inputs:
             raise InputError(
                 f"{takes.label} is needed: name it straight after `{name}`, or as `inputs` in a job file."

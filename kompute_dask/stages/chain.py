@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from kompute_dask.config.analysis import AnalyseSettings
 from kompute_dask.config.job import Job
+from kompute_dask.config.reading import ReadSettings
 from kompute_dask.engine import ActiveRun
-from kompute_dask.errors import DryRun, NothingToDo
+from kompute_dask.errors import DryRun, InputError, NothingToDo
 from kompute_dask.stages import ingest, registry
 from kompute_dask.stages.definition import OBSERVATIONS, Stage
 from kompute_dask.storage.schemas.series import SeriesCatalog
@@ -66,6 +68,8 @@ def _job_in_run(run: ActiveRun, stage: Stage, job: Job) -> Job:
 
 def _prepare(run: ActiveRun, jobs: Mapping[Stage, Job], job: Job) -> SeriesCatalog | None:
     """Refuse all that can be refused before the work, and ingest the observations if there are any."""
+    if any(AnalyseSettings in stage.groups for stage in jobs):
+        _refuse_idle_covariates(job)
     run.claim(name for stage in jobs for name in stage.tables if "." in name)
     for stage, own in jobs.items():
         if check := getattr(stage.load(), "check", None):
@@ -83,6 +87,14 @@ def _prepare(run: ActiveRun, jobs: Mapping[Stage, Job], job: Job) -> SeriesCatal
     with run.stage(ingest.STAGE.name, ingest.STAGE.revision):
         compares = any(stage.compares for stage in readers)
         return ingest.STAGE.load().ingest(run, job, for_analysis=compares, require=require)
+
+
+def _refuse_idle_covariates(job: Job) -> None:
+    if job.settings(ReadSettings).covariates and "calibrated" not in job.settings(AnalyseSettings).analyses:
+        raise InputError(
+            "Only the calibrated analysis adjusts for --covariates, and --analyses leaves it out. "
+            "Add calibrated to --analyses, or leave out --covariates."
+        )
 
 
 def _perform(run: ActiveRun, stage: Stage, job: Job, catalog: SeriesCatalog | None) -> list[str]:

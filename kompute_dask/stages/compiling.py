@@ -89,7 +89,9 @@ def _in_processes(pending: Sequence[WarmUp], limit: int | None, variables: Mappi
 
     count = min(limit or MOST_PROCESSES, MOST_PROCESSES, CPU_COUNT, len(pending))
     if missing := [warm_up for warm_up in pending if not warm_ups.is_done(warm_up)]:
-        logger.warning("Compiling, which takes about %s. Later runs will not need to.", _time(missing, count))
+        logger.warning(
+            "Compiling, which takes about %s. Later runs of this kind reuse it.", _time(missing, count)
+        )
     environment = {**os.environ, **variables, "PYTHONPATH": os.pathsep.join(sys.path)}
     with contextlib.ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kompute-dask-")))

@@ -18,6 +18,7 @@ class Input:
     label: str  # in its command's help
     reading: Groups = ()
     is_required: bool = True
+    is_default_out: bool = False  # of its command
 
 
 OBSERVATIONS = Input("observations", "OBSERVATIONS", (ReadSettings, Selection))

@@ -142,7 +142,10 @@ def status_counts(table: pa.Table) -> dict[str, int]:
 
 def unmade_reasons(counts: Mapping[str, int], settings: AnalyseSettings) -> str:
     """The `status_counts` of analyses that could not be made, commonest first."""
-    hints = {"status_too_few_mutants": f" (--min-mice asks for {settings.min_mice})"}
+    hints = {
+        "status_too_few_mutants": f" (--min-mice asks for {settings.min_mice})",
+        "status_confounded": " (a covariate is blank for a whole group, or tells mutants from controls)",
+    }
     return ", ".join(
         f"{count:,} {name.removeprefix('status_')}{hints.get(name, '')}"
         for name, count in Counter(counts).most_common()

@@ -6,8 +6,9 @@ STAGE = Stage(
     "pool",
     revision=1,
     module=f"{__name__}.stage",
-    help="Pool each gene's lines over colonies and centres.\n\nRUN is the --out of `analyse` or `run`.",
-    takes=Input("run", "RUN"),
+    help="Pool each gene's lines over colonies and centres.\n\n"
+    "RUN is the --out of `analyse` or `run`. Without --out, the table is written into RUN.",
+    takes=Input("run", "RUN", is_default_out=True),
     tables=("genes",),
     in_run=(),
 )
