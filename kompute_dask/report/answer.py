@@ -23,6 +23,12 @@ def answer(run: StoredRun, gene: Gene, results: Sequence[Row]) -> Iterator[str]:
     leads = [result for result in tested if effects.is_finding(result) and not result["significant"]]
     reasons = Counter(effects.why_not_tested(row["status"]) for row in results if row["status"] != "ok")
     pooled = [row for row in gene.pooled.to_pylist() if row["significant"] and row["n_lines"] > 1]
+    by_sex = [
+        f"{printable(parameter_name(result), 40)} in {effects.sex_text(result, sex)}"
+        for result in tested
+        for sex in effects.sexes_below(result, run.testing)
+        if not result["significant"] or (sex == "male" and effects.is_p_of_females(result))
+    ]
     tests = counted(len(tested), "chosen test" if gene.is_narrowed else "test")
     if not results:
         held = len(gene.scores) or len(gene.pooled) or len(gene.diseases)
@@ -32,7 +38,7 @@ def answer(run: StoredRun, gene: Gene, results: Sequence[Row]) -> Iterator[str]:
         yield f"{name} could not be tested: {listed([reason for reason, _ in reasons.most_common()])}."
     elif calls:
         yield f"{name}: {counted(len(calls), 'call')} (*) in {tests}: {_named(calls)}."
-    elif leads or pooled:
+    elif leads or pooled or by_sex:
         yield f"{name}: no call at {threshold} in {tests}."
     elif held_back := _held_back(run, tested):
         yield f"{name}: the design cannot tell whether there is an effect. No call at {threshold} in {tests}."
@@ -41,6 +47,8 @@ def answer(run: StoredRun, gene: Gene, results: Sequence[Row]) -> Iterator[str]:
         yield f"{name} was tested and nothing was found: no call at {threshold} in {tests}."
     if leads:
         yield f"  {len(leads):,} short of a call, but with q < {effects.FINDING_FDR}: {_named(leads)}."
+    if by_sex:
+        yield f"  By sex, {threshold} in the IMPC's uncalibrated test: {listed(by_sex, widest=160)}."
     if pooled:
         yield f"  Called over its lines together: {listed(list(dict.fromkeys(map(parameter_name, pooled))))}."
     if by_weight := [row for row in tested if row["flag_weight_dependent"] and not row["significant"]]:

@@ -6,6 +6,7 @@ A row is any mapping with `EFFECT_COLUMNS` (for `impc_call`, `IMPC_COLUMNS`), fr
 import math
 from typing import Any, NamedTuple
 
+from kompute_dask.config.analysis import AnalyseSettings
 from kompute_dask.methods import METHODS
 from kompute_dask.report.typesetting import listed
 from kompute_dask.report.wording import Row, p_text, printable
@@ -24,11 +25,13 @@ EFFECT_COLUMNS = (
         "interaction_p",
         "standardised_effect",
         "shared_variance",
+        "least_possible_p",
         *_FIGURES,
         "n_female_mutants",
         "n_male_mutants",
     ),
     *(f"{sex}_{name}" for sex in SEXES for name in (*_FIGURES, "p")),
+    *(f"{analysis}_{name}" for analysis in IMPC_ANALYSES for name in ("p", "terms")),
 )
 _WHY_NOT_CALLED = {
     "flag_one_mouse": "it rests on one mouse",
@@ -49,13 +52,13 @@ _WHY_NOT_TESTED = {
 }
 IMPC_COLUMNS = (
     *EFFECT_COLUMNS,
-    *("least_possible_p", "covariates", *_WHY_NOT_CALLED),
-    *(f"{analysis}_terms" for analysis in IMPC_ANALYSES),
+    *("covariates", *_WHY_NOT_CALLED),
     *(
         f"{analysis}_{sex}{name}"
         for analysis in IMPC_ANALYSES
         for sex in ("", "female_", "male_")
         for name in ("estimate", "se", "p")
+        if sex or name != "p"
     ),
 )
 
@@ -214,10 +217,50 @@ def sole_sex(result: Row) -> str:
 
 def shown_sex(result: Row) -> str:
     """The sex of a call. Short of one, a suggestive p must be owed to that sex, or the sexes differ."""
+    if is_p_of_females(result):
+        return "female"
     p, average_p = _known(result["p_value"], 1.0), _known(result["average_p"], 0.0)
     stands_apart = p < SUGGESTIVE_P and (p < average_p or _is_below(result["interaction_p"], SUGGESTIVE_P))
     is_pointed = result["significant"] or stands_apart or not METHODS[result["method"]].has_mice
     return result["effect_sex"] if is_pointed and result["effect_sex"] in SEXES else sole_sex(result)
+
+
+def _last_impc_analysis(result: Row) -> str:
+    return "standard" if _known(result["windowed_p"]) is None else "windowed"
+
+
+def is_p_of_females(result: Row) -> bool:
+    """Uncalibrated, `p_value` is the IMPC's genotype p, which beside `Genotype:Sex` is about females only."""
+    analysis = _last_impc_analysis(result)
+    is_impcs = _known(result["least_possible_p"]) is None and result["p_value"] == result[f"{analysis}_p"]
+    return is_impcs and "Genotype:Sex" in _known(result[f"{analysis}_terms"], "")
+
+
+def sex_tests(result: Row) -> dict[str, float]:
+    """The IMPC's p-value for each sex."""
+    found = {sex: _known(result[f"{_last_impc_analysis(result)}_{sex}_p"]) for sex in SEXES}
+    return {sex: p for sex, p in found.items() if p is not None}
+
+
+def sexes_below(result: Row, testing: AnalyseSettings) -> list[str]:
+    """None after a calibrated test, whose p-value takes in each sex."""
+    tests = {} if "calibrated" in testing.analyses else sex_tests(result)
+    return [sex for sex, p in tests.items() if p < testing.alpha]
+
+
+def note_on_males(result: Row) -> str:
+    """Empty unless `p_value` leaves them out."""
+    is_left_out = is_p_of_females(result) and "male" in sex_tests(result)
+    return f"p is the females'; {sex_text(result, 'male')}" if is_left_out else ""
+
+
+def sex_effect(result: Row, sex: str) -> Effect | None:
+    return None if _known(result[f"{sex}_estimate"]) is None else _effect(result, sex, f"{sex}_")
+
+
+def sex_text(result: Row, sex: str) -> str:
+    """One of `sex_tests`, such as `males +4.4 (3.8 to 5.1), p = 8e-23`."""
+    return f"{sex_effect(result, sex) or sex + 's'}, p = {p_text(sex_tests(result)[sex])}"
 
 
 def are_opposite(result: Row, prefix: str = "") -> bool:
@@ -230,7 +273,7 @@ def why_not_tested(status: str) -> str:
     return _WHY_NOT_TESTED.get(status, status.replace("_", " "))
 
 
-def impc_call(result: Row, alpha: float) -> ImpcCall | None:
+def impc_call(result: Row, alpha: float, is_calibrated: bool = True) -> ImpcCall | None:
     """None unless the IMPC's rule (genotype, female or male p-value below alpha) calls what we do not."""
     looks = {"": "p"} | {sex: f"{sex}_p" for sex in SEXES}
     least = {
@@ -242,7 +285,7 @@ def impc_call(result: Row, alpha: float) -> ImpcCall | None:
         return None
     p, sex = least[calling[-1]]
     effects = _impc_effects(result, f"{calling[-1]}_", sex, alpha) or shown_effects(result)
-    return ImpcCall(calling, p, effects, _why_no_call(result, alpha))
+    return ImpcCall(calling, p, effects, _why_no_call(result, alpha, is_calibrated))
 
 
 def _impc_effects(result: Row, prefix: str, strongest_sex: str, alpha: float) -> list[Effect]:
@@ -262,11 +305,15 @@ def _impc_effects(result: Row, prefix: str, strongest_sex: str, alpha: float) ->
     ]
 
 
-def _why_no_call(result: Row, alpha: float) -> str:
+def _why_no_call(result: Row, alpha: float, is_calibrated: bool) -> str:
     if result["status"] != "ok":
         return f"not tested here: {why_not_tested(result['status'])}"
     rounded = p_text(result["p_value"])
     here = f"p = {rounded} here" if float(rounded) > alpha else f"p is just above {rounded} here"
+    if is_p_of_females(result):
+        return f"without the calibrated analysis, calls go by p_value ({rounded}), which is the females'"
+    if not is_calibrated:
+        return f"{here}, and calls go by that alone"
     if _known(result["least_possible_p"], 0) >= alpha:
         return f"{here}; with these mice and days no effect could reach p < {p_text(alpha)}"
     if flagged := [why for flag, why in _WHY_NOT_CALLED.items() if _known(result[flag])]:

@@ -134,7 +134,7 @@ class FinishedRun:
 
     def sentence(self, analysis: Analysis, **choices: str) -> str:
         """A result in words for a paper, with its effect, interval and mice. Chosen as in `plot_window`."""
-        return sentence(self._result(analysis, choices))
+        return sentence(self._result(analysis, choices), self.manifest.testing)
 
     def plot_qq(
         self, *, centre: str | None = None, procedure: str | None = None, method: str | None = None

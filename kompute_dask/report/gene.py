@@ -12,6 +12,7 @@ from kompute_dask.config.job import refuse_unknown
 from kompute_dask.errors import InputError
 from kompute_dask.methods import METHODS
 from kompute_dask.report.wording import printable
+from kompute_dask.stats.time_courses.summaries import SUMMARIES
 from kompute_dask.storage.schemas.diseases import DISEASE_COUNTS, DISEASE_MODELS
 from kompute_dask.storage.schemas.imputation import IMPUTED
 from kompute_dask.storage.schemas.results import GENES, RESULTS
@@ -145,6 +146,8 @@ def narrow(gene: Gene, choices: Mapping[str, Sequence[str]]) -> Gene:
         tables = [results, scores] if choice == "parameter" or not len(gene.results) else [results]
         known = {name for table in tables for name in _values(table, columns)}
         folded = {name.casefold() for name in known}
+        if choice == "parameter":
+            wanted = [own for name in wanted for own in _with_summaries(name, folded)]
         for name in wanted:
             if name.casefold() not in folded:
                 raise InputError(
@@ -159,6 +162,12 @@ def narrow(gene: Gene, choices: Mapping[str, Sequence[str]]) -> Gene:
         places = zip(*pooled.select(["parameter_stable_id", "zygosity"]).to_pydict().values(), strict=True)
         pooled = pooled.filter(pa.array([place in kept for place in places], pa.bool_()))
     return gene._replace(results=results, scores=scores, pooled=pooled, is_narrowed=any(choices.values()))
+
+
+def _with_summaries(name: str, known: set[str]) -> list[str]:
+    """A time course is stored only as its summaries."""
+    forms = [name, *(form for summary in SUMMARIES for form in (f"{name} ({summary})", f"{name}_{summary}"))]
+    return [form for form in forms if form.casefold() in known] or [name]
 
 
 def with_mice(results: pa.Table) -> pa.Table:

@@ -1,5 +1,6 @@
 """A result as a sentence for a paper."""
 
+from kompute_dask.config.analysis import AnalyseSettings
 from kompute_dask.methods import METHODS
 from kompute_dask.report import effects
 from kompute_dask.report.effects import Effect
@@ -10,8 +11,8 @@ from kompute_dask.report.wording import Row, counted, line_name, p_text, paramet
 _ADJECTIVES = {"homozygote": "homozygous", "heterozygote": "heterozygous", "hemizygote": "hemizygous"}
 
 
-def sentence(result: Row) -> str:
-    """It claims a difference only for a call, or where q < 0.05."""
+def sentence(result: Row, testing: AnalyseSettings) -> str:
+    """It claims a difference only for a call, where q < 0.05, or for a sex of `sexes_below`."""
     parameter = printable(parameter_name(result))
     line = f"{_ADJECTIVES.get(result['zygosity'], '')} {printable(line_name(result))}".strip()
     if result["status"] != "ok":
@@ -24,6 +25,10 @@ def sentence(result: Row) -> str:
     tests = [
         f"{name[0]} = {p_text(result[name])}" for name in ("p_value", "q_value") if result[name] is not None
     ]
+    sexes = [] if effects.sole_sex(result) else effects.sexes_below(result, testing)
+    if effects.is_p_of_females(result) or (sexes and not effects.is_finding(result)):
+        sizes, tests = [_of_sex(result, sex, p) for sex, p in effects.sex_tests(result).items()], []
+        claim = _claim_by_sex(result, sexes, parameter, line) if sexes else claim
     if result["interaction_p"] is not None and any(effect.sex for effect in shown):
         tests.append(f"sex-by-genotype p = {p_text(result['interaction_p'])}")
     mice = f"{counted(result['n_mutants'], 'mutant')} and {counted(result['n_controls'], 'control')}"
@@ -34,6 +39,19 @@ def sentence(result: Row) -> str:
     adjusted = effects.adjustments(result)
     details = [*sizes, ", ".join(tests), mice, adjusted and f"adjusted for {listed(adjusted, 10)}"]
     return f"{claim} ({'; '.join(detail for detail in details if detail)})."
+
+
+def _of_sex(result: Row, sex: str, p: float) -> str:
+    effect = effects.sex_effect(result, sex)
+    return f"{_size(effect, f'{sex}s') if effect else f'{sex}s'}, p = {p_text(p)}"
+
+
+def _claim_by_sex(result: Row, sexes: list[str], parameter: str, line: str) -> str:
+    own = [effect for sex in sexes if (effect := effects.sex_effect(result, sex))]
+    if len(own) < len(sexes) or METHODS[result["method"]].holds_categories:
+        return f"{parameter} differed between {' and '.join(sexes)} {line} mice and controls of the same sex"
+    shifts = " and ".join(f"{_shift(result, effect)} in {effect.sex}" for effect in own)
+    return f"{parameter} was {shifts} {line} mice than in controls of the same sex"
 
 
 def _claim(result: Row, shown: list[Effect], parameter: str, line: str) -> str:

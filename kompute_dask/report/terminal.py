@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from kompute_dask.config.analysis import AnalyseSettings
 from kompute_dask.errors import InputError
 from kompute_dask.methods import METHODS
 from kompute_dask.report import effects, listings
@@ -47,7 +48,7 @@ def describe(run: StoredRun, gene: Gene) -> Iterator[str]:
         lines.setdefault(joined(*(result[name] for name in _LINE)), []).append(result)
     for line, own in lines.items():
         yield from _section(f"MEASURED: {line}", _results(own))
-    yield from _section("CALLED ONLY BY THE IMPC'S ANALYSES", _impc_calls(results, run.testing.alpha))
+    yield from _section("CALLED ONLY BY THE IMPC'S ANALYSES", _impc_calls(results, run.testing))
     yield from _section("COULD NOT BE TESTED", _untested([row for row in results if row["status"] != "ok"]))
     yield from _section("POOLED over the gene's lines", _pooled(run, gene, of_mice))
     yield from _section(
@@ -133,6 +134,8 @@ def _notes(result: Row) -> Iterator[str]:
         and any(effect.sex for effect in effects.shown_effects(result))
     ):
         yield f"interaction_p {p_text(result['interaction_p'])}"
+    if note := effects.note_on_males(result):
+        yield note
     if is_suggestive and doubts(result):
         yield doubts(result)
     if result["flag_weight_dependent"] and result["unadjusted_p"] is not None:
@@ -144,7 +147,7 @@ def _notes(result: Row) -> Iterator[str]:
         yield "kept from the previous run"
 
 
-def _impc_calls(results: Sequence[Row], alpha: float) -> list[str]:
+def _impc_calls(results: Sequence[Row], testing: AnalyseSettings) -> list[str]:
     cells = [
         (
             parameter_name(result),
@@ -155,7 +158,7 @@ def _impc_calls(results: Sequence[Row], alpha: float) -> list[str]:
             call.reason,
         )
         for result in results
-        if (call := effects.impc_call(result, alpha))
+        if (call := effects.impc_call(result, testing.alpha, "calibrated" in testing.analyses))
     ]
     return aligned(("parameter", "line", "by", "effect", "p", "why it is no call"), cells)
 
@@ -179,7 +182,7 @@ def _pooled(run: StoredRun, gene: Gene, results: Sequence[Row]) -> list[str]:
     )
     if not run.has(GENES.name) and max(repeats.values(), default=0) > 1:
         place = shortened(run.store.url)
-        return [f"Not yet: {command_line('pool', place, '--out', place)}"]
+        return [f"Not yet: {command_line('pool', place)}"]
     return listings.pooled([row for row in gene.pooled.to_pylist() if row["n_lines"] > 1 or not results])
 
 
@@ -216,7 +219,7 @@ def save_plots(
                 raise InputError(
                     f"Cannot write {path}: {error.strerror}. Choose another --plots folder."
                 ) from None
-            yield f"Plot: {path}" + (f"\n  {sentence(result)}" if for_paper else "")
+            yield f"Plot: {path}" + (f"\n  {sentence(result, run.testing)}" if for_paper else "")
 
 
 def _file_name(run: StoredRun, result: Row) -> str:

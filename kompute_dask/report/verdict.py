@@ -25,6 +25,9 @@ HEAVY_SHARING = 5
 MOST_USEFUL_REPEATS = 1_000_000
 MOST_NAMED_PLACES = 5
 
+NO_WINDOW = (
+    "The windowed analysis needs dates, and the mice have none. Give --analyses standard or calibrated."
+)
 _MEASURE = "Run `kompute-dask resample` on the same observations and `--out`, then `kompute-dask report`."
 _NULL_CAVEATS = {
     "structured": "Resamples do not keep litters together, and nearly always have controls on their days. "
@@ -50,8 +53,17 @@ def judged_threshold(rates: pd.DataFrame, alpha: float) -> float | None:
     return float(rates["threshold"][enough].min()) if enough.any() else None
 
 
+def lacks_windows(run: StoredRun) -> bool:
+    """Whether the last analysis asked for is the windowed one, and no series has dates."""
+    return list(run.study.get("analyses", ()))[-1:] == ["windowed"] and not any(
+        entry.is_dated for entry in run.catalog()
+    )
+
+
 def verdict_on(run: StoredRun) -> Verdict:
     rates = None
+    if run.has(FALSE_POSITIVES.name) and lacks_windows(run):
+        return Verdict("unknown", "Not checked: there is no window.", [NO_WINDOW])
     if run.has(FALSE_POSITIVES.name):
         rates = run.read(FALSE_POSITIVES.name, filters=[("level", "!=", "parameter")]).to_pandas()
     return judge(rates, dict(run.testing), run.study, readable_names(run.catalog(), "procedure"))

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 import kompute_dask as kd
+from kompute_dask.config.analysis import AnalyseSettings
 from kompute_dask.report import effects
 from kompute_dask.report.effects import Effect
 from kompute_dask.report.sentence import sentence
@@ -80,8 +81,8 @@ def test_the_words_for_categories_are_about_what_the_figure_counts(controls, mut
     (result,) = pa.Table.from_pandas(kd.analyse(mice, measurements="Score")).to_pylist()
     assert effects.finding(result) == words
     assert result["estimate"] == pytest.approx(share, abs=0.05)
-    assert words.partition(";")[0] in sentence(result)
-    assert effects.counted_categories(result) in sentence(result)
+    assert words.partition(";")[0] in sentence(result, AnalyseSettings())
+    assert effects.counted_categories(result) in sentence(result, AnalyseSettings())
 
 
 def test_one_sex_alone_is_not_taken_for_an_effect_of_that_sex(results):

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from kompute_dask.methods import METHODS
 from kompute_dask.report.effects import IMPC_ANALYSES
 from kompute_dask.report.html.selection import Ranking
 from kompute_dask.stats.comparisons import Floats
@@ -21,10 +22,11 @@ LINE = (
 )
 PARAMETER = ("parameter_name", "parameter_stable_id", "procedure_name")
 COUNTS = ("calls", "tested", "not_tested", "uncalled_at_q_05", "out_of_reach", "discoveries", "disputed")
+_VERDICTS = pa.array([name for name, method in METHODS.items() if not method.has_mice])
 _MERGED_AT = 100_000
 _LOOKS = ("p", "female_p", "male_p")
 _READ = (
-    *(*LINE, *PARAMETER, "procedure_stable_id", "status", "significant"),
+    *(*LINE, *PARAMETER, "procedure_stable_id", "method", "status", "significant"),
     *("p_value", "q_value", "least_possible_p"),
     *(f"{analysis}_{look}" for analysis in IMPC_ANALYSES for look in _LOOKS),
 )
@@ -75,7 +77,9 @@ def take_census(run: StoredRun) -> Census:
         unnamed.update(pc.unique(stored["colony_id"].filter(stored["gene_symbol"].is_null())).to_pylist())
         part = named(stored)
         is_tested, is_call = pc.equal(part["status"], "ok").to_numpy(), are_calls(part)
-        is_discovery, is_disputed = part["q_value"].to_numpy() < DISCOVERY_Q, are_disputed(part, alpha)
+        is_verdict = pc.is_in(part["method"], _VERDICTS).to_numpy()
+        is_discovery = (part["q_value"].to_numpy() < DISCOVERY_Q) & ~is_verdict
+        is_disputed = are_disputed(part, alpha)
         flags = {
             "calls": is_call,
             "tested": is_tested,

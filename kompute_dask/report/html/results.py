@@ -164,7 +164,7 @@ def _impc(rows: pa.Table, alpha: float, *, is_calibrated: bool) -> dict[str, Col
     for place, row in zip(
         only, _each(rows.select(list(dict.fromkeys(IMPC_COLUMNS))).take(only), IMPC_COLUMNS), strict=True
     ):
-        if call := effects.impc_call(row, alpha):
+        if call := effects.impc_call(row, alpha, is_calibrated):
             effect[place], reason[place] = "; ".join(map(str, call.effects)), call.reason
     strongest = np.fmin.reduce([*least.values(), rows["p_value"].to_numpy()])
     return {

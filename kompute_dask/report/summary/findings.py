@@ -9,7 +9,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kompute_dask.methods import METHODS
-from kompute_dask.report.effects import FINDING_FDR, effect_text, finding, is_finding, shown_effects
+from kompute_dask.report.effects import (
+    FINDING_FDR,
+    IMPC_ANALYSES,
+    SEXES,
+    effect_text,
+    finding,
+    is_finding,
+    note_on_males,
+    sex_text,
+    sexes_below,
+    shown_effects,
+)
 from kompute_dask.report.reach import is_at_its_limit, is_out_of_reach, why_it_cannot_tell
 from kompute_dask.report.summary import Conclusion
 from kompute_dask.report.typesetting import aligned, listed
@@ -25,6 +36,7 @@ _READ = [
     *("gene_symbol", "colony_id", "method", "category", "status", "significant"),
     *("p_value", "q_value", "least_possible_p", *DOUBTS),
 ]
+_IMPC_P = [f"{analysis}_{test}p" for analysis in IMPC_ANALYSES for test in ("", "female_", "male_")]
 
 
 class Survey(NamedTuple):
@@ -33,18 +45,19 @@ class Survey(NamedTuple):
     counts: Counter[str]
     ranked: pa.Table  # the findings among mice and each part's best result, strongest first
     verdicts: pa.Table  # the calls on whole lines
+    by_sex: pa.Table  # without the calibrated analysis: what is no call, but below alpha in a sex
     least_p: float  # that any test could have given; NaN if that is not known
 
 
 def conclude(run: StoredRun, room: int | None = None) -> Conclusion:
-    counts, ranked, verdicts, least_p = _survey(run)
+    counts, ranked, verdicts, by_sex, least_p = _survey(run)
     if not counts["made"]:
         return Conclusion(["Nothing could be tested, so this run says nothing about any phenotype."])
     alpha = run.testing.alpha
-    by_p = f"{counts['calls'] - len(verdicts):,} at p < {alpha:g}"
-    calls = f"{counts['calls']:,} ({by_p}, {len(verdicts):,} on viability or fertility)" if verdicts else by_p
-    headline = f"Calls: {calls}. Results with q < {FINDING_FDR}: {counts['discoveries']:,}."
-    on_lines = _verdicts(verdicts)
+    headline = _headline(counts, len(verdicts), alpha)
+    on_lines = [*_by_sex(run, by_sex), *_verdicts(verdicts)]
+    if len(by_sex) and not counts["findings"]:
+        ranked = ranked[:0]
     nearest = [] if counts["findings"] else _whole_rows(run, ranked[:1])
     is_hopeless = is_out_of_reach(np.array(least_p), counts["tests"], alpha)
     held_back = [why_it_cannot_tell(run, row) for row in nearest if is_hopeless or is_at_its_limit(row)]
@@ -56,9 +69,44 @@ def conclude(run: StoredRun, room: int | None = None) -> Conclusion:
     if held_back:
         title = "This design cannot tell whether there is an effect. The strongest result:"
     results = nearest or _whole_rows(run, chosen)
-    first = [*results, *verdicts[:1].to_pylist()]
+    first = [*results, *by_sex[:1].to_pylist(), *verdicts[:1].to_pylist()]
     table = [title, *_table(run, results)] if results else []
     return Conclusion([headline, *table, *on_lines], trust, line_name(first[0]) if first else None)
+
+
+def _headline(counts: Counter[str], n_verdicts: int, alpha: float) -> str:
+    """Viability and fertility are findings by their verdict, whatever their p and q."""
+    if not counts["tests"]:
+        return f"Calls: {n_verdicts:,} by their verdict on viability or fertility."
+    calls, results = f"{counts['calls']:,} at p < {alpha:g}", "Results"
+    if counts["made"] > counts["tests"]:
+        calls = (
+            f"{counts['calls']:,} ({counts['calls'] - n_verdicts:,} measured, at p < {alpha:g}; "
+            f"{n_verdicts:,} by their verdict on viability or fertility)"
+        )
+        results = "Measured results"
+    return f"Calls: {calls}. {results} with q < {FINDING_FDR}: {counts['discoveries']:,}."
+
+
+def _by_sex(run: StoredRun, found: pa.Table) -> list[str]:
+    alpha = run.testing.alpha
+    rows = [
+        f"  {printable(line_name(result), 24)} {result['zygosity'][:3]}  "
+        f"{printable(parameter_name(result), 36)}  "
+        + "; ".join(sex_text(result, sex) for sex in sexes_below(result, run.testing))
+        for result in _whole_rows(run, found[:MOST_GENES])
+    ]
+    title = f"No call, but p < {alpha:g} in one sex by the IMPC's test: {len(found):,}."
+    return [title, *rows] if rows else []
+
+
+def _least_sex_p(rows: pa.Table) -> np.ndarray:
+    """In the last of the IMPC's analyses that each row has."""
+    least = np.full(len(rows), np.nan)
+    for analysis in IMPC_ANALYSES:
+        own = np.fmin(*(rows[f"{analysis}_{sex}_p"].to_numpy() for sex in SEXES))
+        least = np.where(np.isnan(rows[f"{analysis}_p"].to_numpy()), least, own)
+    return least
 
 
 def _choose(ranked: pa.Table, found: int, most: int, is_small: bool) -> tuple[str, pa.Table]:
@@ -75,10 +123,10 @@ def _choose(ranked: pa.Table, found: int, most: int, is_small: bool) -> tuple[st
 
 
 def _survey(run: StoredRun) -> Survey:
-    alpha = run.testing.alpha
+    alpha, is_calibrated = run.testing.alpha, "calibrated" in run.testing.analyses
 
     def of_part(path: str) -> Survey:
-        rows = read_part(run.store, path, _READ)
+        rows = read_part(run.store, path, _READ if is_calibrated else _READ + _IMPC_P)
         p, q, least = (rows[name].to_numpy() for name in ("p_value", "q_value", "least_possible_p"))
         is_call, has_mice = rows["significant"].to_numpy(), pc.is_in(rows["method"], _WITH_MICE).to_numpy()
         is_doubted = np.any([rows[flag].fill_null(False).to_numpy() for flag in DOUBTS], axis=0)
@@ -87,7 +135,7 @@ def _survey(run: StoredRun) -> Survey:
             "made": pc.equal(rows["status"], "ok").to_numpy(),
             "tests": is_test,
             "calls": is_call,
-            "discoveries": q < FINDING_FDR,
+            "discoveries": has_mice & (q < FINDING_FDR),
             "findings": is_found,
             "doubted": is_call & is_doubted,
             "by_weight": ~is_call & rows["flag_weight_dependent"].fill_null(False).to_numpy(),
@@ -95,19 +143,24 @@ def _survey(run: StoredRun) -> Survey:
         }
         rows = rows.append_column("row", pa.array(np.arange(len(rows))))
         rows = rows.append_column("path", pa.repeat(path, len(rows)))
+        sex_p = np.full(len(rows), np.nan) if is_calibrated else _least_sex_p(rows)
         is_best = is_test & (p == p[is_test].min(initial=1))
         return Survey(
             Counter({name: int(marks.sum()) for name, marks in chosen.items()}),
             rows.take(np.union1d(np.flatnonzero(is_found), np.flatnonzero(is_best)[:1])),
             rows.filter(is_call & ~has_mice),
+            rows.append_column("sex_p", pa.array(sex_p)).filter(is_test & ~is_call & (sex_p < alpha)),
             least[is_test].min(initial=1),
         )
 
-    counts, ranked, verdicts, least = zip(*run.store.each(of_part, run.parts(RESULTS.name)), strict=True)
+    counts, ranked, verdicts, by_sex, least = zip(
+        *run.store.each(of_part, run.parts(RESULTS.name)), strict=True
+    )
     return Survey(
         sum(counts, Counter()),
         pa.concat_tables(ranked).sort_by("p_value"),
         pa.concat_tables(verdicts),
+        pa.concat_tables(by_sex).sort_by("sex_p"),
         np.min(least),
     )
 
@@ -137,7 +190,7 @@ def _table(run: StoredRun, results: list[Row]) -> list[str]:
             *_finding_and_effect(result),
             p_text(result["p_value"]),
             p_text(result["q_value"]),
-            doubts(result),
+            "; ".join(filter(None, [doubts(result), note_on_males(result)])),
         )
         for result in results
     ]

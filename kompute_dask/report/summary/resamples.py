@@ -7,7 +7,7 @@ import numpy as np
 from kompute_dask.config.analysis import ANALYSES, ResampleSettings
 from kompute_dask.report.summary import Conclusion
 from kompute_dask.report.typesetting import aligned
-from kompute_dask.report.verdict import verdict_on
+from kompute_dask.report.verdict import NO_WINDOW, lacks_windows, verdict_on
 from kompute_dask.report.wording import METHOD_TITLES, Row, counted, joined, readable_names, times_text
 from kompute_dask.storage.schemas.results import FALSE_POSITIVES, RESAMPLES
 from kompute_dask.storage.stored_run import StoredRun
@@ -117,6 +117,8 @@ def _power(run: StoredRun, study: ResampleSettings, analysis: str, alpha: float)
 
 
 def _why_no_power(run: StoredRun, min_mice: int) -> str:
+    if lacks_windows(run):
+        return f"Power could not be measured. {NO_WINDOW}"
     most = max(entry.n_controls for entry in run.catalog())
     return (
         "Power could not be measured: no resample could be analysed. It takes a control to pose as each "
