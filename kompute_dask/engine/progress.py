@@ -97,7 +97,9 @@ class Progress:
         if self.done == self.planned:
             return f"took {duration(time.monotonic() - self._started)}"
         left = self.seconds_left()
-        return "working" if left is None else f"{'about ' * (left >= 1)}{duration(left)} left"
+        if left is None:
+            return "working"
+        return f"about {duration(left)} left" if left >= 1 else f"{duration(left)} left"
 
     def _plain(self) -> str:
         kept = f" ({self.kept} from before)" if self.kept else ""

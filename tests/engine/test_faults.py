@@ -9,6 +9,7 @@ import threading
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from dask import delayed
@@ -298,15 +299,16 @@ def test_only_a_step_that_lasts_shows_progress(tmp_path, capsys, monkeypatch, st
     assert style == "bar" or lines[0] == "slow: 0/1 units, working"
 
 
-def test_the_time_left_follows_the_pace_and_the_weight_of_the_units(clock, monkeypatch):
+def test_the_time_left_follows_the_pace_and_the_weight_of_the_units(clock, monkeypatch, capsys):
     monkeypatch.setattr(progress, "time", clock)
-    units = [Unit(str(seconds), toy.remark, seconds=seconds) for seconds in (1, 2, 9)]
-    counter = progress.Progress("none", "step", units, 5)
+    units = [Unit(str(seconds), toy.remark, seconds=seconds) for seconds in np.array([1, 2, 9])]
+    counter = progress.Progress("plain", "step", units, 5)
     for unit in units[:2]:
         assert counter.seconds_left() is None
         clock.sleep(3 * unit.seconds)
         counter.advance(unit)
-    assert counter.seconds_left() == 27
+    counter.show()
+    assert capsys.readouterr().err.endswith("about 27 s left\n")
 
 
 def test_json_progress_counts_up_to_the_plan(tmp_path, client, capsys):
