@@ -231,9 +231,12 @@ def _last_impc_analysis(result: Row) -> str:
 
 def is_p_of_females(result: Row) -> bool:
     """Uncalibrated, `p_value` is the IMPC's genotype p, which beside `Genotype:Sex` is about females only."""
+    if _known(result["least_possible_p"]) is not None:
+        return False
     analysis = _last_impc_analysis(result)
-    is_impcs = _known(result["least_possible_p"]) is None and result["p_value"] == result[f"{analysis}_p"]
-    return is_impcs and "Genotype:Sex" in _known(result[f"{analysis}_terms"], "")
+    return result["p_value"] == result[f"{analysis}_p"] and "Genotype:Sex" in _known(
+        result[f"{analysis}_terms"], ""
+    )
 
 
 def sex_tests(result: Row) -> dict[str, float]:
@@ -265,7 +268,7 @@ def sex_text(result: Row, sex: str) -> str:
 
 def are_opposite(result: Row, prefix: str = "") -> bool:
     """Whether each sex has an effect of its own, one up and one down."""
-    female, male = (_known(result[f"{prefix}{sex}_estimate"]) or 0 for sex in SEXES)
+    female, male = result[prefix + "female_estimate"] or 0, result[prefix + "male_estimate"] or 0
     return female * male < 0 and all(_is_below(result[f"{prefix}{sex}_p"], SUGGESTIVE_P) for sex in SEXES)
 
 

@@ -1,8 +1,9 @@
 """The one reader of a stored run, which gives any format today's columns and settings."""
 
 import os
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ from kompute_dask.storage.store import Checksum, Store
 MANIFEST = "manifest.json"
 PRODUCT = "kompute-dask"
 
+PARTS_AHEAD = 2
 Group = TypeVar("Group", bound=Settings)
 
 
@@ -131,9 +133,15 @@ class StoredRun:
     def scan(
         self, table: str, columns: Sequence[str] | None = None, filters: Any = None
     ) -> Iterator[pa.Table]:
-        """A table, one part at a time."""
-        for path in self.parts(table):
-            yield read_part(self.store, path, columns, filters)
+        """A table, one part at a time. The next parts are read meanwhile."""
+        with ThreadPoolExecutor(PARTS_AHEAD) as pool:
+            reading: deque[Future[pa.Table]] = deque()
+            for path in self.parts(table):
+                reading.append(pool.submit(read_part, self.store, path, columns, filters))
+                if len(reading) > PARTS_AHEAD:
+                    yield reading.popleft().result()
+            while reading:
+                yield reading.popleft().result()
 
     def read(self, table: str, columns: Sequence[str] | None = None, filters: Any = None) -> pa.Table:
         """A small table, or a small selection of a large one."""

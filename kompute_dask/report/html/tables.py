@@ -24,7 +24,7 @@ from kompute_dask.storage.schemas.results import RESULTS
 from kompute_dask.storage.stored_run import StoredRun
 
 # The results get what the other tables and the plots leave of this.
-MOST_BYTES = 13_000_000
+MOST_BYTES = 12_500_000
 # A run with no more results, or no more genes, opens on its results.
 SMALL_RESULTS, SMALL_GENES = 100, 3
 _SHOWN_COUNTS = census.COUNTS[:3]

@@ -55,10 +55,12 @@ def _telling_rows(rates: pd.DataFrame, study: Row) -> tuple[list[Row], bool]:
 
     The threshold is the strictest at which it fails or, if it never does, the strictest that can be judged.
     """
-    ours = rates[(rates["analysis"] == study["analyses"][-1]) & (rates["rule"] == "genotype")]
-    failing = ours["threshold"][ours["too_high"]]
-    threshold = failing.min() if len(failing) else judged_threshold(rates, 0) or rates["threshold"].max()
-    rows = rates[rates["threshold"] == (study["alpha"] if study["effect"] else threshold)].to_dict("records")
+    columns = {name: rates[name].tolist() for name in rates.columns}
+    rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+    ours = (row for row in rows if (row["analysis"], row["rule"]) == (study["analyses"][-1], "genotype"))
+    failing = [row["threshold"] for row in ours if row["too_high"]]
+    threshold = min(failing) if failing else judged_threshold(rates, 0) or max(columns["threshold"])
+    rows = [row for row in rows if row["threshold"] == (study["alpha"] if study["effect"] else threshold)]
     rows.sort(key=lambda row: (ANALYSES.index(row["analysis"]), row["rule"]))
     return list(map(_cell, rows)), len(failing) > 0
 
