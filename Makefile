@@ -14,7 +14,7 @@ demo: $(VENV)/.installed
 
 # Needs only Python. Tests that want the real data or Chromium skip without them.
 test: $(VENV)/.installed-test
-	$(BIN)/pytest --ignore=tests/cluster --ignore=tests/deploy -ra
+	$(BIN)/pytest --ignore=tests/cluster --ignore=tests/deploy -ra -n auto --maxprocesses 4 --dist loadfile
 
 # Faults on a real scheduler, workers and S3 server. Needs SeaweedFS's `weed` on PATH.
 test-cluster: $(VENV)/.installed-test-deploy
