@@ -84,14 +84,18 @@ select_and_fit <- function(mice, weights) {
   if (mice$sexes[1] == 2 && keeps(fixed = y ~ mutant + male)) keeps(fixed = y ~ mutant)
   if (inherits(weights, "varIdent")) keeps(weights = NULL)
   keeps(day = FALSE)
-  fit_model(mice, model, "REML")
+  fit <- fit_model(mice, model, "REML")
   if (mice$sexes[1] == 2) fit_model(mice, modifyList(model, list(fixed = y ~ male + factor(male):mutant)), "REML")
+  if (is.null(fit)) return(c(estimate = NA, se = NA, df = NA))
+  genotype <- summary(fit)$tTable["mutant", ]
+  df <- if (model$day) genotype[["DF"]] else fit$dims$N - fit$dims$p
+  c(estimate = genotype[["Value"]], se = genotype[["Std.Error"]], df = df)
 }
 
 analyse <- function(mice) {
   mice$sexes <- length(unique(mice$male))
   mice$day_mates <- ave(mice$day, mice$day, FUN = length)
-  select_and_fit(mice, varIdent(form = ~ 1 | mutant))
+  standard <- select_and_fit(mice, varIdent(form = ~ 1 | mutant))
 
   peaks <- unique(mice$day[mice$mutant == 1])
   n <- nrow(mice)
@@ -108,8 +112,10 @@ analyse <- function(mice) {
 
   w <- window_weights(mice$day, peaks, l, k)
   mice$variance <- 1 / w
-  select_and_fit(mice[w > FLOOR, ], varFixed(~variance))
-  data.frame(analysis = mice$analysis[1], l = l, k = k)
+  windowed <- select_and_fit(mice[w > FLOOR, ], varFixed(~variance))
+  figures <- c(standard = standard, windowed = windowed)
+  names(figures) <- sub(".", "_", names(figures), fixed = TRUE)
+  data.frame(analysis = mice$analysis[1], l = l, k = k, as.list(figures))
 }
 
 paths <- commandArgs(trailingOnly = TRUE)
