@@ -29,10 +29,12 @@ test-deploy: $(VENV)/.installed-test-deploy
 soak: $(VENV)/.installed
 	$(BIN)/python -m tests.cluster.soak
 
+# Biome, which lints and formats the report's JavaScript, needs Node.js.
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	npx --yes @biomejs/biome@2.6.12 ci --error-on-warnings
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -14,7 +14,7 @@ from kompute_dask.stats.imputation.baselines import PUBLISHED_RIDGE
 from kompute_dask.stats.imputation.imputer import fit_imputer
 from kompute_dask.stats.imputation.masks import hide_at_random
 from kompute_dask.stats.imputation.regression import regress
-from kompute_dask.stats.imputation.survey import hit_threshold
+from kompute_dask.stats.imputation.training_set import hit_threshold
 from kompute_dask.storage.ledger import Ledger
 from kompute_dask.storage.store import Store
 

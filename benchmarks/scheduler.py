@@ -15,7 +15,7 @@ from kompute_dask.engine import Output, Step, Unit, dispatch, part_name, start_r
 from kompute_dask.engine.worker import Destination
 from kompute_dask.stages.analyse import STAGE
 from kompute_dask.stages.chain import perform_one
-from kompute_dask.stages.comparisons.pieces import LONGEST_UNIT_SECONDS
+from kompute_dask.steps.comparisons.slices import LONGEST_UNIT_SECONDS
 from kompute_dask.storage.store import Store
 
 

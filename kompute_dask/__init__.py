@@ -10,7 +10,8 @@ from kompute_dask.version import __version__ as __version__
 
 # Beside these, each stage of the registry has a function of its own name.
 _HOMES = {
-    **dict.fromkeys(("run", "open_run", "compare", "export", "write_report", "FinishedRun"), "api"),
+    **dict.fromkeys(("run", "open_run", "compare", "export", "write_report"), "api.functions"),
+    "FinishedRun": "api.finished_run",
     **dict.fromkeys(("SoftWindow", "soft_window"), "stats.soft_window.search"),
     "window_weights": "stats.soft_window.weights",
     "plot_soft_window": "report.plots.windows",
@@ -24,7 +25,7 @@ def __getattr__(name: str) -> Any:
         return getattr(_module(_HOMES[name]), name)
     # Python also asks here for a submodule that it is about to import.
     if not find_spec(f"{__name__}.{name}") and (stage := _module("stages.registry").offered().get(name)):
-        return _module("api").stage_function(stage)
+        return _module("api.functions").stage_function(stage)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -71,6 +71,7 @@ FERTILITY = Method("fertility", "Fertility", holds_categories=True)
 # In the order in which they are shown.
 METHODS = {method.name: method for method in (MIXED_MODEL, FISHER, REFERENCE_RANGE, VIABILITY, FERTILITY)}
 METHOD_NAMES = "One of " + ", ".join(f"`{name}`" for name in METHODS) + "."
+METHODS_WITH_MICE = [name for name, method in METHODS.items() if method.has_mice]
 CATEGORICAL_METHODS = [name for name, method in METHODS.items() if method.holds_categories]
 
 

@@ -20,7 +20,7 @@ def report(location: str) -> None:
 
     RUN is the --out of earlier commands. The report covers whichever stages are there.
     """
-    from kompute_dask.stages.report.stage import report_on
+    from kompute_dask.stages.chain import report_on
 
     click.echo(f"Report: {report_on(location)}")
 

@@ -1,14 +1,13 @@
 """Settings of `analyse` and `resample`."""
 
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from kompute_dask.analyses import ANALYSES, CALIBRATED, AnalysisName
 from kompute_dask.config.base import Settings
 from kompute_dask.config.diseases import Paths
 
-Analysis = Literal["standard", "windowed", "calibrated"]
-ANALYSES: tuple[Analysis, ...] = get_args(Analysis)
 DESIGN_REPEATS = 1000
 
 
@@ -23,14 +22,20 @@ class AnalyseSettings(Settings):
         "ask for as many of one sex.",
     )
     alpha: float = Field(default=1e-4, gt=0, lt=1, description="A p-value below this is a call.")
-    analyses: tuple[Analysis, ...] = Field(
-        default=ANALYSES, min_length=1, description="The analyses to make: standard, windowed, calibrated."
+    analyses: tuple[AnalysisName, ...] = Field(
+        default=tuple(ANALYSES),
+        min_length=1,
+        description="The analyses to make: standard, windowed, calibrated.",
     )
 
     @field_validator("analyses")
     @classmethod
-    def _in_one_order(cls, chosen: tuple[Analysis, ...]) -> tuple[Analysis, ...]:
+    def _in_one_order(cls, chosen: tuple[AnalysisName, ...]) -> tuple[AnalysisName, ...]:
         return tuple(analysis for analysis in ANALYSES if analysis in chosen)
+
+    @property
+    def is_calibrated(self) -> bool:
+        return CALIBRATED in self.analyses
 
 
 class ReleaseSettings(Settings):

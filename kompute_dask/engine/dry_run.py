@@ -52,7 +52,7 @@ class Estimate:
 class PlannedRun(ActiveRun):
     """Raises `DryRun` at a step with work to do, since what follows would need its results.
 
-    A quick `trial(sizing=True)` is really performed, on the driver and in a temporary folder.
+    A quick `transaction(sizing=True)` is really performed, on the driver and in a temporary folder.
     """
 
     def __init__(self, settings: RunSettings, client: "Client | None" = None) -> None:
@@ -72,7 +72,7 @@ class PlannedRun(ActiveRun):
     def execute(self, step: Step) -> StepRecord:
         ledger = self._home.ledger
         plan = self._planned[step.name] = step.plan(
-            self._home.plans | self._planned, self._stage, self._revision
+            self._home.plans | self._planned, self.stage_name, self.revision
         )
         replaces = bool(self._rivals(step, plan))
         record = ledger.record(plan if replaces else self._kept_or(plan))
@@ -80,7 +80,7 @@ class PlannedRun(ActiveRun):
         missing = [unit for unit in step.units if unit.name not in whole]
         estimate = self._estimates[step.name] = Estimate(step.name, len(step.units), missing, replaces)
         if self._sizing and sum(unit.seconds for unit in step.units) <= LONGEST_SIZING_SECONDS:
-            with self._open_stand_in().stage(self._stage, self._revision):
+            with self._open_stand_in().stage(self.stage_name, self.revision):
                 return self._open_stand_in().execute(step)
         if estimate.missing or self._sizing:
             self._stopped_at.append(step.name)
@@ -93,7 +93,7 @@ class PlannedRun(ActiveRun):
         return record
 
     @contextlib.contextmanager
-    def trial(self, *, sizing: bool = False) -> Iterator[None]:
+    def transaction(self, *, sizing: bool = False) -> Iterator[None]:
         self._sizing = sizing
         try:
             yield
@@ -110,7 +110,7 @@ class PlannedRun(ActiveRun):
         return StoredRun(self.out, {**content, "stages": {**content["stages"], **sized}})
 
     def _end_stage(self) -> None:
-        self._sized.add(self._stage)
+        self._sized.add(self.stage_name)
 
     def finish(self) -> None:
         raise DryRun(self._describe())

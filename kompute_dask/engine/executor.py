@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from kompute_dask.config.run import RunSettings
 from kompute_dask.engine.folder import Folder
@@ -56,6 +56,12 @@ class Executor:
                 plan.retries += self._on_cluster(destination, folder.lock, tuple(step.reads), sent, done)
         plan.seconds += time.monotonic() - started if units else 0
         return receipts
+
+    def compute(self, tasks: Sequence[Any]) -> Sequence[Any]:
+        """Compute Dask collections on the run's cluster if it was given one, else on Dask's default."""
+        import dask
+
+        return dask.compute(*tasks, scheduler=None if self.is_local else self._cluster.client(len(tasks)))
 
     def close(self) -> None:
         if "_cluster" in vars(self):

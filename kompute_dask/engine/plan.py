@@ -31,6 +31,8 @@ class Output:
         Numbers that are summed over the step and shown in the manifest.
     data
         Small JSON for the driver, which finds it as `receipt.data`.
+    buckets
+        Rows for the step that `consumes` this one, by bucket; see `shuffle.py`.
     """
 
     files: Mapping[str, Content] = field(default_factory=dict)
@@ -38,6 +40,7 @@ class Output:
     rows: RowCounts | None = None
     temporary: Mapping[str, Content] = field(default_factory=dict)
     data: Any = None
+    buckets: Sequence[pa.Table] = ()
 
 
 Task = Callable[..., Output | Iterator[Output]]

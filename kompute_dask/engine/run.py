@@ -34,7 +34,7 @@ class ActiveRun:
         # Called with the stage's name before units are performed on this machine.
         self.before_local_work: Callable[[str], None] | None = None
         self._lock = Lock(self.out)
-        self._stage, self._revision = "", 0
+        self.stage_name, self.revision = "", 0
         self._steps: dict[str, Step] = {}
         self.expected: list[str] = []
         self._earlier_intent: Any = None
@@ -42,20 +42,23 @@ class ActiveRun:
         self._announced = False
         self._worked: set[str] = set()
         self._just_made: dict[str, set[str]] = {}  # units whose temporary files need no checking
-        self._trial: list[str] | None = None
+        self._transaction: list[str] | None = None
         self._aside: Folder | None = None
 
     @property
     def store(self) -> Store:
-        """Where the steps executed so far have their files: OUT, except during a `trial`."""
+        """Where the steps executed so far have their files: OUT, except during a `transaction`."""
         return self._aside.store if self._aside else self.out
 
     @contextlib.contextmanager
     def stage(self, name: str, revision: int) -> Iterator[None]:
-        """The steps executed in this block are that stage's, and it is finished when the block ends."""
-        self._stage, self._revision = name, revision
-        yield
-        self._end_stage()
+        """Count the steps executed in this block as that stage's, and mark it finished at the end."""
+        outer, self.stage_name, self.revision = (self.stage_name, self.revision), name, revision
+        try:
+            yield
+            self._end_stage()
+        finally:
+            self.stage_name, self.revision = outer
 
     def execute(self, step: Step) -> StepRecord:
         """Perform the units of a step that are missing or damaged, and return the receipts of all."""
@@ -81,7 +84,7 @@ class ActiveRun:
     def finished(self, name: str, identity: Mapping[str, Any]) -> StepRecord | None:
         """The step's record if it is whole and has this identity, for steps that are costly to plan."""
         plan = self._folder.plans.get(name)
-        if plan is None or not plan.units or plan.revision != self._revision:
+        if plan is None or not plan.units or plan.revision != self.revision:
             return None
         if reasons := differences(plan, identity):
             self._require_overwrite(reasons)
@@ -92,7 +95,7 @@ class ActiveRun:
         return None
 
     @contextlib.contextmanager
-    def trial(self, *, sizing: bool = False) -> Iterator[None]:
+    def transaction(self, *, sizing: bool = False) -> Iterator[None]:
         """A block of steps that may yet find the input bad; an `InputError` in it leaves OUT as it was.
 
         If the block's first step replaces an earlier one, the whole block is built aside, in a store that
@@ -100,7 +103,7 @@ class ActiveRun:
         `sizing` says that later steps cannot be planned without it, so that a dry run performs it too.
         """
         settled = set(self._home.finished())
-        self._trial = []
+        self._transaction = []
         try:
             yield
             if self._aside:
@@ -109,12 +112,12 @@ class ActiveRun:
         except InputError:
             if self._aside:
                 self._aside.erase_all()
-            for name in [] if self._aside else set(self._trial) - settled:
+            for name in [] if self._aside else set(self._transaction) - settled:
                 self._home.erase(name)
-            self._worked -= set(self._trial)
+            self._worked -= set(self._transaction)
             raise
         finally:
-            self._trial = self._aside = None
+            self._transaction = self._aside = None
             self.out.prune(REPLACEMENT)
 
     def note(self, step: str, rows: RowCounts | None = None, **notes: Any) -> None:
@@ -145,7 +148,7 @@ class ActiveRun:
         return self._folder.stored()
 
     def _end_stage(self) -> None:
-        steps = [plan for plan in self._home.plans.values() if plan.stage == self._stage]
+        steps = [plan for plan in self._home.plans.values() if plan.stage == self.stage_name]
         if steps and not any(plan.ends_stage for plan in steps):
             steps[-1].ends_stage = True
             self._home.save(steps[-1])
@@ -163,9 +166,9 @@ class ActiveRun:
 
     def _settle(self, step: Step) -> Plan:
         """The step's plan, once whatever else bears its name has been refused or put out of the way."""
-        plan = step.plan(self._home.plans | self._folder.plans, self._stage, self._revision)
+        plan = step.plan(self._home.plans | self._folder.plans, self.stage_name, self.revision)
         if rivals := self._rivals(step, plan):
-            if self._trial == []:
+            if self._transaction == []:
                 self._aside = Folder(self.out.child(REPLACEMENT), self._lock)
                 earlier = self._aside.plans.get(step.name)
                 if earlier is None or earlier.digest != plan.digest:
@@ -174,8 +177,8 @@ class ActiveRun:
                 self._announce()
                 for name in rivals:
                     self._folder.erase(name)
-        if self._trial is not None:
-            self._trial.append(step.name)
+        if self._transaction is not None:
+            self._transaction.append(step.name)
         return self._kept_or(plan)
 
     def _kept_or(self, plan: Plan) -> Plan:
@@ -210,8 +213,9 @@ class ActiveRun:
     def _require_overwrite(self, reasons: Sequence[str]) -> None:
         if not self.settings.overwrite:
             raise InputError(
-                f"{self.out.url} holds results made another way ({self._stage}: {'; '.join(reasons[:5])}). "
-                "Choose another --out, or give --overwrite to replace them and all that was built on them."
+                f"{self.out.url} holds results made another way ({self.stage_name}: "
+                f"{'; '.join(reasons[:5])}). Choose another --out, or give --overwrite to replace them and "
+                "all that was built on them."
             )
 
     def _begin(self, plan: Plan) -> None:
@@ -259,7 +263,7 @@ class ActiveRun:
 
     def _perform(self, step: Step, plan: Plan, units: Sequence[Unit]) -> dict[str, Receipt]:
         if units and self.executor.is_local and self.before_local_work:
-            self.before_local_work(self._stage)
+            self.before_local_work(self.stage_name)
         receipts = self.executor.perform(self._folder, step, plan, units)
         self._just_made[step.name] = set(receipts)
         return receipts

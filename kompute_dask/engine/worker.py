@@ -13,6 +13,7 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 from kompute_dask.engine.plan import Content, Output, Task, Unit, as_json
+from kompute_dask.engine.shuffle import packed_buckets, shuffle_path
 from kompute_dask.engine.usage import Usage, measure
 from kompute_dask.errors import InputError, RunError
 from kompute_dask.storage.ledger import Receipt, receipt_path
@@ -107,6 +108,11 @@ class _Writer:
 
     def write(self, output: Output, *, complete: bool) -> Receipt:
         store = self.destination.store
+        if output.buckets:
+            content, offsets = packed_buckets(output.buckets)
+            shuffled = {shuffle_path(self.destination.step, self.receipt.unit): content}
+            output = replace(output, temporary={**output.temporary, **shuffled})
+            self.receipt = replace(self.receipt, offsets=offsets)
         contents = _encode({**output.files, **output.temporary})
         checksums = {path: Checksum.of(content) for path, content in contents.items()}
         with _writing(self.destination):

@@ -9,7 +9,7 @@ import pyarrow as pa
 from kompute_dask.errors import InputError
 from kompute_dask.readers.matrices.matrix import GENE_HEADERS, PHENOTYPE_HEADERS
 from kompute_dask.readers.published import published_columns, typed_column
-from kompute_dask.readers.tables import Batch, Table, cells
+from kompute_dask.readers.tables import RowBlock, Table, cells
 
 _Z_HEADERS = ("z", "z_score")
 _TEXT_COLUMNS = {
@@ -72,14 +72,14 @@ def read_line_scores(table: Table) -> Iterator[LineScores]:
         )
 
 
-def _text(batch: Batch, name: str, column: int | None) -> pa.DictionaryArray:
+def _text(batch: RowBlock, name: str, column: int | None) -> pa.DictionaryArray:
     if column is None:
         return cells.repeated(None, len(batch))
     # The life stage "NA" is no missing value.
     return batch.labels(column, missing=("",)) if name == "life_stage" else batch.labels(column)
 
 
-def _published_z(batch: Batch, columns: dict[str, int]) -> np.ndarray:
+def _published_z(batch: RowBlock, columns: dict[str, int]) -> np.ndarray:
     """Estimate ÷ standard error of the effect averaged over the sexes.
 
     Where the model kept the sex interaction, the IMPC's genotype effect is the females' alone.

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.readers.exports import open_export
-from kompute_dask.readers.tables import Batch, InputFile, Table
+from kompute_dask.readers.tables import InputFile, RowBlock, Table
 
 # Columns go by the names of our own tables where there is one; these are the IMPC's.
 _OTHER_NAMES = {
@@ -43,7 +43,7 @@ def read_published(table: Table, names: Iterable[str]) -> Iterator[pa.Table]:
         yield pa.table({name: typed_column(batch, name, column) for name, column in columns.items()})
 
 
-def typed_column(batch: Batch, name: str, column: int) -> pa.Array:
+def typed_column(batch: RowBlock, name: str, column: int) -> pa.Array:
     if name.endswith(_NUMBER_ENDINGS):
         return pa.array(batch.numbers(column), from_pandas=True)
     if name == "life_stage_name":
@@ -53,7 +53,7 @@ def typed_column(batch: Batch, name: str, column: int) -> pa.Array:
     return _booleans(batch, column, pc.utf8_lower(text)) if name.endswith("significant") else text
 
 
-def _booleans(batch: Batch, column: int, text: pa.Array) -> pa.Array:
+def _booleans(batch: RowBlock, column: int, text: pa.Array) -> pa.Array:
     spelling = pc.index_in(text, pa.array(_TRUE + _FALSE))
     if spelling.null_count > text.null_count:
         index = int(np.argmax(pc.and_(spelling.is_null(), text.is_valid())))

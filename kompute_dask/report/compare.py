@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.errors import InputError
+from kompute_dask.interpret.impc import IMPC_ALPHA, least_p
 from kompute_dask.readers.published import open_published, published_columns, read_published
 from kompute_dask.readers.tables import Table, find_files
 from kompute_dask.storage.filesystems import DOWNLOADED, protocol_of
@@ -21,7 +22,6 @@ from kompute_dask.storage.schemas.results import COMPARISON, KEY, RESULTS
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import StoredRun, find_stored_run
 
-IMPC_THRESHOLD = 1e-4
 NEEDED = ("parameter_stable_id", "colony_id", "zygosity")
 CHANGES = ("gained", "lost", "only_in_second", "only_in_first", "kept")
 _NAMES = [
@@ -111,13 +111,9 @@ def _from_published(table: Table) -> Iterator[pa.Table]:
     """A call is what the IMPC marks significant or, where the file lacks that column, what its rule gives."""
     for batch in read_published(table, [*_NAMES, "p_value", "female_p", "male_p", "status", "significant"]):
         has = batch.column_names
-        least = np.fmin.reduce(
-            [batch[name].to_numpy() for name in ("p_value", "female_p", "male_p") if name in has]
-        )
+        least = least_p([batch[name].to_numpy() for name in ("p_value", "female_p", "male_p") if name in has])
         call = (
-            batch["significant"].fill_null(False).to_numpy()
-            if "significant" in has
-            else least < IMPC_THRESHOLD
+            batch["significant"].fill_null(False).to_numpy() if "significant" in has else least < IMPC_ALPHA
         )
         made = ~np.isnan(least)
         if "status" in has:

@@ -10,7 +10,9 @@ import pyarrow.compute as pc
 
 from kompute_dask.config.job import refuse_unknown
 from kompute_dask.errors import InputError
-from kompute_dask.methods import METHODS
+from kompute_dask.interpret.criteria import Criteria
+from kompute_dask.interpret.results import interpreted
+from kompute_dask.methods import METHODS_WITH_MICE
 from kompute_dask.report.wording import printable
 from kompute_dask.stats.time_courses.summaries import SUMMARIES
 from kompute_dask.storage.schemas.diseases import DISEASE_COUNTS, DISEASE_MODELS
@@ -41,7 +43,7 @@ _CHOICES = {
 
 class Gene(NamedTuple):
     name: str
-    results: pa.Table  # smallest p-value first
+    results: pa.Table  # `interpreted`, smallest p-value first
     scores: pa.Table  # rows of `imputed`: the measured first, then the likeliest hits
     pooled: pa.Table  # rows of `genes`, smallest p-value first
     diseases: pa.Table  # rows of `disease_models` for the run's own calls, best first
@@ -105,7 +107,7 @@ class GeneFinder:
         diseases = models.rows(symbols | names).sort_by([("score", "descending")])
         return Gene(
             ", ".join(sorted(symbols or names)),
-            results,
+            interpreted(results, Criteria.of(self._run)),
             scores.rows(symbols | names).sort_by(
                 [("measured", "descending"), ("hit_probability", "descending")]
             ),
@@ -172,7 +174,7 @@ def _with_summaries(name: str, known: set[str]) -> list[str]:
 
 def with_mice(results: pa.Table) -> pa.Table:
     """Viability and fertility are verdicts on a whole line, and have no mice to draw."""
-    return results.filter(pc.field("method").isin([name for name, kind in METHODS.items() if kind.has_mice]))
+    return results.filter(pc.field("method").isin(METHODS_WITH_MICE))
 
 
 def _values(table: pa.Table, columns: Sequence[str]) -> list[str]:

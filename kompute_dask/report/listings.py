@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from kompute_dask.report.effects import SEXES, SUGGESTIVE_P, Effect
+from kompute_dask.interpret.criteria import SUGGESTIVE_P
+from kompute_dask.interpret.results import SEXES
+from kompute_dask.report.effects import Effect
 from kompute_dask.report.typesetting import aligned, listed
 from kompute_dask.report.wording import Row, counted, joined, number, p_text, parameter_name, printable
 from kompute_dask.storage.schemas.diseases import LIST_SEPARATOR
@@ -65,7 +67,7 @@ def _gene(row: Row) -> str:
 
 
 def _pooled_cells(row: Row) -> tuple[str, ...]:
-    effect = Effect("", row["standardised_effect"], row["lower"], row["upper"], None, is_share=False)
+    effect = Effect("", row["standardised_effect"], row["lower"], row["upper"])
     is_suggestive = row["p_value"] < SUGGESTIVE_P
     disagrees = row["heterogeneity_p"] is not None and row["heterogeneity_p"] < SUGGESTIVE_P
     notes = (

@@ -12,14 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from kompute_dask.analyses import ANALYSES
 from kompute_dask.methods import METHODS
 from kompute_dask.report.axes import Axis, places, robust_limits, scatter, time_axis
 from kompute_dask.report.courses import Course, CoursePoints
-from kompute_dask.report.effects import counted_categories, effect_text, why_not_tested
+from kompute_dask.report.effects import counted_categories, effect_text
 from kompute_dask.report.wording import (
+    WHY_NOT_TESTED,
     Row,
     counted,
-    doubts,
+    flag_words,
     joined,
     line_name,
     p_text,
@@ -191,15 +193,15 @@ class AnalysisView:
         return self.series.method.guide_meaning + (" in the window" if self.is_windowed else "")
 
     def p_values(self) -> list[tuple[str, str, list[str]]]:
-        """Each analysis's name, p-value, and p-values by sex."""
+        """Each analysis's title, p-value, and p-values by sex."""
         found: list[tuple[str, str, list[str]]] = []
         for name in self.series.testing.analyses:
-            prefix = "" if name == "calibrated" else f"{name}_"
-            p = self.result["p_value" if name == "calibrated" else f"{name}_p"]
+            title, prefix, p_column, _ = ANALYSES[name]
+            p = self.result[p_column]
             by_sex = {sex: self.result[f"{prefix}{sex}_p"] for sex in SEXES.values()}
             if p is not None:
                 sexes = [f"{sex} {p_text(p)}" for sex, p in by_sex.items() if p is not None]
-                found.append((name, p_text(p), sexes))
+                found.append((title, p_text(p), sexes))
         return found
 
     def remarks(self) -> str:
@@ -211,13 +213,13 @@ class AnalysisView:
         }
         beyond = " and ".join(counted(int(count), group) for group, count in counts.items() if count)
         remarks = [
-            result["status"] != "ok" and f"Could not be tested: {why_not_tested(result['status'])}.",
+            result["status"] != "ok" and f"Could not be tested: {WHY_NOT_TESTED[result['status']]}.",
             not self.series.entry.is_dated and "No dates, so no window and no drift.",
             self.is_windowed
             and f"The IMPC's window reaches {counted(round(result['window_l']), 'day')} to each side (l), "
             f"with sharpness {result['window_k']:.2g} (k).",
             result["frozen"] and "Kept from the previous run, without later controls.",
-            doubts(result) and f"Doubts: {doubts(result)}.",
+            flag_words(result) and f"Doubts: {flag_words(result)}.",
             beyond and f"Beyond the axis, drawn on its edge: {beyond}.",
         ]
         return " ".join(remark for remark in remarks if isinstance(remark, str) and remark)

@@ -1,22 +1,30 @@
 """A result as a sentence for a paper."""
 
-from kompute_dask.config.analysis import AnalyseSettings
+from kompute_dask.interpret.answers import FINDINGS, Answer
+from kompute_dask.interpret.results import Direction
 from kompute_dask.methods import METHODS
 from kompute_dask.report import effects
 from kompute_dask.report.effects import Effect
-from kompute_dask.report.reach import is_at_its_limit
 from kompute_dask.report.typesetting import listed
-from kompute_dask.report.wording import Row, counted, line_name, p_text, parameter_name, printable
+from kompute_dask.report.wording import (
+    WHY_NOT_TESTED,
+    Row,
+    counted,
+    line_name,
+    p_text,
+    parameter_name,
+    printable,
+)
 
 _ADJECTIVES = {"homozygote": "homozygous", "heterozygote": "heterozygous", "hemizygote": "hemizygous"}
 
 
-def sentence(result: Row, testing: AnalyseSettings) -> str:
+def sentence(result: Row, alpha: float) -> str:
     """It claims a difference only for a call, where q < 0.05, or for a sex of `sexes_below`."""
     parameter = printable(parameter_name(result))
     line = f"{_ADJECTIVES.get(result['zygosity'], '')} {printable(line_name(result))}".strip()
     if result["status"] != "ok":
-        return f"{parameter} could not be tested in {line} mice: {effects.why_not_tested(result['status'])}."
+        return f"{parameter} could not be tested in {line} mice: {WHY_NOT_TESTED[result['status']]}."
     shown = effects.shown_effects(result)
     claim = _claim(result, shown, parameter, line)
     counted_as = effects.counted_categories(result)
@@ -25,14 +33,14 @@ def sentence(result: Row, testing: AnalyseSettings) -> str:
     tests = [
         f"{name[0]} = {p_text(result[name])}" for name in ("p_value", "q_value") if result[name] is not None
     ]
-    sexes = [] if effects.sole_sex(result) else effects.sexes_below(result, testing)
-    if effects.is_p_of_females(result) or (sexes and not effects.is_finding(result)):
+    sexes = [] if result["sole_sex"] else effects.sexes_below(result, alpha)
+    if result["is_p_of_females"] or (sexes and result["answer"] == Answer.ONE_SEX):
         sizes, tests = [_of_sex(result, sex, p) for sex, p in effects.sex_tests(result).items()], []
         claim = _claim_by_sex(result, sexes, parameter, line) if sexes else claim
     if result["interaction_p"] is not None and any(effect.sex for effect in shown):
         tests.append(f"sex-by-genotype p = {p_text(result['interaction_p'])}")
     mice = f"{counted(result['n_mutants'], 'mutant')} and {counted(result['n_controls'], 'control')}"
-    if any(effect.sex for effect in shown) and not effects.sole_sex(result):
+    if any(effect.sex for effect in shown) and not result["sole_sex"]:
         mice += " of both sexes"
     if result["phenotyping_center"]:
         mice += f" at {printable(result['phenotyping_center'])}"
@@ -55,30 +63,28 @@ def _claim_by_sex(result: Row, sexes: list[str], parameter: str, line: str) -> s
 
 
 def _claim(result: Row, shown: list[Effect], parameter: str, line: str) -> str:
-    sex = effects.shown_sex(result) if len(shown) < 2 else ""
+    sex = result["shown_sex"] if len(shown) < 2 else ""
     mutants, controls = f"{sex} {line} mice".strip(), f"{sex} controls".strip()
-    if not effects.is_finding(result) and is_at_its_limit(result):
+    if result["answer"] == Answer.CANNOT_TELL:
         return f"The design could not tell whether {parameter} differed between {mutants} and {controls}"
-    if not effects.is_finding(result):
+    if result["answer"] not in FINDINGS:
         return f"{parameter} did not differ clearly between {mutants} and {controls}"
     if len(shown) > 1:
         shifts = " and ".join(f"{_shift(result, effect)} in {effect.sex}" for effect in shown)
         return f"{parameter} was {shifts} {mutants} than in controls of the same sex"
-    if effects.is_clear_shift(result):
+    if result["shown_direction"] in (Direction.INCREASED, Direction.DECREASED):
         shift, chief = _shift(result, shown[0]), effects.chief_category(result)
         return f"{parameter} was {shift}{chief}{',' * bool(chief)} in {mutants} than in {controls}"
-    if METHODS[result["method"]].holds_categories and result["category"]:
+    if result["shown_direction"] == Direction.OTHER_CATEGORY and result["category"]:
         return f"{parameter} was {effects.excess(result)} in {mutants} than in {controls}"
     return f"{parameter} differed between {mutants} and {controls}, though the direction is not certain"
 
 
 def _shift(result: Row, effect: Effect) -> str:
-    if effects.counted_categories(result):
-        return effects.how_often(result, effect)
-    return "higher" if effect.estimate > 0 else "lower"
+    return effects.change(result, effect, ("lower", "higher"))
 
 
 def _size(effect: Effect, name: str) -> str:
-    estimate, spread = effect.figures()
+    estimate, spread = effect.figures("percentage points")
     spread = f"95% CI {spread}" if effect.interval else spread
-    return ", ".join(filter(None, [f"{name} {estimate.replace('points', 'percentage points')}", spread]))
+    return ", ".join(filter(None, [f"{name} {estimate}", spread]))

@@ -7,19 +7,26 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
+import pyarrow as pa
 
-from kompute_dask.config.analysis import AnalyseSettings
+from kompute_dask.analyses import ANALYSES, IMPC_ANALYSES
 from kompute_dask.errors import InputError
+from kompute_dask.interpret.answers import FINDINGS, Answer
+from kompute_dask.interpret.criteria import SUGGESTIVE_P, Criteria
+from kompute_dask.interpret.disputes import impc_only_calls
 from kompute_dask.methods import METHODS
 from kompute_dask.report import effects, listings
 from kompute_dask.report.answer import answer
 from kompute_dask.report.commands import command_line, shortened
+from kompute_dask.report.disputes import impc_effect, why_no_call
 from kompute_dask.report.gene import Gene
 from kompute_dask.report.typesetting import aligned, listed
 from kompute_dask.report.wording import (
+    ANSWERS,
     METHOD_TITLES,
+    WHY_NOT_TESTED,
     Row,
-    doubts,
+    flag_words,
     joined,
     line_name,
     number,
@@ -32,7 +39,7 @@ from kompute_dask.storage.stored_run import StoredRun
 
 MOST_OTHER_DISEASES = 5
 _LINE = ("gene_symbol", "zygosity", "colony_id", "phenotyping_center", "life_stage_name")
-_P_VALUES = ("p_value", "q_value", "standard_p", "windowed_p")
+_P_VALUES = ("p_value", "q_value", *(ANALYSES[name].p_column for name in IMPC_ANALYSES))
 
 
 def describe(run: StoredRun, gene: Gene) -> Iterator[str]:
@@ -48,7 +55,7 @@ def describe(run: StoredRun, gene: Gene) -> Iterator[str]:
         lines.setdefault(joined(*(result[name] for name in _LINE)), []).append(result)
     for line, own in lines.items():
         yield from _section(f"MEASURED: {line}", _results(own))
-    yield from _section("CALLED ONLY BY THE IMPC'S ANALYSES", _impc_calls(results, run.testing))
+    yield from _section("CALLED ONLY BY THE IMPC'S ANALYSES", _impc_calls(gene.results, Criteria.of(run)))
     yield from _section("COULD NOT BE TESTED", _untested([row for row in results if row["status"] != "ok"]))
     yield from _section("POOLED over the gene's lines", _pooled(run, gene, of_mice))
     yield from _section(
@@ -120,8 +127,10 @@ def _results(results: Sequence[Row]) -> list[str]:
 
 
 def _notes(result: Row) -> Iterator[str]:
-    is_suggestive, sole_sex = result["p_value"] < effects.SUGGESTIVE_P, effects.sole_sex(result)
-    if effects.is_finding(result):
+    is_suggestive, sole_sex = result["p_value"] < SUGGESTIVE_P, result["sole_sex"]
+    if result["answer"] not in (Answer.CALL, Answer.NOTHING_FOUND):
+        yield ANSWERS[result["answer"]]
+    if result["answer"] in FINDINGS:
         yield effects.finding(result)
     else:
         if counted_as := effects.counted_categories(result):
@@ -136,10 +145,10 @@ def _notes(result: Row) -> Iterator[str]:
         yield f"interaction_p {p_text(result['interaction_p'])}"
     if note := effects.note_on_males(result):
         yield note
-    if is_suggestive and doubts(result):
-        yield doubts(result)
+    if is_suggestive and flag_words(result):
+        yield flag_words(result)
     if result["flag_weight_dependent"] and result["unadjusted_p"] is not None:
-        unadjusted = effects.Effect("", result["unadjusted_estimate"], None, None, None, is_share=False)
+        unadjusted = effects.Effect("", result["unadjusted_estimate"])
         yield f"without body weight {unadjusted}, p {p_text(result['unadjusted_p'])}"
     elif result["flag_weight_dependent"] and not is_suggestive:
         yield "depends on weight"
@@ -147,18 +156,17 @@ def _notes(result: Row) -> Iterator[str]:
         yield "kept from the previous run"
 
 
-def _impc_calls(results: Sequence[Row], testing: AnalyseSettings) -> list[str]:
+def _impc_calls(results: pa.Table, criteria: Criteria) -> list[str]:
     cells = [
         (
             parameter_name(result),
             _line(result),
-            " and ".join(call.analyses),
-            "; ".join(map(str, call.effects)),
-            p_text(call.p),
-            call.reason,
+            " and ".join(analysis for analysis in IMPC_ANALYSES if result[f"{analysis}_call"]),
+            impc_effect(result),
+            p_text(result["impc_p"]),
+            why_no_call(result, criteria.alpha),
         )
-        for result in results
-        if (call := effects.impc_call(result, testing.alpha, "calibrated" in testing.analyses))
+        for result in impc_only_calls(results, criteria).to_pylist()
     ]
     return aligned(("parameter", "line", "by", "effect", "p", "why it is no call"), cells)
 
@@ -167,7 +175,7 @@ def _untested(results: Sequence[Row]) -> list[str]:
     """A line that is too small is so for most parameters, and takes one row."""
     groups: dict[tuple[str, str], list[str]] = {}
     for result in results:
-        groups.setdefault((_line(result), effects.why_not_tested(result["status"])), []).append(
+        groups.setdefault((_line(result), WHY_NOT_TESTED[result["status"]]), []).append(
             parameter_name(result)
         )
     return aligned(("line", "why", "parameters"), [(*key, listed(names)) for key, names in groups.items()])
@@ -219,7 +227,7 @@ def save_plots(
                 raise InputError(
                     f"Cannot write {path}: {error.strerror}. Choose another --plots folder."
                 ) from None
-            yield f"Plot: {path}" + (f"\n  {sentence(result, run.testing)}" if for_paper else "")
+            yield f"Plot: {path}" + (f"\n  {sentence(result, run.testing.alpha)}" if for_paper else "")
 
 
 def _file_name(run: StoredRun, result: Row) -> str:

@@ -8,16 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv
 
+from kompute_dask.analyses import IMPC_ANALYSES, WINDOWED
+from kompute_dask.interpret.trust import Trust, holds, judged_threshold, own_rates, too_high, trust_in
 from kompute_dask.report.wording import METHOD_TITLES, joined, p_text, readable_names, times_text
 from kompute_dask.stats.rates import PERIOD_DAYS, TAIL
 from kompute_dask.storage.schemas.results import FALSE_POSITIVES
 from kompute_dask.storage.stored_run import StoredRun
 
-# A rate is too high when its whole 95% interval is above this multiple of the nominal rate, and holds when
-# it is wholly below.
-TOLERATED_RATIO = 2.0
-# A threshold can be judged when the resamples should give this many calls at it.
-LEAST_EXPECTED_CALLS = 5
 # With this many expected, p-values that are exactly right are seen to hold about nine times in ten.
 TELLING_EXPECTED_CALLS = 15
 # Where this many resamples count as one, the controls limit the interval more than the repeats do.
@@ -28,12 +25,46 @@ MOST_NAMED_PLACES = 5
 NO_WINDOW = (
     "The windowed analysis needs dates, and the mice have none. Give --analyses standard or calibrated."
 )
-_MEASURE = "Run `kompute-dask resample` on the same observations and `--out`, then `kompute-dask report`."
 _NULL_CAVEATS = {
     "structured": "Resamples do not keep litters together, and nearly always have controls on their days. "
     "`--null colonies` and `--null days` are the harder tests.",
     "days": "Resamples do not keep litters together; `--null colonies` tests that.",
     "colonies": "The lines tested were real wild-type colonies, litters included.",
+}
+
+# For each judgement its level and headline and, where no rate speaks, the reason.
+WORDS: dict[Trust, tuple[Any, ...]] = {
+    Trust.HOLDS: ("yes", "Yes. False positives are about as rare as claimed, or rarer."),
+    Trust.HOLDS_AS_FAR_AS_CHECKED: (
+        "partly",
+        "They hold down to p < {p}; too few resamples to check further.",
+    ),
+    Trust.SUSPECT: ("partly", "With caution. False positives seem too frequent, but the count is uncertain."),
+    Trust.FAILS_IN_PLACES: ("partly", "Not everywhere. Some places have too many false positives."),
+    Trust.FAILS: ("no", "No. They give far more false positives than they claim."),
+    Trust.TOO_FEW_RESAMPLES: ("unknown", "Too few resamples to tell."),
+    Trust.NOT_RESAMPLED: (
+        "unknown",
+        "Not checked: this run has no false-positive study.",
+        "Run `kompute-dask resample` on the same observations and `--out`, then `kompute-dask report`.",
+    ),
+    Trust.NONE_ANALYSED: (
+        "unknown",
+        "Not checked: no resample could be analysed.",
+        "A resample turns controls into mutants, so it needs more controls than a line has mice.",
+    ),
+    Trust.POWER_STUDY: (
+        "unknown",
+        "Not checked: this run's resamples measure power.",
+        "Each resample has a planted effect of {effect:g} SD, so no call among them is false. "
+        "Resample without `--effect` to check the p-values.",
+    ),
+    Trust.OTHER_SETTINGS: (
+        "unknown",
+        "Not checked: the resamples were analysed in another way than the results.",
+        "Resample with the `--analyses` and `--min-mice` of the results.",
+    ),
+    Trust.NO_WINDOW: ("unknown", "Not checked: there is no window.", NO_WINDOW),
 }
 
 
@@ -43,19 +74,9 @@ class Verdict(NamedTuple):
     reasons: list[str]  # what to do about it comes first
 
 
-def too_high(rates: pd.DataFrame) -> pd.Series:
-    return (rates["measure"] != "power") & (rates["lower"] > TOLERATED_RATIO * rates["threshold"])
-
-
-def judged_threshold(rates: pd.DataFrame, alpha: float) -> float | None:
-    """The strictest threshold, no stricter than alpha, at which these rows have enough resamples."""
-    enough = (rates["tests"] * rates["threshold"] >= LEAST_EXPECTED_CALLS) & (rates["threshold"] >= alpha)
-    return float(rates["threshold"][enough].min()) if enough.any() else None
-
-
 def lacks_windows(run: StoredRun) -> bool:
     """Whether the last analysis asked for is the windowed one, and no series has dates."""
-    return list(run.study.get("analyses", ()))[-1:] == ["windowed"] and not any(
+    return list(run.study.get("analyses", ()))[-1:] == [WINDOWED] and not any(
         entry.is_dated for entry in run.catalog()
     )
 
@@ -63,7 +84,7 @@ def lacks_windows(run: StoredRun) -> bool:
 def verdict_on(run: StoredRun) -> Verdict:
     rates = None
     if run.has(FALSE_POSITIVES.name) and lacks_windows(run):
-        return Verdict("unknown", "Not checked: there is no window.", [NO_WINDOW])
+        return _unchecked(Trust.NO_WINDOW, run.study)
     if run.has(FALSE_POSITIVES.name):
         rates = run.read(FALSE_POSITIVES.name, filters=[("level", "!=", "parameter")]).to_pandas()
     return judge(rates, dict(run.testing), run.study, readable_names(run.catalog(), "procedure"))
@@ -73,59 +94,25 @@ def judge(
     rates: pd.DataFrame | None, testing: Mapping[str, Any], study: Mapping[str, Any], names: Mapping[str, str]
 ) -> Verdict:
     """`testing` and `study` are the settings of the results and resamples; `names` name the procedures."""
-    if not testing:
-        return Verdict("unknown", "This run has no p-values of its own to check.", [])
-    if rates is None:
-        return Verdict("unknown", "Not checked: this run has no false-positive study.", [_MEASURE])
-    if study["effect"]:
-        reason = (
-            f"Each resample has a planted effect of {study['effect']:g} SD, so no call among them is false. "
-            "Resample without `--effect` to check the p-values."
-        )
-        return Verdict("unknown", "Not checked: this run's resamples measure power.", [reason])
-    analysis, alpha = testing["analyses"][-1], testing["alpha"]
-    if analysis not in study["analyses"] or study["min_mice"] != testing["min_mice"]:
-        reason = "Resample with the `--analyses` and `--min-mice` of the results."
-        return Verdict(
-            "unknown", "Not checked: the resamples were analysed in another way than the results.", [reason]
-        )
-    rates = rates[rates["threshold"] >= alpha]
-    ours = rates[(rates["analysis"] == analysis) & (rates["rule"] == "genotype")]
-    return _weigh(ours, study, [*_others(rates, analysis), _NULL_CAVEATS[study["null"]]], names)
+    trust, telling = trust_in(rates, testing, study)
+    if rates is None or telling is None:
+        return _unchecked(trust, study)
+    own = own_rates(rates, testing)
+    strictest, reasons = own[own["level"] == "overall"].iloc[0], [_evidence(telling)]
+    if trust != Trust.FAILS and not holds(strictest):
+        reasons.insert(0, _more_needed(strictest, study))
+    if trust == Trust.FAILS_IN_PLACES:
+        reasons.insert(0, _failing_places(own, names))
+    if trust != Trust.TOO_FEW_RESAMPLES:
+        others = _others(rates[rates["threshold"] >= testing["alpha"]], testing["analyses"][-1])
+        reasons += [*others, _NULL_CAVEATS[study["null"]]]
+    level, headline = WORDS[trust]
+    return Verdict(level, headline.format(p=p_text(telling["threshold"])), reasons)
 
 
-def _weigh(
-    rates: pd.DataFrame, study: Mapping[str, Any], context: list[str], names: Mapping[str, str]
-) -> Verdict:
-    overall = rates[rates["level"] == "overall"].sort_values("threshold")
-    if overall.empty:
-        reason = "A resample turns controls into mutants, so it needs more controls than a line has mice."
-        return Verdict("unknown", "Not checked: no resample could be analysed.", [reason])
-    if len(failed := overall[too_high(overall)]):
-        headline = "No. They give far more false positives than they claim."
-        return Verdict("no", headline, [_evidence(failed.iloc[0]), *context])
-    strictest = overall.iloc[0]
-    holding = overall[overall["upper"] <= TOLERATED_RATIO * overall["threshold"]]
-    judged = overall[overall["threshold"] == judged_threshold(overall, 0)]
-    suspect = judged[judged["rate_over_nominal"] > TOLERATED_RATIO]
-    holds_throughout = len(holding) and holding["threshold"].iloc[0] == strictest["threshold"]
-    telling = next(rows for rows in (suspect, holding, judged, overall[-1:]) if len(rows)).iloc[0]
-    reasons = [*([] if holds_throughout else [_more_needed(strictest, study)]), _evidence(telling)]
-    if places := _failing_places(rates, names):
-        headline = "Not everywhere. Some places have too many false positives."
-        return Verdict("partly", headline, [places, *reasons, *context])
-    if len(suspect):
-        headline = "With caution. False positives seem too frequent, but the count is uncertain."
-        return Verdict("partly", headline, [*reasons, *context])
-    if holds_throughout:
-        headline = "Yes. False positives are about as rare as claimed, or rarer."
-        return Verdict("yes", headline, [*reasons, *context])
-    if len(holding):
-        headline = (
-            f"They hold down to p < {p_text(telling['threshold'])}; too few resamples to check further."
-        )
-        return Verdict("partly", headline, [*reasons, *context])
-    return Verdict("unknown", "Too few resamples to tell.", reasons)
+def _unchecked(trust: Trust, study: Mapping[str, Any]) -> Verdict:
+    level, headline, reason = WORDS[trust]
+    return Verdict(level, headline, [reason.format(**study)])
 
 
 def _more_needed(row: pd.Series, study: Mapping[str, Any]) -> str:
@@ -174,8 +161,8 @@ def _others(rates: pd.DataFrame, analysis: str) -> list[str]:
     rows = rates[
         (rates["level"] == "overall") & (rates["rule"] == "genotype") & (rates["analysis"] != analysis)
     ]
-    threshold = judged_threshold(rows, 0)
-    rows = rows[(rows["threshold"] == threshold) & (rows["analysis"] != "calibrated")]
+    threshold = judged_threshold(rows)
+    rows = rows[(rows["threshold"] == threshold) & rows["analysis"].isin(IMPC_ANALYSES)]
     ratios = [f"{times_text(row.rate_over_nominal)} ({row.analysis})" for row in rows.itertuples()]
     said = f"The IMPC's analyses, on the same resamples: {' and '.join(ratios)} the nominal rate."
     return [said] if ratios else []

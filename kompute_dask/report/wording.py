@@ -3,13 +3,46 @@
 from collections.abc import Mapping
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kompute_dask.interpret.answers import Answer, GeneAnswer
+from kompute_dask.interpret.criteria import FDR
 from kompute_dask.methods import METHODS
 from kompute_dask.storage.schemas.series import SeriesCatalog
 
 Row = Mapping[str, Any]
 
 METHOD_TITLES = {name: method.title for name, method in METHODS.items()}
-DOUBTS = {
+ANSWERS = {
+    Answer.CALL: "call",
+    Answer.DISCOVERY: f"no call, but q < {FDR}",
+    Answer.ONE_SEX: "no call, but a small p in one sex",
+    Answer.CANNOT_TELL: "the design cannot tell",
+    Answer.NOTHING_FOUND: "no call",
+    Answer.NOT_TESTED: "not tested",
+}
+GENE_ANSWERS = {
+    GeneAnswer.CALL: "Has calls",
+    GeneAnswer.POOLED_CALL: "Called only when its lines are pooled",
+    GeneAnswer.DISCOVERY: f"No call, but q < {FDR}",
+    GeneAnswer.ONE_SEX: "No call, but a small p in one sex",
+    GeneAnswer.CANNOT_TELL: "The design cannot tell",
+    GeneAnswer.NOTHING_FOUND: "Tested, and nothing found",
+    GeneAnswer.NOT_TESTED: "Could not be tested",
+    GeneAnswer.NO_RESULTS: "No results of its own",
+}
+WHY_NOT_TESTED = {
+    "no_controls": "there are no controls",
+    "too_few_mutants": "too few mutants",
+    "too_few_controls": "too few controls",
+    "no_variation": "all mice have the same value",
+    "too_few_distinct_values": "too few distinct values",
+    "fit_failed": "the model could not be fitted",
+    "confounded": "genotype cannot be told from a covariate",
+    "no_verdict": "too few pups to judge",
+}
+FLAG_WORDS = {
     "flag_one_day": "one test day",
     "flag_no_near_controls": "no near controls",
     "flag_one_mouse": "one mouse",
@@ -65,8 +98,19 @@ def parameter_name(result: Row) -> str:
     return result["parameter_name"] or result["parameter_stable_id"]
 
 
-def doubts(result: Row) -> str:
-    return ", ".join(text for flag, text in DOUBTS.items() if result[flag])
+def flag_words(result: Row) -> str:
+    return ", ".join(text for flag, text in FLAG_WORDS.items() if result[flag])
+
+
+def flag_column(results: pa.Table) -> pa.ChunkedArray:
+    """`flag_words` for each row."""
+    flags = [pc.if_else(results[flag].fill_null(False), f"{text}, ", "") for flag, text in FLAG_WORDS.items()]
+    return pc.utf8_rtrim(pc.binary_join_element_wise(*flags, ""), ", ")
+
+
+def worded(codes: pa.Array | pa.ChunkedArray, words: Mapping[Any, str]) -> pa.Array | pa.ChunkedArray:
+    """A column of codes in words; null for a code that has none."""
+    return pa.array(words.values()).take(pc.index_in(codes, pa.array(map(str, words))))
 
 
 def readable_names(catalog: SeriesCatalog, kind: str) -> dict[str, str]:

@@ -1,22 +1,27 @@
 """Performing one stage, or all of them in turn, in one output folder."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 
 from kompute_dask.config.analysis import AnalyseSettings
 from kompute_dask.config.job import Job
 from kompute_dask.config.reading import ReadSettings
-from kompute_dask.engine import ActiveRun
+from kompute_dask.config.run import RunSettings
+from kompute_dask.engine import ActiveRun, start_run
 from kompute_dask.errors import DryRun, InputError, NothingToDo
 from kompute_dask.stages import ingest, registry
-from kompute_dask.stages.definition import OBSERVATIONS, Stage
+from kompute_dask.stages.definition import OBSERVATIONS, Detail, Stage
 from kompute_dask.storage.schemas.series import SeriesCatalog
+from kompute_dask.storage.stored_run import open_stored_run
+
+REPORT_FILE = "report.html"
 
 
 def perform_one(run: ActiveRun, stage: Stage, job: Job) -> list[str]:
-    """Returns the stage's account of its work, in which details are indented."""
+    """Perform one stage, and return the lines of its summary."""
     catalog = _prepare(run, {stage: job}, job)
-    return _perform(run, stage, job, catalog)
+    return [f"  {line}" if isinstance(line, Detail) else line for line in _perform(run, stage, job, catalog)]
 
 
 def perform_all(run: ActiveRun, job: Job) -> list[str]:
@@ -39,7 +44,7 @@ def perform_all(run: ActiveRun, job: Job) -> list[str]:
             if stage.name in skipped:
                 raise NothingToDo(skipped[stage.name])
             told = _perform(run, stage, own, catalog)
-            lines += [line for line in told if not (stage.quiet_in_run or line.startswith(" "))]
+            lines += [line for line in told if not (stage.quiet_in_run or isinstance(line, Detail))]
         except NothingToDo as reason:
             skipped[stage.name] = str(reason)
             run.skip(stage.name, str(reason))
@@ -48,6 +53,13 @@ def perform_all(run: ActiveRun, job: Job) -> list[str]:
     if pending:
         raise pending
     return lines + [f"Skipped {name}: {reason}" for name, reason in skipped.items()]
+
+
+def report_on(location: str | os.PathLike[str]) -> str:
+    """Add the report to a finished run, and say where it is."""
+    with start_run(RunSettings(out=open_stored_run(location).store.url, progress="none")) as run:
+        perform_one(run, registry.stages()["report"], Job())
+        return run.out.locate(REPORT_FILE)
 
 
 def _why_off(stage: Stage, job: Job) -> str | None:
@@ -90,7 +102,7 @@ def _prepare(run: ActiveRun, jobs: Mapping[Stage, Job], job: Job) -> SeriesCatal
 
 
 def _refuse_idle_covariates(job: Job) -> None:
-    if job.settings(ReadSettings).covariates and "calibrated" not in job.settings(AnalyseSettings).analyses:
+    if job.settings(ReadSettings).covariates and not job.settings(AnalyseSettings).is_calibrated:
         raise InputError(
             "Only the calibrated analysis adjusts for --covariates, and --analyses leaves it out. "
             "Add calibrated to --analyses, or leave out --covariates."

@@ -45,7 +45,7 @@ def start_job(job: Job, client: "Client | None" = None) -> Iterator[ActiveRun]:
 
 def compile_everything(*, portable: bool) -> Path:
     """Returns the cache's folder."""
-    from kompute_dask.stats.kernel_cache import cache_root, is_writable, portable_processor
+    from kompute_dask.jit.kernel_cache import cache_root, is_writable, portable_processor
 
     if not is_writable(cache_root()):
         raise InputError(
@@ -64,7 +64,7 @@ def _compile_missing(run: ActiveRun, job: Job) -> None:
     missing = [item for item in warm_ups.needed(run.expected, methods, job) if not warm_ups.is_done(item)]
     if not missing:
         return
-    from kompute_dask.stats.kernel_cache import cache_root, is_writable
+    from kompute_dask.jit.kernel_cache import cache_root, is_writable
 
     if not is_writable(cache_root()):
         logger.warning(

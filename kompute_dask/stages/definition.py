@@ -8,6 +8,11 @@ from kompute_dask.config.base import Settings
 from kompute_dask.config.reading import ReadSettings, Selection, TableFormat
 
 Groups = tuple[type[Settings], ...]
+SERIES_STEP = "gather-series"  # the step of `ingest` on which every stage that takes observations is built
+
+
+class Detail(str):
+    """A line of a stage's summary that its own command prints, indented, and `run` leaves out."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +39,7 @@ class Stage:
         Raise it when the stage's results change, or the way they are cut into units. Then, and only then,
         a stored stage is made again.
     module
-        Imported when the stage runs. It has `perform(run, job)`, which returns the lines of a summary;
-        `run` prints only those that are not indented.
+        Imported when the stage runs. It has `perform(run, job)`, which returns the lines of a summary.
         A stage that takes `OBSERVATIONS` is also given their catalog. It may have `check(run, job)`, called
         before OUT is changed, and `require(catalog, job)`, called before new observations replace the old.
         In `run`, `check_ahead(run, job)` is called first with the whole job, to refuse what the stage's own

@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from kompute_dask.analyses import CALIBRATED, IMPC_ANALYSES
 from kompute_dask.config.analysis import AnalyseSettings, ResampleSettings
 from kompute_dask.config.imputation import ImputeSettings
 from kompute_dask.config.job import Job
@@ -40,7 +41,7 @@ _RELEASE = {
     "n_hearing": 1,
 }
 # The analyses that share their kernels.
-_FAMILIES = (("calibrated",), ("standard", "windowed"))
+_FAMILIES = ((CALIBRATED,), IMPC_ANALYSES)
 _SLOW_TO_COMPILE = {MIXED_MODEL.name: 10.0}
 
 
@@ -91,7 +92,7 @@ def is_done(warm_up: WarmUp) -> bool:
 
 
 def _marks(warm_up: WarmUp) -> list[Path]:
-    from kompute_dask.stats.kernel_cache import cache_files, cache_root
+    from kompute_dask.jit.kernel_cache import cache_files, cache_root
 
     return cache_files(cache_root() / "warm-ups", warm_up.stage, (json.dumps(warm_up), _statistics_digest()))
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kompute_dask.analyses import CALIBRATED, IMPC_ANALYSES, STANDARD
 from kompute_dask.stats.comparisons import FEMALE, MALE, Comparisons, Integers, Mice, owners, real_lines
 from kompute_dask.stats.outcomes import Status, withhold
 from kompute_dask.stats.result_columns import Columns
@@ -24,7 +25,7 @@ def analyse_lines(
     adjust_for_weight: bool,
     is_dated: bool = True,
     also_unadjusted: bool = True,
-    eligible_for: Collection[str] = ("calibrated",),
+    eligible_for: Collection[str] = (CALIBRATED,),
     **options: Any,
 ) -> Columns:
     """Result columns by name, with an entry per comparison and NaN for what is missing.
@@ -32,10 +33,8 @@ def analyse_lines(
     With no `analyses`, it gives only the status and counts that those of `eligible_for` would.
     """
     use_weight = adjust_for_weight and _weight_is_a_covariate(controls)
-    is_calibrated = "calibrated" in (analyses or eligible_for)
-    wanted = [
-        name for name in ("standard", "windowed") if name in analyses and (is_dated or name == "standard")
-    ]
+    is_calibrated = CALIBRATED in (analyses or eligible_for)
+    wanted = [name for name in IMPC_ANALYSES if name in analyses and (is_dated or name == STANDARD)]
     groups: list[tuple[Mask, Columns]] = []
     if wanted or not is_calibrated:
         # Each analysis is imported where it is wanted, so that a job loads no other's kernels.
@@ -47,7 +46,7 @@ def analyse_lines(
         groups.append((np.ones(len(status), bool), {"standard_status": status.astype(float)}))
         if analyses:
             groups += impc_groups(
-                controls, comparisons, eligible, wanted or ["standard"], None if is_calibrated else alpha
+                controls, comparisons, eligible, wanted or [STANDARD], None if is_calibrated else alpha
             )
     if is_calibrated:
         from kompute_dask.stats.calibrated.analysis import calibrated_groups, participants

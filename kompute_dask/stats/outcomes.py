@@ -45,7 +45,7 @@ class EffectSex(IntEnum):
     MALE = 2
 
 
-class Direction(IntEnum):
+class CallDirection(IntEnum):
     """How a line differs. `ABNORMAL` is a difference without one clear shift."""
 
     ABNORMAL = 0

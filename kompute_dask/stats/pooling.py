@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import chdtrc, ndtr, ndtri
 
 from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.result_columns import BOTH, SMALLEST_P, best_look, combined_p
+from kompute_dask.stats.result_columns import BOTH, SMALLEST_P, best_stratum, combined_p
 
 Z_95 = float(ndtri(0.975))
 
@@ -37,9 +37,9 @@ def _variance(lines: Lines, spread: Floats) -> Floats:
     return np.add(apart, np.bincount(pool_of_centre, together**2), dtype=float)
 
 
-def _stouffer(lines: Lines, look: int) -> Floats:
-    weight = np.sqrt(lines.mice[:, look] * (1 - lines.shared)) * ~np.isnan(lines.z[:, look])
-    return np.bincount(lines.pool, weight * np.nan_to_num(lines.z[:, look])) / np.sqrt(
+def _stouffer(lines: Lines, stratum: int) -> Floats:
+    weight = np.sqrt(lines.mice[:, stratum] * (1 - lines.shared)) * ~np.isnan(lines.z[:, stratum])
+    return np.bincount(lines.pool, weight * np.nan_to_num(lines.z[:, stratum])) / np.sqrt(
         _variance(lines, weight)
     )
 
@@ -57,8 +57,8 @@ def _heterogeneity(lines: Lines, has_effect: Floats) -> Floats:
 
 @np.errstate(invalid="ignore", divide="ignore")
 def pooled(lines: Lines) -> dict[str, Floats]:
-    """By pool: the columns of `genes`, and the `look` in which the evidence lies."""
-    z = np.column_stack([_stouffer(lines, look) for look in range(BOTH + 1)])
+    """By pool: the columns of `genes`, and the `stratum` in which the evidence lies."""
+    z = np.column_stack([_stouffer(lines, stratum) for stratum in range(BOTH + 1)])
     p = np.maximum(2 * ndtr(-np.abs(z)), SMALLEST_P)
     has_effect = (np.isfinite(lines.effect) & (lines.se > 0)).astype(float)
     weight = has_effect * lines.mice[:, BOTH] * (1 - lines.shared)
@@ -74,5 +74,5 @@ def pooled(lines: Lines) -> dict[str, Floats]:
         "upper": effect + reach,
         "p_value": combined_p(p),
         "heterogeneity_p": _heterogeneity(lines, has_effect),
-        "look": np.where(has_one_sex, np.isnan(p[:, 0]), best_look(p)),
+        "stratum": np.where(has_one_sex, np.isnan(p[:, 0]), best_stratum(p)),
     }

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri, stdtr
 
 from kompute_dask.stats.comparisons import FEMALE, MALE, Floats
-from kompute_dask.stats.outcomes import Direction, EffectSex
+from kompute_dask.stats.outcomes import CallDirection, EffectSex
 
 Columns = dict[str, Floats]
 
@@ -45,14 +45,14 @@ def combined_p(p: Floats) -> Floats:
 
 
 def effect_columns(effects: Effects, sexes: NDArray[np.bool_], alpha: float) -> Columns:
-    look = best_look(effects.p)
+    stratum = best_stratum(effects.p)
     codes = np.array([EffectSex.FEMALE, EffectSex.MALE, EffectSex.BOTH], float)
     columns = {
         "p_value": combined_p(effects.p),
         "z": -np.sign(effects.estimate[:, BOTH]) * ndtri(effects.p[:, BOTH] / 2),
         "average_p": effects.p[:, BOTH],
-        "effect_sex": codes[look if sexes.all() else np.full(len(look), sexes.argmax())],
-        "direction": _direction(effects, look, alpha),
+        "effect_sex": codes[stratum if sexes.all() else np.full(len(stratum), sexes.argmax())],
+        "direction": _direction(effects, stratum, alpha),
     }
     for name in ("estimate", "lower", "upper", "se"):
         columns[name] = getattr(effects, name)[:, BOTH]
@@ -62,20 +62,20 @@ def effect_columns(effects: Effects, sexes: NDArray[np.bool_], alpha: float) -> 
     return columns
 
 
-def best_look(p: Floats) -> NDArray[np.intp]:
+def best_stratum(p: Floats) -> NDArray[np.intp]:
     """The best supported of an effect in females, in males and in both."""
     is_clear_in_both = (p[:, :BOTH] < CLEAR_IN_ONE_SEX).all(axis=1)
     return np.where(is_clear_in_both, BOTH, np.nan_to_num(p, nan=2.0).argmin(axis=1))
 
 
-def _direction(effects: Effects, look: NDArray[np.intp], alpha: float) -> Floats:
-    rows = np.arange(len(look))
+def _direction(effects: Effects, stratum: NDArray[np.intp], alpha: float) -> Floats:
+    rows = np.arange(len(stratum))
     threshold = np.clip(DIRECTION_FACTOR * alpha, *DIRECTION_LIMITS) * np.where(
-        look == BOTH, 1, ONE_SEX_FACTOR
+        stratum == BOTH, 1, ONE_SEX_FACTOR
     )
-    is_clear = effects.shift_p[rows, look] < threshold
-    are_opposite = (look == BOTH) & (effects.estimate[:, :BOTH].prod(axis=1) < 0)
+    is_clear = effects.shift_p[rows, stratum] < threshold
+    are_opposite = (stratum == BOTH) & (effects.estimate[:, :BOTH].prod(axis=1) < 0)
     is_clear &= ~(are_opposite & (effects.p[:, :BOTH] < OPPOSITE_SEXES_P).all(axis=1))
-    rises, falls = effects.lower[rows, look] > 0, effects.upper[rows, look] < 0
-    directions = [Direction.INCREASED, Direction.DECREASED]
-    return np.select([is_clear & rises, is_clear & falls], directions, Direction.ABNORMAL).astype(float)
+    rises, falls = effects.lower[rows, stratum] > 0, effects.upper[rows, stratum] < 0
+    directions = [CallDirection.INCREASED, CallDirection.DECREASED]
+    return np.select([is_clear & rises, is_clear & falls], directions, CallDirection.ABNORMAL).astype(float)

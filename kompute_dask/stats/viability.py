@@ -10,7 +10,7 @@ LEAST_PUPS = 28
 HETEROZYGOTE_CROSS = 0.25  # the expected share of homozygotes
 
 
-class Verdict(IntEnum):
+class Viability(IntEnum):
     NONE = -1
     VIABLE = 0
     SUBVIABLE = 1
@@ -33,8 +33,8 @@ def verdicts(
     is_scarce = (found < half) | (is_computed & (found == half))
     is_known = (found >= 0) & (found <= total) & (half > 0)
     is_enough = (total >= LEAST_PUPS) | ~(is_computed | is_scarce)
-    choices = [Verdict.NONE, Verdict.LETHAL, Verdict.SUBVIABLE]
-    return np.select([~(is_known & is_enough), found == 0, is_scarce], choices, Verdict.VIABLE).astype(
+    choices = [Viability.NONE, Viability.LETHAL, Viability.SUBVIABLE]
+    return np.select([~(is_known & is_enough), found == 0, is_scarce], choices, Viability.VIABLE).astype(
         np.int8
     )
 

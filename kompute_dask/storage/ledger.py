@@ -37,6 +37,7 @@ class Receipt:
     peak_memory: int = 0
     retries: int = 0
     complete: bool = False
+    offsets: list[int] = field(default_factory=list)  # of the buckets in its file of a shuffle
 
     @classmethod
     def parse(cls, content: Any) -> "Receipt | None":

@@ -22,6 +22,7 @@ from kompute_dask.storage.disk import UNFINISHED_SUFFIX, move_file, replace_file
 from kompute_dask.storage.filesystems import PARALLEL_REQUESTS, filesystem, protocol_of
 from kompute_dask.storage.retry import errno_name, retrying
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
@@ -53,6 +54,18 @@ def parquet_bytes(tables: pa.Table | Sequence[pa.Table]) -> bytes:
         for group in groups:
             writer.write_table(group, None if group is tables else max(group.num_rows, 1))
     return sink.getvalue().to_pybytes()
+
+
+def arrow_bytes(table: pa.Table) -> bytes:
+    """Encode a table as an Arrow stream, which for a temporary file is far quicker than Parquet."""
+    sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+        writer.write_table(table)
+    return sink.getvalue().to_pybytes()
+
+
+def arrow_table(content: bytes) -> pa.Table:
+    return pa.ipc.open_stream(content, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
 
 
 @dataclass(frozen=True)
@@ -93,8 +106,8 @@ class Store:
     def exists(self, path: str) -> bool:
         return self._call(path, lambda fs, full: fs.exists(full))
 
-    def read_bytes(self, path: str) -> bytes:
-        return self._call(path, lambda fs, full: fs.cat_file(full))
+    def read_bytes(self, path: str, start: int | None = None, stop: int | None = None) -> bytes:
+        return self._call(path, lambda fs, full: fs.cat_file(full, start=start, end=stop))
 
     def read_json(self, path: str) -> Any:
         """The file's content, or None if it is absent or damaged."""
@@ -165,7 +178,7 @@ class Store:
         for folder in {posixpath.dirname(path) for path in doomed}:
             self.prune(folder)
 
-    def each(self, action: Callable[[str], Result], paths: Sequence[str]) -> list[Result]:
+    def each(self, action: Callable[[Item], Result], paths: Sequence[Item]) -> list[Result]:
         """Act on many files; side by side where each request waits for a server."""
         if self.is_local or len(paths) < 2:
             return list(map(action, paths))

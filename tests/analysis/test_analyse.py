@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from kompute_dask.stages.comparisons import pieces, q_values
+from kompute_dask.steps import q_values
+from kompute_dask.steps.comparisons import slices
 from kompute_dask.storage.schemas.results import RESULTS
 from tests.analysis.releases import analysed, saved, small_release, succeed, table
 
@@ -48,7 +49,7 @@ def test_a_result_depends_on_neither_other_lines_nor_row_order(cli, observations
 
 
 def test_results_and_q_values_ignore_where_units_are_cut(cli, observations, run, tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "analysis_seconds", lambda entry: 0.05)
+    monkeypatch.setattr(slices, "analysis_seconds", lambda entry: 0.05)
     monkeypatch.setattr(q_values, "ROWS_PER_PART", 3)
     results = analysed(cli, observations, tmp_path / "run")
     assert len(list((tmp_path / "run/results").iterdir())) > 10

@@ -49,7 +49,7 @@ def test_three_centres_call_what_none_does_alone(tmp_path):
 
 
 def test_a_single_line_keeps_its_result_and_buckets_change_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr("kompute_dask.stages.comparisons.pieces.SHORTEST_UNIT_SECONDS", 0.01)
+    monkeypatch.setattr("kompute_dask.steps.comparisons.slices.SHORTEST_UNIT_SECONDS", 0.01)
     results = kd.analyse(small_release()[0], out=tmp_path).query("method == 'mixed_model'")
     genes = kd.pool(tmp_path)
     both = results.merge(genes, on=["gene_symbol", "parameter_stable_id", "zygosity"], validate="1:1")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from kompute_dask.stages import analyse
-from kompute_dask.stages.comparisons import pieces
+from kompute_dask.steps.comparisons import slices
 from kompute_dask.storage.lines import arrivals
 from kompute_dask.storage.schemas.series import read_series
 from kompute_dask.storage.stored_run import open_stored_run
@@ -31,7 +31,7 @@ def chain(cli, releases, tmp_path_factory):
     folder = tmp_path_factory.mktemp("chain")
     analysed(cli, releases[0], folder / "1")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pieces, "analysis_seconds", lambda entry: 0.06)
+        patch.setattr(slices, "analysis_seconds", lambda entry: 0.06)
         analysed(cli, releases[1], folder / "2", "--previous", folder / "1")
     first = table(folder / "1")
     shutil.rmtree(folder / "1")

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kompute_dask.stages.comparisons import pieces
+from kompute_dask.steps.comparisons import slices
 from tests.analysis.releases import analysed, saved, small_release, succeed, table
 
 
@@ -62,7 +62,7 @@ def test_the_histogram_holds_every_p_value(run):
 def test_a_resample_depends_on_neither_other_lines_nor_units_nor_repeats(
     cli, observations, run, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(pieces, "analysis_seconds", lambda entry: 0.03)
+    monkeypatch.setattr(slices, "analysis_seconds", lambda entry: 0.03)
     genes = sorted(set(observations.gene_symbol.dropna()))[::3]
     fewer = observations[observations.gene_symbol.isna() | observations.gene_symbol.isin(genes)]
     alone, _, _ = resampled(

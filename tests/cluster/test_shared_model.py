@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kompute_dask.stages.scores.stored import PARTITION_GENES
+from kompute_dask.steps.scores.stored import PARTITION_GENES
 from tests.cluster.jobs import finish_locally
 from tests.cluster.outputs import Outputs
 from tests.cluster.seaweed import INPUT_BUCKET

@@ -10,9 +10,9 @@ from numba.core import event
 
 import kompute_dask as kd
 from kompute_dask.config.job import Job
+from kompute_dask.jit import kernel_cache
+from kompute_dask.jit.kernel_cache import Kernel, portable_processor
 from kompute_dask.stages import compiling, warm_ups
-from kompute_dask.stats import kernel_cache
-from kompute_dask.stats.kernel_cache import Kernel, portable_processor
 
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(kd.__file__).parents[1])}
 

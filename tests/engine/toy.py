@@ -51,7 +51,7 @@ def run_toy(out, client, numbers=(1, 2, 3), scale=1, with_remark=True, revision=
     performed.clear()
     first, second, third = stages(numbers, scale)
     with start_run(RunSettings(out=str(out), **settings), client) as run:
-        with run.stage("publish", revision), run.trial():
+        with run.stage("publish", revision), run.transaction():
             run.execute(first)
             run.execute(second)
         if with_remark:

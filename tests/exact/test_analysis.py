@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from kompute_dask.stats.comparisons import FEMALE, MALE
-from kompute_dask.stats.outcomes import Direction, EffectSex, Status
+from kompute_dask.stats.outcomes import CallDirection, EffectSex, Status
 from kompute_dask.stats.resampling.structured import relabelled
 from tests.exact.series import analyse, line, lines_of, mice, steady
 
@@ -123,7 +123,7 @@ def test_names_the_sex_and_direction(is_categorical):
     assert (result.z > 0).all()
     if is_categorical:
         assert result.p_value[0] == pytest.approx(10 * result.female_p[0])
-    assert (result.direction == (Direction.ABNORMAL if is_categorical else Direction.INCREASED)).all()
+    assert (result.direction == (CallDirection.ABNORMAL if is_categorical else CallDirection.INCREASED)).all()
     assert result.interaction_p[0] < 0.01 < result.interaction_p[2]
     assert result.female_estimate[0] > 0.9 > 0.1 > abs(result.male_estimate[0])
 
@@ -194,7 +194,7 @@ def test_a_wider_spread_is_called_without_a_direction():
     controls = steady(stats.norm.ppf(np.linspace(0.001, 0.999, 2000)))
     result = analyse(False, controls, lines_of(line([6, -6] * 4, [6, -6] * 4), line([6] * 7, [-6] * 7)))
     assert (result.p_value < 1e-6).all()
-    assert (result.direction == Direction.ABNORMAL).all()
+    assert (result.direction == CallDirection.ABNORMAL).all()
     assert result.lower[0] < -2 < 2 < result.upper[0]
 
 
@@ -223,7 +223,7 @@ def test_each_row_tells_one_story(is_categorical, seed):
         excludes_zero = (lower > 0) | (upper < 0)
         assert (tested[p][excludes_zero] < 0.05).all()
         assert excludes_zero[tested[p] < 0.05].all() or not is_categorical
-    for direction, sign in ((Direction.INCREASED, 1), (Direction.DECREASED, -1)):
+    for direction, sign in ((CallDirection.INCREASED, 1), (CallDirection.DECREASED, -1)):
         for row in rows[rows.direction == direction].to_dict("records"):
             prefix = {EffectSex.FEMALE: "female_", EffectSex.MALE: "male_"}.get(row["effect_sex"], "")
             assert {np.sign(row[name]) for name in (f"{prefix}lower", f"{prefix}upper", "z")} == {sign}

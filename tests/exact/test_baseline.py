@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from kompute_dask.stats.exact.baseline import score_baseline
+from kompute_dask.stats.exact.design_arrays import lay_out
 from kompute_dask.stats.exact.eligibility import BOTH, eligible_mice
-from kompute_dask.stats.exact.layout import lay_out
 from kompute_dask.stats.exact.shares import USUAL_IN_NUMBERS
 from kompute_dask.stats.exact.weights import DRIFT_DAYS
 from tests.exact.series import analyse, line, lines_of, mice, steady

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from kompute_dask.stats.outcomes import Direction
+from kompute_dask.stats.outcomes import CallDirection
 from tests.exact.series import analyse, each_series
 
 KEY = ["parameter_stable_id", "colony_id", "zygosity"]
@@ -51,7 +51,7 @@ def test_three_deaf_mice_are_called(hearing):
     assert (hearing.p_value < 1e-4).all()
     assert (hearing.z > 0).all()
     assert (hearing.estimate > 50).all()
-    assert (hearing.direction == Direction.INCREASED).all()
+    assert (hearing.direction == CallDirection.INCREASED).all()
 
 
 def test_myo6_startle_response_is_called(portal):

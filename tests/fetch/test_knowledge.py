@@ -5,7 +5,7 @@ from kompute_dask.config.job import Job
 from kompute_dask.readers.knowledge import kinds
 from kompute_dask.readers.knowledge.collection import collect, read_knowledge
 from kompute_dask.readers.mp_terms import Term
-from kompute_dask.stages.diseases.terms import given_terms
+from kompute_dask.steps.mp_terms import given_terms
 from kompute_dask.storage import retry
 from tests.diseases.invented import World, write
 from tests.fetch.server import serving

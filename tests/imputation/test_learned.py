@@ -7,7 +7,7 @@ from scipy.linalg import block_diag
 from kompute_dask.stats.imputation.cells import LOW_INFO
 from kompute_dask.stats.imputation.imputer import fit_imputer
 from kompute_dask.stats.imputation.masks import hide_at_random, hide_procedures
-from kompute_dask.stats.imputation.survey import hit_threshold
+from kompute_dask.stats.imputation.training_set import hit_threshold
 from tests.imputation.matrices import DOMAINS, paper_domain, random_correlation, simulated
 
 

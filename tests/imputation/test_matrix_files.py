@@ -10,7 +10,7 @@ from kompute_dask.readers.matrices.correlation import as_correlation_matrix
 from kompute_dask.readers.matrices.writing import matrix_csv
 from kompute_dask.readers.phenotypes import match_names
 from kompute_dask.readers.tables import find_files
-from kompute_dask.stages.scores.from_matrices import genes_in_rows
+from kompute_dask.steps.scores.from_matrices import genes_in_rows
 
 
 @pytest.fixture

@@ -83,7 +83,7 @@ def as_lines(z):
 
 @pytest.mark.parametrize("shape", [as_lines, pd.DataFrame.reset_index])
 def test_a_file_given_twice_and_rows_given_twice_change_nothing(tmp_path, monkeypatch, shape):
-    monkeypatch.setattr("kompute_dask.stages.scores.reading.PART_BYTES", 1)
+    monkeypatch.setattr("kompute_dask.steps.scores.reading.PART_BYTES", 1)
     z = simulated(15, 3)[0]
     shape(z).to_csv(tmp_path / "a.csv", index=False)
     pd.concat([shape(z)[::-1], shape(z)]).to_excel(tmp_path / "b.xlsx", index=False)

@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import kompute_dask as kd
-from kompute_dask.stages.scores.packing import read_packed
 from kompute_dask.stats.imputation.imputer import fit_imputer
+from kompute_dask.steps.packing import read_packed
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import open_stored_run
 from tests.engine.toy import snapshot
@@ -22,8 +22,8 @@ from tests.imputation.matrices import simulated, wide
 @pytest.fixture
 def in_steps(monkeypatch):
     def cut_small():
-        monkeypatch.setattr("kompute_dask.stages.scores.stored.PARTITION_GENES", 40)
-        monkeypatch.setattr("kompute_dask.stages.scores.fitting.UNIT_SECONDS", 0.02)
+        monkeypatch.setattr("kompute_dask.steps.scores.stored.PARTITION_GENES", 40)
+        monkeypatch.setattr("kompute_dask.steps.scores.fitting.UNIT_SECONDS", 0.02)
 
     return cut_small
 

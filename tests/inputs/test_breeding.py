@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from kompute_dask.stats.viability import Verdict, p_values, verdicts
+from kompute_dask.stats.viability import Viability, p_values, verdicts
 from tests.inputs.samples import ingested, long_table, saved
 
 SHOWN = [
@@ -66,7 +66,7 @@ def shown(result):
 
 
 def names(codes):
-    return [Verdict(code).name.lower() for code in codes]
+    return [Viability(code).name.lower() for code in codes]
 
 
 def test_rows_about_lines_alone_or_among_mice(tmp_path):

@@ -12,7 +12,7 @@ import pytest
 from kompute_dask.errors import InputError
 from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.tables import base, columnar
-from kompute_dask.stages.ingest import planning, portions, spill, stage, tables
+from kompute_dask.stages.ingest import chunks, planning, spill, stage, tables
 from kompute_dask.storage.store import Store
 from tests.inputs.samples import Ingested, ingest_into, ingested, long_table, saved
 
@@ -22,7 +22,7 @@ TABLE = long_table(60)
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
     """Limits so low that a small table takes every path of a large one."""
-    monkeypatch.setattr(portions, "PORTION_ROWS", 100)
+    monkeypatch.setattr(chunks, "CHUNK_ROWS", 100)
     monkeypatch.setattr(base, "_ENOUGH_ROWS", 50)
     monkeypatch.setattr(columnar, "BATCH_ROWS", 90)
     monkeypatch.setattr(spill, "SPILL_GROUP_ROWS", 16)

@@ -84,20 +84,22 @@ def test_the_kernels_compute_what_the_manual_says(case, is_dated, monkeypatch):
     )
     controls, line = case(*series, np.random.default_rng(seed))
     ours = analyse(controls, line, ["calibrated"], is_dated=is_dated, constants=few)
-    looks = twin.analyse(controls, line.mutants, is_dated)
+    sex_strata = twin.analyse(controls, line.mutants, is_dated)
 
-    expected = {"average_p": looks["both"].p, "p_value": looks["both"].p}
-    if "interaction" in looks:
-        interaction = looks.pop("interaction")
+    expected = {"average_p": sex_strata["both"].p, "p_value": sex_strata["both"].p}
+    if "interaction" in sex_strata:
+        interaction = sex_strata.pop("interaction")
         expected["interaction_p"] = 2 * stats.t.sf(abs(interaction.own_t), interaction.own_df)
-        expected |= {f"{sex}_p": looks[sex].p for sex in ("female", "male")}
-        expected["p_value"] = min(looks["both"].p / 0.9, looks["female"].p / 0.05, looks["male"].p / 0.05, 1)
+        expected |= {f"{sex}_p": sex_strata[sex].p for sex in ("female", "male")}
+        expected["p_value"] = min(
+            sex_strata["both"].p / 0.9, sex_strata["female"].p / 0.05, sex_strata["male"].p / 0.05, 1
+        )
     for name, p in expected.items():
         assert ours[name] == pytest.approx(p, rel=2e-3), name
-    for name, look in looks.items():
+    for name, stratum in sex_strata.items():
         found = [ours[f"{name}_{field}".removeprefix("both_")][0] for field in ("estimate", "lower", "upper")]
         assert found == pytest.approx(
-            [look.estimate, look.lower, look.upper], abs=1e-3 * (look.upper - look.lower)
+            [stratum.estimate, stratum.lower, stratum.upper], abs=1e-3 * (stratum.upper - stratum.lower)
         ), name
 
 

@@ -112,8 +112,8 @@ def test_flags():
     controls, line = make_series(2, **LARGE, mutant_days=[5], weighed=True)
     mutants = line.mutants
     outlier = np.where(np.arange(12) == np.argmax(mutants.sex == MALE), 30, 0)
-    cage = 2 * mutants.day + mutants.sex
-    is_odd = cage == np.bincount(cage).argmax()
+    group = 2 * mutants.day + mutants.sex
+    is_odd = group == np.bincount(group).argmax()
     cases = {
         None: with_mutants(line, value=mutants.value + 4),
         "flag_one_day": with_mutants(line, day=np.full(12, mutants.day[0]), value=mutants.value + 4),

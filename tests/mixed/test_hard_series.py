@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kompute_dask.stats.comparisons import NO_COLONY, plain_mice, real_lines
-from kompute_dask.stats.outcomes import Direction, EffectSex
+from kompute_dask.stats.outcomes import CallDirection, EffectSex
 from tests.mixed.series import analyse, make_series, with_mutants
 from tests.mixed.test_calibration import results
 
@@ -28,7 +28,7 @@ def test_a_wider_spread_has_no_direction_and_a_wide_interval(spread):
         return controls, with_mutants(lines, value=lines.mutants.value + extra)
 
     found = results(widened, **SPREAD_OUT | {"series": 12, "lines": 200})
-    assert np.mean(called(found) & (found["direction"] != Direction.ABNORMAL)) <= 0.005
+    assert np.mean(called(found) & (found["direction"] != CallDirection.ABNORMAL)) <= 0.005
     assert 0.92 <= holds(found, 0) <= 0.98
 
 
@@ -77,7 +77,7 @@ def test_what_is_absent_in_the_mutants_or_in_the_controls_is_called():
         line.mutants._replace(value=line.mutants.value + 20),
     )
     everyone = analyse(controls, with_mutants(line, value=np.zeros(14)))
-    assert (called(everyone), everyone["direction"]) == (True, Direction.DECREASED)
+    assert (called(everyone), everyone["direction"]) == (True, CallDirection.DECREASED)
     assert everyone["estimate"] == pytest.approx(-20, abs=2)
     females = analyse(controls, with_mutants(line, value=mutants.value * mutants.sex))
     assert (called(females), females["effect_sex"], females["interaction_p"] < 1e-3) == (
@@ -111,9 +111,9 @@ def test_every_row_tells_one_story():
         np.choose(sex, [found[prefix + end] for prefix in ("", "female_", "male_")])
         for end in ("lower", "upper")
     )
-    assert (lower[found["direction"] == Direction.INCREASED] > 0).all()
-    assert (upper[found["direction"] == Direction.DECREASED] < 0).all()
-    assert set(found["direction"][called(found)]) == set(Direction)
+    assert (lower[found["direction"] == CallDirection.INCREASED] > 0).all()
+    assert (upper[found["direction"] == CallDirection.DECREASED] < 0).all()
+    assert set(found["direction"][called(found)]) == set(CallDirection)
     assert (found["least_possible_p"] <= found["p_value"]).all()
 
 

@@ -1,18 +1,18 @@
 import numpy as np
 import pytest
 
-from kompute_dask.stats.outcomes import Direction, EffectSex
+from kompute_dask.stats.outcomes import CallDirection, EffectSex
 from kompute_dask.stats.result_columns import Effects, effect_columns
 
 
 @pytest.mark.parametrize(
     ("estimate", "p", "shift_p", "sex", "direction"),
     [
-        ((2, -1, 0.5), (0.5, 1e-6, 0.3), None, EffectSex.MALE, Direction.DECREASED),
-        ((2, -1, 0.5), (1e-6, 0.5, 0.3), None, EffectSex.FEMALE, Direction.INCREASED),
-        ((2, 1, 1.5), (1e-4, 0.02, 1e-6), None, EffectSex.BOTH, Direction.INCREASED),
-        ((2, -1, 0.5), (1e-6, 1e-6, 1e-3), None, EffectSex.BOTH, Direction.ABNORMAL),
-        ((2, 1, 1.5), (1e-4, 0.02, 1e-6), (0.1, 0.3, 0.02), EffectSex.BOTH, Direction.ABNORMAL),
+        ((2, -1, 0.5), (0.5, 1e-6, 0.3), None, EffectSex.MALE, CallDirection.DECREASED),
+        ((2, -1, 0.5), (1e-6, 0.5, 0.3), None, EffectSex.FEMALE, CallDirection.INCREASED),
+        ((2, 1, 1.5), (1e-4, 0.02, 1e-6), None, EffectSex.BOTH, CallDirection.INCREASED),
+        ((2, -1, 0.5), (1e-6, 1e-6, 1e-3), None, EffectSex.BOTH, CallDirection.ABNORMAL),
+        ((2, 1, 1.5), (1e-4, 0.02, 1e-6), (0.1, 0.3, 0.02), EffectSex.BOTH, CallDirection.ABNORMAL),
     ],
     ids=["males", "females", "both", "opposite sexes", "no clear shift"],
 )

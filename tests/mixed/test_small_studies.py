@@ -61,7 +61,7 @@ def test_the_effect_on_zeros_and_ones_is_the_difference_of_their_shares(affected
     value = np.zeros(48)
     value[np.random.default_rng(0).permutation(np.flatnonzero(IS_MUTANT))[:affected]] = 1
     found = result(value, UNNAMED)
-    assert found.estimate == pytest.approx(affected / 24, abs=0.05)  # cages of one and two weigh unequally
+    assert found.estimate == pytest.approx(affected / 24, abs=0.05)  # groups of one and two weigh unequally
     assert found.lower < affected / 24 < found.upper
 
 

@@ -1,6 +1,6 @@
 """The calibrated analysis of one line, from docs/calibration.md, in plain NumPy with dense matrices.
 
-It takes a series of one era, with any blocks among its covariates.
+It takes a series of one segment, with any blocks among its covariates.
 Only the constants are shared with the product.
 """
 
@@ -40,9 +40,9 @@ class Sample:
         self.is_known = ((litter >= 0) | (colony >= 0)) & ~np.isin(litter, followed)
         kin = np.column_stack([day, self.mutant, litter, np.where(litter >= 0, 0, colony)])
         self.litter_day = np.unique(kin, axis=0, return_inverse=True)[1]
-        self.cage = indicators(2 * self.litter_day + self.sex)
-        most = np.where(self.mutant, K.mutant_cage, K.control_cage)
-        share = np.where(self.is_known, 1, np.minimum(most / (self.cage @ self.cage.sum(axis=0)), 1))
+        self.group = indicators(2 * self.litter_day + self.sex)
+        most = np.where(self.mutant, K.mutant_group, K.control_group)
+        share = np.where(self.is_known, 1, np.minimum(most / (self.group @ self.group.sum(axis=0)), 1))
         self.share = share * ~np.isin(litter, followed)
 
     def near(self):
@@ -75,7 +75,7 @@ def first_fit(s, covariates):
             return np.full(len(e), np.sqrt(pooled))
         counts = np.bincount(s.sex)
         gap = np.diff(0.5 * np.log(np.bincount(s.sex, squares) / counts))[0]
-        relative = np.exp(2 * s.sex * gap**3 / (gap**2 + K.sex_scale_doubt * np.sum(0.5 / counts)))
+        relative = np.exp(2 * s.sex * gap**3 / (gap**2 + K.sex_scale_shrinkage * np.sum(0.5 / counts)))
         return np.sqrt(pooled * relative / relative.mean())
 
     def step():
@@ -127,36 +127,36 @@ def projection(columns):
     return columns @ np.linalg.pinv(columns)
 
 
-def cage_variance(s, u):
+def group_variance(s, u):
     """Step 5: λ and the variance of its logarithm."""
     rows = s.control & s.is_known
     estimate = df = error = 0
     if rows.any():
-        litters, cages = indicators(s.litter_day[rows]), s.cage[rows]
+        litters, groups = indicators(s.litter_day[rows]), s.group[rows]
         between = projection(litters) - projection(s.day[rows])
-        within = np.eye(rows.sum()) - projection(cages)
-        likeness = K.sibling_share * litters @ litters.T + (1 - K.sibling_share) * cages @ cages.T
+        within = np.eye(rows.sum()) - projection(groups)
+        likeness = K.sibling_share * litters @ litters.T + (1 - K.sibling_share) * groups @ groups.T
         between_df, within_df = round(np.trace(between)), round(np.trace(within))
         if between_df and within_df:
             ratio = (u[rows] @ between @ u[rows]) / (u[rows] @ within @ u[rows] / within_df)
             estimate = max((ratio - between_df) / np.sum(between * likeness), 0)
             df = 1 / (1 / between_df + 1 / within_df)
             error = (estimate + 1 / 3.5) * np.sqrt(2 / df)
-    pooled = (df * estimate + K.cage_df * K.cage_variance) / (df + K.cage_df)
+    pooled = (df * estimate + K.group_df * K.group_variance) / (df + K.group_df)
     return max(pooled, estimate - K.most_shrinkage * error), 0.25 / (1 + df / 20) ** 2
 
 
 def unshared_variance(s, u):
     rows = s.control & s.is_known
-    cages, litters = projection(s.cage[rows]), projection(indicators(s.litter_day[rows]))
-    pairs, estimate = round(np.trace(cages - litters)), 0
+    groups, litters = projection(s.group[rows]), projection(indicators(s.litter_day[rows]))
+    pairs, estimate = round(np.trace(groups - litters)), 0
     if pairs:
-        within = np.eye(s.control.sum()) - projection(s.cage[s.control])
+        within = np.eye(s.control.sum()) - projection(s.group[s.control])
         ratio = (
-            u[rows] @ (cages - litters) @ u[rows] * np.trace(within) / (u[s.control] @ within @ u[s.control])
+            u[rows] @ (groups - litters) @ u[rows] * np.trace(within) / (u[s.control] @ within @ u[s.control])
         )
-        estimate = max((ratio - pairs) / np.sum((cages - litters) * (s.cage[rows] @ s.cage[rows].T)), 0)
-    return (pairs * estimate + K.sibling_pairs * K.cage_variance) / (pairs + K.sibling_pairs)
+        estimate = max((ratio - pairs) / np.sum((groups - litters) * (s.group[rows] @ s.group[rows].T)), 0)
+    return (pairs * estimate + K.sibling_pairs * K.group_variance) / (pairs + K.sibling_pairs)
 
 
 def reml_deviance(v, x, y):
@@ -188,7 +188,7 @@ class Look:
 
 
 def analyse(controls, mutants, is_dated=True):
-    """The looks `both` and, with two sexes, `female`, `male` and `interaction`."""
+    """The sex_strata `both` and, with two sexes, `female`, `male` and `interaction`."""
     s = Sample(controls, mutants, is_dated)
     c, m = s.control, s.mutant
     covariates, is_filled, covariate_spread = filled_covariates(s)
@@ -197,10 +197,10 @@ def analyse(controls, mutants, is_dated=True):
     u = g(r) + slope * baseline
 
     # Step 5.
-    cage, cage_doubt = cage_variance(s, u)
-    same_cage, same_day = s.cage @ s.cage.T * s.share, s.day @ s.day.T
+    group, var_log_lambda = group_variance(s, u)
+    same_group, same_day = s.group @ s.group.T * s.share, s.day @ s.day.T
     walk = np.minimum.outer(s.time, s.time) - s.time.min()
-    base, of_controls = np.eye(len(u)) + cage * same_cage, np.ix_(c, c)
+    base, of_controls = np.eye(len(u)) + group * same_group, np.ix_(c, c)
     grid = np.array(
         [(a, b) for a in np.linspace(*np.log([0.02, 10]), 8) for b in np.linspace(*np.log([1e-4, 0.5]), 8)]
     )
@@ -216,65 +216,67 @@ def analyse(controls, mutants, is_dated=True):
     # Step 6.
     has_both = len(set(s.sex)) == 2
     x = np.column_stack([np.ones(len(u)), covariates, *([s.sex, m * s.sex] if has_both else []), m])
-    same_litter, litter, litter_doubt = s.followed @ s.followed.T, cage, 0
+    same_litter, litter, var_log_kappa = s.followed @ s.followed.T, group, 0
     if s.followed.size:
-        steps, usual = np.linspace(-3, 3, 9), K.named_litter * cage
+        steps, usual = np.linspace(-3, 3, 9), K.named_litter * group
         deviances = [
             reml_deviance(v + usual * np.exp(1.2 * step) * same_litter, x, u) + step**2 for step in steps
         ]
-        log_litter, litter_doubt = posterior_moments(np.log(usual) + 1.2 * steps, np.array(deviances))
+        log_litter, var_log_kappa = posterior_moments(np.log(usual) + 1.2 * steps, np.array(deviances))
         litter = np.exp(log_litter)
     precision = np.linalg.inv(v + litter * same_litter)
     weights = np.linalg.solve(x.T @ precision @ x, x.T @ precision)
     left, df = u - x @ weights @ u, len(u) - x.shape[1]
     deviations = g(r[c]) - g(r[c]).mean()
     variance = (left @ precision @ left + max(4 - deviations @ deviations, 0)) / df
-    about_cage = c * (u - projection(s.cage) @ u)
-    squares, cage_df = about_cage**2 @ s.day, (c * (1 - 1 / (s.cage @ s.cage.sum(axis=0)))) @ s.day
+    about_group = c * (u - projection(s.group) @ u)
+    squares, group_df = about_group**2 @ s.day, (c * (1 - 1 / (s.group @ s.group.sum(axis=0)))) @ s.day
     if squares.sum() > 1e-9:
-        near_squares = s.near() @ squares * cage_df.sum() / squares.sum()
+        near_squares = s.near() @ squares * group_df.sum() / squares.sum()
         variance *= (
-            s.day[m] @ ((near_squares + K.local_variance_df) / (s.near() @ cage_df + K.local_variance_df))
+            s.day[m] @ ((near_squares + K.local_variance_df) / (s.near() @ group_df + K.local_variance_df))
         ).mean()
 
     # Step 8: what the mutants' own spread is compared with.
-    worth = c / (1 + cage * s.share * (s.cage @ s.cage.sum(axis=0)))
+    worth = c / (1 + group * s.share * (s.group @ s.group.sum(axis=0)))
     unseen = 1 / (1 + day * same_day[m] @ worth)
     day_effect = day * unseen * (same_day[m] @ (worth * g(r)))
-    elsewhere = (m.sum() - (s.cage @ s.cage.sum(axis=0))[m]) / (m.sum() - 1)
+    elsewhere = (m.sum() - (s.group @ s.group.sum(axis=0))[m]) / (m.sum() - 1)
     expected = variance * (1 + np.mean(elsewhere * (litter + unseen * day)))
     uncentred, sex = (r + shift / scale)[m], s.sex[m]
     siblings = np.equal.outer(s.litter_day, s.litter_day) & np.not_equal.outer(s.sex, s.sex) & np.outer(m, m)
     siblings = (
         siblings
         * np.sqrt(np.outer(s.share, s.share))
-        * max(K.sibling_share * cage, cage - unshared_variance(s, u))
+        * max(K.sibling_share * group, group - unshared_variance(s, u))
     )
 
     tied = np.mean([y == np.median(s.y[c & (s.sex == sex)]) for y, sex in zip(s.y[c], s.sex[c], strict=True)])
 
-    def look(a, tested, about=0.0, has_estimate=True):
+    def stratum(a, tested, about=0.0, has_estimate=True):
         """Steps 7 and 8."""
-        cages, days, drift = (
-            a @ (cage * same_cage + siblings) @ a,
+        groups, days, drift = (
+            a @ (group * same_group + siblings) @ a,
             day * a @ same_day @ a,
             rate * a @ walk @ a,
         )
-        litters, share = litter * a @ same_litter @ a, s.share @ s.cage / s.cage.sum(axis=0)
-        total = a @ a + cages + litters + days + drift
+        litters, share = litter * a @ same_litter @ a, s.share @ s.group / s.group.sum(axis=0)
+        total = a @ a + groups + litters + days + drift
         unsure = (
-            cages**2 * cage_doubt + litters**2 * litter_doubt + [days, drift] @ log_covariance @ [days, drift]
+            groups**2 * var_log_lambda
+            + litters**2 * var_log_kappa
+            + [days, drift] @ log_covariance @ [days, drift]
         )
         parts = [
             a**2,
-            cage * share**1.5 * (a @ s.cage) ** 2,
+            group * share**1.5 * (a @ s.group) ** 2,
             litter * (a @ s.followed) ** 2,
             day * (a @ s.day) ** 2,
         ]
         per_source = sum(part @ part for part in parts) / total**2
-        tails = K.tail_doubt * max(per_source - 1 / K.enough_sources, 0)
-        tails += K.tie_doubt * tied**2 * (parts[1] @ parts[1] + parts[3] @ parts[3]) / total**2
-        doubt = min(1 / df + unsure / total**2 / 2 + tails, 0.5)
+        tails = K.tail_penalty * max(per_source - 1 / K.enough_sources, 0)
+        tails += K.tie_penalty * tied**2 * (parts[1] @ parts[1] + parts[3] @ parts[3]) / total**2
+        inverse_df = min(1 / df + unsure / total**2 / 2 + tails, 0.5)
         own = a[m] * tested
         unknown = own**2 @ is_filled + (own @ is_filled) ** 2 / (~is_filled).sum(axis=0)
         first_scale = scale[m][np.lexsort((sex, s.litter_day[m]))[0]]
@@ -291,10 +293,10 @@ def analyse(controls, mutants, is_dated=True):
                 max(K.skewness * np.mean((g(r) - g(r[c]).mean()) ** 3) * np.sum(own**3) * statistic / null, 0)
                 / 3
             )
-            inverse_df = (
-                doubt * null**2 + (extra + min(extra, own @ own * expected)) ** 2 / max(own_df, 1)
+            own_inverse_df = (
+                inverse_df * null**2 + (extra + min(extra, own @ own * expected)) ** 2 / max(own_df, 1)
             ) / (null + extra) ** 2
-            return statistic / np.sqrt(null + extra + skew), 1 / inverse_df
+            return statistic / np.sqrt(null + extra + skew), 1 / own_inverse_df
 
         def root(side, start, stop):
             def above(delta):
@@ -321,12 +323,12 @@ def analyse(controls, mutants, is_dated=True):
 
     everyone = np.ones(m.sum(), bool)
     if not has_both:
-        return {"both": look(weights[-1], everyone)}
+        return {"both": stratum(weights[-1], everyone)}
     common = np.delete(x, -2, axis=1)
-    both = look(np.linalg.solve(common.T @ precision @ common, common.T @ precision)[-1], everyone)
+    both = stratum(np.linalg.solve(common.T @ precision @ common, common.T @ precision)[-1], everyone)
     return {
         "both": both,
-        "female": look(weights[-1], sex == 0),
-        "male": look(weights[-1] + weights[-2], sex == 1),
-        "interaction": look(weights[-2], everyone, both.estimate, has_estimate=False),
+        "female": stratum(weights[-1], sex == 0),
+        "male": stratum(weights[-1] + weights[-2], sex == 1),
+        "interaction": stratum(weights[-2], everyone, both.estimate, has_estimate=False),
     }

@@ -2,6 +2,7 @@ import ast
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -9,8 +10,22 @@ import pytest
 import kompute_dask
 
 PACKAGE = Path(kompute_dask.__file__).parent
-# From the doors down. A room imports only from those after it.
-ROOMS = ["cli", "api", "stages", "report", "engine", "readers", "storage", "config", "stats"]
+SOURCES = sorted(PACKAGE.rglob("*.py"))
+# A layer imports only from those after it.
+LAYERS = [
+    "cli",
+    "api",
+    "stages",
+    "steps",
+    "report",
+    "engine",
+    "readers",
+    "interpret",
+    "storage",
+    "config",
+    "stats",
+    "jit",
+]
 FILES_AND_DASK = {"dask", "distributed", "fsspec"}
 
 
@@ -22,10 +37,10 @@ def imported_by(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("layer", ROOMS[2:])
+@pytest.mark.parametrize("layer", LAYERS[1:])
 def test_imports_run_one_way(layer):
-    forbidden = {f"kompute_dask.{room}" for room in ROOMS[: ROOMS.index(layer)]}
-    forbidden |= FILES_AND_DASK if layer in ("config", "stats") else set()
+    forbidden = {f"kompute_dask.{higher}" for higher in LAYERS[: LAYERS.index(layer)]}
+    forbidden |= FILES_AND_DASK if layer in ("config", "stats", "jit") else set()
     imports = [(path, name) for path in (PACKAGE / layer).rglob("*.py") for name in imported_by(path)]
     assert imports
     assert [
@@ -46,3 +61,28 @@ def test_only_the_table_of_methods_tells_methods_apart():
     )
     sources = (path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".js", ".html"))
     assert [path.name for path in sources if comparison.search(path.read_text(encoding="utf-8"))] == []
+
+
+def test_no_stage_imports_another():
+    for folder in (path.parent for path in PACKAGE.glob("stages/*/__init__.py")):
+        imports = (name for path in folder.rglob("*.py") for name in imported_by(path))
+        used = {name.split(".")[2] for name in imports if name.startswith("kompute_dask.stages.")}
+        assert used <= {folder.name, "definition"}, folder.name
+
+
+def test_only_jit_imports_numba_or_llvm():
+    users = {path for path in SOURCES for name in imported_by(path) if name.startswith(("numba", "llvmlite"))}
+    assert {path.parent.name for path in users} == {"jit"}
+
+
+def test_no_class_name_is_defined_twice():
+    nodes = (node for path in SOURCES for node in ast.walk(ast.parse(path.read_text())))
+    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_only_the_table_of_analyses_spells_their_names():
+    spelt = re.compile(r'(?<!"mode": )"(standard|windowed|calibrated)"')
+    assert [path.name for path in SOURCES if spelt.search(path.read_text(encoding="utf-8"))] == [
+        "analyses.py"
+    ]

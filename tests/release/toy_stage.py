@@ -4,8 +4,7 @@ from pydantic import Field
 
 from kompute_dask.config.base import Settings
 from kompute_dask.engine import Output, Step, Unit, part_name
-from kompute_dask.stages.definition import OBSERVATIONS, Stage
-from kompute_dask.stages.ingest import SERIES_STEP
+from kompute_dask.stages.definition import OBSERVATIONS, SERIES_STEP, Stage
 from kompute_dask.storage.schemas.series import read_series
 
 

@@ -174,7 +174,8 @@ def test_plots_of_one_place_and_of_any_series_show_in_a_notebook(whole_run):
 
 
 def test_the_api_loads_no_compiler_and_no_plotting():
-    script = "import sys, kompute_dask.api; print({'numba', 'matplotlib', 'xlsxwriter'} & set(sys.modules))"
+    script = "import sys, kompute_dask.api.functions;"
+    script += "print({'numba', 'matplotlib', 'xlsxwriter'} & set(sys.modules))"
     assert (
         subprocess.check_output([sys.executable, "-c", script], cwd=Path(kd.__file__).parents[1]).strip()
         == b"set()"

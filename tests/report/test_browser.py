@@ -6,15 +6,19 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
 import kompute_dask as kd
+from kompute_dask.interpret.criteria import Criteria
+from kompute_dask.interpret.results import interpreted
 from kompute_dask.report.effects import effect_text
 from kompute_dask.report.html import results, viewer
 from kompute_dask.report.html.page import render
 from kompute_dask.report.wording import p_text
+from kompute_dask.storage.schemas.results import RESULTS
 from tests.report.browsing import saved, saved_table, search
 from tests.report.releases import (
     CENTRE_AS_CODE,
@@ -224,7 +228,10 @@ def test_every_figure_is_the_tables_rounded_once(visit, screen, whole_run):
             round(*pair) for pair in zip(values[known], decimals, strict=True)
         ]
         assert known.sum() > 100
-    for text, (_, row) in zip(shown["effect"], stored.iterrows(), strict=True):
+    rows = interpreted(
+        pa.Table.from_pandas(stored.reset_index(), RESULTS.arrow), Criteria.of(whole_run.manifest)
+    )
+    for text, row in zip(shown["effect"], rows.to_pylist(), strict=True):
         assert text in effect_text(row)
     assert (np.diff(shown["p_value"][shown["p_value"] != ""].astype(float)) >= 0).all()
 

@@ -5,22 +5,30 @@ import pyarrow as pa
 import pytest
 
 import kompute_dask as kd
-from kompute_dask.config.analysis import AnalyseSettings
+from kompute_dask.interpret.criteria import Criteria
+from kompute_dask.interpret.disputes import impc_only_calls
+from kompute_dask.interpret.results import interpreted
 from kompute_dask.report import effects
+from kompute_dask.report.disputes import impc_effect, why_no_call
 from kompute_dask.report.effects import Effect
 from kompute_dask.report.sentence import sentence
+from kompute_dask.storage.schemas.results import RESULTS
 from tests.report.studies import study
 
 SHIFTS = {"Both": (5, 5), "Males": (0, 6), "Opposite": (-5, 5), "Nothing": (0, 0)}
 
 
+CRITERIA = Criteria(1e-4, 4, is_calibrated=True)
+
+
+def interpret(*rows):
+    return interpreted(pa.Table.from_pylist(rows, RESULTS.arrow), CRITERIA)
+
+
 @pytest.fixture(scope="module")
 def results():
-    found = kd.analyse(study(SHIFTS))
-    return {
-        row["parameter_name"]: row
-        for row in found[[*effects.IMPC_COLUMNS, "parameter_name"]].to_dict("records")
-    }
+    found = interpreted(pa.Table.from_pandas(kd.analyse(study(SHIFTS)), RESULTS.arrow), CRITERIA)
+    return {row["parameter_name"]: row for row in found.to_pylist()}
 
 
 @pytest.mark.parametrize(
@@ -54,14 +62,13 @@ def test_figures_are_rounded_once_and_keep_the_ends_apart():
 
 
 def test_a_call_of_the_impc_alone_has_its_own_effect_and_a_reason(results):
-    assert effects.impc_call(results["Both"], 1e-4) is None
-    assert effects.impc_call(results["Nothing"], 1e-4) is None
-    doubted = results["Males"] | {"significant": False, "p_value": 0.01, "flag_one_mouse": True}
-    call = effects.impc_call(doubted, 1e-4)
-    (effect,) = call.effects
-    assert (effect.sex, effect.estimate) == ("male", doubted["windowed_male_estimate"])
-    assert call.analyses == ("standard", "windowed")
-    assert "one mouse" in call.reason
+    flagged = results["Males"] | {"significant": False, "p_value": 0.01, "flag_one_mouse": True}
+    (call,) = impc_only_calls(interpret(results["Both"], flagged, results["Nothing"]), CRITERIA).to_pylist()
+    assert impc_effect(call) == str(
+        Effect("male", flagged["windowed_male_estimate"], se=flagged["windowed_male_se"])
+    )
+    assert (call["standard_call"], call["windowed_call"]) == (True, True)
+    assert "one mouse" in why_no_call(call, 1e-4)
 
 
 @pytest.mark.parametrize(
@@ -78,14 +85,18 @@ def test_the_words_for_categories_are_about_what_the_figure_counts(controls, mut
     mice["Score"] = np.where(
         mice["Genotype"] == "WT", *(np.resize(list(labels), len(mice)) for labels in (controls, mutants))
     )
-    (result,) = pa.Table.from_pandas(kd.analyse(mice, measurements="Score")).to_pylist()
+    (result,) = interpret(
+        *pa.Table.from_pandas(kd.analyse(mice, measurements="Score")).to_pylist()
+    ).to_pylist()
     assert effects.finding(result) == words
     assert result["estimate"] == pytest.approx(share, abs=0.05)
-    assert words.partition(";")[0] in sentence(result, AnalyseSettings())
-    assert effects.counted_categories(result) in sentence(result, AnalyseSettings())
+    assert words.partition(";")[0] in sentence(result, 1e-4)
+    assert effects.counted_categories(result) in sentence(result, 1e-4)
 
 
 def test_one_sex_alone_is_not_taken_for_an_effect_of_that_sex(results):
-    males = results["Males"] | {"n_female_mutants": 0}
+    males, unclear = interpret(
+        results["Males"] | {"n_female_mutants": 0}, results["Both"] | {"direction": "abnormal"}
+    ).to_pylist()
     assert effects.finding(males) == "increased (only males tested)"
-    assert effects.finding(results["Both"] | {"direction": "abnormal"}) == "differs; direction not certain"
+    assert effects.finding(unclear) == "differs; direction not certain"

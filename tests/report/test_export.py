@@ -53,7 +53,16 @@ def test_a_workbook_of_one_gene_equals_its_csv_files(whole_run, tmp_path):
     kd.export(whole_run, tmp_path / "gene.xlsx", gene=SCRIPT)
     kd.export(whole_run, tmp_path, gene=[SCRIPT.upper()])
     sheets, own = read_excel(tmp_path / "gene.xlsx", None), whole_run.gene(SCRIPT)
-    assert list(sheets) == ["results", "calls", "genes", "imputed", "false_positives", "columns", "about"]
+    assert list(sheets) == [
+        "results",
+        "calls",
+        "genes",
+        "imputed",
+        "false_positives",
+        "answers",
+        "columns",
+        "about",
+    ]
     assert (len(sheets["results"]), len(sheets["imputed"])) == (
         len(own.results),
         len(own.measured) + len(own.imputed),

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import kompute_dask as kd
-from kompute_dask.report.html import census, results, tables, viewer
+from kompute_dask.report.html import result_counts, results, tables, viewer
 from kompute_dask.report.html.packing import script_json
 from tests.report.studies import study
 from tests.simulate.releases import simulated_release
@@ -98,7 +98,7 @@ def test_a_report_is_cut_to_its_bytes(whole_run, monkeypatch):
 
 def test_the_mice_are_cut_to_their_bytes_from_the_weakest_call(whole_run, monkeypatch):
     run = whole_run.manifest
-    rows = results.choose(run, census.take_census(run)).detailed
+    rows = results.choose(run, result_counts.count_results(run)).detailed
     calls = rows.to_pandas().query("significant and method not in ('viability', 'fertility')")
     monkeypatch.setattr(viewer, "MOST_BYTES", 30_000)
     some = viewer.collect(run, rows, every=False)

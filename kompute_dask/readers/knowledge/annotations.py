@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kompute_dask.readers.knowledge.files import KnowledgeFile
-from kompute_dask.readers.knowledge.layouts import term_id
+from kompute_dask.readers.knowledge.formats import term_id
 
 _MOUSE, _HUMAN = "10090", "9606"
 _PROMISED = re.compile(r"(\d+):? (OMIM|DECIPHER|ORPHA)")

@@ -10,7 +10,7 @@ from kompute_dask.errors import InputError
 from kompute_dask.readers.knowledge import annotations, kinds
 from kompute_dask.readers.knowledge.annotations import Disease, MouseGene
 from kompute_dask.readers.knowledge.files import KnowledgeFile, find_knowledge
-from kompute_dask.readers.knowledge.kinds import Kind, kind_by_name, refusal
+from kompute_dask.readers.knowledge.kinds import KnowledgeSource, kind_by_name, refusal
 from kompute_dask.readers.knowledge.ontology import Ontology, read_ontology
 
 _ALWAYS_NEEDED = (kinds.DISEASES, kinds.DISEASE_GENES, kinds.ORTHOLOGUES)
@@ -35,7 +35,7 @@ class Collection:
     files: Sequence[KnowledgeFile]
     passed_over: Sequence[KnowledgeFile]  # lay in a folder, and are none of ours
 
-    def of(self, *wanted: Kind) -> list[KnowledgeFile]:
+    def of(self, *wanted: KnowledgeSource) -> list[KnowledgeFile]:
         return [file for file in self.files if file.kind in wanted]
 
     @property

@@ -12,8 +12,8 @@ from typing import IO
 
 from kompute_dask.errors import InputError
 from kompute_dask.readers.knowledge import kinds
-from kompute_dask.readers.knowledge.kinds import Kind, advice_on, kind_by_name, refusal
-from kompute_dask.readers.knowledge.layouts import HEAD_BYTES, Layout, lacks_scores, recognise
+from kompute_dask.readers.knowledge.formats import HEAD_BYTES, FileFormat, lacks_scores, recognise
+from kompute_dask.readers.knowledge.kinds import KnowledgeSource, advice_on, kind_by_name, refusal
 from kompute_dask.readers.tables import InputFile, find_files
 from kompute_dask.readers.tables.files import EXCEL_SUFFIXES
 from kompute_dask.storage.filesystems import DOWNLOADED, filesystem, protocol_of
@@ -37,7 +37,7 @@ class KnowledgeFile(InputFile):
 
     packing: str | None = None
     member: str | None = None  # of a tar archive
-    layout: Layout | None = None
+    layout: FileFormat | None = None
     version: str | None = None
     is_named: bool = True  # and not merely found in a folder
 
@@ -46,7 +46,7 @@ class KnowledgeFile(InputFile):
         return self.packing
 
     @property
-    def kind(self) -> Kind | None:
+    def kind(self) -> KnowledgeSource | None:
         return self.layout.kind if self.layout else None
 
     def refusal(self, problem: str) -> InputError:

@@ -13,27 +13,29 @@ FETCH_ADVICE = "`kompute-dask fetch --knowledge --out FOLDER`"
 
 
 @dataclass(frozen=True)
-class Kind:
+class KnowledgeSource:
     title: str
     usual_name: str  # a pattern. It only helps to explain a file that its content does not identify
     addresses: tuple[str, ...] = ()  # what `fetch --knowledge` downloads
     home: str = ""  # where to look, if not at the one address
 
 
-MOUSE_ONTOLOGY = Kind("the Mammalian Phenotype Ontology (mp.obo)", r"mp\.obo", (f"{_OBO}/mp.obo",))
-HUMAN_ONTOLOGY = Kind("the Human Phenotype Ontology (hp.obo)", r"hp\.obo", (f"{_OBO}/hp.obo",))
-DISEASES = Kind("the diseases' phenotypes (phenotype.hpoa)", r".*\.hpoa", (f"{_OBO}/hp/hpoa/phenotype.hpoa",))
-DISEASE_GENES = Kind(
+MOUSE_ONTOLOGY = KnowledgeSource("the Mammalian Phenotype Ontology (mp.obo)", r"mp\.obo", (f"{_OBO}/mp.obo",))
+HUMAN_ONTOLOGY = KnowledgeSource("the Human Phenotype Ontology (hp.obo)", r"hp\.obo", (f"{_OBO}/hp.obo",))
+DISEASES = KnowledgeSource(
+    "the diseases' phenotypes (phenotype.hpoa)", r".*\.hpoa", (f"{_OBO}/hp/hpoa/phenotype.hpoa",)
+)
+DISEASE_GENES = KnowledgeSource(
     "the diseases' genes (genes_to_disease.txt)",
     "genes_to_disease",
     (f"{_OBO}/hp/hpoa/genes_to_disease.txt",),
 )
-ORTHOLOGUES = Kind(
+ORTHOLOGUES = KnowledgeSource(
     "MGI's orthologues (HMD_HumanPhenotype.rpt or HOM_MouseHumanSequence.rpt)",
     "HMD_Human|HOM_Mouse",
     ("https://www.informatics.jax.org/downloads/reports/HMD_HumanPhenotype.rpt",),
 )
-MAPPINGS = Kind(
+MAPPINGS = KnowledgeSource(
     "mappings of MP to HP terms (such as mp_hp_mgi_all.sssom.tsv)",
     r"(mp_hp|hp_mp).*\.sssom|upheno_mapping",
     (
@@ -43,12 +45,12 @@ MAPPINGS = Kind(
     ),
     home="https://github.com/mapping-commons/mh_mapping_initiative",
 )
-SIMILARITIES = Kind(
+SIMILARITIES = KnowledgeSource(
     "a table of similarities between HP and MP terms",
     "HP_vs_MP|hp.mp.(phenodigm|mappings|similarit)",
     home="Monarch (HP_vs_MP_semsimian_phenio, at https://doi.org/10.5281/zenodo.18474575) or Exomiser",
 )
-TERM_MAP = Kind(
+TERM_MAP = KnowledgeSource(
     "the parameter-to-MP map",
     "parameter_to_mp|mp_chooser",
     home="the pipeline core of https://www.ebi.ac.uk/mi/impc/solr",
@@ -59,18 +61,18 @@ KINDS = (
 )
 
 
-def kind_by_name(path: str) -> Kind | None:
+def kind_by_name(path: str) -> KnowledgeSource | None:
     name = PurePosixPath(path).name
     return next((kind for kind in KINDS if re.match(kind.usual_name, name, re.IGNORECASE)), None)
 
 
-def advice_on(kind: Kind | None) -> str:
+def advice_on(kind: KnowledgeSource | None) -> str:
     if kind is None:
         return f"Get the files with {FETCH_ADVICE}."
     fetching = "" if kind is SIMILARITIES else f", or with {FETCH_ADVICE}"
     return f"Get it from {kind.home or kind.addresses[0]}{fetching}."
 
 
-def refusal(problem: str, kind: Kind | None) -> InputError:
+def refusal(problem: str, kind: KnowledgeSource | None) -> InputError:
     """`problem` is a sentence that names the file. Where to get a sound one is added."""
     return InputError(f"{problem} {advice_on(kind)}")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from kompute_dask.readers.knowledge.files import KnowledgeFile
-from kompute_dask.readers.knowledge.layouts import Layout, term_id
+from kompute_dask.readers.knowledge.formats import FileFormat, term_id
 from kompute_dask.readers.tables import cells
 
 _BLOCK_BYTES = 1 << 23
@@ -50,7 +50,7 @@ def read_similarities(file: KnowledgeFile) -> Iterator[Pairs]:
         raise file.refusal("pairs no HP term with an MP term")
 
 
-def _batches(stream: IO[bytes], layout: Layout) -> Iterator[pa.RecordBatch]:
+def _batches(stream: IO[bytes], layout: FileFormat) -> Iterator[pa.RecordBatch]:
     """Arrow's own stream reads ahead in a thread, which can abort the process after an error."""
     options, rest = _options(layout), b""
     for _ in range(layout.skipped_lines):
@@ -62,7 +62,7 @@ def _batches(stream: IO[bytes], layout: Layout) -> Iterator[pa.RecordBatch]:
             yield from pyarrow.csv.read_csv(pa.BufferReader(lines), **options).to_batches()
 
 
-def _options(layout: Layout) -> dict[str, object]:
+def _options(layout: FileFormat) -> dict[str, object]:
     names = {place: name for name, place in layout.columns.items() if name != "row"}
     numbers = dict.fromkeys(("jaccard", "ic"), pa.float64())
     return {

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kompute_dask.errors import InputError
-from kompute_dask.readers.tables import Batch, Table, name_key
+from kompute_dask.readers.tables import RowBlock, Table, name_key
 from kompute_dask.readers.tables.numbers import is_numeric, means_missing
 
 GENE_HEADERS = ("gene_symbol", "marker_symbol", "gene", "genes", "symbol", "gene_name", "marker", "gene_id")
@@ -141,7 +141,7 @@ def _label_column(table: Table, worded: list[int]) -> tuple[int | None, int]:
     return (0 if numbering else None), 0
 
 
-def _row_names(batch: Batch, column: int) -> list[str | None]:
+def _row_names(batch: RowBlock, column: int) -> list[str | None]:
     names = [unguarded(name) for name in batch.labels(column).to_pylist()]
     for index, name in enumerate(names):
         if name and name_key(name) in _SUMMARIES:

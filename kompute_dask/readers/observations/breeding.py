@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kompute_dask.readers.observations.schema import OBSERVATIONS, STRATEGY, Kind
-from kompute_dask.readers.tables import Batch, Table, cells, name_key
+from kompute_dask.readers.tables import RowBlock, Table, cells, name_key
 from kompute_dask.readers.tables.groups import combine
 from kompute_dask.readers.tables.text import TextTable
 
@@ -106,7 +106,7 @@ def is_report(table: Table) -> bool:
     return bool(labels) and all(verdict_in(label) in ("fertile", "infertile") for label in labels)
 
 
-def report_rows(batch: Batch, line: Mapping[str, Any]) -> Iterator[pa.Table]:
+def report_rows(batch: RowBlock, line: Mapping[str, Any]) -> Iterator[pa.Table]:
     """`line` has the standard columns but the measurement. Each row counts once, as its verdict."""
     table, nothing = batch.table, cells.repeated(None, len(batch))
 

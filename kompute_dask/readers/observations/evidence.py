@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from kompute_dask.readers.observations import dates
 from kompute_dask.readers.observations.schema import Kind
-from kompute_dask.readers.tables import Batch, cells
+from kompute_dask.readers.tables import RowBlock, cells
 from kompute_dask.readers.tables.missing import means_missing
 from kompute_dask.readers.tables.numbers import is_numeric
 
@@ -39,7 +39,7 @@ class Evidence:
     high: float = -np.inf
     is_whole: bool = True
 
-    def add(self, batch: Batch, column: int) -> pa.Array:
+    def add(self, batch: RowBlock, column: int) -> pa.Array:
         """Returns the cells, as floats if they all are plain numbers, else as labels."""
         array = batch.cells[column]
         if (numbers := _plain_numbers(array)) is not None:

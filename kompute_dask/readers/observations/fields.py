@@ -11,9 +11,9 @@ from kompute_dask.config.reading import DateOrder, ReadSettings
 from kompute_dask.errors import InputError
 from kompute_dask.readers.observations import dates, times, words
 from kompute_dask.readers.observations.categories import scored_category
-from kompute_dask.readers.observations.layout import Layout
+from kompute_dask.readers.observations.layout import ReadPlan
 from kompute_dask.readers.observations.schema import OPTIONAL_LABELS, UNKNOWN, Kind
-from kompute_dask.readers.tables import Batch, Table, cells
+from kompute_dask.readers.tables import RowBlock, Table, cells
 from kompute_dask.readers.tables.missing import means_missing
 from kompute_dask.readers.tables.numbers import is_numeric
 
@@ -30,14 +30,14 @@ class FieldReader:
     table: Table
     number: int  # among the inputs
     settings: ReadSettings
-    layout: Layout
+    layout: ReadPlan
     date_orders: list[DateOrder] = field(default_factory=list, kw_only=True)  # once they are known
 
     @property
     def roles(self) -> dict[str, int]:
         return self.layout.roles
 
-    def _labels(self, batch: Batch, role: str) -> pa.DictionaryArray:
+    def _labels(self, batch: RowBlock, role: str) -> pa.DictionaryArray:
         if role not in self.roles:
             return cells.repeated(None, len(batch))
         labels = batch.labels(
@@ -45,14 +45,14 @@ class FieldReader:
         )
         return cells.relabel(labels, words.known_label) if role in OPTIONAL_LABELS else labels
 
-    def _covariate(self, batch: Batch, column: int, kind: Kind, rows: Mask) -> pa.DictionaryArray:
+    def _covariate(self, batch: RowBlock, column: int, kind: Kind, rows: Mask) -> pa.DictionaryArray:
         if kind == Kind.CATEGORICAL:
             missing = cells.MISSING.union(self.settings.missing_values)
             return cells.relabel(batch.labels(column, missing), words.known_label)
         values = self._numbers(batch, column, rows) + 0.0
         return cells.encode(pa.array(values, mask=~np.isfinite(values)))
 
-    def _times(self, batch: Batch, rows: Mask) -> NDArray[np.float64] | None:
+    def _times(self, batch: RowBlock, rows: Mask) -> NDArray[np.float64] | None:
         column = self.roles.get("time", self.roles.get("discrete_point"))
         if column is None or not rows.any():
             return None
@@ -70,14 +70,14 @@ class FieldReader:
             raise
         return np.where(np.isfinite(time), time + 0.0, np.nan)
 
-    def _categories(self, batch: Batch, column: int | None) -> pa.DictionaryArray:
+    def _categories(self, batch: RowBlock, column: int | None) -> pa.DictionaryArray:
         if column is None:
             return cells.repeated(None, len(batch))
         labels = batch.labels(column, cells.MISSING.union(self.settings.missing_values))
         return cells.relabel(labels, scored_category)
 
     def _meanings(
-        self, batch: Batch, role: str, vocabulary: words.Vocabulary, rows: Mask | bool = True
+        self, batch: RowBlock, role: str, vocabulary: words.Vocabulary, rows: Mask | bool = True
     ) -> NDArray[np.int8]:
         meanings = cells.look_up(self._labels(batch, role), vocabulary.meaning, UNKNOWN)
         bad = (meanings == words.UNRECOGNISED) & rows
@@ -97,18 +97,18 @@ class FieldReader:
         return frozenset([*(at for at, kind in kinds.items() if kind == Kind.NUMERIC), *roles])
 
     def _numbers(
-        self, batch: Batch, column: int | None, rows: Mask, words_are_missing: bool = False
+        self, batch: RowBlock, column: int | None, rows: Mask, words_are_missing: bool = False
     ) -> NDArray[np.float64]:
         values = np.full(len(batch), np.nan)
         if column is not None and batch.cells[column].null_count < len(batch) and rows.any():
-            own = Batch(self.table, {column: batch.cells[column]}, batch.rows).filter(rows)
+            own = RowBlock(self.table, {column: batch.cells[column]}, batch.rows).filter(rows)
             found = own.numbers(column, self.numeric_columns, words_are_missing=words_are_missing)
             if len(own) == len(batch):
                 return found
             values[rows] = found
         return values
 
-    def _numbers_and_words(self, batch: Batch, column: int, rows: Mask) -> tuple[Mask, Mask]:
+    def _numbers_and_words(self, batch: RowBlock, column: int, rows: Mask) -> tuple[Mask, Mask]:
         """Which cells hold a number, and which a word that does not stand for a missing value."""
         is_number = ~np.isnan(self._numbers(batch, column, rows, words_are_missing=True))
         missing = self.settings.missing_values
@@ -117,7 +117,7 @@ class FieldReader:
         )
         return is_number, rows & is_word & ~is_number
 
-    def _days(self, batch: Batch, rows: Mask) -> NDArray[np.int32]:
+    def _days(self, batch: RowBlock, rows: Mask) -> NDArray[np.int32]:
         column = self.roles.get("date_of_experiment")
         if column is None:
             return np.full(len(batch), UNKNOWN, np.int32)

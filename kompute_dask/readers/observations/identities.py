@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from kompute_dask.readers.observations import design, headers
 from kompute_dask.readers.observations.measurements import holds_dates
+from kompute_dask.readers.observations.profile import TableProfile, column_key
 from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.observations.roles import is_impc, named_column, stated_columns
-from kompute_dask.readers.observations.survey import Survey, column_key
 from kompute_dask.readers.tables.groups import Codes
 
 Readers = Sequence[ObservationReader]
@@ -17,7 +17,7 @@ def role_keys(readers: Readers, *roles: str) -> list[str]:
     return sorted({column_key(table, at) for table, at in found if at is not None})
 
 
-def find_cohorts(readers: Readers, survey: Survey) -> dict[str, str]:
+def find_cohorts(readers: Readers, survey: TableProfile) -> dict[str, str]:
     """The columns within which ids start again, as headers by their keys in the survey."""
     if not readers:
         return {}
@@ -35,7 +35,7 @@ def find_cohorts(readers: Readers, survey: Survey) -> dict[str, str]:
     return {key: name for key, name in found.items() if key not in role_keys(readers, "time")}
 
 
-def renumber_mice(survey: Survey, cohorts: dict[str, str]) -> bool:
+def renumber_mice(survey: TableProfile, cohorts: dict[str, str]) -> bool:
     """If ids are reused, the survey's mice become those of id, line, sex, litter and cohort."""
     identities = design.joined(survey.lines, survey.sexes, survey.codes(":litter"))
     is_known = (survey.lines >= 0) & (survey.sexes >= 0)
@@ -46,7 +46,7 @@ def renumber_mice(survey: Survey, cohorts: dict[str, str]) -> bool:
     return True
 
 
-def tell_mice_apart(readers: Readers, survey: Survey, cohorts: dict[str, str]) -> str:
+def tell_mice_apart(readers: Readers, survey: TableProfile, cohorts: dict[str, str]) -> str:
     moment = design.joined(survey.mice, survey.series, *map(survey.codes, role_keys(readers, "time")))
     cages = [key for key in survey.evidence if headers.is_cage(key)]
     cages = [key for key in cages if design.n_values(moment, survey.codes(key)).max(initial=0) > 1]
@@ -66,7 +66,7 @@ def tell_mice_apart(readers: Readers, survey: Survey, cohorts: dict[str, str]) -
     )
 
 
-def doubts_about_ids(readers: Readers, survey: Survey) -> Iterator[str]:
+def doubts_about_ids(readers: Readers, survey: TableProfile) -> Iterator[str]:
     """Nothing in a table tells mice that were measured again from new mice under the old numbers."""
     dated = [
         reader for reader in readers if "date_of_experiment" in reader.roles and not is_impc(reader.table)
@@ -93,7 +93,7 @@ def _key(reader: ObservationReader, at: int) -> str:
     return ":date_of_experiment" if is_date else column_key(reader.table, at)
 
 
-def _surveyed(readers: Readers, survey: Survey, is_wanted: Callable[[str], bool]) -> dict[str, str]:
+def _surveyed(readers: Readers, survey: TableProfile, is_wanted: Callable[[str], bool]) -> dict[str, str]:
     return {
         key: name
         for table in (reader.table for reader in readers if not is_impc(reader.table))
@@ -102,7 +102,7 @@ def _surveyed(readers: Readers, survey: Survey, is_wanted: Callable[[str], bool]
     }
 
 
-def _moments(readers: Readers, survey: Survey) -> Codes:
+def _moments(readers: Readers, survey: TableProfile) -> Codes:
     """A mouse, a parameter and a time. An age counts only if stated, as it also differs among cohorts."""
     times = list(
         _surveyed(readers, survey, lambda name: headers.mentions_time(name) and not headers.is_age(name))
@@ -113,7 +113,7 @@ def _moments(readers: Readers, survey: Survey) -> Codes:
     return design.joined(survey.mice, survey.series, *map(survey.codes, times))
 
 
-def _splits(survey: Survey, units: Codes, key: str) -> bool:
+def _splits(survey: TableProfile, units: Codes, key: str) -> bool:
     """Whether so many of the units have several values in this column that it is no slip."""
     values = survey.codes(key)
     known = (values >= 0) & (survey.lines >= 0)

@@ -11,6 +11,7 @@ from kompute_dask.errors import InputError
 from kompute_dask.readers.observations import design, headers, times
 from kompute_dask.readers.observations.evidence import MAX_CATEGORIES, Evidence
 from kompute_dask.readers.observations.measurements import Judge, Untested, holds_dates
+from kompute_dask.readers.observations.profile import TableProfile, column_key
 from kompute_dask.readers.observations.roles import (
     find_covariates,
     is_impc,
@@ -20,14 +21,13 @@ from kompute_dask.readers.observations.roles import (
     stated_columns,
 )
 from kompute_dask.readers.observations.schema import Kind
-from kompute_dask.readers.observations.survey import Survey, column_key
 from kompute_dask.readers.tables import Table, cells, name_key
 
 _MOUSE_GRAMS = (8, 70)
 
 
 @dataclass
-class Layout:
+class ReadPlan:
     roles: dict[str, int]
     covariates: dict[int, Kind] = field(default_factory=dict)
     measurements: dict[int, Kind] | None = None  # of a wide table
@@ -52,7 +52,7 @@ def open_columns(table: Table, roles: dict[str, int], settings: ReadSettings) ->
     return [*columns, *find_covariates(table, settings), *([roles["batch"]] if "batch" in roles else [])]
 
 
-def free_columns(table: Table, layout: Layout, survey: Survey) -> Iterator[tuple[int, str, Evidence]]:
+def free_columns(table: Table, layout: ReadPlan, survey: TableProfile) -> Iterator[tuple[int, str, Evidence]]:
     """The surveyed columns that have no role and are no covariate, with their headers and evidence."""
     taken = {*layout.roles.values(), *layout.covariates}
     for at, header in enumerate(table.columns):
@@ -60,16 +60,16 @@ def free_columns(table: Table, layout: Layout, survey: Survey) -> Iterator[tuple
             yield at, header, survey.evidence[key]
 
 
-def lay_out(table: Table, roles: dict[str, int], survey: Survey, settings: ReadSettings) -> Layout:
+def lay_out(table: Table, roles: dict[str, int], survey: TableProfile, settings: ReadSettings) -> ReadPlan:
     """All but the measurements."""
     kinds = {
         at: _covariate_kind(survey.evidence[column_key(table, at)]) for at in find_covariates(table, settings)
     }
-    layout = Layout(dict(roles), kinds)
+    layout = ReadPlan(dict(roles), kinds)
     roles, stated = layout.roles, stated_columns(settings)
     if "batch" in roles and holds_dates("batch", survey.evidence[column_key(table, roles["batch"])]):
         roles.setdefault("date_of_experiment", roles.pop("batch"))
-    finders: dict[str, Callable[[Table, Layout, Survey], int | None]] = {
+    finders: dict[str, Callable[[Table, ReadPlan, TableProfile], int | None]] = {
         "weight": _find_weight,
         "date_of_experiment": _find_date,
         "time": _find_time,
@@ -91,7 +91,7 @@ def _covariate_kind(seen: Evidence) -> Kind:
     return Kind.NUMERIC if is_numeric else Kind.CATEGORICAL
 
 
-def possible_weights(table: Table, layout: Layout, survey: Survey) -> list[int]:
+def possible_weights(table: Table, layout: ReadPlan, survey: TableProfile) -> list[int]:
     def is_of_a_mouse(at: int) -> bool:
         grams = survey.numbers(column_key(table, at))
         return bool((grams > 0).any() and _MOUSE_GRAMS[0] <= np.median(grams[grams > 0]) <= _MOUSE_GRAMS[1])
@@ -104,13 +104,13 @@ def possible_weights(table: Table, layout: Layout, survey: Survey) -> list[int]:
     ]
 
 
-def _find_weight(table: Table, layout: Layout, survey: Survey) -> int | None:
+def _find_weight(table: Table, layout: ReadPlan, survey: TableProfile) -> int | None:
     possible = possible_weights(table, layout, survey)
     best = [at for at in possible if headers.is_body_weight(table.columns[at])] or possible
     return best[0] if len(best) == 1 else None
 
 
-def _find_date(table: Table, layout: Layout, survey: Survey) -> int | None:
+def _find_date(table: Table, layout: ReadPlan, survey: TableProfile) -> int | None:
     found = [
         at
         for at, header, seen in free_columns(table, layout, survey)
@@ -126,7 +126,7 @@ def _find_date(table: Table, layout: Layout, survey: Survey) -> int | None:
     return found[0] if found else None
 
 
-def _find_batch(table: Table, layout: Layout, survey: Survey) -> int | None:
+def _find_batch(table: Table, layout: ReadPlan, survey: TableProfile) -> int | None:
     if "date_of_experiment" in layout.roles and survey.has_dates:
         return None
     labelled = [(at, header) for at, header, seen in free_columns(table, layout, survey) if not seen.is_empty]
@@ -134,7 +134,7 @@ def _find_batch(table: Table, layout: Layout, survey: Survey) -> int | None:
     return found[0] if found else None
 
 
-def _find_time(table: Table, layout: Layout, survey: Survey) -> int | None:
+def _find_time(table: Table, layout: ReadPlan, survey: TableProfile) -> int | None:
     """A column named like a time, of which a mouse has several values for one parameter."""
     if "external_sample_id" not in layout.roles or "discrete_point" in layout.roles:
         return None
@@ -159,7 +159,7 @@ def _find_time(table: Table, layout: Layout, survey: Survey) -> int | None:
     return min(ranked)[-1] if ranked else None
 
 
-def _is_own_times(header: str, table: Table, layout: Layout, survey: Survey) -> bool:
+def _is_own_times(header: str, table: Table, layout: ReadPlan, survey: TableProfile) -> bool:
     """In a wide table, `Time` with a value of its own in each row may be what was measured in each trial."""
     if not headers.is_time(header):
         return False
@@ -171,7 +171,7 @@ def _is_own_times(header: str, table: Table, layout: Layout, survey: Survey) -> 
     )
 
 
-def _are_times(survey: Survey, key: str) -> bool:
+def _are_times(survey: TableProfile, key: str) -> bool:
     seen = survey.evidence[key]
     if seen.n_numbers > seen.n_words + seen.n_odd_numbers:
         return True
@@ -180,7 +180,7 @@ def _are_times(survey: Survey, key: str) -> bool:
     return False
 
 
-def choose_measurements(table: Table, layout: Layout, judge: Judge, settings: ReadSettings) -> None:
+def choose_measurements(table: Table, layout: ReadPlan, judge: Judge, settings: ReadSettings) -> None:
     """Fill in `measurements` and `untested` of a wide table."""
     survey = judge.survey
     stated = named_columns(table, settings.measurements, "--measurements")

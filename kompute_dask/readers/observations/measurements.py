@@ -7,8 +7,8 @@ import numpy as np
 
 from kompute_dask.readers.observations import categories, design, headers
 from kompute_dask.readers.observations.evidence import MAX_CATEGORIES, Evidence
+from kompute_dask.readers.observations.profile import TableProfile
 from kompute_dask.readers.observations.schema import Kind
-from kompute_dask.readers.observations.survey import Survey
 from kompute_dask.readers.observations.words import GENOTYPE_WORDS
 from kompute_dask.readers.tables import cells, name_key
 from kompute_dask.readers.tables.groups import Codes
@@ -79,7 +79,7 @@ def _judge_numbers(header: str, seen: Evidence) -> Untested | None:
 class Judge:
     """Judges a column by how it lies across the study, where its header and cells leave it open."""
 
-    def __init__(self, survey: Survey, days: list[str], times: list[str]) -> None:
+    def __init__(self, survey: TableProfile, days: list[str], times: list[str]) -> None:
         """Given the keys of the columns for the day or the batch, and for the time in a course."""
         self._times = times
         self.survey, self._days = survey, [":date_of_experiment", *days]

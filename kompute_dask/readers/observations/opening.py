@@ -9,10 +9,9 @@ from kompute_dask.config.reading import ReadSettings
 from kompute_dask.errors import InputError
 from kompute_dask.readers.exports import open_export
 from kompute_dask.readers.observations import breeding, design, identities, words
-from kompute_dask.readers.observations.doubts import doubts
 from kompute_dask.readers.observations.identities import role_keys
 from kompute_dask.readers.observations.layout import (
-    Layout,
+    ReadPlan,
     choose_measurements,
     free_columns,
     lay_out,
@@ -20,6 +19,7 @@ from kompute_dask.readers.observations.layout import (
 )
 from kompute_dask.readers.observations.measurements import Judge
 from kompute_dask.readers.observations.pivots import is_pivoted
+from kompute_dask.readers.observations.profile import SampledRows, TableProfile
 from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.observations.roles import (
     EXPECTED_NAMES,
@@ -29,7 +29,7 @@ from kompute_dask.readers.observations.roles import (
     report_roles,
     stated_columns,
 )
-from kompute_dask.readers.observations.survey import Sample, Survey
+from kompute_dask.readers.observations.warnings import doubts
 from kompute_dask.readers.tables import InputFile, Table, cells, open_table
 from kompute_dask.readers.tables.lazy import Compute, LazyTable, is_lazy
 from kompute_dask.storage.retry import retrying
@@ -47,16 +47,16 @@ class Inputs:
 def open_inputs(sources: Sequence[Any], settings: ReadSettings, compute: Compute) -> Inputs:
     """Open files and DataFrames. A lab's table is read through once, to tell what its columns are."""
 
-    def inspect(source: Any) -> tuple[Table, Layout, Sample]:
+    def inspect(source: Any) -> tuple[Table, ReadPlan, SampledRows]:
         name = source.name if isinstance(source, InputFile) else ""
         return retrying(lambda: _inspect(_open(source, settings, compute), settings), name)
 
-    readers, whole = [], Sample()
+    readers, whole = [], SampledRows()
     with ThreadPoolExecutor(_OPENING_THREADS) as threads:
         for number, (table, layout, sample) in enumerate(threads.map(inspect, sources)):
             readers.append(ObservationReader(table, number, settings, layout, sample.n_rows))
             whole.merge(sample)
-    survey = Survey(whole)
+    survey = TableProfile(whole)
     of_mice = [reader for reader in readers if not reader.layout.is_about_lines]
     cohorts = identities.find_cohorts(of_mice, survey)
     reused = identities.renumber_mice(survey, cohorts)
@@ -82,21 +82,25 @@ def _open(source: Any, settings: ReadSettings, compute: Compute) -> Table:
     return LazyTable(source, settings, compute) if is_lazy(source) else open_table(source, settings)
 
 
-def _inspect(table: Table, settings: ReadSettings) -> tuple[Table, Layout, Sample]:
+def _inspect(table: Table, settings: ReadSettings) -> tuple[Table, ReadPlan, SampledRows]:
     """With the roles that the headers settle."""
     if breeding.is_report(table):
-        return table, Layout(report_roles(table), is_about_lines=True, is_report=True), Sample()
+        return table, ReadPlan(report_roles(table), is_about_lines=True, is_report=True), SampledRows()
     is_incomplete = None in map(table.find, ("sex", "biological_sample_group")) or settings.covariates
     if (is_incomplete or table.find("data_point", "category") is None) and breeding.is_about_lines(table):
         roles = find_roles(table, settings.model_copy(update={"covariates": ()}), is_about_lines=True)
-        return table, Layout(roles, is_about_lines=True), Sample()
+        return table, ReadPlan(roles, is_about_lines=True), SampledRows()
     roles = find_roles(table, settings, is_wide=is_pivoted(table, settings))
     columns = list(dict.fromkeys(open_columns(table, roles, settings)))
     is_plain = is_long(roles) and is_impc(table) and not columns and "external_sample_id" in roles
-    return table, Layout(roles), Sample() if is_plain else Sample.of(table, roles, columns, settings)
+    return (
+        table,
+        ReadPlan(roles),
+        SampledRows() if is_plain else SampledRows.of(table, roles, columns, settings),
+    )
 
 
-def _untyped(survey: Survey) -> Iterator[str]:
+def _untyped(survey: TableProfile) -> Iterator[str]:
     labels = survey.labels(":genotype")
     is_untyped = cells.matches(labels, words.is_untyped) & (survey.lines < 0)
     if is_untyped.any():
@@ -115,7 +119,7 @@ def _require_measurements(reader: ObservationReader) -> None:
         )
 
 
-def _telling_columns(readers: Sequence[ObservationReader], survey: Survey) -> list[str]:
+def _telling_columns(readers: Sequence[ObservationReader], survey: TableProfile) -> list[str]:
     if not survey.n_rows:
         return []
     moment = design.joined(survey.mice, survey.series, *map(survey.codes, role_keys(readers, "time")))

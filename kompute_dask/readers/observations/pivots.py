@@ -6,8 +6,8 @@ from kompute_dask.config.job import rejoined
 from kompute_dask.config.reading import ReadSettings
 from kompute_dask.readers.observations import design
 from kompute_dask.readers.observations.measurements import why_untested_at_sight
+from kompute_dask.readers.observations.profile import SampledRows, TableProfile, column_key
 from kompute_dask.readers.observations.roles import find_roles, stated_columns
-from kompute_dask.readers.observations.survey import Sample, Survey, column_key
 from kompute_dask.readers.tables import Table
 
 
@@ -23,7 +23,7 @@ def is_pivoted(table: Table, settings: ReadSettings) -> bool:
         return False
     roles = find_roles(table, settings, is_wide=True)
     columns = [at for at, header in enumerate(table.columns) if header and at not in roles.values()]
-    survey = Survey(Sample.of(table, roles, columns, settings))
+    survey = TableProfile(SampledRows.of(table, roles, columns, settings))
     keys = {at: column_key(table, at) for at in columns if at != parameter}
     measured = [
         key for at, key in keys.items() if not why_untested_at_sight(table.columns[at], survey.evidence[key])

@@ -26,7 +26,7 @@ from kompute_dask.readers.observations.schema import (
     UNKNOWN,
     Kind,
 )
-from kompute_dask.readers.tables import Batch, cells
+from kompute_dask.readers.tables import RowBlock, cells
 from kompute_dask.storage.schemas.series import GENE_NAMES, SERIES_KEY, SERIES_NAMES
 
 _ID_STAND_INS = {
@@ -93,7 +93,7 @@ class ObservationReader(FieldReader):
             rows = pa.concat_tables(of_lines, promote_options="default")
             yield from breeding.with_strategies(self.table, rows, _row_numbers(rows))
 
-    def _tables(self, batch: Batch) -> Iterator[pa.Table]:
+    def _tables(self, batch: RowBlock) -> Iterator[pa.Table]:
         if self.layout.is_report:
             yield from breeding.report_rows(batch, self._mice(batch, np.zeros(len(batch), bool))[0])
         elif self.layout.measurements is not None:
@@ -103,7 +103,7 @@ class ObservationReader(FieldReader):
             if self.draws_weighings:
                 yield weighings(rows)
 
-    def _long(self, batch: Batch) -> Columns:
+    def _long(self, batch: RowBlock) -> Columns:
         category = self._categories(batch, self.roles.get("category"))
         kind = declared = self._meanings(batch, "observation_type", words.KINDS)
         if (kind == UNKNOWN).any():
@@ -130,7 +130,7 @@ class ObservationReader(FieldReader):
         return columns | {"kind": kind.astype(np.int8), "value": value, "category": category}
 
     def _values(
-        self, batch: Batch, at: int | None, rows: Mask, parameters: pa.DictionaryArray
+        self, batch: RowBlock, at: int | None, rows: Mask, parameters: pa.DictionaryArray
     ) -> NDArray[np.float64]:
         """A parameter with words and no number holds categories, which `--missing-values` would discard."""
         try:
@@ -147,13 +147,13 @@ class ObservationReader(FieldReader):
                 raise batch.error(int(is_category.argmax()), at, problem) from None
             raise
 
-    def _require_values(self, batch: Batch, kinds: NDArray[np.int8]) -> None:
+    def _require_values(self, batch: RowBlock, kinds: NDArray[np.int8]) -> None:
         for role, kind in (("data_point", Kind.NUMERIC), ("category", Kind.CATEGORICAL)):
             if role not in self.roles and (kinds == kind).any():
                 problem = f"needs a value, but there is no column {role!r}. Add it, or name it with --column."
                 raise batch.error(int(np.argmax(kinds == kind)), self.roles["observation_type"], problem)
 
-    def _wide(self, batch: Batch) -> Iterator[pa.Table]:
+    def _wide(self, batch: RowBlock) -> Iterator[pa.Table]:
         assert self.layout.measurements is not None
         mice, usable = self._mice(batch, np.ones(len(batch), bool))
         measured = {
@@ -172,7 +172,7 @@ class ObservationReader(FieldReader):
             mice["mouse_id"] = cells.first_present(mice["mouse_id"], names)
         return map(_standard, stacked(_kept(mice), measured))
 
-    def _mice(self, batch: Batch, analysable: Mask) -> tuple[Columns, Mask]:
+    def _mice(self, batch: RowBlock, analysable: Mask) -> tuple[Columns, Mask]:
         """All but the measurement, and the rows whose cells must be readable because they may be used."""
         columns: Columns = {role: self._labels(batch, role) for role in _LABEL_ROLES}
         for identifier, name in _ID_STAND_INS.items():
@@ -198,7 +198,7 @@ class ObservationReader(FieldReader):
             columns["mouse_id"] = qualified_ids(columns, [batch.labels(at) for at in self.layout.id_scope])
         return columns, usable
 
-    def _groups(self, batch: Batch, genotypes: pa.DictionaryArray, rows: Mask) -> NDArray[np.int8]:
+    def _groups(self, batch: RowBlock, genotypes: pa.DictionaryArray, rows: Mask) -> NDArray[np.int8]:
         if "biological_sample_group" in self.roles:
             group = self._meanings(batch, "biological_sample_group", words.GROUPS, rows)
             if "genotype" in self.roles:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from kompute_dask.config.reading import TableFormat
-from kompute_dask.readers.tables.base import Batch, Table
+from kompute_dask.readers.tables.base import RowBlock, Table
 from kompute_dask.readers.tables.columnar import FrameTable, ParquetTable
 from kompute_dask.readers.tables.excel import ExcelTable
 from kompute_dask.readers.tables.files import EXCEL_SUFFIXES, InputFile, find_files
@@ -15,7 +15,7 @@ from kompute_dask.readers.tables.text import TextTable
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["Batch", "InputFile", "Table", "find_files", "name_key", "open_table"]
+__all__ = ["InputFile", "RowBlock", "Table", "find_files", "name_key", "open_table"]
 
 
 def open_table(

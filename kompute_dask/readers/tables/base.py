@@ -64,30 +64,30 @@ class Table(ABC):
                 )
         return None
 
-    def batches(self, columns: Iterable[int] | None = None) -> Iterator["Batch"]:
+    def batches(self, columns: Iterable[int] | None = None) -> Iterator["RowBlock"]:
         """The chosen columns (default: all) in batches of bounded size. Empty rows of a sheet are skipped."""
         wanted = sorted(set(range(len(self.columns)) if columns is None else columns))
         stored = [column for column in wanted if column < self._stored] or [0]
         enough = min(self.most_rows or _ENOUGH_ROWS, _ENOUGH_CELLS / len(stored))
-        held: list[Batch] = []
+        held: list[RowBlock] = []
         n_held = 0
         for arrays, rows in self._read(stored):
             found = dict(zip(stored, arrays, strict=True))
             found |= {c: cells.repeated(self._constants[c], len(rows)) for c in wanted if c not in found}
-            held.append(Batch(self, found, rows))
+            held.append(RowBlock(self, found, rows))
             n_held += len(rows)
             if n_held >= enough:
-                yield Batch.join(held)
+                yield RowBlock.join(held)
                 held, n_held = [], 0
         if n_held:
-            yield Batch.join(held)
+            yield RowBlock.join(held)
 
-    def read(self, columns: Iterable[int] | None = None) -> "Batch":
+    def read(self, columns: Iterable[int] | None = None) -> "RowBlock":
         """The whole table as one batch, for tables known to be small."""
         parts = list(self.batches(columns))
         if not parts:
             raise InputError(f"{self.name} has a header but no rows. Export the table again.")
-        return Batch.join(parts)
+        return RowBlock.join(parts)
 
     def fingerprint(self) -> str:
         """A digest of the content."""
@@ -117,13 +117,13 @@ class Table(ABC):
 
 
 @dataclass(frozen=True)
-class Batch:
+class RowBlock:
     table: Table
     cells: dict[int, pa.Array]  # by column; text, or the type that Parquet or a DataFrame gave it
     rows: NDArray[np.int64]  # as a spreadsheet numbers them; from 1 where the header is no row
 
     @classmethod
-    def join(cls, parts: Sequence["Batch"]) -> "Batch":
+    def join(cls, parts: Sequence["RowBlock"]) -> "RowBlock":
         if len(parts) == 1:
             return parts[0]
         joined = {
@@ -134,11 +134,13 @@ class Batch:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def filter(self, keep: NDArray[np.bool_]) -> "Batch":
+    def filter(self, keep: NDArray[np.bool_]) -> "RowBlock":
         if keep.all():
             return self
         mask = pa.array(keep)
-        return Batch(self.table, {c: array.filter(mask) for c, array in self.cells.items()}, self.rows[keep])
+        return RowBlock(
+            self.table, {c: array.filter(mask) for c, array in self.cells.items()}, self.rows[keep]
+        )
 
     def labels(self, column: int, missing: Collection[str] = MISSING) -> pa.DictionaryArray:
         """A column as trimmed text, null where missing. `001` and `Nan` stay as they are."""

@@ -12,20 +12,36 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kompute_dask.errors import InputError
+from kompute_dask.interpret.answers import FINDINGS
+from kompute_dask.interpret.columns import is_one_of
+from kompute_dask.interpret.criteria import Criteria
+from kompute_dask.interpret.genes import gene_table
+from kompute_dask.interpret.results import SEXES, interpreted
 from kompute_dask.report import effects
+from kompute_dask.report.disputes import dispute_columns
 from kompute_dask.report.gene import Gene
-from kompute_dask.report.wording import DOUBTS
+from kompute_dask.report.wording import ANSWERS, GENE_ANSWERS, flag_column, worded
 from kompute_dask.storage.schemas import SCHEMAS
 from kompute_dask.storage.schemas.diseases import DISEASE_MODELS
 from kompute_dask.storage.schemas.imputation import IMPUTED
-from kompute_dask.storage.schemas.results import ASSOCIATIONS, FALSE_POSITIVES, GENES, KEY, RESULTS, TEXT
+from kompute_dask.storage.schemas.results import (
+    ASSOCIATIONS,
+    COUNT,
+    FALSE_POSITIVES,
+    GENES,
+    KEY,
+    RESULTS,
+    TEXT,
+)
 from kompute_dask.storage.schemas.schema import Column
 from kompute_dask.storage.stored_run import StoredRun
 
 MOST_SORTED_ROWS = 50_000  # a longer table is streamed in its stored order
 CALLS = "calls"
 
+ANSWERS_SHEET = "answers"
 _DERIVED = (
+    Column("answer", TEXT, f"One of: {'; '.join(ANSWERS.values())}."),
     Column("finding", TEXT, "For a call, or a result with q < 0.05: what was found, in words."),
     Column(
         "finding_effect",
@@ -35,31 +51,33 @@ _DERIVED = (
         "`usual_category`, in percentage points.",
     ),
     Column("doubts", TEXT, "The `flag_` columns in words: what to look at before believing a finding."),
+    Column("why_only_impc", TEXT, "For a call that only the IMPC's analyses make: why it is none here."),
 )
 _TERMS = ("mp_term_id", "mp_term_name")
 _WHO = ("gene_symbol", "colony_id", "zygosity", "parameter_name")
 _FIGURES = (
     *("p_value", "q_value", "estimate", "lower", "upper", "standardised_effect", "call_sex", "doubts"),
     *("n_mutants", "n_controls", "mutant_mean", "control_mean"),
-    *(f"{sex}_{name}" for sex in effects.SEXES for name in ("estimate", "lower", "upper", "p")),
+    *(f"{sex}_{name}" for sex in SEXES for name in ("estimate", "lower", "upper", "p")),
     *("interaction_p", "direction", "category", "usual_category"),
     *("homozygote_viability", "procedure_name", "method"),
 )
 _CALL_KEY = (*KEY, "method")
 
 
-class Layout(NamedTuple):
+class SheetSpec(NamedTuple):
     first: tuple[str, ...]  # the columns that matter most; the table's others follow
     order: tuple[tuple[str, str], ...]
 
 
 _STRONGEST = (("significant", "descending"), ("p_value", "ascending"))
-_LAYOUTS = {
-    RESULTS.name: Layout(
-        (*_WHO, "status", "significant", "finding", "finding_effect", *_FIGURES), _STRONGEST
+_SPECS = {
+    RESULTS.name: SheetSpec(
+        (*_WHO, "status", "significant", "answer", "finding", "finding_effect", *_FIGURES, "why_only_impc"),
+        _STRONGEST,
     ),
-    CALLS: Layout((*_WHO, "finding", "finding_effect", *_TERMS, *_FIGURES), (("p_value", "ascending"),)),
-    GENES.name: Layout(
+    CALLS: SheetSpec((*_WHO, "finding", "finding_effect", *_TERMS, *_FIGURES), (("p_value", "ascending"),)),
+    GENES.name: SheetSpec(
         (
             "gene_symbol",
             "zygosity",
@@ -73,7 +91,7 @@ _LAYOUTS = {
         ),
         _STRONGEST,
     ),
-    DISEASE_MODELS.name: Layout(
+    DISEASE_MODELS.name: SheetSpec(
         (
             "gene_symbol",
             "zygosity",
@@ -87,11 +105,11 @@ _LAYOUTS = {
         ),
         (("known", "descending"), ("score", "descending")),
     ),
-    IMPUTED.name: Layout(
+    IMPUTED.name: SheetSpec(
         ("gene_symbol", "parameter_name", "status", "z", "lower", "upper", "hit_probability", "info"),
         (("gene_symbol", "ascending"),),
     ),
-    FALSE_POSITIVES.name: Layout(
+    FALSE_POSITIVES.name: SheetSpec(
         (
             "level",
             "analysis",
@@ -108,7 +126,7 @@ _LAYOUTS = {
         (),
     ),
 }
-SHEET_NAMES = tuple(_LAYOUTS)
+SHEET_NAMES = (*_SPECS, ANSWERS_SHEET)
 
 
 class Choice(NamedTuple):
@@ -130,11 +148,26 @@ class Sheet:
 
 def data_sheets(run: StoredRun, choice: Choice) -> list[Sheet]:
     left_out = {RESULTS.name, IMPUTED.name} if choice.calls_only else set()
-    names = [name for name in _LAYOUTS if name not in left_out and run.has(_source(name))]
+    names = [name for name in _SPECS if name not in left_out and run.has(_source(name))]
     if not names:
         what = "calls" if choice.calls_only else "results, imputed scores, disease models or resamples"
         raise InputError(f"{run.store.url} has no {what} to export. Run `analyse` first.")
-    return [_sheet(run, name, _filter(name, choice)) for name in names]
+    sheets = [_sheet(run, name, _filter(name, choice)) for name in names]
+    return sheets + ([_answers_sheet(run, choice)] if RESULTS.name in names else [])
+
+
+def _answers_sheet(run: StoredRun, choice: Choice) -> Sheet:
+    genes = gene_table(run, _filter(RESULTS.name, choice))
+    genes = genes.drop_columns("answer").append_column("answer", worded(genes["answer"], GENE_ANSWERS))
+    columns = [
+        Column("gene_symbol", TEXT, "The gene, or the colony of a line without one."),
+        Column("answer", TEXT, f"One of: {'; '.join(GENE_ANSWERS.values())}."),
+        Column("call", COUNT, "Its calls."),
+        Column("tested", COUNT, "Its results that were tested."),
+    ]
+    return Sheet(
+        ANSWERS_SHEET, "One row per gene.", columns, lambda: iter([genes]), lambda: iter([len(genes)])
+    )
 
 
 def _source(name: str) -> str:
@@ -160,12 +193,12 @@ def _is_of(name: str, gene: Gene) -> pc.Expression:
 
 
 def _sheet(run: StoredRun, name: str, wanted: pc.Expression | None) -> Sheet:
-    schema, layout = SCHEMAS[_source(name)], _LAYOUTS[name]
+    schema, spec = SCHEMAS[_source(name)], _SPECS[name]
     known = {column.name: column for column in (*ASSOCIATIONS.columns, *_DERIVED, *schema.columns)}
     others = [
         other for other in (ASSOCIATIONS.names if name == CALLS else schema.names) if other in schema.names
     ]
-    columns = [known[column] for column in dict.fromkeys([*layout.first, *others])]
+    columns = [known[column] for column in dict.fromkeys([*spec.first, *others])]
     meaning = "One row per call: each result that is significant." if name == CALLS else schema.meaning
 
     def sizes() -> Iterator[int]:
@@ -173,10 +206,10 @@ def _sheet(run: StoredRun, name: str, wanted: pc.Expression | None) -> Sheet:
 
     def parts() -> Iterator[pa.Table]:
         rows = run.scan(schema.name, filters=wanted)
-        if layout.order and not sheet.has_more_rows_than(MOST_SORTED_ROWS):
-            rows = iter([pa.concat_tables(rows).sort_by(list(layout.order))])
+        if spec.order and not sheet.has_more_rows_than(MOST_SORTED_ROWS):
+            rows = iter([pa.concat_tables(rows).sort_by(list(spec.order))])
         if schema is RESULTS:
-            rows = map(_with_findings, rows)
+            rows = map(partial(_with_findings, Criteria.of(run)), rows)
         if name == CALLS:
             rows = map(partial(_with_terms, _terms(run)), rows)
         return map(_with_parameter_names, rows)
@@ -194,21 +227,24 @@ def _with_parameter_names(rows: pa.Table) -> pa.Table:
     return rows
 
 
-def _with_findings(results: pa.Table) -> pa.Table:
-    is_candidate = results["significant"].to_numpy() | (results["q_value"].to_numpy() < effects.FINDING_FDR)
+def _with_findings(criteria: Criteria, results: pa.Table) -> pa.Table:
+    results = interpreted(results, criteria)
+    is_found = is_one_of(results, "answer", FINDINGS)
     found, sizes = (np.full(len(results), None, object) for _ in range(2))
-    candidates = results.select([*effects.EFFECT_COLUMNS, "q_value"]).filter(is_candidate).to_pylist()
-    for at, result in zip(np.flatnonzero(is_candidate), candidates, strict=True):
-        if effects.is_finding(result):
-            found[at] = effects.finding(result)
-            # It starts with a word, lest a spreadsheet take its sign for a formula.
-            shown = effects.shown_effects(result)
-            sizes[at] = "; ".join(f"{effect}" if effect.sex else f"difference {effect}" for effect in shown)
-    flags = [pc.if_else(results[flag].fill_null(False), f"{text}, ", "") for flag, text in DOUBTS.items()]
-    doubts = pc.utf8_rtrim(pc.binary_join_element_wise(*flags, ""), ", ")
-    for column, values in zip(_DERIVED, (pa.array(found, TEXT), pa.array(sizes, TEXT), doubts), strict=True):
-        results = results.append_column(column.name, values)
-    return results
+    for at, result in zip(np.flatnonzero(is_found), results.filter(is_found).to_pylist(), strict=True):
+        found[at] = effects.finding(result)
+        # It starts with a word, lest a spreadsheet take its sign for a formula.
+        shown = effects.shown_effects(result)
+        sizes[at] = "; ".join(f"{effect}" if effect.sex else f"difference {effect}" for effect in shown)
+    derived = (
+        worded(results["answer"], ANSWERS),
+        pa.array(found, TEXT),
+        pa.array(sizes, TEXT),
+        flag_column(results),
+        dispute_columns(results, criteria)[1],
+    )
+    results = results.drop_columns("answer")
+    return pa.table([*results.columns, *derived], [*results.column_names, *(own.name for own in _DERIVED)])
 
 
 def _call_keys(calls: pa.Table, sex: str) -> pa.Array:

@@ -9,10 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kompute_dask.config.analysis import ANALYSES
-from kompute_dask.report.html.census import named
+from kompute_dask.analyses import ANALYSES
+from kompute_dask.interpret.answers import Answer
+from kompute_dask.interpret.genes import named
 from kompute_dask.report.html.packing import Columns, figures, packed_within, texts
-from kompute_dask.report.html.selection import Selection, select
+from kompute_dask.report.html.results import answer_columns
+from kompute_dask.report.html.selection import ReportRows, select
 from kompute_dask.report.wording import p_text, sd_text
 from kompute_dask.stats.comparisons import Floats
 from kompute_dask.storage.schemas.diseases import DISEASE_COUNTS, DISEASE_MODELS
@@ -33,21 +35,18 @@ PREDICTED, MEASURED = Limit(45_000, 900_000), Limit(600_000, 5_000_000)
 class SideTable(NamedTuple):
     packed: dict[str, Any]
     totals: Counter[str]  # each gene's rows, whether they fit or not
-    foremost: Counter[str]  # those that are calls, or known diseases
 
 
 def side_tables(run: StoredRun, parameters: Mapping[str, str]) -> dict[str, SideTable]:
     tables = {}
 
     def add(
-        name: str, source: str, found: Selection, limit: Limit, columns: Callable[[pa.Table], Columns]
+        name: str, source: str, found: ReportRows, limit: Limit, columns: Callable[[pa.Table], Columns]
     ) -> None:
         if len(found.rows):
             order = pc.sort_indices(found.rows["gene_symbol"]).to_numpy().astype(int)
             packed = packed_within(columns(found.rows), order, limit.bytes)
-            tables[name] = SideTable(
-                packed | {"total": found.totals.total(), "source": source}, found.totals, found.foremost
-            )
+            tables[name] = SideTable(packed | {"total": found.totals.total(), "source": source}, found.totals)
 
     if run.has(GENES.name):
         # A pool of one line would repeat that line's result.
@@ -57,7 +56,7 @@ def side_tables(run: StoredRun, parameters: Mapping[str, str]) -> dict[str, Side
     if run.has(DISEASE_MODELS.name):
         add("diseases", DISEASE_MODELS.name, _select_diseases(run), DISEASES, _diseases)
     if run.has(IMPUTED.name):
-        found = select(run, IMPUTED.name, ["measured", "z", "hit_probability"], _doubt, PREDICTED.rows)
+        found = select(run, IMPUTED.name, ["measured", "z", "hit_probability"], _unlikeliness, PREDICTED.rows)
         add("imputed", IMPUTED.name, found, PREDICTED, lambda rows: _imputed(rows, parameters))
     if run.has(IMPUTED.name) and not run.has(RESULTS.name):
         found = select(run, IMPUTED.name, ["measured", "z"], _smallness, MEASURED.rows)
@@ -83,7 +82,7 @@ def _pooled(rows: pa.Table) -> Columns:
     in_sd = {"effect_sd": "standardised_effect", "effect_sd_lower": "lower", "effect_sd_upper": "upper"}
     return {
         **{name: texts(rows[name]) for name in names},
-        "answer": texts(pc.if_else(rows["significant"], "call", "no call")),
+        **answer_columns(pc.if_else(rows["significant"], Answer.CALL.value, Answer.NOTHING_FOUND.value)),
         "evidence_in": texts(pc.if_else(rows["significant"], rows["effect_sex"], None)),
         **{name: figures(rows[name]) for name in ("n_lines", "n_centres", "n_mutants")},
         **{name: figures(rows[source], sd_text) for name, source in in_sd.items()},
@@ -97,7 +96,7 @@ def disease_counts(run: StoredRun) -> list[dict[str, Any]]:
     return sorted(rows, key=lambda row: [*ANALYSES, row["analysis"]].index(row["analysis"]))
 
 
-def _select_diseases(run: StoredRun) -> Selection:
+def _select_diseases(run: StoredRun) -> ReportRows:
     analysis = pa.array([row["analysis"] for row in disease_counts(run)[-1:]], pa.string())
 
     def weakness(models: pa.Table) -> Floats:
@@ -121,7 +120,7 @@ def _diseases(rows: pa.Table) -> Columns:
     }
 
 
-def _doubt(cells: pa.Table) -> Floats:
+def _unlikeliness(cells: pa.Table) -> Floats:
     z, chance = cells["z"].to_numpy(), np.nan_to_num(cells["hit_probability"].to_numpy())
     return np.where(cells["measured"].to_numpy(), np.nan, 0.9 * (1 - chance) + 1e-6 / (1 + np.abs(z)))
 

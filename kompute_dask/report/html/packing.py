@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 PLAIN_BYTES = 20_000
 
 
-class Column(NamedTuple):
+class PackedColumn(NamedTuple):
     """Each distinct text once, and a code for each row. A missing value is the empty text."""
 
     levels: np.ndarray  # of numbers, in rising order
@@ -22,38 +22,38 @@ class Column(NamedTuple):
     is_numeric: bool
 
 
-Columns = Mapping[str, Column]
+Columns = Mapping[str, PackedColumn]
 
 
-def texts(values: Any) -> Column:
+def texts(values: Any) -> PackedColumn:
     array = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, pa.string())
     array = pc.fill_null(array, "")
     levels = pc.unique(array).sort()
-    return Column(np.array(levels.to_pylist(), object), np.asarray(pc.index_in(array, levels)), False)
+    return PackedColumn(np.array(levels.to_pylist(), object), np.asarray(pc.index_in(array, levels)), False)
 
 
-def numerals(values: Sequence[str]) -> Column:
+def numerals(values: Sequence[str]) -> PackedColumn:
     """Numbers that are already text."""
     levels, codes, _ = texts(values)
     order = np.argsort([float(level or "-inf") for level in levels], stable=True)
-    return Column(levels[order], np.argsort(order)[codes], True)
+    return PackedColumn(levels[order], np.argsort(order)[codes], True)
 
 
-def padded(column: Column, rows: int) -> Column:
+def padded(column: PackedColumn, rows: int) -> PackedColumn:
     """With empty cells up to so many rows."""
     if not len(column.levels) or column.levels[0]:
         column = column._replace(levels=np.append("", column.levels), codes=column.codes + 1)
     return column._replace(codes=np.pad(column.codes, (0, rows - len(column.codes))))
 
 
-def figures(values: Any, form: Callable[[float], str] = "{:.0f}".format) -> Column:
+def figures(values: Any, form: Callable[[float], str] = "{:.0f}".format) -> PackedColumn:
     numbers = np.asarray(values, float)
     known = np.isfinite(numbers)
     rising, place = np.unique(numbers[known], return_inverse=True)
     levels, starts = _steps(rising.tolist(), form)
     codes = np.zeros(len(numbers), np.int32)
     codes[known] = np.searchsorted(starts, place, side="right")
-    return Column(np.array(["", *levels], object), codes, True)
+    return PackedColumn(np.array(["", *levels], object), codes, True)
 
 
 def _steps(rising: Sequence[float], form: Callable[[float], str]) -> tuple[list[str], list[int]]:
@@ -92,7 +92,7 @@ def packed_within(columns: Columns, order: np.ndarray, most_bytes: int) -> dict[
     return table
 
 
-def _packed_column(column: Column, rows: np.ndarray) -> dict[str, Any]:
+def _packed_column(column: PackedColumn, rows: np.ndarray) -> dict[str, Any]:
     """The codes' lowest bytes come first, then the next, which compresses better than whole codes."""
     codes = column.codes[rows]
     is_used = np.bincount(codes, minlength=len(column.levels)) > 0

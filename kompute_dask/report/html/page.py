@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from importlib.resources import files
 from typing import Any
 
@@ -9,15 +10,17 @@ import numpy as np
 import pyarrow.compute as pc
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from kompute_dask.interpret.criteria import FDR
 from kompute_dask.readers.observations.schema import SET_ASIDE_REASONS
 from kompute_dask.report import wording
-from kompute_dask.report.finished import FinishedRun
+from kompute_dask.report.frames import csv_frame
 from kompute_dask.report.html.by_gene import disease_counts
 from kompute_dask.report.html.packing import script_json
 from kompute_dask.report.html.tables import page_data
 from kompute_dask.report.html.trust import trust_section
 from kompute_dask.report.plots.canvas import Plot
-from kompute_dask.report.plots.imputation import FEW_CELLS
+from kompute_dask.report.plots.imputation import FEW_CELLS, correlation_plot, pvca_plot, reliability_plot
+from kompute_dask.report.verdict import verdict_on
 from kompute_dask.report.wording import counted, printable, readable_names
 from kompute_dask.stats.outcomes import STATUS_MEANINGS
 from kompute_dask.storage.schemas.imputation import (
@@ -34,35 +37,37 @@ SCRIPTS = (
     *("elements", "data", "address", "saving", "matching", "listing", "axes", "window_plot", "course_plot"),
     *("figure", "profile", "result", "layouts", "gene", "search", "views"),
 )
+# The scripts are modules for the linter's sake. The page holds them as one, in the order above.
+_MODULE_SYNTAX = re.compile(r"^(import [^;]*;\n|export )", re.MULTILINE)
 STYLES = ("report", "drawings")
 STRONGEST_PAIRS, MOST_INPUTS = 10, 3
 _LONGEST_NOTE = 2000
 
 
-def render(manifest: StoredRun) -> str:
-    run, catalog = FinishedRun(manifest), manifest.catalog()
-    data, found = page_data(manifest)
+def render(run: StoredRun) -> str:
+    catalog = run.catalog()
+    data, found = page_data(run)
     # A small study's correlation serves nothing, since there are too few genes to impute.
     correlation = None if found.is_small else _correlation(run, catalog)
     imputation = _imputation(run)
     unshown = {
-        "The controls' correlation is in `correlation.csv`.": not correlation
-        and manifest.has(CORRELATION_FILE),
+        "The controls' correlation is in `correlation.csv`.": not correlation and run.has(CORRELATION_FILE),
         "Nothing was imputed: every score was measured, or there are too few genes to learn from.": (
-            not imputation and manifest.has(IMPUTED.name)
+            not imputation and run.has(IMPUTED.name)
         ),
     }
-    script = "\n".join(_asset(f"{name}.js") for name in SCRIPTS)
+    script = '"use strict";\n' + "\n".join(_MODULE_SYNTAX.sub("", _asset(f"{name}.js")) for name in SCRIPTS)
     return (
         _templates()
         .get_template("report.html")
         .render(
             found=found,
-            verdict=run.verdict(),
-            testing=dict(manifest.testing),
-            overview=_overview(manifest, catalog),
+            fdr=FDR,
+            verdict=verdict_on(run),
+            testing=run.testing,
+            overview=_overview(run, catalog),
             trust=trust_section(run, readable_names(catalog, "procedure")),
-            diseases=_diseases(manifest) if "diseases" in data["tables"] else None,
+            diseases=_diseases(run) if "diseases" in data["tables"] else None,
             correlation=correlation,
             imputation=imputation,
             unshown=[reason for reason, applies in unshown.items() if applies],
@@ -145,34 +150,34 @@ def _diseases(run: StoredRun) -> dict[str, Any]:
     return {"counts": counts, "modelled": modelled, "is_approximate": counts[-1]["approximate"]}
 
 
-def _correlation(run: FinishedRun, catalog: SeriesCatalog) -> dict[str, Any] | None:
-    if not run.manifest.has(CORRELATION_FILE):
+def _correlation(run: StoredRun, catalog: SeriesCatalog) -> dict[str, Any] | None:
+    if not run.has(CORRELATION_FILE):
         return None
-    matrix = run.correlation.rename(index=readable_names(catalog, "parameter"))
+    matrix = csv_frame(run, CORRELATION_FILE).rename(index=readable_names(catalog, "parameter"))
     has_centres = len(pc.unique(catalog.table["phenotyping_center"])) > 1
     first, second = np.triu_indices(len(matrix), 1)
     values = matrix.to_numpy(float)[first, second]
     strongest = np.argsort(-np.abs(values), stable=True)[:STRONGEST_PAIRS]
     return {
         "size": len(matrix),
-        "unknown_pairs": run.manifest.recorded("correlate", "counts").get("unknown_pairs"),
-        "heat_map": run.plot_correlation(),
+        "unknown_pairs": run.recorded("correlate", "counts").get("unknown_pairs"),
+        "heat_map": correlation_plot(run),
         "pairs": [
             (matrix.index[first[pair]], matrix.index[second[pair]], values[pair]) for pair in strongest
         ],
-        "pvca": run.plot_pvca() if has_centres and run.manifest.has(PVCA_FILE) and len(run.pvca) else None,
+        "pvca": pvca_plot(shares) if has_centres and len(shares := csv_frame(run, PVCA_FILE)) else None,
     }
 
 
-def _imputation(run: FinishedRun) -> dict[str, Any] | None:
-    evaluation = run.evaluation if run.manifest.has(EVALUATION.name) else None
-    if evaluation is None and not run.manifest.has(IMPUTED.name):
+def _imputation(run: StoredRun) -> dict[str, Any] | None:
+    evaluation = run.read(EVALUATION.name).to_pandas() if run.has(EVALUATION.name) else None
+    if evaluation is None and not run.has(IMPUTED.name):
         return None
-    counts = run.manifest.recorded("impute", "counts")
+    counts = run.recorded("impute", "counts")
     section: dict[str, Any] = {
         "counts": counts,
         "imputed": counts.get("imputed", 0) + counts.get("low_information", 0),
-        "method": run.manifest.settings.get("method"),
+        "method": run.settings.get("method"),
         "statuses": [
             (status, counts[status], meaning)
             for status, meaning in IMPUTED_STATUSES.items()
@@ -191,5 +196,5 @@ def _imputation(run: FinishedRun) -> dict[str, Any] | None:
         telling = set(scored["subset"][scored["cells"] >= FEW_CELLS])
         section["too_few"] = "all" not in telling
         subsets = [subset for subset in ("info", "hit_probability") if subset in telling]
-        section["reliability"] = {subset: run.plot_reliability(subset) for subset in subsets}
+        section["reliability"] = {subset: reliability_plot(run, subset) for subset in subsets}
     return section if section["imputed"] or not section["too_few"] else None

@@ -39,9 +39,8 @@ class Ranking:
         self._places.append((self._told + wanted).astype(np.uint32))
         self._told += len(weakness)
 
-    def rows_by_gene(self, classes: float = np.inf) -> Counter[str]:
-        genes = np.concatenate(self._genes)[np.concatenate(self._weakness) < classes]
-        counts = np.bincount(genes, minlength=len(self._numbers)).tolist()
+    def rows_by_gene(self) -> Counter[str]:
+        counts = np.bincount(np.concatenate(self._genes), minlength=len(self._numbers)).tolist()
         return Counter(dict(zip(self._numbers, counts, strict=True)))
 
     def best(self, most: int) -> Integers:
@@ -76,21 +75,16 @@ def in_order(found: Iterable[tuple[pa.Table, Integers]]) -> pa.Table:
     return pa.concat_tables(tables).take(np.argsort(np.concatenate(ranks)))
 
 
-class Selection(NamedTuple):
+class ReportRows(NamedTuple):
     rows: pa.Table  # the most wanted first
     totals: Counter[str]  # by gene, of the rows that were wanted
-    foremost: Counter[str]  # likewise, of those in class 0
 
 
 def select(
     run: StoredRun, table: str, judged: Sequence[str], weakness: Callable[[pa.Table], Floats], most: int
-) -> Selection:
+) -> ReportRows:
     """`weakness` sees only the columns `judged`."""
     ranking = Ranking()
     for part in run.scan(table, ["gene_symbol", *judged]):
         ranking.add(pc.fill_null(part["gene_symbol"], ""), weakness(part))
-    return Selection(
-        in_order(rows_at(run.scan(table), ranking.best(most))),
-        ranking.rows_by_gene(),
-        ranking.rows_by_gene(1),
-    )
+    return ReportRows(in_order(rows_at(run.scan(table), ranking.best(most))), ranking.rows_by_gene())

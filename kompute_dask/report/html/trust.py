@@ -6,29 +6,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kompute_dask.config.analysis import ANALYSES
-from kompute_dask.report.finished import FinishedRun
+from kompute_dask.analyses import ANALYSES
+from kompute_dask.interpret.trust import judged_threshold, too_high
 from kompute_dask.report.plots.resamples import qq_curves, qq_plot, rate_plot
-from kompute_dask.report.verdict import judged_threshold, too_high
 from kompute_dask.report.wording import METHOD_TITLES, Row, times_text
 from kompute_dask.storage.schemas.results import FALSE_POSITIVES, P_HISTOGRAM
+from kompute_dask.storage.stored_run import StoredRun
 
 MOST_CENTRES, MOST_PROCEDURES = 50, 600
 _SKETCH_SIZE, _SKETCH_POINTS = 60, 16
 CENTRE, PROCEDURE = "phenotyping_center", "procedure_stable_id"
 
 
-def trust_section(run: FinishedRun, names: Mapping[str, str]) -> dict[str, Any] | None:
-    if not run.manifest.has(FALSE_POSITIVES.name):
+def trust_section(run: StoredRun, names: Mapping[str, str]) -> dict[str, Any] | None:
+    if not run.has(FALSE_POSITIVES.name):
         return None
-    rates = run.table(FALSE_POSITIVES.name, filters=[("level", "!=", "parameter")])
+    rates = run.read(FALSE_POSITIVES.name, filters=[("level", "!=", "parameter")]).to_pandas()
     if rates.empty:
         return None
-    study = run.manifest.study
+    study = run.study
     rates = rates[rates["threshold"] >= study["alpha"]].assign(too_high=too_high)
-    if not study["effect"] and judged_threshold(rates, 0) is None:
+    if not study["effect"] and judged_threshold(rates) is None:
         return None
-    histogram = run.table(P_HISTOGRAM.name)
+    histogram = run.read(P_HISTOGRAM.name).to_pandas()
     by_method = rates[rates["level"] == "method"]
     methods = [
         _method(name, rows, histogram[histogram["method"] == method], study)
@@ -59,9 +59,9 @@ def _telling_rows(rates: pd.DataFrame, study: Row) -> tuple[list[Row], bool]:
     rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
     ours = (row for row in rows if (row["analysis"], row["rule"]) == (study["analyses"][-1], "genotype"))
     failing = [row["threshold"] for row in ours if row["too_high"]]
-    threshold = min(failing) if failing else judged_threshold(rates, 0) or max(columns["threshold"])
+    threshold = min(failing) if failing else judged_threshold(rates) or max(columns["threshold"])
     rows = [row for row in rows if row["threshold"] == (study["alpha"] if study["effect"] else threshold)]
-    rows.sort(key=lambda row: (ANALYSES.index(row["analysis"]), row["rule"]))
+    rows.sort(key=lambda row: (list(ANALYSES).index(row["analysis"]), row["rule"]))
     return list(map(_cell, rows)), len(failing) > 0
 
 

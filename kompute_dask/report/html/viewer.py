@@ -7,9 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kompute_dask.methods import METHODS
+from kompute_dask.interpret.columns import is_one_of, is_true
+from kompute_dask.interpret.genes import named
+from kompute_dask.interpret.impc import is_disputed
+from kompute_dask.methods import METHODS_WITH_MICE
 from kompute_dask.report.courses import BAND_MEANING, Course
-from kompute_dask.report.html import census
 from kompute_dask.report.html.packing import packed, rounded, script_json
 from kompute_dask.report.mice import AnalysisView, SeriesView, views_by_series
 from kompute_dask.report.wording import Row, printable
@@ -47,12 +49,12 @@ def collect(run: StoredRun, results: pa.Table, *, every: bool) -> Viewer:
 
 def _wanted(results: pa.Table, alpha: float, every: bool) -> np.ndarray:
     """Calls, then disputed calls and each gene's first result, from as many series as are allowed."""
-    is_call, is_first = census.are_calls(results), np.zeros(len(results), bool)
-    is_first[np.unique(census.named(results)["gene_symbol"].to_numpy(), return_index=True)[1]] = True
-    is_disputed = census.are_disputed(results, alpha)
-    has_mice = pc.is_in(results["method"], pa.array([name for name in METHODS if METHODS[name].has_mice]))
-    order = np.lexsort([results["p_value"].to_numpy(), ~is_disputed & ~is_call, ~is_call])
-    order = order[((is_call | is_disputed | is_first | every) & has_mice.to_numpy())[order]]
+    is_call, is_first = is_true(results, "significant"), np.zeros(len(results), bool)
+    is_first[np.unique(named(results)["gene_symbol"].to_numpy(), return_index=True)[1]] = True
+    disputes = is_disputed(results, alpha)
+    has_mice = is_one_of(results, "method", METHODS_WITH_MICE)
+    order = np.lexsort([results["p_value"].to_numpy(), ~disputes & ~is_call, ~is_call])
+    order = order[((is_call | disputes | is_first | every) & has_mice)[order]]
     keys = pc.binary_join_element_wise(*results.select(SERIES_KEY).take(order).columns, "\x1f")
     return order[keys.combine_chunks().dictionary_encode().indices.to_numpy() < MOST_SERIES][:MOST_PLOTS]
 

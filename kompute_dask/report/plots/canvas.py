@@ -9,15 +9,16 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from kompute_dask.analyses import CALIBRATED, STANDARD, WINDOWED
 from kompute_dask.report.wording import printable
 
 BLUE, ORANGE, VERMILION, PURPLE, GREEN = "#0072b2", "#e69f00", "#d55e00", "#a4508b", "#009e73"
 INK, GREY, PALE = "#1c2530", "#66707c", "#ccd2d9"
 
 LINE_STYLES: dict[str, dict[str, Any]] = {
-    "standard": {"color": GREY, "linestyle": ":", "marker": "s"},
-    "windowed": {"color": ORANGE, "linestyle": "--", "marker": "^"},
-    "calibrated": {"color": BLUE, "linestyle": "-", "marker": "o"},
+    STANDARD: {"color": GREY, "linestyle": ":", "marker": "s"},
+    WINDOWED: {"color": ORANGE, "linestyle": "--", "marker": "^"},
+    CALIBRATED: {"color": BLUE, "linestyle": "-", "marker": "o"},
     "svd": {"color": GREY, "linestyle": ":", "marker": "s"},
     "kompute": {"color": GREEN, "linestyle": "--", "marker": "^"},
     "learned": {"color": PURPLE, "linestyle": "-", "marker": "o"},

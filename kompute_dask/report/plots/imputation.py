@@ -1,12 +1,14 @@
 """The controls' correlation, what ComBat removed from it, and how well imputation does."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import leaves_list, linkage
 
+from kompute_dask.report.frames import csv_frame, rows_with
 from kompute_dask.report.plots.canvas import BLUE, GREY, INK, LINE_STYLES, PALE, Plot, add_key, dress, literal
+from kompute_dask.report.wording import readable_names
+from kompute_dask.storage.schemas.imputation import CORRELATION_FILE, EVALUATION
+from kompute_dask.storage.stored_run import StoredRun
 
 MOST_LABELLED = 60
 FEW_CELLS = 20
@@ -21,8 +23,14 @@ _RELIABILITY_AXES = {
 }
 
 
-def correlation_plot(correlation: pd.DataFrame, procedures: Sequence[str]) -> Plot:
+def correlation_plot(run: StoredRun) -> Plot:
     """A heat map with like phenotypes side by side. Where they are too many to name, procedures are named."""
+    matrix, catalog = csv_frame(run, CORRELATION_FILE), run.catalog()
+    known = {
+        entry.parameter_stable_id: entry.procedure_name or entry.procedure_stable_id for entry in catalog
+    }
+    procedures = [known.get(name, "") for name in matrix.index]
+    correlation = matrix.rename(index=readable_names(catalog, "parameter"))
     size, values = len(correlation), correlation.to_numpy(float)
     order = np.arange(size)
     if size > 2:
@@ -65,8 +73,11 @@ def pvca_plot(pvca: pd.DataFrame) -> Plot:
     return figure
 
 
-def reliability_plot(evaluation: pd.DataFrame, subset: str) -> Plot:
-    """What `info` or `hit_probability` promised against what came true, from the rows of one design."""
+def reliability_plot(run: StoredRun, subset: str, design: str | None = None) -> Plot:
+    """What `info` or `hit_probability` promised against what came true, by default in the first design."""
+    rows = rows_with(run, EVALUATION.name, {"subset": subset, "design": design})
+    share = rows["hidden_share"].fillna(0)
+    evaluation = rows[(rows["design"] == rows["design"][0]) & (share == share[0])]
     figure = Plot(4.2, 3.6)
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], color=INK, linewidth=0.7, label="as promised")

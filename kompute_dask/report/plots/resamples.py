@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from kompute_dask.config.analysis import ANALYSES
+from kompute_dask.analyses import ANALYSES
 from kompute_dask.report.plots.canvas import INK, LINE_STYLES, Plot, add_key, dress, literal
 from kompute_dask.report.wording import p_text
 from kompute_dask.stats.comparisons import Floats

@@ -105,8 +105,7 @@ def _write_heading(axes: Axes, view: AnalysisView) -> None:
     if view.effect:
         interval = ", with 95% interval" * (view.result["lower"] is not None)
         write(0, 0.68, f"Mutants less controls{interval}: {literal(view.effect, 100)}", 9.5, color=INK)
-    for column, (name, p, sexes) in enumerate(reversed(view.p_values())):
-        title = "Calibrated" if name == "calibrated" else f"IMPC's {name}"
+    for column, (title, p, sexes) in enumerate(reversed(view.p_values())):
         write(column / 3, 0.51, f"{title} p = {p}", 9.5, weight="normal" if column else "bold", color=INK)
         write(column / 3, 0.38, ", ".join(sexes), 8.5, color=GREY)
     write(0, 0.23, textwrap.fill(view.remarks(), 115), 8.5, color=INK)

@@ -14,10 +14,10 @@ _LINES_AROUND = 4  # a gap before the findings, and after them what to open
 _CONCLUDERS = {
     "results": "findings:conclude",
     "false_positives": "resamples:conclude",
-    "genes": "leads:pooled",
-    "disease_models": "leads:diseases",
-    "imputed": "leads:imputed",
-    "correlation.csv": "leads:correlated",
+    "genes": "top_hits:pooled",
+    "disease_models": "top_hits:diseases",
+    "imputed": "top_hits:imputed",
+    "correlation.csv": "top_hits:correlated",
 }
 _EXPORTED = {"results", "genes", "disease_models", "imputed"}
 _REPORTED = {*_CONCLUDERS, "evaluation"}

@@ -8,50 +8,64 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kompute_dask.methods import METHODS
+from kompute_dask.interpret.answers import (
+    ANSWER_COLUMNS,
+    FINDINGS,
+    SUMS,
+    Answer,
+    GeneAnswer,
+    answers,
+    gene_answers,
+    merged,
+    sex_p_values,
+    tally,
+)
+from kompute_dask.interpret.columns import is_one_of, is_true, numbers
+from kompute_dask.interpret.criteria import FDR, Criteria
+from kompute_dask.interpret.results import interpreted
+from kompute_dask.methods import METHODS_WITH_MICE
 from kompute_dask.report.effects import (
-    FINDING_FDR,
-    IMPC_ANALYSES,
-    SEXES,
     effect_text,
     finding,
-    is_finding,
     note_on_males,
     sex_text,
     sexes_below,
     shown_effects,
 )
-from kompute_dask.report.reach import is_at_its_limit, is_out_of_reach, why_it_cannot_tell
 from kompute_dask.report.summary import Conclusion
 from kompute_dask.report.typesetting import aligned, listed
-from kompute_dask.report.wording import DOUBTS, Row, doubts, line_name, p_text, parameter_name, printable
+from kompute_dask.report.underpowered import why_it_cannot_tell
+from kompute_dask.report.wording import (
+    FLAG_WORDS,
+    Row,
+    flag_words,
+    line_name,
+    p_text,
+    parameter_name,
+    printable,
+)
 from kompute_dask.storage.schemas.results import FALSE_POSITIVES, RESULTS
 from kompute_dask.storage.stored_run import StoredRun, read_part
 
 MOST_LISTED, MOST_GENES = 50, 5
 SMALL_RUN_TESTS = 500
 _LINES_ABOVE_ROWS = 3
-_WITH_MICE = pa.array([name for name, method in METHODS.items() if method.has_mice])
-_READ = [
-    *("gene_symbol", "colony_id", "method", "category", "status", "significant"),
-    *("p_value", "q_value", "least_possible_p", *DOUBTS),
-]
-_IMPC_P = [f"{analysis}_{test}p" for analysis in IMPC_ANALYSES for test in ("", "female_", "male_")]
+_READ = ["gene_symbol", "colony_id", "category", *ANSWER_COLUMNS, *FLAG_WORDS]
 
 
-class Survey(NamedTuple):
+class ResultSummary(NamedTuple):
     """What a pass over a few columns of the results finds."""
 
     counts: Counter[str]
+    answer: str  # of the whole run, as if it were one gene
     ranked: pa.Table  # the findings among mice and each part's best result, strongest first
     verdicts: pa.Table  # the calls on whole lines
-    by_sex: pa.Table  # without the calibrated analysis: what is no call, but below alpha in a sex
-    least_p: float  # that any test could have given; NaN if that is not known
+    by_sex: pa.Table  # the results whose answer is `ONE_SEX`
 
 
 def conclude(run: StoredRun, room: int | None = None) -> Conclusion:
-    counts, ranked, verdicts, by_sex, least_p = _survey(run)
-    if not counts["made"]:
+    counts, answer, ranked, verdicts, by_sex = _summarise(run)
+    if not counts["tested"]:
         return Conclusion(["Nothing could be tested, so this run says nothing about any phenotype."])
     alpha = run.testing.alpha
     headline = _headline(counts, len(verdicts), alpha)
@@ -59,12 +73,11 @@ def conclude(run: StoredRun, room: int | None = None) -> Conclusion:
     if len(by_sex) and not counts["findings"]:
         ranked = ranked[:0]
     nearest = [] if counts["findings"] else _whole_rows(run, ranked[:1])
-    is_hopeless = is_out_of_reach(np.array(least_p), counts["tests"], alpha)
-    held_back = [why_it_cannot_tell(run, row) for row in nearest if is_hopeless or is_at_its_limit(row)]
+    held_back = [why_it_cannot_tell(run, row) for row in nearest if answer == GeneAnswer.CANNOT_TELL]
     limits = held_back[0] if held_back else _limits(counts, alpha)
-    trust = [*limits, *_trust(run, counts, is_brief=bool(room))] if counts["tests"] else []
+    trust = [*limits, *_trust(run, counts, is_brief=bool(room))] if counts["of_mice"] else []
     most = max(room - _LINES_ABOVE_ROWS - len(on_lines) - len(trust), 1) if room else MOST_LISTED
-    is_small = counts["tests"] <= SMALL_RUN_TESTS
+    is_small = counts["of_mice"] <= SMALL_RUN_TESTS
     title, chosen = _choose(ranked, counts["findings"], most, is_small)
     if held_back:
         title = "This design cannot tell whether there is an effect. The strongest result:"
@@ -76,16 +89,16 @@ def conclude(run: StoredRun, room: int | None = None) -> Conclusion:
 
 def _headline(counts: Counter[str], n_verdicts: int, alpha: float) -> str:
     """Viability and fertility are findings by their verdict, whatever their p and q."""
-    if not counts["tests"]:
+    if not counts["of_mice"]:
         return f"Calls: {n_verdicts:,} by their verdict on viability or fertility."
-    calls, results = f"{counts['calls']:,} at p < {alpha:g}", "Results"
-    if counts["made"] > counts["tests"]:
+    calls, results = f"{counts[Answer.CALL]:,} at p < {alpha:g}", "Results"
+    if counts["tested"] > counts["of_mice"]:
         calls = (
-            f"{counts['calls']:,} ({counts['calls'] - n_verdicts:,} measured, at p < {alpha:g}; "
+            f"{counts[Answer.CALL]:,} ({counts[Answer.CALL] - n_verdicts:,} measured, at p < {alpha:g}; "
             f"{n_verdicts:,} by their verdict on viability or fertility)"
         )
         results = "Measured results"
-    return f"Calls: {calls}. {results} with q < {FINDING_FDR}: {counts['discoveries']:,}."
+    return f"Calls: {calls}. {results} with q < {FDR}: {counts['discoveries']:,}."
 
 
 def _by_sex(run: StoredRun, found: pa.Table) -> list[str]:
@@ -93,25 +106,16 @@ def _by_sex(run: StoredRun, found: pa.Table) -> list[str]:
     rows = [
         f"  {printable(line_name(result), 24)} {result['zygosity'][:3]}  "
         f"{printable(parameter_name(result), 36)}  "
-        + "; ".join(sex_text(result, sex) for sex in sexes_below(result, run.testing))
+        + "; ".join(sex_text(result, sex) for sex in sexes_below(result, alpha))
         for result in _whole_rows(run, found[:MOST_GENES])
     ]
     title = f"No call, but p < {alpha:g} in one sex by the IMPC's test: {len(found):,}."
     return [title, *rows] if rows else []
 
 
-def _least_sex_p(rows: pa.Table) -> np.ndarray:
-    """In the last of the IMPC's analyses that each row has."""
-    least = np.full(len(rows), np.nan)
-    for analysis in IMPC_ANALYSES:
-        own = np.fmin(*(rows[f"{analysis}_{sex}_p"].to_numpy() for sex in SEXES))
-        least = np.where(np.isnan(rows[f"{analysis}_p"].to_numpy()), least, own)
-    return least
-
-
 def _choose(ranked: pa.Table, found: int, most: int, is_small: bool) -> tuple[str, pa.Table]:
     """A title and its rows. In a screen, one gene's many findings would crowd out all others."""
-    key = f"(* is a call; of results with q < {FINDING_FDR}, about 1 in 20 is false)"
+    key = f"(* is a call; of results with q < {FDR}, about 1 in 20 is false)"
     if not found:
         return "No measurement stands out. The nearest:", ranked[:1]
     if found <= most and (is_small or found <= MOST_GENES):
@@ -122,46 +126,39 @@ def _choose(ranked: pa.Table, found: int, most: int, is_small: bool) -> tuple[st
     return f"The strongest {shown} of {found:,} findings {key}:", ranked[:shown]
 
 
-def _survey(run: StoredRun) -> Survey:
-    alpha, is_calibrated = run.testing.alpha, "calibrated" in run.testing.analyses
+def _summarise(run: StoredRun) -> ResultSummary:
+    criteria = Criteria.of(run)
 
-    def of_part(path: str) -> Survey:
-        rows = read_part(run.store, path, _READ if is_calibrated else _READ + _IMPC_P)
-        p, q, least = (rows[name].to_numpy() for name in ("p_value", "q_value", "least_possible_p"))
-        is_call, has_mice = rows["significant"].to_numpy(), pc.is_in(rows["method"], _WITH_MICE).to_numpy()
-        is_doubted = np.any([rows[flag].fill_null(False).to_numpy() for flag in DOUBTS], axis=0)
-        is_test, is_found = has_mice & ~np.isnan(p), has_mice & (is_call | (q < FINDING_FDR))
-        chosen = {
-            "made": pc.equal(rows["status"], "ok").to_numpy(),
-            "tests": is_test,
-            "calls": is_call,
-            "discoveries": has_mice & (q < FINDING_FDR),
-            "findings": is_found,
-            "doubted": is_call & is_doubted,
-            "by_weight": ~is_call & rows["flag_weight_dependent"].fill_null(False).to_numpy(),
-            "out_of_reach": least >= alpha,
+    def of_part(path: str) -> tuple[pa.Table, pa.Table]:
+        """The part's tally, and its rows that might be named."""
+        rows = read_part(run.store, path, _READ)
+        p = np.where(is_one_of(rows, "method", METHODS_WITH_MICE), numbers(rows, "p_value"), np.nan)
+        notes = {
+            "answer": answers(rows, criteria),
+            "sex_p": pa.array(np.fmin(*sex_p_values(rows, criteria))),
+            "row": pa.array(np.arange(len(rows))),
+            "path": pa.repeat(path, len(rows)),
         }
-        rows = rows.append_column("row", pa.array(np.arange(len(rows))))
-        rows = rows.append_column("path", pa.repeat(path, len(rows)))
-        sex_p = np.full(len(rows), np.nan) if is_calibrated else _least_sex_p(rows)
-        is_best = is_test & (p == p[is_test].min(initial=1))
-        return Survey(
-            Counter({name: int(marks.sum()) for name, marks in chosen.items()}),
-            rows.take(np.union1d(np.flatnonzero(is_found), np.flatnonzero(is_best)[:1])),
-            rows.filter(is_call & ~has_mice),
-            rows.append_column("sex_p", pa.array(sex_p)).filter(is_test & ~is_call & (sex_p < alpha)),
-            least[is_test].min(initial=1),
+        rows = pa.table([*rows.columns, *notes.values()], [*rows.column_names, *notes])
+        is_notable = is_one_of(rows, "answer", [*FINDINGS, Answer.ONE_SEX]) | is_true(
+            rows, "flag_weight_dependent"
         )
+        return tally(rows, [], criteria), rows.filter(is_notable | (p == np.fmin.reduce(p, initial=1)))
 
-    counts, ranked, verdicts, by_sex, least = zip(
-        *run.store.each(of_part, run.parts(RESULTS.name)), strict=True
-    )
-    return Survey(
-        sum(counts, Counter()),
-        pa.concat_tables(ranked).sort_by("p_value"),
-        pa.concat_tables(verdicts),
-        pa.concat_tables(by_sex).sort_by("sex_p"),
-        np.min(least),
+    tallies, parts = zip(*run.store.each(of_part, run.parts(RESULTS.name)), strict=True)
+    total, rows = merged(tallies, []), pa.concat_tables(parts).sort_by("p_value")
+    is_call, has_mice = is_true(rows, "significant"), is_one_of(rows, "method", METHODS_WITH_MICE)
+    is_found = has_mice & is_one_of(rows, "answer", FINDINGS)
+    counts = Counter(total.select(SUMS).to_pylist()[0])
+    counts["findings"] = int(is_found.sum())
+    counts["flagged"] = int(np.sum(is_call & np.any([is_true(rows, flag) for flag in FLAG_WORDS], axis=0)))
+    counts["by_weight"] = int(np.sum(~is_call & is_true(rows, "flag_weight_dependent")))
+    return ResultSummary(
+        counts,
+        gene_answers(total)[0].as_py(),
+        rows.filter(is_found if is_found.any() else has_mice),
+        rows.filter(is_call & ~has_mice),
+        rows.filter(is_one_of(rows, "answer", [Answer.ONE_SEX])).sort_by("sex_p"),
     )
 
 
@@ -174,8 +171,9 @@ def _whole_rows(run: StoredRun, chosen: pa.Table) -> list[Row]:
     places = list(zip(chosen["path"].to_pylist(), chosen["row"].to_pylist(), strict=True))
     rows: dict[tuple[str, int], Row] = {}
     for path in {path for path, _ in places}:
-        part = read_part(run.store, path)
-        rows |= {(path, row): part.slice(row, 1).to_pylist()[0] for own, row in places if own == path}
+        own = [row for other, row in places if other == path]
+        chosen = interpreted(read_part(run.store, path).take(own), Criteria.of(run))
+        rows |= {(path, row): result for row, result in zip(own, chosen.to_pylist(), strict=True)}
     return [rows[place] for place in places]
 
 
@@ -190,7 +188,7 @@ def _table(run: StoredRun, results: list[Row]) -> list[str]:
             *_finding_and_effect(result),
             p_text(result["p_value"]),
             p_text(result["q_value"]),
-            "; ".join(filter(None, [doubts(result), note_on_males(result)])),
+            "; ".join(filter(None, [flag_words(result), note_on_males(result)])),
         )
         for result in results
     ]
@@ -201,7 +199,7 @@ def _table(run: StoredRun, results: list[Row]) -> list[str]:
 def _finding_and_effect(result: Row) -> tuple[str, str]:
     """Each sex is named once."""
     effects = shown_effects(result)
-    if not is_finding(result):
+    if result["answer"] not in FINDINGS:
         return "", effect_text(result)
     if len(effects) > 1:
         return "opposite in the sexes", effect_text(result)
@@ -218,12 +216,12 @@ def _verdicts(verdicts: pa.Table) -> list[str]:
 
 def _limits(counts: Counter[str], alpha: float) -> Iterator[str]:
     """Why the lack of a call may mean little."""
-    tests, short = counts["tests"], counts["out_of_reach"]
+    tests, short = counts["of_mice"], counts["underpowered"]
     if short:
         which = "This design" if short == tests else f"The design of {short:,} of the {tests:,} tests"
         yield f"{which} has too few mice or days to reach p < {alpha:g}, whatever the effect."
-    if tests * alpha < FINDING_FDR:  # stricter even than Bonferroni's correction
-        advice = f"go by q < {FINDING_FDR}"
+    if tests * alpha < FDR:  # stricter even than Bonferroni's correction
+        advice = f"go by q < {FDR}"
         yield f"This run has few tests ({tests:,}), and p < {alpha:g} is meant for thousands: {advice}."
 
 
@@ -243,14 +241,14 @@ def _trust(run: StoredRun, counts: Counter[str], is_brief: bool) -> Iterator[str
         from kompute_dask.report.summary.resamples import brief_lines
 
         yield from brief_lines(run)
-    elif "calibrated" in run.testing.analyses:
+    elif run.testing.is_calibrated:
         yield f"{question} {_allowances(run)}; `resample` checks them on your controls."
     else:
         yield f"{question} No: without the calibrated analysis, far more calls are false than p says."
     if is_brief:
         return
-    if counts["doubted"]:
-        yield f"  Calls with a doubt, such as a single test day: {counts['doubted']:,}. Look at their mice."
+    if counts["flagged"]:
+        yield f"  Calls with a doubt, such as a single test day: {counts['flagged']:,}. Look at their mice."
     if counts["by_weight"]:
         yield f"  Further calls if body weight were not adjusted for: {counts['by_weight']:,}. See `show`."
     changes = Counter(run.recorded("analyse", "counts"))

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from kompute_dask.config.analysis import ANALYSES, ResampleSettings
+from kompute_dask.analyses import ANALYSES
+from kompute_dask.config.analysis import AnalyseSettings, ResampleSettings
+from kompute_dask.interpret.answers import is_underpowered
 from kompute_dask.report.summary import Conclusion
 from kompute_dask.report.typesetting import aligned
 from kompute_dask.report.verdict import NO_WINDOW, lacks_windows, verdict_on
@@ -17,12 +17,15 @@ _NOTABLE_SHARE = 0.05
 
 
 def conclude(run: StoredRun) -> Conclusion:
-    study, recorded = run.settings_of(ResampleSettings, "resample"), run.study
-    alpha, analysis = recorded["alpha"], recorded["analyses"][-1]
+    study, testing = (
+        run.settings_of(ResampleSettings, "resample"),
+        run.settings_of(AnalyseSettings, "resample"),
+    )
+    alpha, analysis = testing.alpha, testing.analyses[-1]
     if study.effect and (power := _power(run, study, analysis, alpha)):
         return Conclusion(power, list(_power_caveats(run, analysis, alpha)))
     if study.effect:
-        return Conclusion([_why_no_power(run, recorded["min_mice"])])
+        return Conclusion([_why_no_power(run, testing.min_mice)])
     return Conclusion(_false_positives(run, alpha), verdict_lines(run, most_reasons=3))
 
 
@@ -47,7 +50,7 @@ def _false_positives(run: StoredRun, alpha: float) -> list[str]:
         rates.to_pylist(),
         key=lambda row: (
             list(METHOD_TITLES).index(row["method"]),
-            -ANALYSES.index(row["analysis"]),
+            -list(ANALYSES).index(row["analysis"]),
             row["rule"],
         ),
     )
@@ -67,9 +70,10 @@ def _false_positives(run: StoredRun, alpha: float) -> list[str]:
 
 
 def _analysis_name(row: Row) -> str:
-    if row["analysis"] == "calibrated":
-        return "calibrated"
-    return f"IMPC's {row['analysis']}" + (", or either sex" if row["rule"] == "impc" else "")
+    analysis = ANALYSES[row["analysis"]]
+    return (analysis.title if analysis.is_impc else row["analysis"]) + ", or either sex" * (
+        row["rule"] == "impc"
+    )
 
 
 def _interval(row: Row, alpha: float) -> str:
@@ -131,7 +135,7 @@ def _power_caveats(run: StoredRun, analysis: str, alpha: float) -> Iterator[str]
     tests = short = 0
     for part in run.scan(RESAMPLES.name, ["p_value", "least_possible_p"]):
         tests += len(part) - part["p_value"].null_count
-        short += int(np.sum(part["least_possible_p"].to_numpy() >= alpha))
+        short += int(is_underpowered(part, alpha).sum())
     if short > _NOTABLE_SHARE * tests:
         yield (
             f"In {short:,} of the {tests:,} resamples no effect could reach p < {alpha:g}: "

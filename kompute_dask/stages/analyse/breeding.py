@@ -8,11 +8,11 @@ from scipy.special import betaincinv
 from kompute_dask.methods import METHODS, VIABILITY
 from kompute_dask.readers.mp_terms import Term
 from kompute_dask.stats import viability
-from kompute_dask.stats.outcomes import Direction, Status
+from kompute_dask.stats.outcomes import CallDirection, Status
 from kompute_dask.storage.schemas.results import RESULTS
 
 # From the mildest to the worst.
-_VERDICTS = pa.array([verdict.name.lower() for verdict in viability.Verdict if verdict >= 0])
+_VERDICTS = pa.array([verdict.name.lower() for verdict in viability.Viability if verdict >= 0])
 _TERMS = {
     ("lethal", None): Term("MP:0011100", "preweaning lethality, complete penetrance"),
     ("subviable", None): Term("MP:0011110", "preweaning lethality, incomplete penetrance"),
@@ -58,7 +58,7 @@ def breeding_results(breeding: pa.Table) -> dict[str, pa.Array | np.ndarray]:
         "significant": is_call,
         "effect_sex": sex,
         "call_sex": pc.if_else(is_call, sex, None),
-        "direction": pc.if_else(is_call, Direction.ABNORMAL.name.lower(), None),
+        "direction": pc.if_else(is_call, CallDirection.ABNORMAL.name.lower(), None),
     }
 
 

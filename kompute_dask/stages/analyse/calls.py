@@ -3,28 +3,22 @@
 import numpy as np
 import pyarrow as pa
 
+from kompute_dask.analyses import IMPC_ANALYSES, STANDARD, WINDOWED
+from kompute_dask.interpret.impc import IMPC_P_COLUMNS, impc_p
 from kompute_dask.readers.mp_terms import MpTerms
 from kompute_dask.stages.analyse.breeding import verdict_term
-from kompute_dask.stats.comparisons import Floats
 from kompute_dask.storage.schemas.results import ASSOCIATIONS, CALL_CHANGES, RESULTS
 from kompute_dask.storage.schemas.schema import TableSchema
 
-_TESTS = ("p", "female_p", "male_p")
-_USED = {"significant", "call_sex", "p_value", *ASSOCIATIONS.names, *CALL_CHANGES.names}
-_USED |= {f"{analysis}_{test}" for analysis in ("standard", "windowed") for test in _TESTS}
+_USED = {"significant", "call_sex", "p_value", *ASSOCIATIONS.names, *CALL_CHANGES.names, *IMPC_P_COLUMNS}
 NEEDED_COLUMNS = [name for name in RESULTS.names if name in _USED]
-
-
-def impc_p(results: pa.Table, analysis: str) -> Floats:
-    """The IMPC calls a line when its genotype, female or male p-value is below the threshold."""
-    return np.fmin.reduce([results[f"{analysis}_{test}"].to_numpy() for test in _TESTS])
 
 
 def associations(results: pa.Table, terms: MpTerms | None, alpha: float) -> pa.Table:
     calls = results.filter(results["significant"])
     values = _shared_columns(calls, ASSOCIATIONS)
     values["sex"] = calls["call_sex"]
-    for analysis in ("standard", "windowed"):
+    for analysis in IMPC_ANALYSES:
         p = impc_p(calls, analysis)
         values[f"{analysis}_call"] = pa.array(p < alpha, mask=np.isnan(p))
     situation = ("method", "pipeline_stable_id", "parameter_stable_id", "direction", "sex", "category")
@@ -38,7 +32,7 @@ def associations(results: pa.Table, terms: MpTerms | None, alpha: float) -> pa.T
 
 
 def call_changes(results: pa.Table, alpha: float, *, is_calibrated: bool) -> pa.Table:
-    standard, windowed = impc_p(results, "standard"), impc_p(results, "windowed")
+    standard, windowed = impc_p(results, STANDARD), impc_p(results, WINDOWED)
     steps = {"windowing": (standard, windowed)}
     if is_calibrated:
         steps["calibration"] = (

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from kompute_dask.config.analysis import AnalyseSettings
 from kompute_dask.stages.analyse import STAGE
-from kompute_dask.stages.comparisons.pieces import Piece
 from kompute_dask.stats.comparisons import Integers
+from kompute_dask.steps.comparisons.slices import SeriesSlice
 from kompute_dask.storage.lines import FIRST_RELEASE, SeriesMice, arrivals, line_keys, series_mice
 from kompute_dask.storage.schemas.results import LATE_CONTROLS, RESULTS
 from kompute_dask.storage.schemas.series import MOUSE_COLUMNS, SERIES, SERIES_KEY, SeriesEntry, read_series
@@ -44,8 +44,8 @@ class Previous:
     release: int
     series: dict[tuple[str, ...], EarlierSeries]
 
-    def only(self, pieces: Sequence[Piece]) -> "Previous":
-        keys = (piece.entry.key for piece in pieces)
+    def only(self, slices: Sequence[SeriesSlice]) -> "Previous":
+        keys = (series_slice.entry.key for series_slice in slices)
         return Previous(
             self.store, self.release, {key: self.series[key] for key in keys if key in self.series}
         )
@@ -107,12 +107,12 @@ class Freezer:
         # Neighbouring series are in the same part.
         self._read = functools.lru_cache(2)(functools.partial(read_part, previous.store))
 
-    def freeze(self, piece: Piece, rows: pa.Table, mice: SeriesMice) -> Freeze:
+    def freeze(self, series_slice: SeriesSlice, rows: pa.Table, mice: SeriesMice) -> Freeze:
         """A line is frozen if it was analysed, has the same mutants, and all its controls are still there."""
-        entry, lines = piece.entry, np.array(piece.analyses)
+        entry, lines = series_slice.entry, np.array(series_slice.analyses)
         earlier = self._previous.series.get(entry.key)
         if earlier is None or _model(earlier.entry) != _model(entry):
-            return nothing_frozen(piece)
+            return nothing_frozen(series_slice)
         old_rows = read_series(self._previous.store, earlier.entry)
         old = series_mice(old_rows, is_categorical=len(mice.categories) > 0)
         digests, old_digests = _row_digests(rows), _row_digests(old_rows)
@@ -155,8 +155,8 @@ class Freezer:
         return arrived, int(np.delete(arrived_before, there).min(initial=release))
 
 
-def nothing_frozen(piece: Piece) -> Freeze:
-    return Freeze(np.zeros(len(piece.analyses), bool), _NO_RESULTS, _NO_LATE_CONTROLS)
+def nothing_frozen(series_slice: SeriesSlice) -> Freeze:
+    return Freeze(np.zeros(len(series_slice.analyses), bool), _NO_RESULTS, _NO_LATE_CONTROLS)
 
 
 _NO_RESULTS, _NO_LATE_CONTROLS = RESULTS.arrow.empty_table(), LATE_CONTROLS.arrow.empty_table()

@@ -16,22 +16,22 @@ from kompute_dask.readers.mp_terms import MpTerms
 from kompute_dask.stages.analyse import STAGE, freezing
 from kompute_dask.stages.analyse.breeding import breeding_results, homozygote_viability
 from kompute_dask.stages.analyse.calls import NEEDED_COLUMNS, associations, call_changes
-from kompute_dask.stages.comparisons.outcomes import (
+from kompute_dask.stages.definition import SERIES_STEP, Detail
+from kompute_dask.steps.comparisons.outcomes import (
     Tested,
     adjusted_for,
     naming_columns,
     outcome_table,
-    read_pieces,
+    read_slices,
     require_comparisons,
     run_tests,
     status_counts,
     unmade_reasons,
     with_verdicts,
 )
-from kompute_dask.stages.comparisons.pieces import Piece, plan_pieces, unit_memory, unit_seconds
-from kompute_dask.stages.comparisons.q_values import add_q_values, awaiting_q_values, joined_parts
-from kompute_dask.stages.diseases.terms import given_terms, storing_units
-from kompute_dask.stages.ingest import SERIES_STEP
+from kompute_dask.steps.comparisons.slices import SeriesSlice, plan_slices, unit_memory, unit_seconds
+from kompute_dask.steps.mp_terms import given_terms, storing_units
+from kompute_dask.steps.q_values import add_q_values, awaiting_q_values, joined_parts
 from kompute_dask.storage.lines import FIRST_RELEASE
 from kompute_dask.storage.schemas.results import ASSOCIATIONS, CALL_CHANGES, LATE_CONTROLS, RESULTS
 from kompute_dask.storage.schemas.series import BREEDING, SERIES, SeriesCatalog
@@ -59,16 +59,24 @@ def check(run: ActiveRun, job: Job) -> tuple[StoredRun | None, MpTerms, list[str
 def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
     settings = job.settings(AnalyseSettings)
     previous, terms, terms_fingerprints = check(run, job)
-    plan = plan_pieces(catalog, lambda entry: entry.n_lines)
-    parts = {part_name(index): pieces for index, pieces in enumerate(filter(None, plan))}
+    plan = plan_slices(catalog, lambda entry: entry.n_lines)
+    parts = {part_name(index): slices for index, slices in enumerate(filter(None, plan))}
     fitted = _fit(run, parts, catalog, job, previous)
-    # The unit that judges whole lines has no pieces.
-    rows = {part: sum(len(piece.analyses) for piece in parts.get(part, ())) for part in fitted.plan.units}
+    # The unit that judges whole lines has no slices.
+    rows = {
+        part: sum(len(series_slice.analyses) for series_slice in parts.get(part, ()))
+        for part in fitted.plan.units
+    }
     results = add_q_values(
         run, RESULTS.name, fitted, rows, _with_viability if catalog.breeding_parts else None
     )
     units = [
-        _listing_unit(part, [piece for source in sources for piece in parts.get(source, ())], terms, settings)
+        _listing_unit(
+            part,
+            [series_slice for source in sources for series_slice in parts.get(source, ())],
+            terms,
+            settings,
+        )
         for part, sources in joined_parts(rows).items()
     ] + storing_units(terms, catalog)
     calls = run.execute(
@@ -83,14 +91,16 @@ def _summary(counts: Counter[str], settings: AnalyseSettings) -> list[str]:
     line += f"; not made: {reasons}" if reasons else ""
     line += f"; kept from the previous run: {counts['frozen']:,}" if "frozen" in counts else ""
     terms = (
-        [f"  Calls with an MP term: {counts['calls_with_term']:,}."] if "calls_with_term" in counts else []
+        [Detail(f"Calls with an MP term: {counts['calls_with_term']:,}.")]
+        if "calls_with_term" in counts
+        else []
     )
     return [f"{line}.", *terms]
 
 
 def _fit(
     run: ActiveRun,
-    parts: Mapping[str, list[Piece]],
+    parts: Mapping[str, list[SeriesSlice]],
     catalog: SeriesCatalog,
     job: Job,
     stored: StoredRun | None,
@@ -101,11 +111,11 @@ def _fit(
         Unit(
             part,
             _fit_part,
-            (part, pieces, settings, covariates, previous and previous.only(pieces)),
-            unit_seconds(pieces),
-            unit_memory(pieces),
+            (part, slices, settings, covariates, previous and previous.only(slices)),
+            unit_seconds(slices),
+            unit_memory(slices),
         )
-        for part, pieces in parts.items()
+        for part, slices in parts.items()
     ]
     if breeding := catalog.breeding_parts:
         part = part_name(len(units))
@@ -124,20 +134,24 @@ def _release(previous: freezing.Previous | None) -> int:
 def _fit_part(
     store: Store,
     part: str,
-    pieces: list[Piece],
+    slices: list[SeriesSlice],
     settings: AnalyseSettings,
     covariates: Sequence[str],
     previous: freezing.Previous | None,
 ) -> Output:
     freezer = previous and freezing.Freezer(previous)
     tested, freezes = [], []
-    for piece, rows, mice in read_pieces(store, pieces):
-        freeze = freezer.freeze(piece, rows, mice) if freezer else freezing.nothing_frozen(piece)
-        lines = np.arange(piece.analyses.start, piece.analyses.stop)
-        outcome = run_tests(piece.entry, mice.controls, mice.subset(lines[~freeze.is_frozen]), settings)
+    for series_slice, rows, mice in read_slices(store, slices):
+        freeze = (
+            freezer.freeze(series_slice, rows, mice) if freezer else freezing.nothing_frozen(series_slice)
+        )
+        lines = np.arange(series_slice.analyses.start, series_slice.analyses.stop)
+        outcome = run_tests(
+            series_slice.entry, mice.controls, mice.subset(lines[~freeze.is_frozen]), settings
+        )
         tested.append(
             Tested(
-                piece.entry,
+                series_slice.entry,
                 mice.line_names.take(lines),
                 outcome,
                 mice.categories,
@@ -188,16 +202,18 @@ def _results(
     return RESULTS.table(naming_columns(tested) | with_verdicts(outcomes, alpha) | {"frozen": is_frozen})
 
 
-def _listing_unit(part: str, pieces: Sequence[Piece], terms: MpTerms, settings: AnalyseSettings) -> Unit:
-    parameters = {piece.entry.parameter_stable_id for piece in pieces}
+def _listing_unit(
+    part: str, slices: Sequence[SeriesSlice], terms: MpTerms, settings: AnalyseSettings
+) -> Unit:
+    parameters = {series_slice.entry.parameter_stable_id for series_slice in slices}
     args = (part, terms.only(parameters) if terms.by_parameter else None, settings)
-    return Unit(part, _list_calls, args, 0.05, unit_memory(pieces))
+    return Unit(part, _list_calls, args, 0.05, unit_memory(slices))
 
 
 def _list_calls(store: Store, part: str, terms: MpTerms | None, settings: AnalyseSettings) -> Output:
     results = store.read_table(f"{RESULTS.name}/{part}.parquet", NEEDED_COLUMNS)
     calls = associations(results, terms, settings.alpha)
-    changes = call_changes(results, settings.alpha, is_calibrated="calibrated" in settings.analyses)
+    changes = call_changes(results, settings.alpha, is_calibrated=settings.is_calibrated)
     counts = Counter(pc.binary_join_element_wise(changes["step"], changes["change"], "_").to_pylist())
     counts["calls"] = len(calls)
     if terms:

@@ -5,7 +5,7 @@ from kompute_dask.stages.definition import OBSERVATIONS, Stage
 
 STAGE = Stage(
     "correlate",
-    revision=1,
+    revision=2,
     module=f"{__name__}.stage",
     help="Correlate the phenotypes of the control mice.\n\nThe observations need no dates and no mutants.",
     takes=OBSERVATIONS,

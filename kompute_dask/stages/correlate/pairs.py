@@ -3,22 +3,19 @@
 import functools
 import math
 import operator
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-from dask.delayed import Delayed, delayed
-from threadpoolctl import threadpool_limits
 
 from kompute_dask.config.imputation import CorrelateSettings
 from kompute_dask.engine import Output
+from kompute_dask.engine.shuffle import Bucket
 from kompute_dask.readers.matrices.writing import matrix_csv
-from kompute_dask.stages.correlate.layout import Layout
-from kompute_dask.stages.correlate.ranking import level_columns, moments_path, scores_path
+from kompute_dask.stages.correlate.buckets import BucketPlan
+from kompute_dask.stages.correlate.ranking import level_columns, moments_path
 from kompute_dask.stats.correlation.combat import Adjustment, fit_combat
 from kompute_dask.stats.correlation.pairwise import PairSums, positive_definite
 from kompute_dask.stats.correlation.pvca import pvca
+from kompute_dask.steps.packing import packed, read_packed
 from kompute_dask.storage.schemas.imputation import CORRELATION_FILE, PVCA, PVCA_FILE
 from kompute_dask.storage.store import Store
 
@@ -28,40 +25,16 @@ _BLOCK_MICE = 2048
 _FLOORS = (1e-6, 0.01)
 
 
-@dataclass(frozen=True)
-class BucketSums:
-    """What some buckets add up to. Each sample is a few mice: before ComBat, after it, and their levels."""
-
-    sums: PairSums
-    mice: int
-    samples: list[tuple[np.ndarray, np.ndarray, np.ndarray]]
-
-    def __add__(self, other: "BucketSums") -> "BucketSums":
-        return BucketSums(self.sums + other.sums, self.mice + other.mice, self.samples + other.samples)
-
-
-def sum_over_buckets(store: Store, parts: list[str], kept: Sequence[int], layout: Layout) -> Delayed:
-    """The buckets' tallies, added in a fixed order so that the last digit never depends on the cluster."""
-    adjustment = delayed(_fit_adjustment)(store, parts, layout)
-    tallies = [
-        delayed(_tally)(store, parts, np.array(kept), layout, bucket, adjustment)
-        for bucket in range(layout.buckets)
-    ]
-    return functools.reduce(operator.add, tallies)
-
-
-def _fit_adjustment(store: Store, parts: list[str], layout: Layout) -> Adjustment:
+def _fit_adjustment(store: Store, parts: list[str], layout: BucketPlan) -> Adjustment:
     moments = np.concatenate([store.read_table(moments_path(part))["moments"].to_numpy() for part in parts])
     return fit_combat(*moments.reshape(-1, 3, layout.batches).transpose(1, 2, 0))
 
 
-def _tally(
-    store: Store, parts: list[str], kept: np.ndarray, layout: Layout, bucket: int, adjustment: Adjustment
-) -> BucketSums:
-    rows = pa.concat_tables(
-        store.read_table(scores_path(part), filters=[("bucket", "==", bucket)]) for part in parts
-    )
-    rows = rows.sort_by("mouse")
+def sum_pairs(
+    store: Store, name: str, bucket: Bucket, parts: list[str], kept: list[int], layout: BucketPlan
+) -> Output:
+    """Save one bucket's sums over pairs of phenotypes, and a sample of its mice before and after ComBat."""
+    rows, adjustment = bucket.read(store).sort_by("mouse"), _fit_adjustment(store, parts, layout)
     _, firsts, mouse = np.unique(rows["mouse"].to_numpy(), return_index=True, return_inverse=True)
     phenotype = np.searchsorted(kept, rows["phenotype"].to_numpy())
     before = rows["score"].to_numpy()
@@ -73,23 +46,28 @@ def _tally(
         block[mouse[span] - start, phenotype[span]] = values[span]
         return block
 
-    with threadpool_limits(1):
-        blocks = (dense(after, start, _BLOCK_MICE) for start in range(0, max(len(firsts), 1), _BLOCK_MICE))
-        sums = functools.reduce(operator.add, map(PairSums.of, blocks))
+    blocks = (dense(after, start, _BLOCK_MICE) for start in range(0, max(len(firsts), 1), _BLOCK_MICE))
+    sums = functools.reduce(operator.add, map(PairSums.of, blocks))
     # Mice are in the order of their hashed ids, so the first few are a fair sample.
     sampled = math.ceil(PVCA_MICE / layout.buckets)
     levels = np.column_stack(
         [rows[name].to_numpy()[firsts[:sampled]] for name in level_columns(layout.factors)[1:]]
     )
-    return BucketSums(sums, len(firsts), [(dense(before, 0, sampled), dense(after, 0, sampled), levels)])
+    content = packed([sums, dense(before, 0, sampled), dense(after, 0, sampled), levels])
+    return Output(counts={"mice": len(firsts)}, temporary={f"work/correlate/sums-{name}.npz": content})
 
 
 def write_correlation(
-    store: Store, names: list[str], settings: CorrelateSettings, tally: BucketSums
+    store: Store, names: list[str], settings: CorrelateSettings, paths: list[str]
 ) -> Output:
-    pairwise = tally.sums.correlation(settings.min_overlap)
+    """The buckets are added in a fixed order, so that the last digit never depends on the cluster."""
+    sums, samples = None, list[list[np.ndarray]]()
+    for own, *sample in (read_packed(store, path) for path in paths):
+        sums, samples = own if sums is None else sums + own, [*samples, sample]
+    assert sums
+    pairwise = sums.correlation(settings.min_overlap)
     correlation = positive_definite(pairwise, float(np.clip(-np.linalg.eigvalsh(pairwise)[0], *_FLOORS)))
-    before, after, levels = map(np.concatenate, zip(*tally.samples, strict=True))
+    before, after, levels = map(np.concatenate, zip(*samples, strict=True))
     shares = np.column_stack([pvca(before, levels), pvca(after, levels)])
     effects = [*dict.fromkeys(settings.pvca_columns), "resid"]
     files = {
@@ -98,8 +76,7 @@ def write_correlation(
     }
     counts = {
         "phenotypes": len(names),
-        "mice": tally.mice,
-        "unknown_pairs": int(np.triu(~tally.sums.estimable(settings.min_overlap), 1).sum()),
+        "unknown_pairs": int(np.triu(~sums.estimable(settings.min_overlap), 1).sum()),
         "repaired": int((correlation != pairwise).any()),
     }
     return Output(files, counts)

@@ -11,22 +11,17 @@ import pyarrow.compute as pc
 
 from kompute_dask.config.imputation import CorrelateSettings
 from kompute_dask.engine import Output
-from kompute_dask.stages.correlate.layout import ControlPhenotype, Layout
+from kompute_dask.engine.shuffle import split
+from kompute_dask.stages.correlate.buckets import BucketPlan, ControlPhenotype
 from kompute_dask.stats.correlation.combat import batch_moments
 from kompute_dask.stats.correlation.normal_scores import normal_scores
 from kompute_dask.storage.schemas.series import FILE_ORDER, SeriesEntry, file_order_path, read_each_series
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import RowCounts
 
-_FOLDER = "work/correlate"
-
-
-def scores_path(part: str) -> str:
-    return f"{_FOLDER}/scores-{part}.parquet"
-
 
 def moments_path(part: str) -> str:
-    return f"{_FOLDER}/moments-{part}.parquet"
+    return f"work/correlate/moments-{part}.parquet"
 
 
 def level_columns(factors: int) -> list[str]:
@@ -34,15 +29,15 @@ def level_columns(factors: int) -> list[str]:
 
 
 def rank_pack(
-    store: Store,
+    _: Store,
     series: Store,
     part: str,
     pack: Sequence[ControlPhenotype],
-    layout: Layout,
+    layout: BucketPlan,
     settings: CorrelateSettings,
     complete: np.ndarray | None,
 ) -> Output:
-    """`data` lists the phenotypes that are kept. `complete`, if given, holds the only mice to use."""
+    """Rank some phenotypes; `data` lists those that are kept. `complete` holds the only mice to use."""
     set_aside = Counter[str]()
     kept, frames, moments = [], [], []
     for phenotype, rows in _controls(series, pack, settings):
@@ -62,11 +57,10 @@ def rank_pack(
     counts = RowCounts(sum(phenotype.rows for phenotype in pack), sum(map(len, frames)), set_aside)
     if not kept:
         return Output(rows=counts, data=kept)
-    scores = pd.concat(frames)
-    scores["bucket"] = (scores.mouse % layout.buckets).astype(int)
-    buckets = [pa.Table.from_pandas(bucket, preserve_index=False) for _, bucket in scores.groupby("bucket")]
-    files = {scores_path(part): buckets, moments_path(part): pa.table({"moments": np.concatenate(moments)})}
-    return Output(temporary=files, rows=counts, data=kept)
+    scores = pa.Table.from_pandas(pd.concat(frames), preserve_index=False)
+    buckets = split(scores, (scores["mouse"].to_numpy() % layout.buckets).astype(int), layout.buckets)
+    temporary = {moments_path(part): pa.table({"moments": np.concatenate(moments)})}
+    return Output(temporary=temporary, rows=counts, data=kept, buckets=buckets)
 
 
 def mice_with_all(

@@ -12,11 +12,12 @@ from dask.delayed import delayed
 from kompute_dask.config.imputation import CorrelateSettings
 from kompute_dask.config.job import Job
 from kompute_dask.engine import ActiveRun, Step, Unit, part_name
+from kompute_dask.engine.shuffle import buckets_of
 from kompute_dask.errors import InputError, NothingToDo
 from kompute_dask.readers.phenotypes import MOST_PHENOTYPES
 from kompute_dask.stages.correlate import pairs, ranking
-from kompute_dask.stages.correlate.layout import Layout, control_phenotypes, packed
-from kompute_dask.stages.ingest import SERIES_STEP
+from kompute_dask.stages.correlate.buckets import BucketPlan, control_phenotypes, packed
+from kompute_dask.stages.definition import SERIES_STEP, Detail
 from kompute_dask.storage.schemas.series import SeriesCatalog
 
 _PACK_ROWS, _BUCKET_ROWS = 1_000_000, 1_500_000
@@ -28,7 +29,7 @@ def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
     phenotypes = control_phenotypes(catalog, settings)
     _refuse_count(sum(phenotype.rows >= settings.min_controls for phenotype in phenotypes), settings)
     rows = sum(phenotype.rows for phenotype in phenotypes)
-    layout = Layout.of(phenotypes, buckets=math.ceil(rows / _BUCKET_ROWS))
+    layout = BucketPlan.of(phenotypes, buckets=math.ceil(rows / _BUCKET_ROWS))
     packs = packed(phenotypes, _PACK_ROWS)
     complete = None
     if settings.complete_cases:
@@ -49,30 +50,29 @@ def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
             )
         )
     identity = {"settings": [settings]}
-    with run.trial():
+    with run.transaction():
         ranked = run.execute(Step("rank-controls", identity, units, after=[SERIES_STEP]))
         kept = [index for receipt in ranked.receipts for index in receipt.data]
         _refuse_count(len(kept), settings)
         parts = [receipt.unit for receipt in ranked.receipts if receipt.data]
-        sums = pairs.sum_over_buckets(run.store, parts, kept, layout)
-        names = [phenotypes[index].name for index in kept]
-        unit = Unit(
-            "matrix",
-            pairs.write_correlation,
-            (names, settings, sums),
-            1 + rows * _SECONDS_PER_ROW,
-            3e8 + 100 * len(kept) ** 2,
-        )
-        counts = run.execute(Step("correlate-controls", identity, [unit], consumes="rank-controls")).counts
-    left_out = len(phenotypes) - len(kept)
-    notes = [
-        f"Correlation: {len(kept):,} phenotypes in {counts['mice']:,.0f} control mice.",
-        left_out and f"  Phenotypes left out as rare or constant: {left_out:,}.",
-        counts["unknown_pairs"]
-        and f"  Pairs set to 0 for lack of shared mice: {counts['unknown_pairs']:,.0f}.",
-        counts["repaired"] and "  The pairs did not fit together, and were repaired to positive definite.",
+        cost = 0.1 + rows * _SECONDS_PER_ROW / layout.buckets, 3e8 + 100 * len(kept) ** 2
+        units = [
+            Unit(part_name(index), pairs.sum_pairs, (part_name(index), bucket, parts, kept, layout), *cost)
+            for index, bucket in enumerate(buckets_of(ranked))
+        ]
+        summed = run.execute(Step("sum-pairs", {}, units, consumes="rank-controls"))
+        sums = [path for receipt in summed.receipts for path in receipt.temporary]
+        unit = Unit("matrix", pairs.write_correlation, ([phenotypes[at].name for at in kept], settings, sums))
+        counts = run.execute(Step("correlate-controls", identity, [unit], consumes="sum-pairs")).counts
+    details = {
+        "Phenotypes left out as rare or constant: {:,}.": len(phenotypes) - len(kept),
+        "Pairs set to 0 for lack of shared mice: {:,}.": counts["unknown_pairs"],
+        "The pairs did not fit together, and were repaired to positive definite.": counts["repaired"],
+    }
+    return [
+        f"Correlation: {len(kept):,} phenotypes in {summed.counts['mice']:,} control mice.",
+        *(Detail(text.format(count)) for text, count in details.items() if count),
     ]
-    return [str(note) for note in notes if note]
 
 
 def _refuse_count(phenotypes: int, settings: CorrelateSettings) -> None:

@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kompute_dask.analyses import CALIBRATED, IMPC_ANALYSES
 from kompute_dask.config.analysis import AnalyseSettings
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.engine import Output, RowCounts
-from kompute_dask.methods import CATEGORICAL_METHODS
+from kompute_dask.interpret.impc import TESTS, impc_calls
+from kompute_dask.methods import METHODS_WITH_MICE
 from kompute_dask.readers.calls import HEADER_NAMES, read_calls
 from kompute_dask.readers.exports import open_export
 from kompute_dask.readers.mp_terms import MpTerms
@@ -27,18 +28,15 @@ LINE = (
 # A row without a term says only that the line was tested.
 CALLS = pa.schema([(name, pa.string()) for name in (*LINE, "analysis", "mp_term_id")])
 # Their verdicts come from no model of the mice, and so are the same in every analysis.
-IS_LINE_LEVEL = pc.field("method").isin(["viability", "fertility"])
+IS_LINE_LEVEL = ~pc.field("method").isin(METHODS_WITH_MICE)
 _SITUATION = ("pipeline_stable_id", "parameter_stable_id", "direction", "sex", "category")
-# The IMPC's three tests. On a tie, that of one sex says more.
-_TESTS = {"female": "female_", "male": "male_", "both": ""}
-_IMPC_ANALYSES = ("standard", "windowed")
 _RESULT_COLUMNS = [
     *(*LINE, "status", "method", "pipeline_stable_id", "parameter_stable_id", "category"),
     *("z", "female_estimate", "male_estimate"),
     *(
         f"{a}_{test}{figure}"
-        for a in _IMPC_ANALYSES
-        for test in _TESTS.values()
+        for a in IMPC_ANALYSES
+        for test in TESTS.values()
         for figure in ("p", "estimate")
     ),
 ]
@@ -68,7 +66,7 @@ def from_results(
         lines = _distinct(results.select(LINE))
         for analysis in settings.analyses:
             found.append(_rows(lines, analysis, pa.nulls(len(lines), pa.string())))
-            if analysis in _IMPC_ANALYSES and terms.by_parameter:
+            if analysis in IMPC_ANALYSES and terms.by_parameter:
                 calls = impc_calls(results, analysis, settings.alpha)
                 found.append(_rows(calls, analysis, _chosen(calls, terms)))
                 tally += _tally(found[-1])
@@ -86,33 +84,9 @@ def from_associations(
     found = [_rows(verdicts, analysis, verdicts["mp_term_id"]) for analysis in settings.analyses]
     if not terms.by_parameter:
         found.append(_rows(tested, settings.analyses[-1], tested["mp_term_id"]))
-    elif "calibrated" in settings.analyses:
-        found.append(_rows(tested, "calibrated", _chosen(tested, terms)))
+    elif settings.is_calibrated:
+        found.append(_rows(tested, CALIBRATED, _chosen(tested, terms)))
     return _output(path, found, sum(map(_tally, found), Counter[str]()))
-
-
-def impc_calls(results: pa.Table, analysis: str, alpha: float) -> pa.Table:
-    """The rows whose genotype, female or male p-value is below `alpha`, with that test's sex and direction.
-
-    A result without a windowed fit, such as any categorical one, keeps its standard figures.
-    """
-
-    def figures(pattern: str) -> np.ndarray:
-        return np.array([results[pattern.format(test)].to_numpy() for test in _TESTS.values()])
-
-    p, estimate = figures(f"{analysis}_{{}}p"), figures(f"{analysis}_{{}}estimate")
-    is_unfitted = np.isnan(p).all(axis=0)
-    p = np.where(is_unfitted, figures("standard_{}p"), p)
-    estimate = np.where(is_unfitted, figures("standard_{}estimate"), estimate)
-    # A reference range has no coefficient; its side is that of the result.
-    sides = [results[name].to_numpy() for name in ("female_estimate", "male_estimate", "z")]
-    estimate = np.where(np.isnan(estimate), sides, estimate)
-    test, rows = np.nan_to_num(p, nan=1).argmin(axis=0), np.arange(len(results))
-    effect = np.where(np.isin(results["method"].to_numpy(), CATEGORICAL_METHODS), 0, estimate[test, rows])
-    direction = np.select([effect > 0, effect < 0], ["increased", "decreased"], "abnormal")
-    is_call = p[test, rows] < alpha
-    calls = results.filter(is_call).append_column("direction", pa.array(direction[is_call], pa.string()))
-    return calls.append_column("sex", pa.array(list(_TESTS)).take(test[is_call]))
 
 
 def _chosen(calls: pa.Table, terms: MpTerms) -> pa.Array:

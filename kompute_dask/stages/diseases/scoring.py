@@ -15,7 +15,7 @@ from kompute_dask.stages.diseases import work
 from kompute_dask.stages.diseases.calls import LINE
 from kompute_dask.stages.diseases.models import NO_PHENOTYPE
 from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.phenodigm.score import Reference, Scores, scorer
+from kompute_dask.stats.phenodigm.score import DiseaseScores, Reference, scorer
 from kompute_dask.stats.phenodigm.terms import row_of
 from kompute_dask.storage.schemas.diseases import DISEASE_COUNTS, DISEASE_MODELS, LIST_SEPARATOR, MODEL_SCORE
 from kompute_dask.storage.store import Store
@@ -90,7 +90,7 @@ def score_models(
 
 
 def _pairs(
-    shared: Shared, terms: Integers, scores: Scores, known: Sequence[str], top: int
+    shared: Shared, terms: Integers, scores: DiseaseScores, known: Sequence[str], top: int
 ) -> Iterator[dict[str, Any]]:
     """The known diseases, and the `top` best others that match at all."""
     total, places = scores.score, shared.diseases.places

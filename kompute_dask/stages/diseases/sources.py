@@ -17,10 +17,9 @@ from kompute_dask.readers.calls import require_calls, wanted_columns
 from kompute_dask.readers.mp_terms import MpTerms
 from kompute_dask.readers.tables import InputFile, find_files
 from kompute_dask.stages.diseases import calls
-from kompute_dask.stages.diseases.terms import TERMS_ADVICE, given_terms
 from kompute_dask.stages.diseases.work import FOLDER, is_for_driver
-from kompute_dask.stages.ingest.frames import compute
-from kompute_dask.stages.scores.sources import is_partitioned, run_at
+from kompute_dask.steps.mp_terms import TERMS_ADVICE, given_terms
+from kompute_dask.steps.scores.sources import is_partitioned, run_at
 from kompute_dask.storage.schemas.diseases import MP_TERMS, SUPPLIED
 from kompute_dask.storage.schemas.results import ASSOCIATIONS, RESULTS
 from kompute_dask.storage.stored_run import StoredRun
@@ -86,7 +85,7 @@ def _in_tables(run: ActiveRun, job: Job) -> CallSources:
 
 def _in_memory(run: ActiveRun, frame: Any) -> pd.DataFrame:
     """The few columns that say who was called for what are small, even for a whole release."""
-    return compute(run, [frame[wanted_columns(frame.columns)]])[0] if is_partitioned(frame) else frame
+    return run.executor.compute([frame[wanted_columns(frame.columns)]])[0] if is_partitioned(frame) else frame
 
 
 def _in_run(stored: StoredRun, job: Job, *, is_own: bool) -> CallSources:

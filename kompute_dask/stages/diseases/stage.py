@@ -17,10 +17,11 @@ from kompute_dask.readers.knowledge import kinds
 from kompute_dask.readers.knowledge.collection import Collection, collect, read_knowledge
 from kompute_dask.readers.knowledge.similarities import read_similarities
 from kompute_dask.readers.tables import InputFile
+from kompute_dask.stages.definition import Detail
 from kompute_dask.stages.diseases import knowledge, models, scoring
 from kompute_dask.stages.diseases.sources import CallSources, find_calls
-from kompute_dask.stages.diseases.terms import TERMS_ADVICE
 from kompute_dask.stages.diseases.work import is_for_driver
+from kompute_dask.steps.mp_terms import TERMS_ADVICE
 from kompute_dask.storage.schemas.diseases import MODEL_SCORE, SUPPLIED
 from kompute_dask.storage.stored_run import find_stored_run
 
@@ -64,7 +65,7 @@ def perform(run: ActiveRun, job: Job) -> list[str]:
         "settings": [job.settings(TableFormat)],
         "inputs": {"calls": sources.fingerprints, "knowledge": fingerprints},
     }
-    with run.trial(sizing=True):
+    with run.transaction(sizing=True):
         calls = run.execute(Step("read-calls", identity, sources.units, sources.after, reads=sources.reads))
         assert calls.rows
         if not calls.rows.used and sources.analyses == (SUPPLIED,):
@@ -160,14 +161,16 @@ def _summary(
     lines = [
         f"Disease models: {counted[-1]['modelled_pairs']:,} of {counted[-1]['known_pairs']:,} known "
         f"gene-disease pairs have a line that scores {MODEL_SCORE} or more of 100.",
-        f"  {counts['models']:,} models of {counts['genes']:,} genes were scored against "
-        f"{counts['diseases']:,} diseases, {how}",
+        Detail(
+            f"{counts['models']:,} models of {counts['genes']:,} genes were scored against "
+            f"{counts['diseases']:,} diseases, {how}"
+        ),
     ]
     if calls.set_aside:
         reasons = " and ".join(f"{rows:,} {_SET_ASIDE[reason]}" for reason, rows in calls.set_aside.items())
         whose = f" in {len(counted)} analyses" if len(counted) > 1 else ""
-        lines.append(f"  of {calls.read:,} calls{whose}, {reasons}")
+        lines.append(Detail(f"of {calls.read:,} calls{whose}, {reasons}"))
     for row in counted:
         found = ", ".join(f"{unit} {row[f'modelled_{unit}']:,}" for unit in ("genes", "diseases", "pairs"))
-        lines.append(f"  modelled by the {row['analysis']} calls: {found}")
+        lines.append(Detail(f"modelled by the {row['analysis']} calls: {found}"))
     return lines

@@ -7,7 +7,7 @@ from kompute_dask.stages.definition import SCORES, Stage
 
 STAGE = Stage(
     "evaluate",
-    revision=1,
+    revision=2,
     module=f"{__name__}.stage",
     help="Score each imputation method on hidden or simulated Z-scores.\n\n"
     "Z is as for `impute`; a simulation needs only --correlation.",

@@ -12,9 +12,9 @@ from kompute_dask.config.imputation import Design, EvaluateSettings, ScoredMetho
 from kompute_dask.config.job import Job
 from kompute_dask.engine import ActiveRun, Output, Step, Unit, part_name
 from kompute_dask.errors import InputError
-from kompute_dask.stages.evaluate import STAGE
-from kompute_dask.stages.scores.prepare import prepared_scores
+from kompute_dask.stages.definition import Detail
 from kompute_dask.stats.imputation.accuracy import PERMUTATIONS, SUBSETS, accuracy
+from kompute_dask.steps.scores.prepare import prepared_scores
 from kompute_dask.storage.schemas.imputation import EVALUATION
 from kompute_dask.storage.store import Store
 
@@ -30,19 +30,19 @@ def perform(run: ActiveRun, job: Job) -> list[str]:
     needs = (
         "A simulation" if "simulation" in designs else "kompute" if "kompute" in settings.methods else None
     )
-    with prepared_scores(run, STAGE, job, settings, needs_correlation=needs) as scores:
-        from kompute_dask.stages.evaluate.trials import Trial, perform_trials
+    scores = prepared_scores(run, job, settings, needs_correlation=needs)
+    from kompute_dask.stages.evaluate.replicates import Trial, perform_trials
 
-        possible = [name for name in get_args(ScoredMethod) if name != "kompute" or scores.has_correlation]
-        plans = _plans(designs, settings)
-        trials = [Trial(*plan, scores, settings) for plan in plans]
-        record = perform_trials(run, trials, list(dict.fromkeys(settings.methods)) or possible)
-        found = [receipt.data for receipt in record.receipts]
-        tried = {trials[data["trial"]].design for data in found if data.get("results")}
-        if "procedures" in set(designs) - tried:
-            logger.info("No gene has scores from two procedures, so none could be hidden whole.")
-        unit = Unit("table", _write_table, (plans, found), on_driver=True)
-        run.execute(Step("score-methods", {}, [unit], after=[record.plan.name]))
+    possible = [name for name in get_args(ScoredMethod) if name != "kompute" or scores.has_correlation]
+    plans = _plans(designs, settings)
+    trials = [Trial(*plan, scores, settings) for plan in plans]
+    record = perform_trials(run, trials, list(dict.fromkeys(settings.methods)) or possible)
+    found = [receipt.data for receipt in record.receipts]
+    tried = {trials[data["trial"]].design for data in found if data.get("results")}
+    if "procedures" in set(designs) - tried:
+        logger.info("No gene has scores from two procedures, so none could be hidden whole.")
+    unit = Unit("table", _write_table, (plans, found), on_driver=True)
+    run.execute(Step("score-methods", {}, [unit], after=[record.plan.name]))
     return _summary(run.store.read_table(_TABLE).to_pylist())
 
 
@@ -95,12 +95,14 @@ def _write_table(store: Store, plans: list[tuple[str, float | None, int]], found
 def _summary(rows: list[dict[str, Any]]) -> list[str]:
     scored = [row for row in rows if row["subset"] == "all" and row["r"] is not None]
     lines = [
-        f"  {_title(row):<16}{row['method']:<9}r {row['r']:.3f}   RMSE {row['rmse']:.3f}   "
-        f"95% intervals cover {row['coverage']:.1%} of {row['cells']:,} cells"
+        Detail(
+            f"{_title(row):<16}{row['method']:<9}r {row['r']:.3f}   RMSE {row['rmse']:.3f}   "
+            f"95% intervals cover {row['coverage']:.1%} of {row['cells']:,} cells"
+        )
         for row in scored
     ]
     lines += [
-        f"  Controls' against genes' correlation: Mantel r {row['r']:.2f}, p {row['p_value']:.3f}"
+        Detail(f"Controls' against genes' correlation: Mantel r {row['r']:.2f}, p {row['p_value']:.3f}")
         for row in rows
         if row["design"] == "mantel" and row["r"] is not None
     ]

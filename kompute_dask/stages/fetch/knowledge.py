@@ -13,7 +13,7 @@ from kompute_dask.engine import ActiveRun, Output, Step, Unit, part_name
 from kompute_dask.errors import InputError
 from kompute_dask.readers.knowledge import annotations, kinds
 from kompute_dask.readers.knowledge.files import identify
-from kompute_dask.readers.knowledge.kinds import Kind
+from kompute_dask.readers.knowledge.kinds import KnowledgeSource
 from kompute_dask.readers.knowledge.ontology import read_ontology
 from kompute_dask.readers.tables import InputFile
 from kompute_dask.readers.tables.input_file import reaching
@@ -58,7 +58,7 @@ def fetch_knowledge(run: ActiveRun, settings: FetchSettings) -> list[str]:
     return [f"Fetched {len(files)} files for --knowledge and --mp-terms ({versions}): {run.out.url}"]
 
 
-def _download(_: Store, name: str, kind: Kind, address: str, timeout: float) -> Output:
+def _download(_: Store, name: str, kind: KnowledgeSource, address: str, timeout: float) -> Output:
     if kind is kinds.TERM_MAP:
         fields = ",".join(("pipeline_stable_id", "parameter_stable_id", *_TERM_FIELDS))
         query = urllib.parse.urlencode({"q": "*:*", "wt": "json", "rows": _ALL_ROWS, "fl": fields})
@@ -82,7 +82,7 @@ def _get(url: str, name: str, timeout: float) -> tuple[bytes, str | None]:
         return response.read(), response.headers.get("Last-Modified") or response.headers.get("Date")
 
 
-def _checked_version(content: bytes, kind: Kind, address: str) -> str | None:
+def _checked_version(content: bytes, kind: KnowledgeSource, address: str) -> str | None:
     """Read the file as `diseases` will, so that nothing wrong or cut off is kept."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, address.rpartition("/")[2])

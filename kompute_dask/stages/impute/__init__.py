@@ -5,7 +5,7 @@ from kompute_dask.stages.definition import SCORES, Stage
 
 STAGE = Stage(
     "impute",
-    revision=1,
+    revision=2,
     module=f"{__name__}.stage",
     help="Impute the Z-scores that were never measured.\n\n"
     "Z is a gene matrix, a table of line-level results, or the --out of `analyse`.",

@@ -10,11 +10,11 @@ from threadpoolctl import threadpool_limits
 from kompute_dask.config.imputation import ImputeSettings
 from kompute_dask.engine import ActiveRun, Output, Step, StepRecord, Unit, part_name
 from kompute_dask.engine.executor import CLUSTER_START_SECONDS
-from kompute_dask.stages.scores.fitting import Problem, StoredFit, fit_in_steps
-from kompute_dask.stages.scores.stored import PHENOTYPES, StoredScores, as_matrix, read_genes, read_z
 from kompute_dask.stats.imputation.cells import LOW_INFO
 from kompute_dask.stats.imputation.imputer import Imputer
-from kompute_dask.stats.imputation.survey import Survey
+from kompute_dask.stats.imputation.training_set import TrainingSet
+from kompute_dask.steps.scores.fitting import ImputationTask, StoredFit, fit_in_steps
+from kompute_dask.steps.scores.stored import PHENOTYPES, StoredScores, as_matrix, read_genes, read_z
 from kompute_dask.storage.schemas.imputation import IMPUTED, IMPUTED_STATUSES
 from kompute_dask.storage.store import Store
 
@@ -22,7 +22,7 @@ _SECONDS_PER_CELL, _BYTES_PER_CELL = 4e-6, 400
 
 
 def impute_cells(run: ActiveRun, scores: StoredScores, settings: ImputeSettings) -> StepRecord:
-    problem = Problem("matrix", read_z, scores, settings)
+    problem = ImputationTask("matrix", read_z, scores, settings)
     cells = scores.partition_genes * scores.phenotypes
     seconds = 0.2 + cells * _SECONDS_PER_CELL
     model: Any = problem
@@ -52,17 +52,17 @@ def fit_model(fit: StoredFit) -> Imputer:
         return fit.imputer
 
 
-def _imputer(store: Store, model: Problem | StoredFit | Imputer, method: str) -> Imputer:
+def _imputer(store: Store, model: ImputationTask | StoredFit | Imputer, method: str) -> Imputer:
     """A matrix of one partition has not been fitted yet."""
-    if not isinstance(model, Problem):
+    if not isinstance(model, ImputationTask):
         return model.imputer if isinstance(model, StoredFit) else model
     z = model.read(store)
-    survey = Survey.of(z, model.settings.alpha)
+    survey = TrainingSet.of(z, model.settings.alpha)
     return model.fit(survey, method, model.scores.read_companions(store).controls).whole(z[survey.genes])
 
 
 def _impute(
-    store: Store, scores: StoredScores, index: int, method: str, model: Problem | StoredFit | Imputer
+    store: Store, scores: StoredScores, index: int, method: str, model: ImputationTask | StoredFit | Imputer
 ) -> Output:
     genes, phenotypes = read_genes(store, index), store.read_table(PHENOTYPES)
     imputer, companions = _imputer(store, model, method), scores.read_companions(store)

@@ -6,7 +6,7 @@ import numpy as np
 
 from kompute_dask.engine import Output
 from kompute_dask.readers.matrices.writing import matrix_csv
-from kompute_dask.stages.scores.stored import PHENOTYPES, StoredScores
+from kompute_dask.steps.scores.stored import PHENOTYPES, StoredScores
 from kompute_dask.storage.schemas.imputation import WIDE_FILE
 from kompute_dask.storage.store import Store
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from kompute_dask.readers.observations.layout import Layout
+from kompute_dask.readers.observations.layout import ReadPlan
 from kompute_dask.readers.observations.opening import Inputs
 from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.observations.roles import is_impc
@@ -119,7 +119,7 @@ def _columns(readers: Sequence[ObservationReader]) -> str:
     return f"Read {where}, with a row per {' or '.join(shapes)}: {'; '.join(parts)}"
 
 
-def _shape(layout: Layout) -> str:
+def _shape(layout: ReadPlan) -> str:
     return "line" if layout.is_report else "value" if layout.measurements is None else "mouse"
 
 

@@ -1,22 +1,11 @@
 """A first pass over a Dask DataFrame, for what no single partition can tell."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from kompute_dask.config.reading import DateOrder, DecimalMark
-from kompute_dask.engine import ActiveRun
 from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.tables.lazy import LazyTable, PartitionTable
-
-
-def compute(run: ActiveRun, tasks: Sequence[Any]) -> Sequence[Any]:
-    """On the run's cluster if it was given one, else by Dask's default."""
-    import dask
-
-    executor = run.executor
-    return dask.compute(*tasks, scheduler=None if executor.is_local else executor._cluster.client(len(tasks)))
 
 
 def frame_columns(reader: ObservationReader) -> list[int]:

@@ -1,4 +1,4 @@
-"""Gathering one part: some neighbouring series, from every portion that holds rows of them."""
+"""Gathering one part: some neighbouring series, from every chunk that holds rows of them."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

@@ -12,16 +12,16 @@ from kompute_dask.engine import Unit, part_name
 from kompute_dask.errors import InputError
 from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.tables import cells
-from kompute_dask.stages.ingest import slips
+from kompute_dask.stages.ingest import input_checks
 from kompute_dask.stages.ingest.account import describe_rows
 from kompute_dask.stages.ingest.breeding import assemble, save_breeding
-from kompute_dask.stages.ingest.census import Census, distinct_lines, take_census
 from kompute_dask.stages.ingest.choice import MethodLists, body_weights, selected_colonies, selected_series
+from kompute_dask.stages.ingest.chunks import runs_within
 from kompute_dask.stages.ingest.courses import with_summaries
 from kompute_dask.stages.ingest.gather import gather
-from kompute_dask.stages.ingest.portions import runs_within
+from kompute_dask.stages.ingest.series_index import SeriesIndex, distinct_lines, index_series
 from kompute_dask.stages.ingest.sources import describe_inputs
-from kompute_dask.stages.ingest.spill import Content, spill_path, spilled_portions
+from kompute_dask.stages.ingest.spill import Content, spill_path, spilled_chunks
 from kompute_dask.storage.ledger import StepRecord
 from kompute_dask.storage.schemas.series import BREEDING, MAX_COURSE_POINTS, MAX_SERIES_MICE
 from kompute_dask.storage.store import Store
@@ -47,11 +47,11 @@ def gather_units(
     scanned, where = scan.rows or RowCounts(0, 0), describe_inputs(readers)
     if not scanned.used:
         raise nothing_usable(where, scanned)
-    portions = spilled_portions(scan.files)
-    census, lines = take_census(store, portions), distinct_lines(store, portions)
-    slips.refuse_pooling(lines, readers)
+    chunks = spilled_chunks(scan.files)
+    index_of_series, lines = index_series(store, chunks), distinct_lines(store, chunks)
+    input_checks.refuse_pooling(lines, readers)
     breeding = assemble(_read_all(store, scan, "breeding"))
-    series = _described(census.series, readers, lists)
+    series = _described(index_of_series.series, readers, lists)
     set_aside = Counter(scanned.set_aside) + breeding.set_aside
 
     is_selected = selected_series(_stacked(series, breeding.table), selection)
@@ -67,8 +67,8 @@ def gather_units(
     if not len(kept) and not len(verdicts):
         raise nothing_usable(where, RowCounts(scanned.read, 0, set_aside))
 
-    warnings = [*warnings, *slips.misspellings(lines, readers[0].settings.control_genotype)]
-    warnings += slips.odd_dates(_read_all(store, scan, "days")) if portions else []
+    warnings = [*warnings, *input_checks.misspellings(lines, readers[0].settings.control_genotype)]
+    warnings += input_checks.odd_dates(_read_all(store, scan, "days")) if chunks else []
     # One receipt also counts the rows that reach no part, and keeps what the driver found.
     findings = {"lines": _count_lines(lines, colonies), "warnings": warnings}
     units = []
@@ -79,12 +79,12 @@ def gather_units(
         set_aside, findings = Counter(), {}
     if len(kept):
         _refuse_oversized(series, where)
-        units += _part_units(series, census, kept, colonies, (set_aside, findings), on_driver)
+        units += _part_units(series, index_of_series, kept, colonies, (set_aside, findings), on_driver)
     return units
 
 
 def _read_all(store: Store, scan: StepRecord, content: Content) -> pa.Table:
-    parts = [store.read_table(spill_path(content, name)) for name in spilled_portions(scan.files, content)]
+    parts = [store.read_table(spill_path(content, name)) for name in spilled_chunks(scan.files, content)]
     return pa.concat_tables(parts, promote_options="default") if parts else pa.table({})
 
 
@@ -96,7 +96,7 @@ def _stacked(first: pa.Table, verdicts: pa.Table) -> pa.Table:
 
 def _part_units(
     series: pa.Table,
-    census: Census,
+    index_of_series: SeriesIndex,
     kept: np.ndarray,
     colonies: frozenset[str] | None,
     of_the_first: tuple[Counter[str], dict[str, Any]],
@@ -104,7 +104,9 @@ def _part_units(
 ) -> list[Unit]:
     rows = series["rows"].to_numpy()
     parts = list(runs_within(rows.tolist(), PART_ROWS))
-    stretches = census.stretches(kept[[part[0] for part in parts]], kept[[part[-1] for part in parts]])
+    stretches = index_of_series.stretches(
+        kept[[part[0] for part in parts]], kept[[part[-1] for part in parts]]
+    )
     units, n_series = [], 0
     for index, part in enumerate(parts):
         name, size = part_name(index), rows[part.start : part.stop].sum()

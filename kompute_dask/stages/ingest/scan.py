@@ -1,4 +1,4 @@
-"""The scan: each portion is read, screened, sorted by series and saved with a tally of its series."""
+"""The scan: each chunk is read, screened, sorted by series and saved with a tally of its series."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -25,8 +25,8 @@ from kompute_dask.readers.observations.schema import (
 )
 from kompute_dask.readers.tables import cells
 from kompute_dask.readers.tables.groups import Codes, group_rows
+from kompute_dask.stages.ingest.chunks import CHUNK_ROWS, Chunk
 from kompute_dask.stages.ingest.coded import Coded
-from kompute_dask.stages.ingest.portions import PORTION_ROWS, Portion
 from kompute_dask.stages.ingest.spill import (
     LINE_LABELS,
     PROFILE_CODES,
@@ -47,32 +47,32 @@ _ELSEWHERE = {*SERIES_KEY, *SERIES_NAMES, *PROFILE_LABELS, *PROFILE_CODES, GENOT
 Rows = dict[str, pa.Array]
 
 
-def scan_unit(name: str, portion: Portion, on_driver: bool) -> Unit:
-    task: Task = _save_stream if portion.is_streamed else _save_whole
-    args: tuple[Any, ...] = (name, portion)
-    if portion.frame is not None:
-        task, args, on_driver = _save_partition, (name, portion._replace(frame=None), portion.frame), False
+def scan_unit(name: str, chunk: Chunk, on_driver: bool) -> Unit:
+    task: Task = _save_stream if chunk.is_streamed else _save_whole
+    args: tuple[Any, ...] = (name, chunk)
+    if chunk.frame is not None:
+        task, args, on_driver = _save_partition, (name, chunk._replace(frame=None), chunk.frame), False
     return Unit(
         name,
         task,
         args,
-        seconds=portion.rows * _SECONDS_PER_ROW,
-        memory=min(portion.rows, PORTION_ROWS) * _BYTES_PER_ROW,
-        on_driver=on_driver or portion.is_private,
+        seconds=chunk.rows * _SECONDS_PER_ROW,
+        memory=min(chunk.rows, CHUNK_ROWS) * _BYTES_PER_ROW,
+        on_driver=on_driver or chunk.is_private,
     )
 
 
-def _save_whole(_: Store, name: str, portion: Portion) -> Output:
-    return _sorted_portion(name, portion.read())
+def _save_whole(_: Store, name: str, chunk: Chunk) -> Output:
+    return _sorted_chunk(name, chunk.read())
 
 
-def _save_stream(_: Store, name: str, portion: Portion) -> Iterator[Output]:
-    for index, table in enumerate(portion.stream()):
-        yield _sorted_portion(f"{name}-{index:05d}", table)
+def _save_stream(_: Store, name: str, chunk: Chunk) -> Iterator[Output]:
+    for index, table in enumerate(chunk.stream()):
+        yield _sorted_chunk(f"{name}-{index:05d}", table)
 
 
-def _save_partition(store: Store, name: str, portion: Portion, frame: Any) -> Iterator[Output]:
-    return _save_stream(store, name, portion.holding(frame))
+def _save_partition(store: Store, name: str, chunk: Chunk, frame: Any) -> Iterator[Output]:
+    return _save_stream(store, name, chunk.holding(frame))
 
 
 def _reasons(rows: Rows) -> NDArray[np.int8]:
@@ -107,7 +107,7 @@ def _is_of_line(kind: NDArray[np.int8]) -> NDArray[np.bool_]:
     return (kind == Kind.BREEDING) | (kind == Kind.BREEDING_DETAIL)
 
 
-def _sorted_portion(name: str, table: pa.Table) -> Output:
+def _sorted_chunk(name: str, table: pa.Table) -> Output:
     rows = {column: cells.joined(table[column]) for column in table.column_names}
     if TIME in rows:
         rows[TIME] = rows[TIME].fill_null(np.nan)

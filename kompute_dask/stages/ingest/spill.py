@@ -1,4 +1,4 @@
-"""What the scan saves for each portion, and reading a stretch of it back."""
+"""What the scan saves for each chunk, and reading a stretch of it back."""
 
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
@@ -24,11 +24,11 @@ _BETWEEN = "\x1f"  # which no tidy label holds
 Content = Literal["rows", "tally", "lines", "days", "breeding"]
 
 
-def spill_path(content: Content, portion: str) -> str:
-    return f"work/scan/{content}/{portion}.parquet"
+def spill_path(content: Content, chunk: str) -> str:
+    return f"work/scan/{content}/{chunk}.parquet"
 
 
-def spilled_portions(paths: Iterable[str], content: Content = "tally") -> list[str]:
+def spilled_chunks(paths: Iterable[str], content: Content = "tally") -> list[str]:
     prefix, suffix = spill_path(content, "*").split("*")
     return sorted(path.removeprefix(prefix).removesuffix(suffix) for path in paths if path.startswith(prefix))
 
@@ -54,13 +54,13 @@ def spilled(columns: Mapping[str, Coded | pa.Array], n_rows: int) -> bytes:
 
 
 class Stretch(NamedTuple):
-    """Consecutive rows of one portion."""
+    """Consecutive rows of one chunk."""
 
-    portion: str
+    chunk: str
     start: int
     stop: int
 
     def read(self, store: Store) -> pa.Table:
         first, last = self.start // SPILL_GROUP_ROWS, (self.stop - 1) // SPILL_GROUP_ROWS
-        rows = store.read_table(spill_path("rows", self.portion), row_groups=list(range(first, last + 1)))
+        rows = store.read_table(spill_path("rows", self.chunk), row_groups=list(range(first, last + 1)))
         return rows.slice(self.start - first * SPILL_GROUP_ROWS, self.stop - self.start)

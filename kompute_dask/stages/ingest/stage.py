@@ -4,7 +4,6 @@ import hashlib
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import pyarrow.compute as pc
@@ -15,11 +14,12 @@ from kompute_dask.engine import ActiveRun, Step, part_name
 from kompute_dask.errors import InputError
 from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.tables.lazy import LazyTable
-from kompute_dask.stages.ingest import SERIES_STEP, account, frames, planning
+from kompute_dask.stages.definition import SERIES_STEP
+from kompute_dask.stages.ingest import account, planning
 from kompute_dask.stages.ingest import sources as inputs
 from kompute_dask.stages.ingest.choice import MethodLists
+from kompute_dask.stages.ingest.chunks import cut_into_chunks
 from kompute_dask.stages.ingest.copies import mark_copies
-from kompute_dask.stages.ingest.portions import cut_into_portions
 from kompute_dask.stages.ingest.scan import scan_unit
 from kompute_dask.storage.ledger import StepRecord
 from kompute_dask.storage.schemas.series import CONFLICTS, SeriesCatalog
@@ -48,14 +48,14 @@ def ingest(
     """
     settings, selection = job.settings(ReadSettings), job.settings(Selection)
     lists = MethodLists.read(settings)
-    opened = inputs.open_sources(job.inputs, settings, partial(frames.compute, run))
+    opened = inputs.open_sources(job.inputs, settings, run.executor.compute)
     readers = opened.readers
     for reader in readers if for_analysis else ():
         inputs.require_analysable(reader)
     prints = inputs.fingerprints(readers)
     identity = _identity(prints, settings, selection, lists)
     record = run.finished(SERIES_STEP, identity)
-    with run.trial(sizing=True):
+    with run.transaction(sizing=True):
         if record is None:
             copies = list(mark_copies(readers, prints))
             scan = _scan(run, readers, identity | {"inputs": prints})
@@ -103,11 +103,11 @@ def _digest(texts: Collection[str]) -> str:
 
 
 def _scan(run: ActiveRun, readers: Sequence[ObservationReader], identity: Mapping[str, Any]) -> StepRecord:
-    portions = cut_into_portions(readers)
-    is_small = sum(portion.rows for portion in portions) <= DRIVER_ROWS
+    chunks = cut_into_chunks(readers)
+    is_small = sum(chunk.rows for chunk in chunks) <= DRIVER_ROWS
     files = [reader.table.file for reader in readers]
     reads = [file.url for file in files if file and not file.has_credentials]
-    units = [scan_unit(part_name(index), portion, is_small) for index, portion in enumerate(portions)]
+    units = [scan_unit(part_name(index), chunk, is_small) for index, chunk in enumerate(chunks)]
     if partitions := [reader.table.digests for reader in readers if isinstance(reader.table, LazyTable)]:
         identity = {**identity, "partitions": _digest([repr(partitions)])}
     return run.execute(Step("scan-input", identity, units, reads=reads))

@@ -1,6 +1,5 @@
 """From rows of `results` to rows of `genes`."""
 
-import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +10,7 @@ from scipy.special import ndtri
 from kompute_dask.stats.comparisons import Floats
 from kompute_dask.stats.pooling import Lines, pooled
 from kompute_dask.storage.schemas.results import GENES
+from kompute_dask.storage.stored_run import RowCounts
 
 POOL_KEY = ["gene_symbol", "parameter_stable_id", "zygosity", "life_stage_name"]
 _NAMES = ["parameter_name", "procedure_name"]
@@ -24,20 +24,16 @@ READ = [
 USUAL_SHARED_VARIANCE, MOST_SHARED_VARIANCE = 0.3, 0.95
 
 
-def deal(parts: Sequence[pa.Table], buckets: int) -> tuple[list[pa.Table], dict[str, int]]:
-    """The results that can be pooled, in buckets of whole genes; and the others, counted by reason."""
-    results = pa.concat_tables(parts)
+def poolable(results: pa.Table) -> tuple[pa.Table, RowCounts]:
+    """The results that can be pooled, and a count of the others by reason."""
     tested = results.filter(results["z"].is_valid())
     named = tested.filter(tested["gene_symbol"].is_valid())
-    genes = named["gene_symbol"].combine_chunks().dictionary_encode()
-    of_gene = np.array([zlib.crc32(gene.encode()) % buckets for gene in genes.dictionary.to_pylist()], int)
-    bucket = of_gene[genes.indices.to_numpy()]
     set_aside = {"no_z_score": len(results) - len(tested), "no_gene_symbol": len(tested) - len(named)}
-    return [named.filter(bucket == index) for index in range(buckets)], set_aside
+    return named, RowCounts(len(results), len(named), set_aside)
 
 
-def pooled_genes(parts: Sequence[pa.Table], alpha: float) -> pa.Table:
-    rows = pa.concat_tables(parts).sort_by([(name, "ascending") for name in (*POOL_KEY, _CENTRE, "z")])
+def pooled_genes(results: pa.Table, alpha: float) -> pa.Table:
+    rows = results.sort_by([(name, "ascending") for name in (*POOL_KEY, _CENTRE, "z")])
     if not len(rows):
         return GENES.arrow.empty_table()
     begins_pool = _begins(rows, POOL_KEY)
@@ -52,7 +48,7 @@ def pooled_genes(parts: Sequence[pa.Table], alpha: float) -> pa.Table:
             "n_centres": np.bincount(pool, begins_centre),
             "n_mutants": np.bincount(pool, rows["n_mutants"].to_numpy()),
             "significant": columns["p_value"] < alpha,
-            "effect_sex": pa.array(["female", "male", "both"]).take(columns.pop("look")),
+            "effect_sex": pa.array(["female", "male", "both"]).take(columns.pop("stratum")),
         }
         | columns
     )

@@ -3,11 +3,16 @@
 import math
 import os
 
+import pyarrow as pa
+
 from kompute_dask.config.job import Job
-from kompute_dask.engine import ActiveRun, Output, RowCounts, Step, Unit, part_name
+from kompute_dask.engine import ActiveRun, Output, Step, Unit, part_name
+from kompute_dask.engine.shuffle import Bucket, bucket_of, buckets_of, split
 from kompute_dask.errors import InputError, NothingToDo
-from kompute_dask.stages.comparisons.q_values import REPORTED_FDR, add_q_values, awaiting_q_values
-from kompute_dask.stages.pool.rows import READ, deal, pooled_genes
+from kompute_dask.interpret.criteria import FDR
+from kompute_dask.stages.definition import Detail
+from kompute_dask.stages.pool.rows import READ, poolable, pooled_genes
+from kompute_dask.steps.q_values import add_q_values, awaiting_q_values
 from kompute_dask.storage.schemas.results import GENES, RESULTS
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import StoredRun, open_stored_run, read_part
@@ -24,18 +29,20 @@ def perform(run: ActiveRun, job: Job) -> list[str]:
     names = [part_name(index) for index in range(buckets)]
     cost = count / buckets * _SECONDS_PER_RESULT, count / buckets * _BYTES_PER_RESULT
     units = [
-        Unit(name, _deal, (source.store, parts[index::buckets], name, buckets), *cost)
+        Unit(name, _deal, (source.store, parts[index::buckets], buckets), *cost)
         for index, name in enumerate(names)
     ]
     identity = {"inputs": sorted(checksum.md5 for checksum in source.files(RESULTS.name).values())}
     after = source.writers(RESULTS.name) if source.store == run.out else []
-    with run.trial():
+    with run.transaction():
         dealt = run.execute(
             Step("deal-results", identity, units, after, reads=[source.store.locate(parts[0])])
         )
         if not (dealt.rows and dealt.rows.used):
             raise NothingToDo("No result has both a gene symbol and a p-value from mice.")
-    units = [Unit(name, _pool, (names, index, alpha), *cost) for index, name in enumerate(names)]
+    units = [
+        Unit(name, _pool, (name, at, alpha), *cost) for name, at in zip(names, buckets_of(dealt), strict=True)
+    ]
     pooled = run.execute(Step("pool-lines", {}, units, consumes="deal-results"))
     counts = (
         pooled.counts + add_q_values(run, GENES.name, pooled, dict.fromkeys(names, count // buckets)).counts
@@ -46,8 +53,8 @@ def perform(run: ActiveRun, job: Job) -> list[str]:
     return [
         f"Pooled by gene: {counts['rows']:,} results, "
         f"{counts['of_several_lines']:,} of them from several lines; "
-        f"{counts['calls']:,} at p < {alpha:g}, {counts['discoveries']:,} at q < {REPORTED_FDR}.",
-        *([f"  Not pooled: {left_out}."] if left_out else []),
+        f"{counts['calls']:,} at p < {alpha:g}, {counts['discoveries']:,} at q < {FDR}.",
+        *([Detail(f"Not pooled: {left_out}.")] if left_out else []),
     ]
 
 
@@ -59,23 +66,14 @@ def _source(run: ActiveRun, job: Job) -> StoredRun:
     return run.stored() if Store.at(job.inputs[0]) == run.out else open_stored_run(job.inputs[0])
 
 
-def _dealt_path(part: str) -> str:
-    return f"work/dealt-results/{part}.parquet"
+def _deal(_: Store, source: Store, parts: list[str], buckets: int) -> Output:
+    rows, counts = poolable(pa.concat_tables(read_part(source, part, READ) for part in parts))
+    return Output(rows=counts, buckets=split(rows, bucket_of(rows["gene_symbol"], buckets), buckets))
 
 
-def _deal(_: Store, source: Store, parts: list[str], name: str, buckets: int) -> Output:
-    dealt, set_aside = deal([read_part(source, part, READ) for part in parts], buckets)
-    used = sum(map(len, dealt))
-    return Output(
-        rows=RowCounts(used + sum(set_aside.values()), used, set_aside), temporary={_dealt_path(name): dealt}
-    )
-
-
-def _pool(store: Store, sources: list[str], bucket: int, alpha: float) -> Output:
-    genes = pooled_genes(
-        [store.read_table(_dealt_path(source), row_groups=[bucket]) for source in sources], alpha
-    )
-    files, temporary = awaiting_q_values(GENES.name, part_name(bucket), genes)
+def _pool(store: Store, part: str, bucket: Bucket, alpha: float) -> Output:
+    genes = pooled_genes(bucket.read(store), alpha)
+    files, temporary = awaiting_q_values(GENES.name, part, genes)
     several, calls = (genes["n_lines"].to_numpy() > 1).sum(), genes["significant"].to_numpy().sum()
     return Output(
         files, {"rows": len(genes), "of_several_lines": several, "calls": calls}, temporary=temporary

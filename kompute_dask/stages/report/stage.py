@@ -1,14 +1,10 @@
 """`report.html` is a view of the other stages, redone whenever one of them changes."""
 
-import os
-
 from kompute_dask.config.job import Job
-from kompute_dask.config.run import RunSettings
-from kompute_dask.engine import ActiveRun, Output, Step, Unit, start_run
-from kompute_dask.stages.chain import perform_one
+from kompute_dask.engine import ActiveRun, Output, Step, Unit
 from kompute_dask.stages.report import STAGE
 from kompute_dask.storage.store import Store
-from kompute_dask.storage.stored_run import StoredRun, open_stored_run
+from kompute_dask.storage.stored_run import StoredRun
 from kompute_dask.version import __version__
 
 (REPORT_FILE,) = STAGE.tables
@@ -21,13 +17,6 @@ def perform(run: ActiveRun, job: Job) -> list[str]:
     unit = Unit("page", _write_page, (stored,), seconds=10, memory=800e6, on_driver=True)
     run.execute(Step("write-report", {"version": __version__}, [unit], after=others, replaceable=True))
     return []
-
-
-def report_on(location: str | os.PathLike[str]) -> str:
-    """Add the report to a finished run, and say where it is."""
-    with start_run(RunSettings(out=open_stored_run(location).store.url, progress="none")) as run:
-        perform_one(run, STAGE, Job())
-        return run.out.locate(REPORT_FILE)
 
 
 def _write_page(_: Store, stored: StoredRun) -> Output:

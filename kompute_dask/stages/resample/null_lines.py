@@ -8,16 +8,6 @@ import pyarrow as pa
 
 from kompute_dask.config.analysis import AnalyseSettings, ResampleSettings
 from kompute_dask.methods import METHODS
-from kompute_dask.stages.comparisons.outcomes import (
-    Tested,
-    adjusted_for,
-    naming_columns,
-    outcome_table,
-    read_pieces,
-    run_tests,
-    with_verdicts,
-)
-from kompute_dask.stages.comparisons.pieces import Piece
 from kompute_dask.stages.resample.rates import histogram, tally, thresholds_for
 from kompute_dask.stats.comparisons import Comparisons, Integers
 from kompute_dask.stats.outcomes import Status
@@ -26,6 +16,16 @@ from kompute_dask.stats.resampling.colonies import colony_lines
 from kompute_dask.stats.resampling.designs import designed_lines
 from kompute_dask.stats.resampling.streams import Streams, line_streams, repeat_streams
 from kompute_dask.stats.resampling.structured import structured_lines
+from kompute_dask.steps.comparisons.outcomes import (
+    Tested,
+    adjusted_for,
+    naming_columns,
+    outcome_table,
+    read_slices,
+    run_tests,
+    with_verdicts,
+)
+from kompute_dask.steps.comparisons.slices import SeriesSlice
 from kompute_dask.storage.lines import SeriesMice, line_keys
 from kompute_dask.storage.schemas.results import RESAMPLES
 from kompute_dask.storage.schemas.series import SeriesEntry
@@ -41,9 +41,9 @@ class _NullLines(NamedTuple):
     streams: Streams
 
 
-def resample_pieces(
+def resample_slices(
     store: Store,
-    pieces: list[Piece],
+    slices: list[SeriesSlice],
     testing: AnalyseSettings,
     settings: ResampleSettings,
     covariates: Sequence[str],
@@ -51,19 +51,19 @@ def resample_pieces(
     """The resamples, their tally and their histogram."""
     draw = _colonies if settings.null == "colonies" else _designed if settings.line_mice else _structured
     tested, repeats, signs, periods = [], [], [], []
-    for piece, _, mice in read_pieces(store, pieces):
-        null = draw(piece, mice, testing, settings)
+    for series_slice, _, mice in read_slices(store, slices):
+        null = draw(series_slice, mice, testing, settings)
         lines, sign = null.lines, np.zeros(len(null.repeat), np.int64)
         if settings.effect:
-            lines, sign = METHODS[piece.entry.method].plant(
+            lines, sign = METHODS[series_slice.entry.method].plant(
                 mice.controls, lines, null.streams, settings.effect
             )
-        outcome = run_tests(piece.entry, mice.controls, lines, testing, also_unadjusted=False)
+        outcome = run_tests(series_slice.entry, mice.controls, lines, testing, also_unadjusted=False)
         # An effect can need a second category where the mice have only one.
         categories = pa.concat_arrays([mice.categories, pa.nulls(1, pa.string())])
         tested.append(
             Tested(
-                piece.entry,
+                series_slice.entry,
                 null.names,
                 outcome,
                 categories,
@@ -77,7 +77,7 @@ def resample_pieces(
     resamples = RESAMPLES.table(
         columns | {"repeat": np.concatenate(repeats), "planted_sign": np.concatenate(signs)}
     )
-    series = np.repeat(np.arange(len(pieces)), list(map(len, repeats)))
+    series = np.repeat(np.arange(len(slices)), list(map(len, repeats)))
     counts = tally(
         resamples, series, np.concatenate(periods), testing.analyses, thresholds_for(testing.alpha)
     )
@@ -85,14 +85,16 @@ def resample_pieces(
 
 
 def _structured(
-    piece: Piece, mice: SeriesMice, testing: AnalyseSettings, settings: ResampleSettings
+    series_slice: SeriesSlice, mice: SeriesMice, testing: AnalyseSettings, settings: ResampleSettings
 ) -> _NullLines:
     """Resample number ``line * repeats + repeat``, for the lines whose real analysis can be made."""
-    line, repeat = np.divmod(np.arange(piece.analyses.start, piece.analyses.stop), settings.repeats)
+    line, repeat = np.divmod(
+        np.arange(series_slice.analyses.start, series_slice.analyses.stop), settings.repeats
+    )
     distinct, position = np.unique(line, return_inverse=True)
-    keep = _can_be_analysed(piece.entry, mice, mice.subset(distinct), testing)[position]
+    keep = _can_be_analysed(series_slice.entry, mice, mice.subset(distinct), testing)[position]
     names = mice.line_names.take(distinct)
-    streams = line_streams(settings.seed, piece.entry.key, line_keys(names).to_pylist())
+    streams = line_streams(settings.seed, series_slice.entry.key, line_keys(names).to_pylist())
     streams = repeat_streams(streams[position[keep]], repeat[keep])
     lines = structured_lines(
         mice.controls, mice.lines, line[keep], streams, empty_days=settings.null == "days"
@@ -101,26 +103,28 @@ def _structured(
 
 
 def _colonies(
-    piece: Piece, mice: SeriesMice, testing: AnalyseSettings, settings: ResampleSettings
+    series_slice: SeriesSlice, mice: SeriesMice, testing: AnalyseSettings, settings: ResampleSettings
 ) -> _NullLines:
     """The colonies large enough to be analysed. The catalog's count of them is an upper bound."""
-    colonies = np.arange(len(mice.colonies))[piece.analyses.start : piece.analyses.stop]
-    colonies = colonies[_can_be_analysed(piece.entry, mice, colony_lines(mice.controls, colonies), testing)]
+    colonies = np.arange(len(mice.colonies))[series_slice.analyses.start : series_slice.analyses.stop]
+    colonies = colonies[
+        _can_be_analysed(series_slice.entry, mice, colony_lines(mice.controls, colonies), testing)
+    ]
     names = _wild_type_names(mice, mice.colonies.take(colonies))
-    streams = line_streams(settings.seed, piece.entry.key, line_keys(names).to_pylist())
+    streams = line_streams(settings.seed, series_slice.entry.key, line_keys(names).to_pylist())
     return _NullLines(
         colony_lines(mice.controls, colonies), names, np.zeros(len(colonies), np.int64), streams
     )
 
 
 def _designed(
-    piece: Piece, mice: SeriesMice, testing: AnalyseSettings, settings: ResampleSettings
+    series_slice: SeriesSlice, mice: SeriesMice, testing: AnalyseSettings, settings: ResampleSettings
 ) -> _NullLines:
     """Resample number ``repeat`` of a line with --line-mice and --line-days."""
     assert settings.line_mice
-    repeat = np.arange(piece.analyses.start, piece.analyses.stop)
+    repeat = np.arange(series_slice.analyses.start, series_slice.analyses.stop)
     streams = repeat_streams(
-        line_streams(settings.seed, piece.entry.key, [_DESIGN]).repeat(len(repeat)), repeat
+        line_streams(settings.seed, series_slice.entry.key, [_DESIGN]).repeat(len(repeat)), repeat
     )
     lines = designed_lines(
         mice.controls,

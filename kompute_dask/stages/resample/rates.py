@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kompute_dask.stages.analyse.calls import impc_p
+from kompute_dask.analyses import CALIBRATED, IMPC_ANALYSES
+from kompute_dask.interpret.impc import impc_p
 from kompute_dask.stats.comparisons import Floats, Integers
 from kompute_dask.stats.rates import rate_intervals
 from kompute_dask.storage.schemas.results import FALSE_POSITIVES, P_HISTOGRAM
@@ -112,11 +113,11 @@ def rates(tallies: pa.Table, level: str, thresholds: Sequence[float], *, is_powe
 
 def _p_values(resamples: pa.Table, analyses: Sequence[str]) -> Iterator[tuple[str, str, Floats]]:
     # Categories get a standard p-value also when only the windowed analysis is asked for.
-    for analysis in ("standard", "windowed"):
+    for analysis in IMPC_ANALYSES:
         yield analysis, "genotype", resamples[f"{analysis}_p"].to_numpy()
         yield analysis, "impc", impc_p(resamples, analysis)
-    if "calibrated" in analyses:
-        yield "calibrated", "genotype", resamples["p_value"].to_numpy()
+    if CALIBRATED in analyses:
+        yield CALIBRATED, "genotype", resamples["p_value"].to_numpy()
 
 
 def _cells(series: Integers, within: Integers) -> tuple[Integers, Integers]:

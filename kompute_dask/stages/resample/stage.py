@@ -11,10 +11,10 @@ from kompute_dask.config.job import Job
 from kompute_dask.engine import ActiveRun, Output, Step, StepRecord, Unit, part_name
 from kompute_dask.errors import InputError, NothingToDo
 from kompute_dask.methods import METHODS
-from kompute_dask.stages.comparisons.outcomes import require_comparisons, status_counts, unmade_reasons
-from kompute_dask.stages.comparisons.pieces import Piece, plan_pieces, unit_memory, unit_seconds
-from kompute_dask.stages.ingest import SERIES_STEP
+from kompute_dask.stages.definition import SERIES_STEP, Detail
 from kompute_dask.stages.resample import rates as false_positives
+from kompute_dask.steps.comparisons.outcomes import require_comparisons, status_counts, unmade_reasons
+from kompute_dask.steps.comparisons.slices import SeriesSlice, plan_slices, unit_memory, unit_seconds
 from kompute_dask.storage.schemas.results import FALSE_POSITIVES, P_HISTOGRAM, RESAMPLES
 from kompute_dask.storage.schemas.series import SeriesCatalog, SeriesEntry
 from kompute_dask.storage.store import Store
@@ -58,10 +58,10 @@ def _require_design(catalog: SeriesCatalog, settings: ResampleSettings, min_mice
 
 def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
     testing, settings = job.settings(AnalyseSettings), job.settings(ResampleSettings)
-    plan = plan_pieces(catalog, lambda entry: _count(entry, settings))
+    plan = plan_slices(catalog, lambda entry: _count(entry, settings))
     if not plan[0]:
         raise NothingToDo("There are no measurements of mice to resample.")
-    parts = {part_name(index): pieces for index, pieces in enumerate(plan)}
+    parts = {part_name(index): slices for index, slices in enumerate(plan)}
     record = _draw_and_test(run, parts, testing, settings, catalog.covariates)
     thresholds = false_positives.thresholds_for(testing.alpha)
     units = _rate_units(parts, thresholds, is_power=settings.effect > 0)
@@ -77,7 +77,7 @@ def _summary(counts: Mapping[str, int], testing: AnalyseSettings, settings: Resa
         how = f"{settings.repeats:,} for each series"
     lines = [f"Resamples: {counts['resamples']:,} groups of controls posed as mutant lines ({how})."]
     if unmade := unmade_reasons(counts, testing).replace("_", " "):
-        lines.append(f"  Not analysable, and so not counted: {unmade}.")
+        lines.append(Detail(f"Not analysable, and so not counted: {unmade}."))
     return lines
 
 
@@ -89,7 +89,7 @@ def _count(entry: SeriesEntry, settings: ResampleSettings) -> int:
 
 def _draw_and_test(
     run: ActiveRun,
-    parts: Mapping[str, list[Piece]],
+    parts: Mapping[str, list[SeriesSlice]],
     testing: AnalyseSettings,
     settings: ResampleSettings,
     covariates: Sequence[str],
@@ -98,15 +98,15 @@ def _draw_and_test(
         Unit(
             part,
             _resample_part,
-            (run.store, part, pieces, testing, settings, covariates),
-            unit_seconds(pieces),
-            unit_memory(pieces),
+            (run.store, part, slices, testing, settings, covariates),
+            unit_seconds(slices),
+            unit_memory(slices),
         )
-        for part, pieces in parts.items()
+        for part, slices in parts.items()
     ]
     is_colonies = settings.null == "colonies"
     # Only the workers can tell whether any colony is large enough; earlier resamples must outlive a no.
-    with run.trial() if is_colonies else contextlib.nullcontext():
+    with run.transaction() if is_colonies else contextlib.nullcontext():
         record = run.execute(
             Step("test-null-lines", {"settings": [testing, settings]}, units, after=(SERIES_STEP,))
         )
@@ -119,15 +119,15 @@ def _resample_part(
     _: Store,
     series: Store,
     part: str,
-    pieces: list[Piece],
+    slices: list[SeriesSlice],
     testing: AnalyseSettings,
     settings: ResampleSettings,
     covariates: Sequence[str],
 ) -> Output:
     # Imported here, so that only workers load the compiler.
-    from kompute_dask.stages.resample.null_lines import resample_pieces
+    from kompute_dask.stages.resample.null_lines import resample_slices
 
-    resamples, tally, histogram = resample_pieces(series, pieces, testing, settings, covariates)
+    resamples, tally, histogram = resample_slices(series, slices, testing, settings, covariates)
     files = {
         f"{RESAMPLES.name}/{part}.parquet": resamples,
         _tally_path(part): tally,
@@ -145,12 +145,12 @@ def _histogram_path(part: str) -> str:
 
 
 def _rate_units(
-    parts: Mapping[str, list[Piece]], thresholds: Sequence[float], *, is_power: bool
+    parts: Mapping[str, list[SeriesSlice]], thresholds: Sequence[float], *, is_power: bool
 ) -> list[Unit]:
     """One unit for the whole study, then one for each centre."""
     by_centre = defaultdict(list)
-    for part, pieces in parts.items():
-        for centre in {piece.entry.phenotyping_center for piece in pieces}:
+    for part, slices in parts.items():
+        for centre in {series_slice.entry.phenotyping_center for series_slice in slices}:
             by_centre[centre].append(part)
     units = [
         Unit(

@@ -10,7 +10,7 @@ from kompute_dask.methods import FISHER, MIXED_MODEL, REFERENCE_RANGE
 from kompute_dask.stages.simulate.names import centre_names, colony_names, procedure_names
 from kompute_dask.stats.comparisons import FEMALE, MALE, Integers
 from kompute_dask.stats.outcomes import EffectSex
-from kompute_dask.stats.simulation.cohort import CONTROL, Cohort, draw_cohort
+from kompute_dask.stats.simulation.cohort import CONTROL, SimulatedCohort, draw_cohort
 from kompute_dask.stats.simulation.design import Design, Procedure, ProcedureKind
 from kompute_dask.stats.simulation.measurements import Measurements, measure
 from kompute_dask.storage.schemas.simulation import TRUTH
@@ -41,7 +41,9 @@ def simulate_part(design: Design, centre: int, procedure: Procedure) -> tuple[pa
     return _observations(centre, cohort, procedure, measured), _truth(centre, cohort, procedure, measured)
 
 
-def _observations(centre: int, cohort: Cohort, procedure: Procedure, measured: Measurements) -> pa.Table:
+def _observations(
+    centre: int, cohort: SimulatedCohort, procedure: Procedure, measured: Measurements
+) -> pa.Table:
     is_categorical, is_series = (
         procedure.kind is ProcedureKind.CATEGORICAL,
         procedure.kind is ProcedureKind.TIME_SERIES,
@@ -77,7 +79,7 @@ def _observations(centre: int, cohort: Cohort, procedure: Procedure, measured: M
     ).select(_COLUMNS)
 
 
-def _mice(centre: int, cohort: Cohort, mouse: Integers) -> pa.Table:
+def _mice(centre: int, cohort: SimulatedCohort, mouse: Integers) -> pa.Table:
     line = cohort.line[mouse]
     is_control = line == CONTROL
     own = np.where(is_control, -1, cohort.lines.colony[line])
@@ -106,7 +108,7 @@ def _control_colonies(centre: int, litter: Integers) -> tuple[list[str], Integer
     return [f"WT{centre + 1:02}-{number + 1:05}" for number in range(colony.max(initial=0) + 1)], colony
 
 
-def _truth(centre: int, cohort: Cohort, procedure: Procedure, measured: Measurements) -> pa.Table:
+def _truth(centre: int, cohort: SimulatedCohort, procedure: Procedure, measured: Measurements) -> pa.Table:
     shape = (len(cohort.lines.colony), procedure.size)
     line, parameter = np.indices(shape).reshape(2, -1)
     colony, names = cohort.lines.colony[line], colony_names(cohort.colonies)

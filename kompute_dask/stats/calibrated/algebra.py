@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from kompute_dask.jit.compiled import INDEX, inner_kernel, kernel
+from kompute_dask.jit.lanes import LANES, everywhere, load_run, total
 from kompute_dask.stats.comparisons import Floats
-from kompute_dask.stats.compiled import INDEX, inner_kernel, kernel
-from kompute_dask.stats.lmm.lanes import LANES, everywhere, load_run, total
 
 # A column with less than this share of its sum of squares left is a combination of the others.
 ALIASED = 1e-5

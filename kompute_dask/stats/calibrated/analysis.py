@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kompute_dask.jit.compiled import INDEX
 from kompute_dask.stats.calibrated import flags, lines
 from kompute_dask.stats.calibrated.blocks import UNBLOCKED, find_blockings
 from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.calibrated.contrasts import BOTH, INTERACTION
-from kompute_dask.stats.calibrated.eras import Eras, find_eras
 from kompute_dask.stats.calibrated.lines import Reports
 from kompute_dask.stats.calibrated.sample import Calendar, Cohort
+from kompute_dask.stats.calibrated.segments import Segments, find_segments
 from kompute_dask.stats.comparisons import (
     FEMALE,
     MALE,
@@ -26,7 +27,6 @@ from kompute_dask.stats.comparisons import (
     owners,
     restrict,
 )
-from kompute_dask.stats.compiled import INDEX
 from kompute_dask.stats.outcomes import Status
 from kompute_dask.stats.result_columns import Columns, Effects, combined_p, effect_columns, two_sided_p
 
@@ -102,7 +102,7 @@ def calibrated_groups(
         series = _Series(*mice, is_dated, constants)
         columns = series.columns(series.reports(has_weight), sexes, alpha) | series.incomplete(has_weight)
         if has_weight and also_unadjusted:
-            plain = series.reports(False, only_estimate=True).looks
+            plain = series.reports(False, only_estimate=True).sex_strata
             p = combined_p(two_sided_p(plain[..., lines.T], plain[..., lines.DF]))
             columns |= {"unadjusted_p": p, "unadjusted_estimate": plain[:, BOTH, lines.ESTIMATE]}
             columns["flag_weight_dependent"] = 1.0 * ((p < alpha) != (columns["p_value"] < alpha))
@@ -138,22 +138,22 @@ class _Series:
         self, controls: Mice, comparisons: Comparisons, is_dated: bool, constants: Constants
     ) -> None:
         self.constants, self.is_dated, self.line = constants, is_dated, owners(comparisons.start)
-        eras = find_eras(controls, constants.era_step if is_dated else np.inf)
-        order = _cage_order(controls, 0)
+        segments = find_segments(controls, constants.segment_step if is_dated else np.inf)
+        order = _group_order(controls, 0)
         self.controls, mutants = controls.take(order), comparisons.mutants
         self.lines = comparisons._replace(
-            mutants=mutants.take(_cage_order(mutants, self.line)),
+            mutants=mutants.take(_group_order(mutants, self.line)),
             left_out=np.argsort(order)[comparisons.left_out],
         )
         days = np.unique(np.concatenate([controls.day, mutants.day]))
         self.cohorts = (
-            _cohort(self.controls, 0, days, eras),
-            _cohort(self.lines.mutants, self.line, days, eras),
+            _cohort(self.controls, 0, days, segments),
+            _cohort(self.lines.mutants, self.line, days, segments),
         )
         day, sex = self.cohorts[0].day, self.controls.sex
         self.calendar = Calendar(
             days * is_dated,
-            np.searchsorted(eras.last_day, days),
+            np.searchsorted(segments.last_day, days),
             np.searchsorted(day, np.arange(len(days) + 1)),
             np.bincount(sex * len(days) + day, minlength=2 * len(days)).reshape(2, -1),
         )
@@ -174,7 +174,7 @@ class _Series:
         return reports
 
     def columns(self, reports: Reports, sexes: Mask, alpha: float) -> Columns:
-        found, facts = np.moveaxis(reports.looks, 2, 0), reports.facts.T
+        found, facts = np.moveaxis(reports.sex_strata, 2, 0), reports.facts.T
         p, own_p = (
             two_sided_p(found[lines.T], found[lines.DF]),
             two_sided_p(found[lines.OWN_T], found[lines.OWN_DF]),
@@ -227,22 +227,22 @@ def _kin(mice: Mice) -> Integers:
     return np.where(mice.litter == NO_LITTER, 2 * mice.colony + 1, 2 * mice.litter)
 
 
-def _cage_order(mice: Mice, line: Integers | int) -> Integers:
+def _group_order(mice: Mice, line: Integers | int) -> Integers:
     kin = _kin(mice) + 1
     return np.lexsort((2 * kin + mice.sex, (line << 32) + mice.day))
 
 
-def _cohort(mice: Mice, line: Integers | int, days: Integers, eras: Eras) -> Cohort:
-    era = eras.of_mice(mice, line + 0 * mice.day)
+def _cohort(mice: Mice, line: Integers | int, days: Integers, segments: Segments) -> Cohort:
+    segment = segments.of_mice(mice, line + 0 * mice.day)
     covariates: Floats = np.vstack([mice.weight, mice.covariates.T])
-    day, standardised = np.searchsorted(days, mice.day), eras.standardised(mice, era)
+    day, standardised = np.searchsorted(days, mice.day), segments.standardised(mice, segment)
     return Cohort(
         day.astype(INDEX),
-        era,
+        segment,
         mice.sex,
         mice.value,
         standardised,
-        eras.unit[era],
+        segments.unit[segment],
         _kin(mice),
         mice.litter,
         np.ascontiguousarray(covariates),

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kompute_dask.jit.compiled import kernel
 from kompute_dask.stats.calibrated.algebra import dot
 from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.calibrated.model import COMMON, MALE_EXCESS, Fitted
 from kompute_dask.stats.calibrated.sample import Sample, are_siblings
-from kompute_dask.stats.calibrated.variances import Variances
+from kompute_dask.stats.calibrated.variances import VarianceComponents
 from kompute_dask.stats.comparisons import MALE, Floats
-from kompute_dask.stats.compiled import kernel
 
-# A look is FEMALE, MALE or one of these.
+# A stratum is FEMALE, MALE or one of these.
 BOTH, INTERACTION = 2, 3
 LEAST_DF = 2.0
 
@@ -21,16 +21,16 @@ LEAST_DF = 2.0
 class Contrast(NamedTuple):
     weight: Floats  # by mouse
     variance: float  # in units of σ²
-    doubt: float  # 1/df
-    shared: float  # the share of the variance that is not the mutants' own or their cages'
+    inverse_df: float  # 1/df
+    shared: float  # the share of the variance that is not the mutants' own or their groups'
 
 
 @kernel
-def _coefficients(fitted: Fitted, look: int) -> Floats:
-    """h = (XᵀV⁻¹X)⁻¹c, for the look's c. The mice's weights are then V⁻¹X·h."""
+def _coefficients(fitted: Fitted, stratum: int) -> Floats:
+    """h = (XᵀV⁻¹X)⁻¹c, for the stratum's c. The mice's weights are then V⁻¹X·h."""
     swept, h = fitted.swept, np.zeros(len(fitted.swept) - 1)
-    common, excess = 1.0 * (look != INTERACTION), 1.0 * ((look == MALE) | (look == INTERACTION))
-    if look == BOTH and swept[MALE_EXCESS, MALE_EXCESS]:
+    common, excess = 1.0 * (stratum != INTERACTION), 1.0 * ((stratum == MALE) | (stratum == INTERACTION))
+    if stratum == BOTH and swept[MALE_EXCESS, MALE_EXCESS]:
         excess = -swept[COMMON, MALE_EXCESS] / swept[MALE_EXCESS, MALE_EXCESS]  # the mean of least variance
     for column in range(len(h)):
         h[column] = -common * swept[column, COMMON] - excess * swept[column, MALE_EXCESS]
@@ -38,32 +38,32 @@ def _coefficients(fitted: Fitted, look: int) -> Floats:
 
 
 @kernel
-def _from_cages(sample: Sample, total: Floats, variances: Variances) -> tuple[float, float, float]:
-    """The variance from all cages, that from the mutants', and the sum of squares of each one's."""
+def _from_groups(sample: Sample, total: Floats, variances: VarianceComponents) -> tuple[float, float, float]:
+    """The variance from all groups, that from the mutants', and the sum of squares of each one's."""
     everyone = mutants = squares = 0.0
-    first_mutants = sample.cage[sample.controls]
-    for cage in range(len(total)):
-        share, is_mutant = sample.cage_share[cage], cage >= first_mutants
-        part = variances.cage * share * total[cage] ** 2
-        squares += part * part * share  # what may be several cages counts as 1/share of them
-        if cage > first_mutants and are_siblings(sample, cage - 1):
+    first_mutants = sample.sibling_group[sample.controls]
+    for group in range(len(total)):
+        share, is_mutant = sample.group_share[group], group >= first_mutants
+        part = variances.sibling_group * share * total[group] ** 2
+        squares += part * part * share  # what may be several groups counts as 1/share of them
+        if group > first_mutants and are_siblings(sample, group - 1):
             part += (
                 2.0
                 * variances.siblings
-                * total[cage]
-                * total[cage - 1]
-                * math.sqrt(share * sample.cage_share[cage - 1])
+                * total[group]
+                * total[group - 1]
+                * math.sqrt(share * sample.group_share[group - 1])
             )
         everyone, mutants = everyone + part, mutants + part * is_mutant
     return everyone, mutants, squares
 
 
 @kernel
-def _from_days(sample: Sample, total: Floats, variances: Variances) -> tuple[float, float, float]:
+def _from_days(sample: Sample, total: Floats, variances: VarianceComponents) -> tuple[float, float, float]:
     """The variance from day effects, that from drift, and the sum of squares of each day's."""
     days = drift = squares = so_far = 0.0
     for day in range(len(total)):
-        if day > 0 and sample.era[day] == sample.era[day - 1]:
+        if day > 0 and sample.segment[day] == sample.segment[day - 1]:
             drift += variances.rate * (sample.time[day] - sample.time[day - 1]) * so_far**2
         part = variances.day * total[day] ** 2
         days, squares, so_far = days + part, squares + part * part, so_far + total[day]
@@ -72,32 +72,39 @@ def _from_days(sample: Sample, total: Floats, variances: Variances) -> tuple[flo
 
 @kernel
 def contrast_of(
-    sample: Sample, fitted: Fitted, variances: Variances, look: int, tied: float, constants: Constants
+    sample: Sample,
+    fitted: Fitted,
+    variances: VarianceComponents,
+    stratum: int,
+    tied: float,
+    constants: Constants,
 ) -> Contrast:
-    h, weights = _coefficients(fitted, look), np.zeros(fitted.whitened.shape[1])
+    h, weights = _coefficients(fitted, stratum), np.zeros(fitted.whitened.shape[1])
     for column in range(len(h)):
         share = h[column]
         for place in range(len(weights)):
             weights[place] += share * fitted.whitened[column, place]
     mice, last = len(sample.day), -len(sample.time)
-    weight, by_cage, by_day, squared = weights[:mice], weights[mice:last], weights[last:], np.zeros(mice)
+    weight, by_group, by_day, squared = weights[:mice], weights[mice:last], weights[last:], np.zeros(mice)
     for mouse in range(mice):
         squared[mouse] = weight[mouse] ** 2
-    cages, own_cages, cage_squares = _from_cages(sample, by_cage, variances)
+    groups, own_groups, group_squares = _from_groups(sample, by_group, variances)
     days, drift, day_squares = _from_days(sample, by_day, variances)
     litters = litter_squares = 0.0
     for litter in range(fitted.litters):
         part = h[litter] ** 2 / fitted.litter_variance
         litters, litter_squares = litters + part, litter_squares + part * part
-    variance = dot(weight, weight) + cages + litters + days + drift
+    variance = dot(weight, weight) + groups + litters + days + drift
     # Satterthwaite: 1/df is half the squared relative error of the variance.
     unsure = (
-        cages**2 * variances.cage_doubt + litters**2 * fitted.litter_doubt + days**2 * variances.day_doubt
+        groups**2 * variances.var_log_lambda
+        + litters**2 * fitted.var_log_kappa
+        + days**2 * variances.var_log_gamma
     )
-    unsure += drift**2 * variances.rate_doubt + 2.0 * days * drift * variances.joint_doubt
-    per_source = (dot(squared, squared) + cage_squares + litter_squares + day_squares) / variance**2
-    tails = constants.tail_doubt * max(per_source - 1.0 / constants.enough_sources, 0.0)
-    tails += constants.tie_doubt * tied**2 * (cage_squares + day_squares) / variance**2
-    doubt = 1.0 / max(fitted.df, 1.0) + 0.5 * unsure / variance**2 + tails
-    own = dot(weight[sample.controls :], weight[sample.controls :]) + own_cages
-    return Contrast(weight, variance, min(doubt, 1.0 / LEAST_DF), 1.0 - own / variance)
+    unsure += drift**2 * variances.var_log_rho + 2.0 * days * drift * variances.cov_log_gamma_rho
+    per_source = (dot(squared, squared) + group_squares + litter_squares + day_squares) / variance**2
+    tails = constants.tail_penalty * max(per_source - 1.0 / constants.enough_sources, 0.0)
+    tails += constants.tie_penalty * tied**2 * (group_squares + day_squares) / variance**2
+    inverse_df = 1.0 / max(fitted.df, 1.0) + 0.5 * unsure / variance**2 + tails
+    own = dot(weight[sample.controls :], weight[sample.controls :]) + own_groups
+    return Contrast(weight, variance, min(inverse_df, 1.0 / LEAST_DF), 1.0 - own / variance)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kompute_dask.jit.compiled import kernel
 from kompute_dask.stats.calibrated.sample import Sample
 from kompute_dask.stats.comparisons import Floats
-from kompute_dask.stats.compiled import kernel
 
 
 class Gaps(NamedTuple):

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kompute_dask.jit.compiled import INDEX, inner_kernel, kernel
 from kompute_dask.stats.calibrated.algebra import ALIASED, cross_products, dot, quantile, sweep
 from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.calibrated.sample import Sample
 from kompute_dask.stats.comparisons import Floats
-from kompute_dask.stats.compiled import INDEX, inner_kernel, kernel
 
 MUTANTS = 2  # A mouse's cell is its sex, plus this for a mutant.
 CELLS = 4
@@ -30,10 +30,10 @@ class FirstFit(NamedTuple):
 
 @kernel
 def smooth(sample: Sample, by_day: Floats, days: float) -> Floats:
-    """Sums over the days of each day's era, with weights exp(−|Δt|/days), of each row."""
+    """Sums over the days of each day's segment, with weights exp(−|Δt|/days), of each row."""
     sums, decay = by_day.copy(), np.zeros(len(sample.time) + 1)
     for day in range(1, len(sample.time)):
-        is_joined = sample.era[day] == sample.era[day - 1]
+        is_joined = sample.segment[day] == sample.segment[day - 1]
         decay[day] = math.exp((sample.time[day - 1] - sample.time[day]) / days) if is_joined else 0.0
     for row in range(len(sums)):
         earlier = later = 0.0
@@ -111,7 +111,7 @@ def _update_scales(sample: Sample, design: Floats, scale: Floats, constants: Con
     gap = 0.0
     if min(squares[0], squares[1]) > 0.0:
         gap = 0.5 * math.log(squares[1] / count[1] * count[0] / squares[0])
-        gap *= gap * gap / (gap * gap + constants.sex_scale_doubt * (0.5 / count[0] + 0.5 / count[1]))
+        gap *= gap * gap / (gap * gap + constants.sex_scale_shrinkage * (0.5 / count[0] + 0.5 / count[1]))
     scale[0] = pooled * math.sqrt(len(residual) / (count[0] + count[1] * math.exp(2.0 * gap)))
     scale[1] = scale[0] * math.exp(gap)
 

@@ -6,7 +6,7 @@ from kompute_dask.stats.comparisons import Comparisons, Floats, owners
 
 # Of normal scores: about 1 control in 700 lies beyond the first on a side, and 1 in 40 beyond the second.
 OUTLYING, UNUSUAL = 3.0, 2.0
-# A cage is odd if its mice are all this many SD out, and so many times farther than the rest.
+# A group is odd if its mice are all this many SD out, and so many times farther than the rest.
 ODD_SDS, ODD_RATIO = 10.0, 4.0
 
 

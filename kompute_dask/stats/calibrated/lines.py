@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kompute_dask.stats.borrowing import borrowed
+from kompute_dask.jit.borrowing import borrowed
+from kompute_dask.jit.compiled import inner_kernel, kernel
 from kompute_dask.stats.calibrated.algebra import dot
 from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.calibrated.contrasts import BOTH, INTERACTION, Contrast, contrast_of
@@ -26,16 +27,15 @@ from kompute_dask.stats.calibrated.shifts import (
 from kompute_dask.stats.calibrated.tied import mean_difference, reach_of
 from kompute_dask.stats.calibrated.variances import ControlSums, estimate_variances
 from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.compiled import inner_kernel, kernel
 from kompute_dask.stats.outcomes import Status
 
-# The fields of a look. OWN_ allows for the mutants' own spread; LARGEST_T is that of an enormous effect.
+# The fields of a stratum. OWN_ allows for the mutants' own spread; LARGEST_T is that of an enormous effect.
 T, DF, OWN_T, OWN_DF, LARGEST_T, ESTIMATE, LOWER, UPPER, SHARED, FIELDS = range(10)
 STATUS, SCALE, CONTROL_MEAN, LACKS_NEAR_CONTROLS, FACTS = range(5)
 
 
 class Reports(NamedTuple):
-    looks: Floats  # by comparison, look and field
+    sex_strata: Floats  # by comparison, stratum and field
     facts: Floats  # by comparison and fact
     residual: Floats  # by mutant: from what is expected of a control, in the controls' standard deviations
     score: Floats  # of that
@@ -47,7 +47,7 @@ class Mutants(NamedTuple):
     residual: Floats
     per_unit: Floats
     day_effect: Floats
-    unexplained: float  # the variance that cages and days add among them, in units of σ²
+    unexplained: float  # the variance that groups and days add among them, in units of σ²
 
 
 @kernel
@@ -56,7 +56,7 @@ def _describe_mutants(
     first: FirstFit,
     scores: Scores,
     sums: ControlSums,
-    cage_variance: float,
+    group_variance: float,
     day_variance: float,
 ) -> Mutants:
     count = len(sample.unit)
@@ -68,8 +68,8 @@ def _describe_mutants(
         per_unit[mutant] = 1.0 / (first.scale[sex] * sample.unit[mutant])
         unseen = 1.0 / (1.0 + day_variance * sums.day_size[day])
         day_effect[mutant] = (1.0 - unseen) * (sums.day_mean[day] - scores.slope * first.baseline[day])
-        elsewhere = (count - sample.cage_size[sample.cage[mouse]]) / max(count - 1, 1)
-        unexplained += elsewhere * (cage_variance + unseen * day_variance) / count
+        elsewhere = (count - sample.group_size[sample.sibling_group[mouse]]) / max(count - 1, 1)
+        unexplained += elsewhere * (group_variance + unseen * day_variance) / count
     return Mutants(residual, per_unit, day_effect, unexplained)
 
 
@@ -83,11 +83,11 @@ def _control_spread(residuals: Floats) -> float:
 
 
 @inner_kernel
-def _split_sum(sample: Sample, scores: Scores, contrast: Contrast, look: int) -> float:
-    """Keep the weights of the look's own mutants, and give the sum of all else."""
+def _split_sum(sample: Sample, scores: Scores, contrast: Contrast, stratum: int) -> float:
+    """Keep the weights of the stratum's own mutants, and give the sum of all else."""
     rest = dot(contrast.weight, scores.with_baseline)
     for mouse in range(sample.controls, len(sample.sex)):
-        contrast.weight[mouse] *= look >= BOTH or sample.sex[mouse] == look
+        contrast.weight[mouse] *= stratum >= BOTH or sample.sex[mouse] == stratum
         rest -= contrast.weight[mouse] * scores.centred[mouse]
     return rest
 
@@ -97,10 +97,10 @@ def _report(
     test: ShiftTest, shift: float, start: float, own_spread: float, is_wanted: int, row: Floats
 ) -> None:
     """Test a shift. `is_wanted` is 1 for the estimate as well, and 2 for its interval too."""
-    total, error, doubt = statistic(test, shift, 0.0, 0.0)
-    row[T], row[DF], step = total / error, 1.0 / doubt, error / test.per_unit[0]
-    total, error, doubt = statistic(test, shift, own_spread, clipping_limit(test) if is_wanted else 0.0)
-    row[OWN_T], row[OWN_DF] = total / error, 1.0 / doubt
+    total, error, inverse_df = statistic(test, shift, 0.0, 0.0)
+    row[T], row[DF], step = total / error, 1.0 / inverse_df, error / test.per_unit[0]
+    total, error, inverse_df = statistic(test, shift, own_spread, clipping_limit(test) if is_wanted else 0.0)
+    row[OWN_T], row[OWN_DF] = total / error, 1.0 / inverse_df
     if is_wanted >= 1:
         row[ESTIMATE] = solve(test, 0.0, start, step, 0.0) if total else 0.0
     if is_wanted >= 2:
@@ -129,14 +129,14 @@ def _analyse_one(
         return Status.CONFOUNDED.value
     variance, third_moment = null_spread(sample, scores.centred, sums, fitted, constants)
     mutants = _describe_mutants(sample, first, scores, sums, fitted.litter_variance, variances.day)
-    sex, looks = sample.sex[sample.controls :], reports.looks[index]
+    sex, sex_strata = sample.sex[sample.controls :], reports.sex_strata[index]
 
     for turn in range(INTERACTION + 1 if fitted.swept[MALE_EXCESS, MALE_EXCESS] else 1):
-        look = (BOTH, 0, 1, INTERACTION)[turn]  # the interaction is tested about the shift of both
-        contrast = contrast_of(sample, fitted, variances, look, first.tied, constants)
-        is_of_means = first.tied >= constants.mostly_tied and look != INTERACTION
-        difference, se = mean_difference(sample, first, contrast, look) if is_of_means else (0.0, 0.0)
-        rest, weight = _split_sum(sample, scores, contrast, look), contrast.weight[sample.controls :]
+        stratum = (BOTH, 0, 1, INTERACTION)[turn]  # the interaction is tested about the shift of both
+        contrast = contrast_of(sample, fitted, variances, stratum, first.tied, constants)
+        is_of_means = first.tied >= constants.mostly_tied and stratum != INTERACTION
+        difference, se = mean_difference(sample, first, contrast, stratum) if is_of_means else (0.0, 0.0)
+        rest, weight = _split_sum(sample, scores, contrast, stratum), contrast.weight[sample.controls :]
         filling = filling_variance(gaps, first.slopes, weight) * (scores.slope / first.scale[sex[0]]) ** 2
         test = ShiftTest(
             scores.curve,
@@ -147,15 +147,15 @@ def _analyse_one(
             weight,
             rest,
             variance * contrast.variance + filling,
-            contrast.doubt,
+            contrast.inverse_df,
             variance * (1.0 + mutants.unexplained),
             third_moment,
         )
-        shift = looks[BOTH, ESTIMATE] if look == INTERACTION else 0.0
-        start = first.shift[look if look < BOTH else sex[0]] * sample.unit[0]
-        is_wanted = (look == BOTH) if only_estimate else 2 * (look != INTERACTION)
-        _report(test, shift, start, constants.own_spread, is_wanted, looks[look])
-        row = looks[look]
+        shift = sex_strata[BOTH, ESTIMATE] if stratum == INTERACTION else 0.0
+        start = first.shift[stratum if stratum < BOTH else sex[0]] * sample.unit[0]
+        is_wanted = (stratum == BOTH) if only_estimate else 2 * (stratum != INTERACTION)
+        _report(test, shift, start, constants.own_spread, is_wanted, sex_strata[stratum])
+        row = sex_strata[stratum]
         row[SHARED] = contrast.shared
         if is_of_means:
             reach = reach_of(difference, se, critical_t(1.0 / row[OWN_DF]), row[OWN_T])
@@ -184,7 +184,7 @@ def analyse_each(
 ) -> None:
     controls, calendar, mutants, reports = borrowed((controls, calendar, mutants, reports))
     is_out = np.zeros(len(controls.day), np.int64)
-    for index in range(len(reports.looks)):
+    for index in range(len(reports.sex_strata)):
         first, end, facts = start[index], start[index + 1], reports.facts[index]
         skipped = left_out[left_out_start[index] : left_out_start[index + 1]]
         sample = gather(controls, calendar, mutants, first, end, skipped, is_out, constants)

@@ -9,47 +9,49 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kompute_dask.jit.compiled import kernel
 from kompute_dask.stats.calibrated.algebra import ALIASED, cross_products, dot, sweep
 from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.calibrated.sample import Sample
-from kompute_dask.stats.calibrated.variances import Variances, posterior
+from kompute_dask.stats.calibrated.variances import VarianceComponents, posterior
 from kompute_dask.stats.comparisons import NO_LITTER, Floats
-from kompute_dask.stats.compiled import kernel
 
-# The variance of an era's level, of which nothing is known beforehand.
+# The variance of an segment's level, of which nothing is known beforehand.
 UNKNOWN_LEVEL = 1e7
 # The last three columns. Before them come the followed litters, the sex and the covariates.
 COMMON, MALE_EXCESS, SCORES = -3, -2, -1
 # The λ of named litters is log-normal about the usual one, with this standard deviation.
-NAMED_LITTER_DOUBT = 1.2
+PRIOR_SD_LOG_KAPPA = 1.2
 _STEPS = np.linspace(-3.0, 3.0, 9)
 
 
 class Filter(NamedTuple):
-    cage_worth: Floats  # of each of its mice, in independent mice
+    group_worth: Floats  # of each of its mice, in independent mice
     per_day_size: Floats
     precision: Floats  # of each day's surprise
     gain: Floats
 
 
 class Fitted(NamedTuple):
-    whitened: Floats  # V⁻¹ times each column: by mouse, then summed by cage, then by day
+    whitened: Floats  # V⁻¹ times each column: by mouse, then summed by group, then by day
     swept: Floats
     litters: int  # followed across days
     litter_variance: float  # of those
-    litter_doubt: float
+    var_log_kappa: float
     df: float
 
 
 @kernel
-def _make_filter(sample: Sample, variances: Variances) -> Filter:
-    worth, (day_size, precision, gain) = np.zeros(len(sample.cage_size)), np.zeros((3, len(sample.time)))
-    for cage in range(len(worth)):
-        worth[cage] = 1.0 / (1.0 + variances.cage * sample.cage_share[cage] * sample.cage_size[cage])
-        day_size[sample.cage_day[cage]] += worth[cage] * sample.cage_size[cage]
+def _make_filter(sample: Sample, variances: VarianceComponents) -> Filter:
+    worth, (day_size, precision, gain) = np.zeros(len(sample.group_size)), np.zeros((3, len(sample.time)))
+    for group in range(len(worth)):
+        worth[group] = 1.0 / (
+            1.0 + variances.sibling_group * sample.group_share[group] * sample.group_size[group]
+        )
+        day_size[sample.group_day[group]] += worth[group] * sample.group_size[group]
     uncertainty = 0.0
     for day in range(len(day_size)):
-        is_joined = day > 0 and sample.era[day] == sample.era[day - 1]
+        is_joined = day > 0 and sample.segment[day] == sample.segment[day - 1]
         uncertainty += (
             variances.rate * (sample.time[day] - sample.time[day - 1]) if is_joined else UNKNOWN_LEVEL
         )
@@ -62,14 +64,14 @@ def _make_filter(sample: Sample, variances: Variances) -> Filter:
 
 
 @kernel
-def _whiten(sample: Sample, made: Filter, cage_variance: float, column: Floats, whitened: Floats) -> None:
+def _whiten(sample: Sample, made: Filter, group_variance: float, column: Floats, whitened: Floats) -> None:
     """V⁻¹x is what is left of x once its baseline, day and litter effects are taken out."""
-    by_cage, (day_level, surprise) = np.zeros(len(made.cage_worth)), np.zeros((2, len(made.gain)))
-    left_in_cage, left_on_day = whitened[len(column) :], whitened[len(column) + len(by_cage) :]
+    by_group, (day_level, surprise) = np.zeros(len(made.group_worth)), np.zeros((2, len(made.gain)))
+    left_in_group, left_on_day = whitened[len(column) :], whitened[len(column) + len(by_group) :]
     for mouse in range(len(column)):
-        by_cage[sample.cage[mouse]] += column[mouse]
-    for cage in range(len(by_cage)):
-        day_level[sample.cage_day[cage]] += made.cage_worth[cage] * by_cage[cage]
+        by_group[sample.sibling_group[mouse]] += column[mouse]
+    for group in range(len(by_group)):
+        day_level[sample.group_day[group]] += made.group_worth[group] * by_group[group]
     baseline = later = 0.0
     for day in range(len(day_level)):
         day_level[day] *= made.per_day_size[day]
@@ -78,12 +80,12 @@ def _whiten(sample: Sample, made: Filter, cage_variance: float, column: Floats, 
     for day in range(len(day_level) - 1, -1, -1):
         left_on_day[day] = left = made.precision[day] * surprise[day] - made.gain[day] * later
         day_level[day], later = day_level[day] - left * made.per_day_size[day], later + left
-    for cage in range(len(by_cage)):
-        own = cage_variance * sample.cage_share[cage] * by_cage[cage]
-        effect = made.cage_worth[cage] * (own + day_level[sample.cage_day[cage]])
-        left_in_cage[cage], by_cage[cage] = by_cage[cage] - sample.cage_size[cage] * effect, effect
+    for group in range(len(by_group)):
+        own = group_variance * sample.group_share[group] * by_group[group]
+        effect = made.group_worth[group] * (own + day_level[sample.group_day[group]])
+        left_in_group[group], by_group[group] = by_group[group] - sample.group_size[group] * effect, effect
     for mouse in range(len(column)):
-        whitened[mouse] = column[mouse] - by_cage[sample.cage[mouse]]
+        whitened[mouse] = column[mouse] - by_group[sample.sibling_group[mouse]]
 
 
 @kernel
@@ -122,31 +124,31 @@ def _named_litter_variance(products: Floats, litters: int, usual: float, df: flo
     deviance = np.zeros(len(_STEPS))
     for step in range(len(_STEPS)):
         swept, rank, log_determinant = _solve(
-            products, litters, usual * math.exp(NAMED_LITTER_DOUBT * _STEPS[step])
+            products, litters, usual * math.exp(PRIOR_SD_LOG_KAPPA * _STEPS[step])
         )
         deviance[step] = (
             log_determinant + (df - rank) * math.log(swept[SCORES, SCORES] + 1e-9) + _STEPS[step] ** 2
         )
     chance = posterior(deviance)
     mean = dot(chance, _STEPS)
-    return usual * math.exp(NAMED_LITTER_DOUBT * mean), NAMED_LITTER_DOUBT**2 * (
+    return usual * math.exp(PRIOR_SD_LOG_KAPPA * mean), PRIOR_SD_LOG_KAPPA**2 * (
         dot(chance, _STEPS * _STEPS) - mean**2
     )
 
 
 @kernel
-def fit_model(sample: Sample, scores: Floats, variances: Variances, constants: Constants) -> Fitted:
+def fit_model(sample: Sample, scores: Floats, variances: VarianceComponents, constants: Constants) -> Fitted:
     made = _make_filter(sample, variances)
     columns, litters = _columns(sample, scores)
-    whitened = np.zeros((len(columns), len(scores) + len(sample.cage_day) + len(sample.time)))
+    whitened = np.zeros((len(columns), len(scores) + len(sample.group_day) + len(sample.time)))
     for column in range(len(columns)):
-        _whiten(sample, made, variances.cage, columns[column], whitened[column])
+        _whiten(sample, made, variances.sibling_group, columns[column], whitened[column])
     products, df = cross_products(columns, whitened), len(scores) - 1.0
-    for day in range(1, len(sample.era)):
-        df -= sample.era[day] != sample.era[day - 1]
-    litter_variance, litter_doubt = variances.cage, variances.cage_doubt
+    for day in range(1, len(sample.segment)):
+        df -= sample.segment[day] != sample.segment[day - 1]
+    litter_variance, var_log_kappa = variances.sibling_group, variances.var_log_lambda
     if litters:
         usual = constants.named_litter * litter_variance
-        litter_variance, litter_doubt = _named_litter_variance(products, litters, usual, df)
+        litter_variance, var_log_kappa = _named_litter_variance(products, litters, usual, df)
     swept, rank, _ = _solve(products, litters, litter_variance)
-    return Fitted(whitened, swept, litters, litter_variance, litter_doubt, df - rank)
+    return Fitted(whitened, swept, litters, litter_variance, var_log_kappa, df - rank)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from kompute_dask.jit.compiled import kernel
 from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.calibrated.first_fit import smooth
 from kompute_dask.stats.calibrated.model import SCORES, Fitted
 from kompute_dask.stats.calibrated.sample import Sample
 from kompute_dask.stats.calibrated.variances import ControlSums
 from kompute_dask.stats.comparisons import Floats
-from kompute_dask.stats.compiled import kernel
 
 # Controls that are all alike cannot show that none ever differs: as if one had a score of 2.
 LEAST_SQUARES = 4.0
@@ -16,12 +16,12 @@ LEAST_SQUARES = 4.0
 
 @kernel
 def _local_ratio(sample: Sample, sums: ControlSums, constants: Constants) -> float:
-    """The variance within the controls' cages around the mutants' days, over that of all their cages."""
+    """The variance within the controls' groups around the mutants' days, over that of all their groups."""
     by_day, squares, df = np.zeros((2, len(sample.time))), 0.0, 0.0
-    for cage in range(len(sums.squares)):
-        by_day[0, sample.cage_day[cage]] += sums.squares[cage]
-        by_day[1, sample.cage_day[cage]] += sample.cage_size[cage] - 1.0
-        squares, df = squares + sums.squares[cage], df + sample.cage_size[cage] - 1.0
+    for group in range(len(sums.squares)):
+        by_day[0, sample.group_day[group]] += sums.squares[group]
+        by_day[1, sample.group_day[group]] += sample.group_size[group] - 1.0
+        squares, df = squares + sums.squares[group], df + sample.group_size[group] - 1.0
     if not squares > 1e-9:
         return 1.0
     near, prior, total = smooth(sample, by_day, constants.local_days), constants.local_variance_df, 0.0

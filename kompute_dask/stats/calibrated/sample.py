@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kompute_dask.jit.compiled import INDEX, inlined, inner_kernel, kernel
 from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.comparisons import FEMALE, MALE, NO_LITTER, Floats, Integers
-from kompute_dask.stats.compiled import INDEX, inlined, inner_kernel, kernel
 from kompute_dask.stats.outcomes import NEAR_DAYS
 
 FAR = 1 << 40
@@ -20,10 +20,10 @@ class Cohort(NamedTuple):
     """The controls of a series, or the mutants of its lines, each in order of day and litter."""
 
     day: Integers  # its place among the series' days
-    era: Integers
+    segment: Integers
     sex: Integers
     raw: Floats
-    value: Floats  # on its era's scale
+    value: Floats  # on its segment's scale
     unit: Floats  # of that scale, in the parameter's units
     kin: Integers  # the named litter, else the colony, else UNKNOWN_KIN
     litter: Integers
@@ -34,42 +34,42 @@ class Calendar(NamedTuple):
     """The days of a series on which any mouse was tested."""
 
     time: Integers
-    era: Integers  # of a day with controls
+    segment: Integers  # of a day with controls
     start: Integers  # of its controls
     controls: Integers  # by sex and day
 
 
 class Sample(NamedTuple):
-    """The controls come first. A cage is the mice of one litter and sex that were tested on one day."""
+    """The controls come first. A group is the mice of one litter and sex that were tested on one day."""
 
     controls: int
     source: Integers  # each mouse's place in its cohort
     sex: Integers
     value: Floats
     unit: Floats  # by mutant
-    cage: Integers
+    sibling_group: Integers
     day: Integers
     covariates: Floats  # by column and mouse
     followed: Integers  # the number of the mouse's litter among those followed across days, else NO_LITTER
-    cage_day: Integers
-    cage_kin: Integers  # UNKNOWN_KIN also for a followed litter
-    cage_size: Floats
-    cage_share: Floats  # of the litter variance: 1 for a known litter, less for what may be several
+    group_day: Integers
+    group_kin: Integers  # UNKNOWN_KIN also for a followed litter
+    group_size: Floats
+    group_share: Floats  # of the litter variance: 1 for a known litter, less for what may be several
     time: Integers
-    era: Integers
+    segment: Integers
 
 
 @kernel
-def _distances(calendar: Calendar, days: Integers, eras: Integers) -> Integers:
-    """From each day to the nearest mutant of its era."""
+def _distances(calendar: Calendar, days: Integers, segments: Integers) -> Integers:
+    """From each day to the nearest mutant of its segment."""
     distance = np.zeros(len(calendar.time), np.int64)
     for day in range(len(distance)):
         distance[day] = FAR
     for mutant in range(len(days)):
         if mutant == 0 or days[mutant] != days[mutant - 1]:
-            time, era = calendar.time[days[mutant]], eras[mutant]
+            time, segment = calendar.time[days[mutant]], segments[mutant]
             for day in range(len(distance)):
-                gap = abs(calendar.time[day] - time) if calendar.era[day] == era else FAR
+                gap = abs(calendar.time[day] - time) if calendar.segment[day] == segment else FAR
                 distance[day] = min(distance[day], gap)
     return distance
 
@@ -99,7 +99,7 @@ def _leave_out(
 
 @kernel
 def _follow_litters(sample: Sample) -> None:
-    """Number the named litters that get an effect of their own, which then replaces their cages'."""
+    """Number the named litters that get an effect of their own, which then replaces their groups'."""
     litter, last = sample.followed, NO_LITTER
     for mouse in range(len(litter)):
         last = max(last, litter[mouse])
@@ -114,7 +114,10 @@ def _follow_litters(sample: Sample) -> None:
     for mouse in range(len(litter)):
         if litter[mouse] != NO_LITTER and number[litter[mouse]] <= kept:
             litter[mouse] = number[litter[mouse]] - 1
-            sample.cage_share[sample.cage[mouse]], sample.cage_kin[sample.cage[mouse]] = 0.0, UNKNOWN_KIN
+            sample.group_share[sample.sibling_group[mouse]], sample.group_kin[sample.sibling_group[mouse]] = (
+                0.0,
+                UNKNOWN_KIN,
+            )
         else:
             litter[mouse] = NO_LITTER
 
@@ -124,7 +127,7 @@ def _choose(
     calendar: Calendar, mutants: Cohort, first: int, end: int, is_out: Integers, wanted: float
 ) -> Integers:
     """The controls of the nearest whole days, then the mutants, each by its place in its cohort."""
-    distance = _distances(calendar, mutants.day[first:end], mutants.era[first:end])
+    distance = _distances(calendar, mutants.day[first:end], mutants.segment[first:end])
     reach = max(
         _reach(distance, calendar.controls[FEMALE], wanted), _reach(distance, calendar.controls[MALE], wanted)
     )
@@ -147,44 +150,49 @@ def _choose(
 def _number_days(
     calendar: Calendar, controls: Cohort, mutants: Cohort, source: Integers, count: int
 ) -> tuple[Integers, Integers, Integers]:
-    """Each of the series' days' place among those of the sample; and the times and eras of these."""
-    place, time, era = np.zeros((3, len(calendar.time)), np.int64)
+    """Each of the series' days' place among those of the sample; and the times and segments of these."""
+    place, time, segment = np.zeros((3, len(calendar.time)), np.int64)
     for at in range(count):
         day = controls.day[source[at]]
-        place[day], era[day] = 1, calendar.era[day]
+        place[day], segment[day] = 1, calendar.segment[day]
     for at in range(count, len(source)):
         day = mutants.day[source[at]]
-        place[day], era[day] = 1, mutants.era[source[at]]
+        place[day], segment[day] = 1, mutants.segment[source[at]]
     days = 0
     for day in range(len(place)):
-        time[days], era[days] = calendar.time[day], era[day]
+        time[days], segment[days] = calendar.time[day], segment[day]
         place[day], days = days, days + place[day]
-    return place, time[:days], era[:days]
+    return place, time[:days], segment[:days]
 
 
 @inner_kernel
 def _put(
-    cohort: Cohort, place: Integers, first: int, end: int, cages: int, usual_size: float, sample: Sample
+    cohort: Cohort, place: Integers, first: int, end: int, groups: int, usual_size: float, sample: Sample
 ) -> int:
-    """Copy some mice into a sample, with cages after those that it has. Returns how many it then has."""
+    """Copy some mice into a sample, with groups after those that it has. Returns how many it then has."""
     last_day = last_key = -FAR
-    size, first_cage = 0.0, cages
+    size, first_group = 0.0, groups
     for at in range(INDEX(first), INDEX(end)):
         mouse = sample.source[at]
         day, kin, sex = place[cohort.day[mouse]], cohort.kin[mouse], cohort.sex[mouse]
         is_new = (day != last_day) | (2 * kin + sex != last_key)
-        cages, size = cages + is_new, size * (1 - is_new) + 1.0
-        last_day, last_key, cage = day, 2 * kin + sex, INDEX(cages - 1)
+        groups, size = groups + is_new, size * (1 - is_new) + 1.0
+        last_day, last_key, group = day, 2 * kin + sex, INDEX(groups - 1)
         sample.sex[at], sample.value[at], sample.followed[at] = sex, cohort.value[mouse], cohort.litter[mouse]
-        sample.cage[at], sample.day[at], sample.cage_day[cage], sample.cage_kin[cage] = cage, day, day, kin
-        sample.cage_size[cage] = size
-    for cage in range(INDEX(first_cage), INDEX(cages)):
-        most = usual_size if sample.cage_kin[cage] == UNKNOWN_KIN else math.inf
-        sample.cage_share[cage] = min(most / sample.cage_size[cage], 1.0)
+        sample.sibling_group[at], sample.day[at], sample.group_day[group], sample.group_kin[group] = (
+            group,
+            day,
+            day,
+            kin,
+        )
+        sample.group_size[group] = size
+    for group in range(INDEX(first_group), INDEX(groups)):
+        most = usual_size if sample.group_kin[group] == UNKNOWN_KIN else math.inf
+        sample.group_share[group] = min(most / sample.group_size[group], 1.0)
     for column in range(len(sample.covariates)):
         for at in range(INDEX(first), INDEX(end)):
             sample.covariates[column, at] = cohort.covariates[column, sample.source[at]]
-    return cages
+    return groups
 
 
 @kernel
@@ -203,28 +211,36 @@ def gather(
     source = _choose(calendar, mutants, first, end, is_out, constants.nearest_controls)
     _leave_out(controls, calendar, left_out, is_out, -1)
     size, count = len(source), len(source) - (end - first)
-    place, time, era = _number_days(calendar, controls, mutants, source, count)
-    (sex, cage, day, cage_day), (followed, cage_kin) = (
+    place, time, segment = _number_days(calendar, controls, mutants, source, count)
+    (sex, group, day, group_day), (followed, group_kin) = (
         np.zeros((4, size), INDEX),
         np.zeros((2, size), np.int64),
     )
-    value, cage_size, cage_share = np.zeros((3, size))
+    value, group_size, group_share = np.zeros((3, size))
     mice = (
         count,
         source,
         sex,
         value,
         mutants.unit[first:end],
-        cage,
+        group,
         day,
         np.zeros((len(controls.covariates), size)),
         followed,
     )
-    room = Sample(*mice, cage_day, cage_kin, cage_size, cage_share, time, era)
-    cages = _put(controls, place, 0 * count, count, 0 * count, constants.control_cage, room)
-    cages = _put(mutants, place, count, size, cages, constants.mutant_cage, room)
+    room = Sample(*mice, group_day, group_kin, group_size, group_share, time, segment)
+    groups = _put(controls, place, 0 * count, count, 0 * count, constants.control_group, room)
+    groups = _put(mutants, place, count, size, groups, constants.mutant_group, room)
     _follow_litters(room)
-    return Sample(*mice, cage_day[:cages], cage_kin[:cages], cage_size[:cages], cage_share[:cages], time, era)
+    return Sample(
+        *mice,
+        group_day[:groups],
+        group_kin[:groups],
+        group_size[:groups],
+        group_share[:groups],
+        time,
+        segment,
+    )
 
 
 @inner_kernel
@@ -240,9 +256,9 @@ def lacks_near_controls(sample: Sample) -> bool:
 
 
 @inlined
-def are_siblings(sample: Sample, cage: int) -> bool:
-    """Whether this cage and the next hold the females and the males of one litter, on one day."""
+def are_siblings(sample: Sample, group: int) -> bool:
+    """Whether this group and the next hold the females and the males of one litter, on one day."""
     return (
-        sample.cage_day[cage] == sample.cage_day[cage + 1]
-        and sample.cage_kin[cage] == sample.cage_kin[cage + 1]
+        sample.group_day[group] == sample.group_day[group + 1]
+        and sample.group_kin[group] == sample.group_kin[group + 1]
     )

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from kompute_dask.jit.compiled import INDEX, inlined, inner_kernel, kernel
 from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.calibrated.first_fit import FirstFit
 from kompute_dask.stats.calibrated.sample import Sample
 from kompute_dask.stats.comparisons import Floats
-from kompute_dask.stats.compiled import INDEX, inlined, inner_kernel, kernel
 
 MIDDLE = 32
 _SQUASH = 2.0

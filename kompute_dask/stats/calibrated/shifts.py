@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
+from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.stats.calibrated.scores import score, unsaturated_score
 from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.compiled import inner_kernel
 
 # Scores are bounded. A limit beyond this share of the largest statistic is reached by extrapolation.
 REACHABLE = 0.85
@@ -23,7 +23,7 @@ class ShiftTest(NamedTuple):
     weight: Floats  # 0 for a mutant that is not tested
     rest: float  # of the sum
     variance: float  # of the sum, if the mutants vary as the controls do
-    doubt: float  # 1/df
+    inverse_df: float  # 1/df
     expected_spread: float  # the variance among the mutants' scores, likewise
     third_moment: float  # of a control's score
 
@@ -56,23 +56,25 @@ def statistic(test: ShiftTest, shift: float, own_spread: float, limit: float) ->
     variance = test.variance + extra
     # The larger the excess, the more of the mutants' whole spread rests on their own degrees of freedom.
     own = extra + min(extra, squared_weights * test.expected_spread)
-    doubt = test.doubt * (test.variance / variance) ** 2 + (own / variance) ** 2 / max(df, 1.0)
+    inverse_df = test.inverse_df * (test.variance / variance) ** 2 + (own / variance) ** 2 / max(df, 1.0)
     # Bernstein's bound, on the side to which ties leave the scores skewed.
     variance += max(test.third_moment * cubed_weights * total / test.variance, 0.0) / 3.0
-    return total, math.sqrt(variance), doubt
+    return total, math.sqrt(variance), inverse_df
 
 
 @inner_kernel
-def critical_t(doubt: float) -> float:
+def critical_t(inverse_df: float) -> float:
     """The 97.5% point of Student's t, as a series in 1/df."""
-    return 1.959964 + doubt * (2.372272 + doubt * (2.822499 + doubt * (2.555850 + doubt * 1.589533)))
+    return 1.959964 + inverse_df * (
+        2.372272 + inverse_df * (2.822499 + inverse_df * (2.555850 + inverse_df * 1.589533))
+    )
 
 
 @inner_kernel
 def _above_limit(test: ShiftTest, shift: float, side: float, own_spread: float) -> float:
     """The statistic less its upper limit (side −1), its lower one (1) or 0. It falls as the shift rises."""
-    total, error, doubt = statistic(test, shift, own_spread, 0.0)
-    above = total + side * critical_t(doubt) * error
+    total, error, inverse_df = statistic(test, shift, own_spread, 0.0)
+    above = total + side * critical_t(inverse_df) * error
     return above if abs(above) > _TOLERANCE * error else 0.0
 
 
@@ -98,8 +100,8 @@ def solve(test: ShiftTest, side: float, start: float, step: float, own_spread: f
 @inner_kernel
 def interval_end(test: ShiftTest, side: float, estimate: float, step: float, own_spread: float) -> float:
     """The lower (side −1) or upper (1) end. It is on the far side of 0 just when a shift of 0 passes."""
-    largest, error, doubt = statistic(test, side * 1e12 * step, own_spread, 0.0)
-    stretch = max(critical_t(doubt) * error / (REACHABLE * abs(largest)), 1.0)
+    largest, error, inverse_df = statistic(test, side * 1e12 * step, own_spread, 0.0)
+    stretch = max(critical_t(inverse_df) * error / (REACHABLE * abs(largest)), 1.0)
     excludes_zero = side * _above_limit(test, 0.0, side, own_spread) < 0.0
     end = solve(test, side / stretch, estimate, 2.5 * step, own_spread)
     if excludes_zero != (side * end < 0.0) and stretch == 1.0:  # the test passes in several stretches

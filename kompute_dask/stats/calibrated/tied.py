@@ -5,21 +5,21 @@ A mutation then changes how many mice leave that value, which no shift of them a
 
 import math
 
+from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.stats.calibrated.algebra import dot
 from kompute_dask.stats.calibrated.contrasts import BOTH, Contrast
 from kompute_dask.stats.calibrated.first_fit import FirstFit
 from kompute_dask.stats.calibrated.sample import Sample
-from kompute_dask.stats.compiled import inner_kernel
 
 
 @inner_kernel
-def _spread(sample: Sample, first: FirstFit, start: int, end: int, look: int) -> float:
-    """The variance of these mice's residuals within each sex of the look."""
+def _spread(sample: Sample, first: FirstFit, start: int, end: int, stratum: int) -> float:
+    """The variance of these mice's residuals within each sex of the stratum."""
     squares = df = 0.0
     for sex in range(2):
         total = count = 0.0
         for mouse in range(start, end):
-            if sample.sex[mouse] == sex and (look >= BOTH or look == sex):
+            if sample.sex[mouse] == sex and (stratum >= BOTH or stratum == sex):
                 residual = first.residual[mouse] * first.scale[sex]
                 total, squares, count = total + residual, squares + residual**2, count + 1.0
         squares, df = squares - total**2 / max(count, 1.0), df + max(count - 1.0, 0.0)
@@ -27,11 +27,11 @@ def _spread(sample: Sample, first: FirstFit, start: int, end: int, look: int) ->
 
 
 @inner_kernel
-def mean_difference(sample: Sample, first: FirstFit, contrast: Contrast, look: int) -> tuple[float, float]:
+def mean_difference(sample: Sample, first: FirstFit, contrast: Contrast, stratum: int) -> tuple[float, float]:
     """aᵀy and its standard error, with the mutants' own spread where that is wider."""
     own = contrast.weight[sample.controls :]
-    of_controls = _spread(sample, first, 0, sample.controls, look)
-    of_mutants = _spread(sample, first, sample.controls, len(sample.sex), look)
+    of_controls = _spread(sample, first, 0, sample.controls, stratum)
+    of_mutants = _spread(sample, first, sample.controls, len(sample.sex), stratum)
     variance = of_controls * contrast.variance + dot(own, own) * max(of_mutants - of_controls, 0.0)
     difference = 0.0
     for mouse in range(len(sample.value)):

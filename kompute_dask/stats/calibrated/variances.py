@@ -1,17 +1,17 @@
-"""Step 5, the variances of cages, days and drift, in units of a mouse's, from the controls' scores."""
+"""Step 5, the variances of groups, days and drift, in units of a mouse's, from the controls' scores."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
+from kompute_dask.jit.compiled import inner_kernel, kernel
 from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.calibrated.sample import UNKNOWN_KIN, Sample, are_siblings
 from kompute_dask.stats.comparisons import Floats
-from kompute_dask.stats.compiled import inner_kernel, kernel
 
-USUAL_CAGE_SIZE = 3.5
-UNSEEN_CAGE_DOUBT = 0.25  # the variance of log λ where the controls say nothing of it
+USUAL_GROUP_SIZE = 3.5
+PRIOR_VAR_LOG_LAMBDA = 0.25  # the variance of log λ where the controls say nothing of it
 # From a drift that takes decades to matter to one that does within days; likewise for day effects.
 _AXES = np.meshgrid(
     np.linspace(math.log(1e-4), math.log(0.5), 8), np.linspace(math.log(0.02), math.log(10.0), 8)
@@ -23,56 +23,56 @@ PRIOR_DEVIANCE = ((LOG_DAYS - math.log(0.25)) / 1.5) ** 2 + ((LOG_RATES - math.l
 _DAYS_PER_LOGARITHM = 48
 
 
-class Variances(NamedTuple):
-    cage: float  # λ
-    siblings: float  # the part of it that the cages of a litter's females and males share
+class VarianceComponents(NamedTuple):
+    sibling_group: float  # λ
+    siblings: float  # the part of it that the groups of a litter's females and males share
     day: float  # γ
     rate: float  # ρ, by which the baseline's variance grows each day
-    cage_doubt: float  # the variance of log λ
-    day_doubt: float
-    rate_doubt: float
-    joint_doubt: float  # the covariance of log γ and log ρ
+    var_log_lambda: float  # the variance of log λ
+    var_log_gamma: float
+    var_log_rho: float
+    cov_log_gamma_rho: float  # the covariance of log γ and log ρ
 
 
 class ControlSums(NamedTuple):
-    cage_mean: Floats
-    squares: Floats  # by cage, about its mean
+    group_mean: Floats
+    squares: Floats  # by group, about its mean
     day_size: Floats  # in independent mice
     day_mean: Floats
 
 
 @kernel
-def _cage_moments(sample: Sample, scores: Floats) -> tuple[Floats, Floats]:
-    cages = sample.cage[sample.controls - 1] + 1
-    mean, squares = np.zeros((2, cages))
+def _group_moments(sample: Sample, scores: Floats) -> tuple[Floats, Floats]:
+    groups = sample.sibling_group[sample.controls - 1] + 1
+    mean, squares = np.zeros((2, groups))
     for mouse in range(sample.controls):
-        mean[sample.cage[mouse]] += scores[mouse]
-        squares[sample.cage[mouse]] += scores[mouse] ** 2
-    for cage in range(cages):
-        mean[cage] /= sample.cage_size[cage]
-        squares[cage] -= sample.cage_size[cage] * mean[cage] ** 2
+        mean[sample.sibling_group[mouse]] += scores[mouse]
+        squares[sample.sibling_group[mouse]] += scores[mouse] ** 2
+    for group in range(groups):
+        mean[group] /= sample.group_size[group]
+        squares[group] -= sample.group_size[group] * mean[group] ** 2
     return mean, squares
 
 
 @kernel
-def _cage_variance(
+def _group_variance(
     sample: Sample, mean: Floats, squares: Floats, constants: Constants
 ) -> tuple[float, float]:
-    """Analysis of variance between each day's known litters and within their cages, drawn to the usual λ."""
+    """Analysis of variance between each day's known litters and within their groups, drawn to the usual λ."""
     sizes, likeness, totals = np.zeros((3, len(sample.time)))
-    within = within_df = between = between_df = per_cage_variance = size = total = pairs = 0.0
-    for cage in range(len(mean)):
-        if sample.cage_kin[cage] == UNKNOWN_KIN:
+    within = within_df = between = between_df = per_group_variance = size = total = pairs = 0.0
+    for group in range(len(mean)):
+        if sample.group_kin[group] == UNKNOWN_KIN:
             continue
-        day, count = sample.cage_day[cage], sample.cage_size[cage]
-        within, within_df = within + squares[cage], within_df + count - 1.0
+        day, count = sample.group_day[group], sample.group_size[group]
+        within, within_df = within + squares[group], within_df + count - 1.0
         pairs += count * (
             count + 2.0 * constants.sibling_share * size
         )  # Var(the litter's sum) = size + λ·pairs
-        size, total = size + count, total + count * mean[cage]
-        if cage + 1 == len(mean) or not are_siblings(sample, cage):
+        size, total = size + count, total + count * mean[group]
+        if group + 1 == len(mean) or not are_siblings(sample, group):
             between, between_df = between + total * total / size, between_df + 1.0
-            per_cage_variance += pairs / size
+            per_group_variance += pairs / size
             sizes[day], likeness[day], totals[day] = (
                 sizes[day] + size,
                 likeness[day] + pairs,
@@ -82,34 +82,34 @@ def _cage_variance(
     for day in range(len(sizes)):
         if sizes[day]:
             between, between_df = between - totals[day] ** 2 / sizes[day], between_df - 1.0
-            per_cage_variance -= likeness[day] / sizes[day]
+            per_group_variance -= likeness[day] / sizes[day]
     estimate = df = 0.0
     if within > 1e-9 and between_df > 0.0:
-        estimate = max((between * within_df / within - between_df) / per_cage_variance, 0.0)
+        estimate = max((between * within_df / within - between_df) / per_group_variance, 0.0)
         df = 1.0 / (1.0 / within_df + 1.0 / between_df)
-    pooled = (df * estimate + constants.cage_df * constants.cage_variance) / (df + constants.cage_df)
-    error = (estimate + 1.0 / USUAL_CAGE_SIZE) * math.sqrt(2.0 / df) if df else 0.0
-    return max(pooled, estimate - constants.most_shrinkage * error), UNSEEN_CAGE_DOUBT / (
+    pooled = (df * estimate + constants.group_df * constants.group_variance) / (df + constants.group_df)
+    error = (estimate + 1.0 / USUAL_GROUP_SIZE) * math.sqrt(2.0 / df) if df else 0.0
+    return max(pooled, estimate - constants.most_shrinkage * error), PRIOR_VAR_LOG_LAMBDA / (
         1.0 + df / 20.0
     ) ** 2
 
 
 @inner_kernel
 def _unshared_variance(sample: Sample, mean: Floats, squares: Floats, constants: Constants) -> float:
-    """The part of λ that sisters do not share with their brothers, from the gaps between their cages."""
+    """The part of λ that sisters do not share with their brothers, from the gaps between their groups."""
     within = within_df = gaps = pairs = worth = 0.0
-    for cage in range(len(mean)):
-        size = sample.cage_size[cage]
-        within, within_df = within + squares[cage], within_df + size - 1.0
-        if cage + 1 < len(mean) and sample.cage_kin[cage] != UNKNOWN_KIN and are_siblings(sample, cage):
-            weight = 1.0 / (1.0 / size + 1.0 / sample.cage_size[cage + 1])
+    for group in range(len(mean)):
+        size = sample.group_size[group]
+        within, within_df = within + squares[group], within_df + size - 1.0
+        if group + 1 < len(mean) and sample.group_kin[group] != UNKNOWN_KIN and are_siblings(sample, group):
+            weight = 1.0 / (1.0 / size + 1.0 / sample.group_size[group + 1])
             gaps, pairs, worth = (
-                gaps + weight * (mean[cage] - mean[cage + 1]) ** 2,
+                gaps + weight * (mean[group] - mean[group + 1]) ** 2,
                 pairs + 1.0,
                 worth + 2.0 * weight,
             )
     estimate = max((gaps * within_df / within - pairs) / worth, 0.0) if pairs and within > 1e-9 else 0.0
-    return (pairs * estimate + constants.sibling_pairs * constants.cage_variance) / (
+    return (pairs * estimate + constants.sibling_pairs * constants.group_variance) / (
         pairs + constants.sibling_pairs
     )
 
@@ -125,7 +125,7 @@ def _deviances(
         if size[day] == 0.0:
             continue
         noise, level = 1.0 / size[day], mean[day]
-        if last < 0 or sample.era[day] != sample.era[last]:
+        if last < 0 or sample.segment[day] != sample.segment[last]:
             for point in range(len(RATES)):
                 baseline[point], uncertainty[point] = level, DAYS[point] + noise
         else:
@@ -162,22 +162,24 @@ def posterior(deviance: Floats) -> Floats:
 
 
 @kernel
-def estimate_variances(sample: Sample, scores: Floats, constants: Constants) -> tuple[Variances, ControlSums]:
-    mean, squares = _cage_moments(sample, scores)
-    cage_variance, cage_doubt = _cage_variance(sample, mean, squares, constants)
+def estimate_variances(
+    sample: Sample, scores: Floats, constants: Constants
+) -> tuple[VarianceComponents, ControlSums]:
+    mean, squares = _group_moments(sample, scores)
+    group_variance, var_log_lambda = _group_variance(sample, mean, squares, constants)
     day_size, day_mean = np.zeros((2, len(sample.time)))
     within, within_df = 0.0, float(sample.controls)
-    for cage in range(len(mean)):
-        size = 1.0 / (1.0 / sample.cage_size[cage] + cage_variance * sample.cage_share[cage])
-        day_size[sample.cage_day[cage]] += size
-        day_mean[sample.cage_day[cage]] += size * mean[cage]
-        within += squares[cage] + size * mean[cage] ** 2
+    for group in range(len(mean)):
+        size = 1.0 / (1.0 / sample.group_size[group] + group_variance * sample.group_share[group])
+        day_size[sample.group_day[group]] += size
+        day_mean[sample.group_day[group]] += size * mean[group]
+        within += squares[group] + size * mean[group] ** 2
     for day in range(len(day_size)):
         if day_size[day]:
             day_mean[day] /= day_size[day]
             within, within_df = within - day_size[day] * day_mean[day] ** 2, within_df - 1.0
     chance = posterior(_deviances(sample, day_size, day_mean, max(within, 0.0), within_df, constants.drift))
-    log_day = log_rate = day_doubt = rate_doubt = joint_doubt = 0.0
+    log_day = log_rate = var_log_gamma = var_log_rho = cov_log_gamma_rho = 0.0
     for point in range(len(chance)):
         log_day, log_rate = (
             log_day + chance[point] * LOG_DAYS[point],
@@ -185,15 +187,22 @@ def estimate_variances(sample: Sample, scores: Floats, constants: Constants) -> 
         )
     for point in range(len(chance)):
         day_gap, rate_gap = LOG_DAYS[point] - log_day, LOG_RATES[point] - log_rate
-        day_doubt, rate_doubt = (
-            day_doubt + chance[point] * day_gap**2,
-            rate_doubt + chance[point] * rate_gap**2,
+        var_log_gamma, var_log_rho = (
+            var_log_gamma + chance[point] * day_gap**2,
+            var_log_rho + chance[point] * rate_gap**2,
         )
-        joint_doubt += chance[point] * day_gap * rate_gap
+        cov_log_gamma_rho += chance[point] * day_gap * rate_gap
     rate = constants.drift * math.exp(log_rate)
     unshared = _unshared_variance(sample, mean, squares, constants)
-    siblings = constants.siblings * max(constants.sibling_share * cage_variance, cage_variance - unshared)
-    variances = Variances(
-        cage_variance, siblings, math.exp(log_day), rate, cage_doubt, day_doubt, rate_doubt, joint_doubt
+    siblings = constants.siblings * max(constants.sibling_share * group_variance, group_variance - unshared)
+    variances = VarianceComponents(
+        group_variance,
+        siblings,
+        math.exp(log_day),
+        rate,
+        var_log_lambda,
+        var_log_gamma,
+        var_log_rho,
+        cov_log_gamma_rho,
     )
     return variances, ControlSums(mean, squares, day_size, day_mean)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from kompute_dask.analyses import CALIBRATED
 from kompute_dask.stats.comparisons import FEMALE, MALE, Comparisons, Floats, Mice
 from kompute_dask.stats.exact.categories import category_columns, impc_category_p
 from kompute_dask.stats.exact.eligibility import BOTH, Eligible, MouseCounts, eligible_mice
@@ -35,7 +36,7 @@ def analyse_categories(
     census, mice = eligible_mice(controls, comparisons, min_mice, is_dated)
     columns = _counts(census)
     if analyses and mice.size:
-        columns |= _for_all(census, mice, category_columns(mice, "calibrated" in analyses))
+        columns |= _for_all(census, mice, category_columns(mice, CALIBRATED in analyses))
     if _wants_impc(analyses):
         columns |= _impc_columns(impc_category_p(controls, comparisons))
     return columns
@@ -58,13 +59,13 @@ def analyse_reference_ranges(
     census, mice = eligible_mice(controls, comparisons, min_mice, is_dated)
     columns = _counts(census)
     if analyses and mice.size:
-        results, impc_p = range_columns(mice, "calibrated" in analyses)
+        results, impc_p = range_columns(mice, CALIBRATED in analyses)
         columns |= _for_all(census, mice, results | (_impc_columns(impc_p) if _wants_impc(analyses) else {}))
     return columns
 
 
 def _wants_impc(analyses: Collection[str]) -> bool:
-    return bool(set(analyses) - {"calibrated"})
+    return bool(set(analyses) - {CALIBRATED})
 
 
 def _counts(census: MouseCounts) -> Columns:

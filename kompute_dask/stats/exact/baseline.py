@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kompute_dask.jit.compiled import INDEX, kernel
 from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.compiled import INDEX, kernel
 from kompute_dask.stats.exact import shares as variance
 from kompute_dask.stats.exact import tally, weights
+from kompute_dask.stats.exact.design_arrays import DesignArrays
 from kompute_dask.stats.exact.eligibility import BOTH, Booleans, Eligible
-from kompute_dask.stats.exact.layout import Layout
-from kompute_dask.stats.exact.shares import Groups
+from kompute_dask.stats.exact.shares import ResidualSums
 from kompute_dask.stats.exact.weights import BETWEEN_SEXES, Work
 
 _GAPS = np.arange(2500)  # days, beyond which nothing is left of either correlation
@@ -45,7 +45,7 @@ class Baseline(NamedTuple):
 
 
 def event_baseline(
-    mice: Eligible, layout: Layout, limits: Floats, wanted: Booleans, usual_shares: ArrayLike
+    mice: Eligible, layout: DesignArrays, limits: Floats, wanted: Booleans, usual_shares: ArrayLike
 ) -> Baseline:
     """The event is a value at or beyond `limits`: comparison x sex x (low, high)."""
     found = _find(mice, layout, limits, wanted, usual_shares)
@@ -60,13 +60,13 @@ def event_baseline(
     return _baseline(mice, layout, found, np.where(events + others > 0, events / (events + others), usual))
 
 
-def score_baseline(mice: Eligible, layout: Layout, usual_shares: ArrayLike) -> tuple[Baseline, Floats]:
+def score_baseline(mice: Eligible, layout: DesignArrays, usual_shares: ArrayLike) -> tuple[Baseline, Floats]:
     """The response is a mouse's normal score among the controls of its sex. Also gives the mutants'."""
     found = _find(mice, layout, np.empty((0, 2, 2)), np.full(mice.size, True), usual_shares)
     return _baseline(mice, layout, found, found.matched[..., tally.RESPONSE]), found.scores
 
 
-def _baseline(mice: Eligible, layout: Layout, found: _Found, response: Floats) -> Baseline:
+def _baseline(mice: Eligible, layout: DesignArrays, found: _Found, response: Floats) -> Baseline:
     share = mice.n_mutants[:, :BOTH] / mice.n_mutants[:, BOTH:]
 
     def of_means(matrix: Floats) -> Floats:
@@ -95,7 +95,7 @@ def _baseline(mice: Eligible, layout: Layout, found: _Found, response: Floats) -
 
 
 def _find(
-    mice: Eligible, layout: Layout, limits: Floats, wanted: Booleans, usual_shares: ArrayLike
+    mice: Eligible, layout: DesignArrays, limits: Floats, wanted: Booleans, usual_shares: ArrayLike
 ) -> _Found:
     cells, levels, lines = layout.cells, layout.levels, mice.lines
     shapes = [(mice.size, *shape) for shape in ((2, 4), (2, 4), (2,), (3,), (3,), (3,))]
@@ -124,14 +124,14 @@ def _find(
         np.ascontiguousarray(limits),
         _places(mice, layout) if len(limits) == 0 else np.empty((0, 2), np.int64),
         (tally.rank_powers(len(levels.cell)), _NEIGHBOUR_FADE[: len(_GAPS) * mice.is_dated], _DRIFT_FADE),
-        Groups(*(np.zeros((count, 3)) for count in (len(cells.unit_day), days, families))),
+        ResidualSums(*(np.zeros((count, 3)) for count in (len(cells.unit_day), days, families))),
         work,
         found,
     )
     return found
 
 
-def _places(mice: Eligible, layout: Layout) -> Integers:
+def _places(mice: Eligible, layout: DesignArrays) -> Integers:
     """For each mutant, the first level of its sex that is not below it, and the first above it."""
     mutants, levels = mice.lines.mutants, layout.levels
     places = np.zeros((len(mutants.day), 2), np.int64)
@@ -148,13 +148,13 @@ def _places(mice: Eligible, layout: Layout) -> Integers:
 def _compare(
     chosen: Integers,
     is_new: Booleans,
-    layout: Layout,
+    layout: DesignArrays,
     starts: Integers,
     n_controls: Integers,
     limits: Floats,
     places: Integers,
     tables: tuple[Floats, Floats, Floats],
-    groups: Groups,
+    groups: ResidualSums,
     work: Work,
     found: _Found,
 ) -> None:

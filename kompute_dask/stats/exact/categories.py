@@ -4,11 +4,11 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from kompute_dask.stats.comparisons import Comparisons, Floats, Integers, Mice
+from kompute_dask.stats.exact.design_arrays import lay_out
 from kompute_dask.stats.exact.eligibility import BOTH, Eligible, owners, with_both
 from kompute_dask.stats.exact.events import Events, judge_events
 from kompute_dask.stats.exact.findings import Z_95, Columns, Look, Shift, finding_columns
 from kompute_dask.stats.exact.fisher import fisher_tests
-from kompute_dask.stats.exact.layout import lay_out
 from kompute_dask.stats.exact.shares import NOTHING_SHARED, USUAL_IN_CATEGORIES
 
 IMPC_LEAST_MUTANTS = 2  # of one sex

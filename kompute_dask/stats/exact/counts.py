@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
+from kompute_dask.jit.compiled import inner_kernel, kernel
 from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.compiled import inner_kernel, kernel
 from kompute_dask.stats.exact.eligibility import BOTH
 
 # Of a count: the mutants, their events and the baseline rate; the mean correlation of two mutants that comes

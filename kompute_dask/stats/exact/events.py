@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from kompute_dask.stats.comparisons import Floats, Integers
 from kompute_dask.stats.exact.baseline import event_baseline
 from kompute_dask.stats.exact.counts import LOWER, UPPER, judge_counts
+from kompute_dask.stats.exact.design_arrays import DesignArrays
 from kompute_dask.stats.exact.eligibility import Booleans, Eligible
-from kompute_dask.stats.exact.layout import Layout
 
 
 class Events(NamedTuple):
@@ -34,7 +34,7 @@ def count_events(mice: Eligible, limits: Floats) -> Floats:
 
 def judge_events(
     mice: Eligible,
-    layout: Layout,
+    layout: DesignArrays,
     limits: Floats,
     events: Floats | Integers,
     wanted: Booleans,

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from kompute_dask.stats.comparisons import FEMALE, MALE, Floats
 from kompute_dask.stats.exact.eligibility import BOTH, Booleans, Eligible
-from kompute_dask.stats.outcomes import Direction, EffectSex
+from kompute_dask.stats.outcomes import CallDirection, EffectSex
 from kompute_dask.stats.result_columns import CLEAR_IN_ONE_SEX, SMALLEST_P
 
 Columns = dict[str, NDArray[Any]]
@@ -63,7 +63,7 @@ def finding_columns(mice: Eligible, shift: Shift, looks: list[Look], has_directi
         "effect_sex": effect_sex,
         "direction": _direction(shift, effect_sex)
         if has_direction
-        else np.full(mice.size, Direction.ABNORMAL),
+        else np.full(mice.size, CallDirection.ABNORMAL),
         "flag_one_mouse": is_one_mouse[each_p[:, rows, best].argmin(axis=0), rows, best]
         & (p_value < NOTABLE_P),
     }
@@ -92,4 +92,6 @@ def _direction(shift: Shift, effect_sex: NDArray[Any]) -> NDArray[Any]:
     sign = shift.sign[:, BOTH] * (shift.p[:, BOTH] < 1)
     increased = is_up[rows, sex] & (sign > 0) & ~is_down.any(axis=1)
     decreased = is_down[rows, sex] & (sign < 0) & ~is_up.any(axis=1)
-    return np.select([increased, decreased], [Direction.INCREASED, Direction.DECREASED], Direction.ABNORMAL)
+    return np.select(
+        [increased, decreased], [CallDirection.INCREASED, CallDirection.DECREASED], CallDirection.ABNORMAL
+    )

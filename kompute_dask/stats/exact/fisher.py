@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 
+from kompute_dask.jit.compiled import inner_kernel, kernel
 from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.compiled import inner_kernel, kernel
 
 _TIE = 1e-7  # tables this close in log probability are equally likely, as in R
 # Bounds the work on tables with many mutants in many well-filled categories, whose number is astronomical.

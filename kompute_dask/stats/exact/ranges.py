@@ -5,10 +5,10 @@ from scipy.special import stdtr, stdtrit
 
 from kompute_dask.stats.comparisons import FEMALE, MALE, Floats
 from kompute_dask.stats.exact.baseline import Baseline, score_baseline
+from kompute_dask.stats.exact.design_arrays import DesignArrays, lay_out
 from kompute_dask.stats.exact.eligibility import BOTH, Booleans, Eligible
 from kompute_dask.stats.exact.events import count_events, judge_events
 from kompute_dask.stats.exact.findings import Z_95, Columns, Look, Shift, finding_columns, normal_score
-from kompute_dask.stats.exact.layout import Layout, lay_out
 from kompute_dask.stats.exact.shares import NOTHING_SHARED, USUAL_IN_NUMBERS
 from kompute_dask.stats.exact.tails import IMPC_LIMIT, Tail, impc_test
 
@@ -80,7 +80,7 @@ def _shift(
 
 
 def _beyond_limit(
-    mice: Eligible, layout: Layout, ranks: Baseline, side: int, tails: list[Tail], one_in: int
+    mice: Eligible, layout: DesignArrays, ranks: Baseline, side: int, tails: list[Tail], one_in: int
 ) -> Look:
     """An excess of mutants at or beyond the limit of their own sex."""
     limits = np.tile([-np.inf, np.inf], (mice.size, 2, 1))

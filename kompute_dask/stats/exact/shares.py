@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
+from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.compiled import inner_kernel
-from kompute_dask.stats.exact.layout import Cells
+from kompute_dask.stats.exact.design_arrays import ControlStrata
 from kompute_dask.stats.exact.tally import FITTED, MICE, RESPONSE
 
 DRIFT, DAY, LITTER = range(3)
@@ -17,7 +17,7 @@ _MOST_SHARED = 0.95
 _RESIDUAL, KIN = 1, 2
 
 
-class Groups(NamedTuple):
+class ResidualSums(NamedTuple):
     """Group x (MICE, residuals' sum, KIN). KIN counts a day's ordered pairs of littermates, selves too."""
 
     units: Floats
@@ -32,7 +32,7 @@ def event_scale(rate: float, correlation: float) -> float:
 
 
 @inner_kernel
-def sum_groups(cells: Cells, sums: Floats, groups: Groups) -> None:
+def sum_groups(cells: ControlStrata, sums: Floats, groups: ResidualSums) -> None:
     units, days, families = groups
     for rows in (units, days, families):
         for row in range(len(rows)):
@@ -51,7 +51,9 @@ def sum_groups(cells: Cells, sums: Floats, groups: Groups) -> None:
 
 
 @inner_kernel
-def estimate_shares(groups: Groups, dates: Integers, fade: Floats, squares: float, shares: Floats) -> None:
+def estimate_shares(
+    groups: ResidualSums, dates: Integers, fade: Floats, squares: float, shares: Floats
+) -> None:
     """Update `shares`, which holds the usual ones. `squares` is the residual sum of squares.
 
     `fade` is exp(−gap / NEIGHBOUR_DAYS) by gap; it is empty for a study without dates.

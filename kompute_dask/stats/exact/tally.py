@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.compiled import inner_kernel
-from kompute_dask.stats.exact.layout import Cells, Levels, Positions
+from kompute_dask.stats.exact.design_arrays import ControlStrata, Levels, Positions
 
 # Of a cell: its controls, and the sums of their responses, fitted responses and measured values.
 MICE, RESPONSE, FITTED, VALUE = range(4)
@@ -48,7 +48,7 @@ def normal_score(part: int, whole: int, powers: Floats) -> float:
 
 @inner_kernel
 def sum_cells(
-    cells: Cells, levels: Levels, left_out: Positions, kept: Integers, response: Floats, sums: Floats
+    cells: ControlStrata, levels: Levels, left_out: Positions, kept: Integers, response: Floats, sums: Floats
 ) -> float:
     """Fill cell x (MICE, RESPONSE, VALUE), and give the sum of the squared responses."""
     for cell in range(len(sums)):

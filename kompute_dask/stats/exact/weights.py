@@ -7,10 +7,10 @@ weight first, day-mates next and neighbours in time last, each as far as their s
 
 from typing import NamedTuple
 
+from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.compiled import inner_kernel
-from kompute_dask.stats.exact.layout import Cells, Mutants, Positions
-from kompute_dask.stats.exact.shares import DAY, DRIFT, KIN, LITTER, Groups
+from kompute_dask.stats.exact.design_arrays import ControlStrata, MutantDesign, Positions
+from kompute_dask.stats.exact.shares import DAY, DRIFT, KIN, LITTER, ResidualSums
 from kompute_dask.stats.exact.tally import FITTED, MICE, RESPONSE, VALUE
 
 DRIFT_DAYS = 60.0  # over which the correlation of the drift falls by a factor of e
@@ -59,9 +59,9 @@ def merge_dates(days: Integers, mutant_days: Integers, fade: Floats, work: Work)
 
 @inner_kernel
 def weigh_relatives(
-    cells: Cells,
-    groups: Groups,
-    mutants: Mutants,
+    cells: ControlStrata,
+    groups: ResidualSums,
+    mutants: MutantDesign,
     first: int,
     end: int,
     shares: Floats,
@@ -130,7 +130,7 @@ def weigh_neighbours(dates: Floats, drift: float) -> None:
 
 
 @inner_kernel
-def weigh_cells(cells: Cells, sums: Floats, work: Work, near: Floats) -> None:
+def weigh_cells(cells: ControlStrata, sums: Floats, work: Work, near: Floats) -> None:
     """Fill sex x (MICE, RESPONSE, FITTED): the weighted sums of the relatives and neighbours."""
     for sex in range(2):
         mice = response = fitted = 0.0
@@ -165,7 +165,7 @@ def match_design(design: Floats, sums: Floats, inverse: Floats, target: Floats, 
 
 
 @inner_kernel
-def subtract_controls(cells: Cells, sums: Floats, work: Work, matched: Floats, noise: Floats) -> None:
+def subtract_controls(cells: ControlStrata, sums: Floats, work: Work, matched: Floats, noise: Floats) -> None:
     """Complete the contrasts. Fills sex x (RESPONSE, VALUE) with weighted means, and `noise` with Σw²."""
     for cell in range(len(sums)):
         unit, size = cells.unit[cell], sums[cell, MICE]

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from kompute_dask.jit.compiled import inlined, inner_kernel, kernel
 from kompute_dask.stats.comparisons import Comparisons, Floats, Mice
-from kompute_dask.stats.compiled import inlined, inner_kernel, kernel
 from kompute_dask.stats.impc.selection import REPORT_LENGTH, select_and_report
 from kompute_dask.stats.impc.window import FLOOR, SHARPNESSES
 from kompute_dask.stats.impc.window_fits import Search, allocate_search
 from kompute_dask.stats.impc.window_search import find_window, weigh_days
-from kompute_dask.stats.lmm.batch import Batch
+from kompute_dask.stats.lmm.batch import Workspace
 from kompute_dask.stats.lmm.days import (
     ControlDays,
     Days,
@@ -80,7 +80,7 @@ def _weight_variance(days: Days, search: Search, end: int) -> float:
 
 @inner_kernel
 def _analyse_one(
-    days: Days, terms: int, windowed: bool, groups: Groups, search: Search, batch: Batch, report: Floats
+    days: Days, terms: int, windowed: bool, groups: Groups, search: Search, batch: Workspace, report: Floats
 ) -> None:
     weighted, end = False, 0
     if windowed:
@@ -105,7 +105,7 @@ def _analyse_each(
     room: Days,
     groups: Groups,
     search: Search,
-    batch: Batch,
+    batch: Workspace,
     reports: Floats,
 ) -> None:
     for index in range(reports.shape[1]):

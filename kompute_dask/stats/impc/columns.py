@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from kompute_dask.analyses import WINDOWED
 from kompute_dask.stats.comparisons import Floats
 from kompute_dask.stats.impc import selection
 from kompute_dask.stats.impc.analysis import WINDOW_K, WINDOW_L
@@ -28,7 +29,7 @@ def impc_columns(prefix: str, reports: Floats, scale: float) -> Columns:
         estimate, se, df = reports[:, place : place + 3].T
         columns[f"{prefix}_{name}estimate"], columns[f"{prefix}_{name}se"] = scale * estimate, scale * se
         columns[f"{prefix}_{name}p"] = two_sided_p(estimate / se, df)
-    if prefix == "windowed":
+    if prefix == WINDOWED:
         columns |= {"window_l": reports[:, WINDOW_L], "window_k": reports[:, WINDOW_K]}
     failed = np.isnan(columns[f"{prefix}_se"])
     return {name: np.where(failed, np.nan, values) for name, values in columns.items()}

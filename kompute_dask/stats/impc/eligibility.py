@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kompute_dask.jit.compiled import kernel
 from kompute_dask.stats.comparisons import Comparisons, Integers, Mice, count_by_sex
-from kompute_dask.stats.compiled import kernel
 from kompute_dask.stats.outcomes import Status
 
 LEAST_DISTINCT_SHARE = 0.005

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from kompute_dask.analyses import WINDOWED
 from kompute_dask.stats.comparisons import Comparisons, Mice, restrict
 from kompute_dask.stats.impc.analysis import impc_reports
 from kompute_dask.stats.impc.columns import headline_columns, impc_columns
@@ -46,7 +47,7 @@ def _analyse_kind(
         controls, comparisons, chosen, lambda mice: sexes[mice.sex] & ~(use_weight & np.isnan(mice.weight))
     )
     controls, comparisons, scale = _on_unit_scale(controls, comparisons, use_weight)
-    terms, is_windowed = full_terms(bool(sexes.all()), use_weight), [name == "windowed" for name in analyses]
+    terms, is_windowed = full_terms(bool(sexes.all()), use_weight), [name == WINDOWED for name in analyses]
     columns: Columns = {}
     for name, reports in zip(analyses, impc_reports(controls, comparisons, terms, is_windowed), strict=True):
         columns |= impc_columns(name, reports, scale)

@@ -2,8 +2,9 @@
 
 import math
 
+from kompute_dask.jit.compiled import inlined, inner_kernel
+from kompute_dask.jit.lanes import Vector, times, total
 from kompute_dask.stats.comparisons import Floats
-from kompute_dask.stats.compiled import inlined, inner_kernel
 from kompute_dask.stats.impc.variances import Model, Variances, aicc, fit_model
 from kompute_dask.stats.lmm.days import Days
 from kompute_dask.stats.lmm.design import (
@@ -17,7 +18,6 @@ from kompute_dask.stats.lmm.design import (
     term_count,
     unit,
 )
-from kompute_dask.stats.lmm.lanes import Vector, times, total
 from kompute_dask.stats.lmm.solver import Groups, Problem, contrast, freedom
 
 # A report is a row of numbers: an estimate, standard error and df from each of the first four places.

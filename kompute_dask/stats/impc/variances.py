@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
-from kompute_dask.stats.compiled import inlined, inner_kernel
+from kompute_dask.jit.compiled import inlined, inner_kernel
+from kompute_dask.jit.lanes import outer, times, total, zero_matrix
 from kompute_dask.stats.lmm.days import CONTROLS_ONLY, MUTANTS_ONLY, Days, cell_at, mice_on, mutant_count
 from kompute_dask.stats.lmm.design import merged
-from kompute_dask.stats.lmm.lanes import outer, times, total, zero_matrix
 from kompute_dask.stats.lmm.solver import Fit, Groups, Problem, fit, freedom, ml_deviance, with_day
 
 MAX_LOG_RATIO = 18.0

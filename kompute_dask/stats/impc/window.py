@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
+from kompute_dask.jit.compiled import inlined
 from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.compiled import inlined
 
 # Weights that differ by less than this are not stretched to [0, 1]; a day under the floor is left out.
 LEAST_RANGE = math.sqrt(np.finfo(float).eps)

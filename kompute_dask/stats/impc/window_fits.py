@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kompute_dask.jit.compiled import inlined, inner_kernel
+from kompute_dask.jit.lanes import LANES, Vector, at_least, everywhere, lane, load, row, store, total
 from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.compiled import inlined, inner_kernel
 from kompute_dask.stats.impc.selection import FIRST_GAMMA
 from kompute_dask.stats.impc.window import CURVES, EDGE_DAYS, FLOOR, LEAST_RANGE, REACHES, SHARPEST
 from kompute_dask.stats.impc.window_score import CANDIDATE_LENGTH, FITTED, MICE, RESIDUALS, STEP
 from kompute_dask.stats.lmm import batch as solver
-from kompute_dask.stats.lmm.batch import Batch, Extent, allocate_batch, fit_batch, row_times, sum_groups
+from kompute_dask.stats.lmm.batch import Extent, Workspace, allocate_batch, fit_batch, row_times, sum_groups
 from kompute_dask.stats.lmm.days import RADIX_ROOM, Days, cell_at, mice_on
 from kompute_dask.stats.lmm.design import INTERCEPT, RESPONSE
-from kompute_dask.stats.lmm.lanes import LANES, Vector, at_least, everywhere, lane, load, row, store, total
 from kompute_dask.stats.lmm.solver import aligned_zeros
 
 MAX_WIDTHS = 500
@@ -47,7 +47,7 @@ class Search(NamedTuple):
     candidates: Floats
 
 
-def allocate_search(room: Days, largest_day: int) -> tuple[Search, Batch]:
+def allocate_search(room: Days, largest_day: int) -> tuple[Search, Workspace]:
     days = len(room.time)
     search = Search(
         np.zeros(days, np.int64),
@@ -105,7 +105,7 @@ def _weigh(days: Days, search: Search, first: int, step: int, vary_k: bool) -> i
 
 
 @inlined
-def _put_day(days: Days, day: int, batch: Batch, group: int, entries: int, is_new: bool) -> None:
+def _put_day(days: Days, day: int, batch: Workspace, group: int, entries: int, is_new: bool) -> None:
     """Add a day's sums to a group. The intercept's products, which follow a block of others, are 0 within."""
     cell, between, within = cell_at(days.table, days.row[day]), batch.between[group], batch.within[group]
     batch.size[group], batch.days[group] = cell.size, 1.0 if is_new else 1.0 + batch.days[group]
@@ -122,7 +122,7 @@ def _put_day(days: Days, day: int, batch: Batch, group: int, entries: int, is_ne
 
 
 @inlined
-def _pool(days: Days, day: int, search: Search, batch: Batch, core: Extent) -> Extent:
+def _pool(days: Days, day: int, search: Search, batch: Workspace, core: Extent) -> Extent:
     """Add a day of controls, of full weight, to the group of its size."""
     size = mice_on(days, day)
     group = search.group_of_size[int(size)]
@@ -136,7 +136,7 @@ def _pool(days: Days, day: int, search: Search, batch: Batch, core: Extent) -> E
 
 
 @inlined
-def _count(batch: Batch, groups: int) -> Vector:
+def _count(batch: Workspace, groups: int) -> Vector:
     """Note each window's mice and days, and give its number of days with part of the full weight."""
     mice = days = partial = everywhere(0.0)
     for group in range(groups):
@@ -150,7 +150,7 @@ def _count(batch: Batch, groups: int) -> Vector:
 
 
 @inlined
-def _moments(batch: Batch, extent: Extent) -> tuple[Vector, Vector, Vector, Vector]:
+def _moments(batch: Workspace, extent: Extent) -> tuple[Vector, Vector, Vector, Vector]:
     """The unweighted mean and variance of the residuals, then of the fitted values.
 
     A day's predicted effect leaves the share h of its mean residual.
@@ -185,7 +185,7 @@ def _moments(batch: Batch, extent: Extent) -> tuple[Vector, Vector, Vector, Vect
 
 
 @inner_kernel
-def fit_candidates(days: Days, search: Search, batch: Batch, terms: int, steps: int, vary_k: bool) -> int:
+def fit_candidates(days: Days, search: Search, batch: Workspace, terms: int, steps: int, vary_k: bool) -> int:
     """Fit so many widths at the sharpest k, or the first at each k, ascending. Returns the number fitted."""
     core = Extent(0, 0)
     for day in days.peak:

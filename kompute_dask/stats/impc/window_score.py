@@ -2,8 +2,8 @@
 
 import math
 
+from kompute_dask.jit.compiled import inlined, inner_kernel
 from kompute_dask.stats.comparisons import Floats
-from kompute_dask.stats.compiled import inlined, inner_kernel
 
 # A candidate is a row: its mice, the mean and variance of its residuals, those of its fitted values, and the
 # search's notes.

@@ -2,15 +2,15 @@
 
 import math
 
+from kompute_dask.jit.compiled import inlined, inner_kernel
+from kompute_dask.jit.lanes import LANES
 from kompute_dask.stats.comparisons import Floats
-from kompute_dask.stats.compiled import inlined, inner_kernel
 from kompute_dask.stats.impc.window import CURVES, REACHES, SHARPEST, rescaled_weight, uncovered
 from kompute_dask.stats.impc.window_fits import MAX_WIDTHS, Search, fit_candidates
 from kompute_dask.stats.impc.window_score import CANDIDATE_LENGTH, STEP, winner
-from kompute_dask.stats.lmm.batch import Batch
+from kompute_dask.stats.lmm.batch import Workspace
 from kompute_dask.stats.lmm.days import Days, mice_on, mutant_count, order_by_distance
 from kompute_dask.stats.lmm.design import WITH_SEX
-from kompute_dask.stats.lmm.lanes import LANES
 
 MICE_PER_PEAK_AND_SEX = 35
 
@@ -82,7 +82,7 @@ def _reverse(candidates: Floats, count: int) -> None:
 
 
 @inner_kernel
-def find_window(days: Days, search: Search, batch: Batch, terms: int) -> tuple[int, int]:
+def find_window(days: Days, search: Search, batch: Workspace, terms: int) -> tuple[int, int]:
     """The window's l, and the place of its k in `SHARPNESSES`."""
     order_by_distance(days.time, days.peak, search.distance, search.order)
     for peak, day in enumerate(days.peak):

@@ -12,7 +12,7 @@ from kompute_dask.stats.imputation.guess import ALL, Guess, Part
 from kompute_dask.stats.imputation.patterns import Patterns
 from kompute_dask.stats.imputation.regression import CONTRIBUTORS, largest_terms, regress
 from kompute_dask.stats.imputation.structure import Scaling
-from kompute_dask.stats.imputation.survey import Survey
+from kompute_dask.stats.imputation.training_set import TrainingSet
 
 PUBLISHED_RIDGE, PUBLISHED_RANK = 0.01, 6
 _SVD_TOLERANCE, _SVD_STEPS = 1e-4, 100
@@ -77,7 +77,7 @@ class SvdModel:
 
 @dataclass(frozen=True)
 class SvdFitter:
-    survey: Survey
+    survey: TrainingSet
     rank: int
 
     def parts(self) -> Mapping[Part, float]:
@@ -127,7 +127,7 @@ class MeanModel:
 
 @dataclass(frozen=True)
 class MeanFitter:
-    survey: Survey
+    survey: TrainingSet
 
     def parts(self) -> Mapping[Part, float]:
         return {Part(fold): self.survey.cells * _MEAN_SECONDS_PER_CELL for fold in (*self.survey.folds, ALL)}

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import optimize, special
 
 from kompute_dask.stats.imputation.cells import LEAST_GENES, LOW_INFO, Cells, HeldOut
-from kompute_dask.stats.imputation.survey import Survey
+from kompute_dask.stats.imputation.training_set import TrainingSet
 
 COVERAGE = 0.95
 # Beyond this quantile, a single outlying gene among a few would set the width for all.
@@ -70,14 +70,14 @@ class Calibration:
         return [logit, beyond, *bends, np.ones(len(logit)), cells.blind, cells.activity]
 
 
-def calibrate(held: HeldOut, survey: Survey) -> list[Calibration]:
+def calibrate(held: HeldOut, survey: TrainingSet) -> list[Calibration]:
     """One calibration for each kind of phenotype of which enough genes were held out."""
     kinds = (survey.learnable & ~survey.often_zero, survey.learnable & survey.often_zero)
     of_kinds = ((held[kind[held.cells.phenotype]], kind) for kind in kinds)
     return [_calibrate(own, kind, survey) for own, kind in of_kinds if _count(own.gene) >= LEAST_GENES]
 
 
-def _calibrate(held: HeldOut, phenotypes: np.ndarray, survey: Survey) -> Calibration:
+def _calibrate(held: HeldOut, phenotypes: np.ndarray, survey: TrainingSet) -> Calibration:
     cells, truth = held.cells, held.truth
     borrowing = _fit_borrowing(cells, truth)
     location = _location(cells, borrowing)

@@ -18,7 +18,7 @@ from kompute_dask.stats.imputation.cells import Cells, HeldOut
 from kompute_dask.stats.imputation.guess import ALL, Fitter, Part, Predictor
 from kompute_dask.stats.imputation.masks import TRIAL_MASKS
 from kompute_dask.stats.imputation.structure import Scaling
-from kompute_dask.stats.imputation.survey import Survey
+from kompute_dask.stats.imputation.training_set import TrainingSet
 
 CLAIMS = ("z", "se", "lower", "upper", "hit_probability", "info")
 # Held-out genes are masked again and again, up to this many times and this many cells of the matrix.
@@ -72,7 +72,7 @@ class Check(NamedTuple):
     mask: int
 
 
-class Fit:
+class ImputerFit:
     """A fit in pieces that may run anywhere: first its parts, then its checks, and then `imputer`.
 
     Parameters
@@ -83,7 +83,7 @@ class Fit:
 
     def __init__(
         self,
-        survey: Survey,
+        survey: TrainingSet,
         method: str,
         controls: np.ndarray | None = None,
         *,
@@ -152,6 +152,6 @@ class Fit:
 def fit_imputer(
     z: np.ndarray, method: str, controls: np.ndarray | None = None, *, alpha: float = 1e-4, **options: Any
 ) -> Imputer:
-    """A whole `Fit` to genes × phenotypes. The result does not depend on the order of the genes."""
-    survey = Survey.of(z, alpha)
-    return Fit(survey, method, controls, **options).whole(z[survey.genes])
+    """A whole `ImputerFit` to genes × phenotypes. The result does not depend on the order of the genes."""
+    survey = TrainingSet.of(z, alpha)
+    return ImputerFit(survey, method, controls, **options).whole(z[survey.genes])

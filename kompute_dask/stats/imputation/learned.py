@@ -19,7 +19,7 @@ from kompute_dask.stats.imputation.mixture.model import Mixture
 from kompute_dask.stats.imputation.patterns import Patterns
 from kompute_dask.stats.imputation.regression import regress
 from kompute_dask.stats.imputation.structure import Scaling, score_correlation
-from kompute_dask.stats.imputation.survey import Survey
+from kompute_dask.stats.imputation.training_set import TrainingSet
 
 # The controls' correlation is worth this many genes, plus this many for each phenotype of the group.
 _CONTROL_GENES, _CONTROL_GENES_PER_PHENOTYPE = 30, 2
@@ -68,7 +68,7 @@ class LearnedModel:
 class LearnedFitter:
     """`controls` is the controls' correlation, with NaN for the phenotypes that it lacks."""
 
-    survey: Survey
+    survey: TrainingSet
     controls: np.ndarray
 
     def parts(self) -> Mapping[Part, float]:

@@ -9,10 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kompute_dask.stats.comparisons import Floats
-from kompute_dask.stats.compiled import inlined, inner_kernel
-from kompute_dask.stats.lmm.design import GENOTYPE, INTERACTION, INTERCEPT, RESPONSE, term_count
-from kompute_dask.stats.lmm.lanes import (
+from kompute_dask.jit.compiled import inlined, inner_kernel
+from kompute_dask.jit.lanes import (
     LANES,
     ROWS,
     Vector,
@@ -26,6 +24,8 @@ from kompute_dask.stats.lmm.lanes import (
     vector,
     zero_matrix,
 )
+from kompute_dask.stats.comparisons import Floats
+from kompute_dask.stats.lmm.design import GENOTYPE, INTERACTION, INTERCEPT, RESPONSE, term_count
 from kompute_dask.stats.lmm.solver import ALIASED, MAX_STEPS, aligned_zeros, newton_target
 
 _PAIRS = sorted(
@@ -37,15 +37,15 @@ LEFT, RIGHT = (np.array(side, np.uint8) for side in zip(*_PAIRS, strict=True))
 PLACE = np.array([[_PAIRS.index((min(i, j), max(i, j))) for j in range(ROWS)] for i in range(ROWS)], np.uint8)
 _MULTIPLICITY = np.where(LEFT == RIGHT, 1.0, 2.0)
 
-# Where each matrix begins in `Batch.matrices`: W, M, −M′, M″/2, and M once swept. Then vectors, likewise.
+# Where each matrix begins in `Workspace.matrices`: W, M, −M′, M″/2, and M once swept. Then vectors, likewise.
 WITHIN, PRODUCTS, FALL, BEND, SWEPT = range(0, 5 * PACKED, PACKED)
 RESIDUAL, PULL, RESIDUAL_SLOPE = range(5 * PACKED, 5 * PACKED + 3 * ROWS, ROWS)
 _VECTORS = RESIDUAL_SLOPE + ROWS
-# The rows of `Batch.state`.
+# The rows of `Workspace.state`.
 GAMMA, STEP, BELOW, ABOVE, SLOPE, CURVATURE, IS_SOUND, MICE, DAYS, _STATE = range(10)
 
 
-class Batch(NamedTuple):
+class Workspace(NamedTuple):
     """Room for groups of days, those with mutants first. The sums are without weights."""
 
     size: Floats  # the mice on each of a group's days
@@ -65,11 +65,11 @@ class Extent(NamedTuple):
     groups: int
 
 
-def allocate_batch(days: int) -> Batch:
+def allocate_batch(days: int) -> Workspace:
     (size, count), (between, within) = np.zeros((2, days)), np.zeros((2, days, PACKED))
     weight, kept, falling, bending = aligned_zeros(4, days, LANES)
     matrices, state = aligned_zeros(_VECTORS, LANES), aligned_zeros(_STATE, LANES)
-    return Batch(size, count, between, within, weight, kept, falling, bending, matrices, state)
+    return Workspace(size, count, between, within, weight, kept, falling, bending, matrices, state)
 
 
 @inlined
@@ -148,7 +148,7 @@ def _sweep(matrices: Floats, terms: int) -> tuple[Vector, Vector]:
 
 
 @inlined
-def _derivatives(batch: Batch, extent: Extent, terms: int) -> None:
+def _derivatives(batch: Workspace, extent: Extent, terms: int) -> None:
     """As the solver's, but the curvature takes tr((M⁻¹M′)²) for tr(M⁻¹M″/2), as it is for equal days."""
     matrices, gamma = batch.matrices, load(batch.state, GAMMA)
     slope = curvature = everywhere(0.0)
@@ -204,7 +204,7 @@ def _advance(state: Floats, lane: int, tolerance: float) -> bool:
 
 
 @inlined
-def fit_batch(batch: Batch, extent: Extent, terms: int, gamma: float, tolerance: float) -> None:
+def fit_batch(batch: Workspace, extent: Extent, terms: int, gamma: float, tolerance: float) -> None:
     """Given `MICE` and `DAYS`, leave each lane's γ and (−β, 1), with the last step taken to first order."""
     state, matrices = batch.state, batch.matrices
     for name, start in ((GAMMA, gamma), (BELOW, -1.0), (ABOVE, math.inf)):

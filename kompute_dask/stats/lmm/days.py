@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kompute_dask.jit.compiled import inlined, inner_kernel, kernel
+from kompute_dask.jit.lanes import LANES, ROWS, load, store
 from kompute_dask.stats.comparisons import Comparisons, Floats, Integers, Mice
-from kompute_dask.stats.compiled import inlined, inner_kernel, kernel
 from kompute_dask.stats.lmm.design import Cell, design_row, empty_cell, grown, merged
-from kompute_dask.stats.lmm.lanes import LANES, ROWS, load, store
 from kompute_dask.stats.lmm.solver import Groups, aligned_zeros, allocate_groups
 
 # A day that a comparison changes takes three rows of the table, at these offsets.

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kompute_dask.jit.compiled import inlined
+from kompute_dask.jit.lanes import LANES, Matrix, Vector, load, outer, vector, zero_matrix
 from kompute_dask.stats.comparisons import Floats
-from kompute_dask.stats.compiled import inlined
-from kompute_dask.stats.lmm.lanes import LANES, Matrix, Vector, load, outer, vector, zero_matrix
 
 INTERCEPT, GENOTYPE, SEX, INTERACTION, WEIGHT, RESPONSE = range(6)
 

@@ -11,10 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.compiled import inlined, inner_kernel
-from kompute_dask.stats.lmm.design import RESPONSE, Cell, indicator, term_count, unit
-from kompute_dask.stats.lmm.lanes import (
+from kompute_dask.jit.compiled import inlined, inner_kernel
+from kompute_dask.jit.lanes import (
     LANES,
     ROWS,
     Matrix,
@@ -30,6 +28,8 @@ from kompute_dask.stats.lmm.lanes import (
     total,
     zero_matrix,
 )
+from kompute_dask.stats.comparisons import Floats, Integers
+from kompute_dask.stats.lmm.design import RESPONSE, Cell, indicator, term_count, unit
 
 # A column with less than this share of its sum of squares left is a combination of the others.
 ALIASED = 1e-11

@@ -104,7 +104,7 @@ def _best_in_diseases(similarities: sparse.csr_array, term: int, holders: sparse
     return best
 
 
-class Scores(NamedTuple):
+class DiseaseScores(NamedTuple):
     """One model against every disease."""
 
     max_score: Floats
@@ -117,7 +117,7 @@ class Scores(NamedTuple):
         return (self.max_score + self.average_score) / 2
 
 
-def scorer(reference: Reference) -> Callable[[Sequence[int]], Scores]:
+def scorer(reference: Reference) -> Callable[[Sequence[int]], DiseaseScores]:
     """A function of a model's distinct terms. It remembers what models that share a term have in common."""
     similarities, holders = reference.similarities, reference.diseases.T.tocsr()
     diseases = reference.diseases.astype(float)
@@ -126,14 +126,14 @@ def scorer(reference: Reference) -> Callable[[Sequence[int]], Scores]:
     def best_in_diseases(term: int) -> Floats:
         return _best_in_diseases(similarities, term, holders)
 
-    def score(terms: Sequence[int]) -> Scores:
+    def score(terms: Sequence[int]) -> DiseaseScores:
         best_of_hp = np.zeros(similarities.shape[1])
         for term in terms:
             row = slice(*similarities.indptr[term : term + 2])
             np.maximum.at(best_of_hp, similarities.indices[row], similarities.data[row])
         best_of_mp = np.array([best_in_diseases(term) for term in terms])
         average = (diseases @ best_of_hp + best_of_mp.sum(axis=0)) / (reference.n_matchable + len(terms))
-        return Scores(
+        return DiseaseScores(
             _percent(best_of_mp.max(axis=0), reference.ideal_max),
             _percent(average, reference.ideal_average),
             best_of_hp,

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kompute_dask.jit.compiled import kernel
 from kompute_dask.stats.comparisons import NO_COLONY, Comparisons, Integers, Mice
-from kompute_dask.stats.compiled import kernel
 from kompute_dask.stats.resampling.streams import FIRST_TIE, SHIFT, Streams, uniform
 
 _FAR = 1 << 40

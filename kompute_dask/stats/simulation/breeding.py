@@ -25,7 +25,7 @@ class Fate(IntEnum):
 _SURVIVAL = np.array([1, 0.25, 0])  # of homozygotes, by fate
 
 
-class Breeding(NamedTuple):
+class SimulatedBreeding(NamedTuple):
     """One entry per colony."""
 
     fate: Integers
@@ -33,12 +33,14 @@ class Breeding(NamedTuple):
     pups: Integers  # colony x wild types, heterozygotes and homozygotes
 
 
-def draw_breeding(design: Design, centre: int, colonies: Colonies) -> Breeding:
+def draw_breeding(design: Design, centre: int, colonies: Colonies) -> SimulatedBreeding:
     fate, infertile_sex = colonies.inherit(design, lambda home: _draw_fates(design, home)).T
     random = design.random(Stream.PUPS, centre)
     born = np.column_stack([np.ones(len(fate)), np.full(len(fate), 2), _SURVIVAL[fate]])
     counted = _FEWEST_PUPS - 1 + random.geometric(1 / _MEAN_FURTHER_PUPS, len(fate))
-    return Breeding(fate, infertile_sex, random.multinomial(counted, born / born.sum(axis=1, keepdims=True)))
+    return SimulatedBreeding(
+        fate, infertile_sex, random.multinomial(counted, born / born.sum(axis=1, keepdims=True))
+    )
 
 
 def _draw_fates(design: Design, centre: int) -> Integers:

@@ -22,7 +22,7 @@ _THIRD_COLONY_SHARE = 0.5  # of the genes that have a second
 _MICE_PER_SEX = {2: 0.01, 3: 0.02, 4: 0.03, 5: 0.04, 6: 0.08, 7: 0.52, 8: 0.25, 10: 0.05}
 
 
-class Lines(NamedTuple):
+class SimulatedLines(NamedTuple):
     colony: Integers  # position in the centre's colonies
     heterozygous: Integers
 
@@ -39,9 +39,9 @@ class Colonies(NamedTuple):
         return np.concatenate(list(drawn.values()))[place + [start[centre] for centre in home.tolist()]]
 
 
-class Cohort(NamedTuple):
+class SimulatedCohort(NamedTuple):
     colonies: Colonies
-    lines: Lines
+    lines: SimulatedLines
     # The rest has one entry per mouse, controls first.
     line: Integers  # or CONTROL
     sex: Integers
@@ -52,13 +52,13 @@ class Cohort(NamedTuple):
     weight: Floats
 
 
-def draw_cohort(design: Design, centre: int) -> Cohort:
+def draw_cohort(design: Design, centre: int) -> SimulatedCohort:
     random = design.random(Stream.COHORT, centre)
     colonies = _draw_colonies(design, centre)
     random.random(2 * len(design.genes_of(centre)))  # skip the numbers that `draw_zygosities` uses
     both, heterozygous = colonies.inherit(design, lambda home: draw_zygosities(design, home)).T
     second = np.flatnonzero(both)
-    lines = Lines(np.r_[np.arange(len(both)), second], np.r_[heterozygous, 1 - heterozygous[second]])
+    lines = SimulatedLines(np.r_[np.arange(len(both)), second], np.r_[heterozygous, 1 - heterozygous[second]])
     weeks = min(design.n_controls // _CONTROLS_PER_WEEK, _LONGEST_STUDY_WEEKS)
     control_weekday = random.integers(0, 5, weeks)
 
@@ -73,7 +73,7 @@ def draw_cohort(design: Design, centre: int) -> Cohort:
     sex = np.r_[random.integers(0, 2, design.n_controls), sex]
     size = np.sqrt(LITTER_CORRELATION) * random.standard_normal(litter[-1] + 1)[litter]
     size += np.sqrt(1 - LITTER_CORRELATION) * random.standard_normal(len(litter))
-    return Cohort(
+    return SimulatedCohort(
         colonies=colonies,
         lines=lines,
         line=np.r_[np.full(design.n_controls, CONTROL), line],

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from kompute_dask.stats.comparisons import FEMALE, Floats, Integers
 from kompute_dask.stats.outcomes import EffectSex
-from kompute_dask.stats.simulation.cohort import CONTROL, LITTER_CORRELATION, Cohort
+from kompute_dask.stats.simulation.cohort import CONTROL, LITTER_CORRELATION, SimulatedCohort
 from kompute_dask.stats.simulation.design import (
     COMMON_FACTORS,
     Design,
@@ -30,7 +30,7 @@ _HEARING_MUTANTS_PER_SEX = 2
 _HEARING_MEAN_DB, _HEARING_SD_DB, _HEARING_STEP_DB = 35.0, 8.0, 5
 
 
-class Effects(NamedTuple):
+class SimulatedEffects(NamedTuple):
     """Gene, or colony, x parameter."""
 
     size: Floats  # signed, in standard deviations; 0 for none
@@ -42,11 +42,11 @@ class Measurements(NamedTuple):
     mouse: Integers  # positions in the cohort
     day: Integers
     values: Floats  # mouse x parameter (or time point); NaN where lost; a category's number
-    effects: Effects
+    effects: SimulatedEffects
     sd: Floats  # of each parameter in its own units; NaN for categories
 
 
-def measure(design: Design, centre: int, cohort: Cohort, procedure: Procedure) -> Measurements:
+def measure(design: Design, centre: int, cohort: SimulatedCohort, procedure: Procedure) -> Measurements:
     parameters = draw_parameters(design, procedure)
     random = design.random(Stream.VALUES, centre, *procedure.key)
     day = cohort.day + 7 * (sum(procedure.key) % 8)
@@ -68,7 +68,7 @@ def measure(design: Design, centre: int, cohort: Cohort, procedure: Procedure) -
 def _null_scores(
     design: Design,
     centre: int,
-    cohort: Cohort,
+    cohort: SimulatedCohort,
     parameters: Parameters,
     day: Integers,
     random: np.random.Generator,
@@ -111,14 +111,14 @@ def _standardised(columns: Floats) -> Floats:
     return (columns - columns.mean(axis=0)) / columns.std(axis=0)
 
 
-def colony_effects(design: Design, cohort: Cohort, procedure: Procedure) -> Effects:
+def colony_effects(design: Design, cohort: SimulatedCohort, procedure: Procedure) -> SimulatedEffects:
     """A gene has the same effects wherever it is tested."""
     stacked = cohort.colonies.inherit(design, lambda home: np.dstack(_draw_effects(design, home, procedure)))
     size, sex, is_shape = np.moveaxis(stacked, -1, 0)
-    return Effects(size, sex.astype(np.int64), is_shape.astype(bool))
+    return SimulatedEffects(size, sex.astype(np.int64), is_shape.astype(bool))
 
 
-def _draw_effects(design: Design, centre: int, procedure: Procedure) -> Effects:
+def _draw_effects(design: Design, centre: int, procedure: Procedure) -> SimulatedEffects:
     """Plant effects where a gene's liability, correlated as the phenotypes are, is most extreme."""
     random = design.random(Stream.EFFECTS, centre, *procedure.key)
     genes, parameters = len(design.genes_of(centre)), draw_parameters(design, procedure)
@@ -130,10 +130,10 @@ def _draw_effects(design: Design, centre: int, procedure: Procedure) -> Effects:
     sex = np.where(random.random(genes) < design.one_sex_share, one_sex, EffectSex.BOTH)
     is_shape = (random.random(planted.shape) < 0.5) & (procedure.kind is ProcedureKind.TIME_SERIES)
     size = np.where(planted, sign * design.effect_size, 0.0)
-    return Effects(size, np.tile(sex[:, None], procedure.size), is_shape)
+    return SimulatedEffects(size, np.tile(sex[:, None], procedure.size), is_shape)
 
 
-def _shifts(cohort: Cohort, effects: Effects) -> Floats:
+def _shifts(cohort: SimulatedCohort, effects: SimulatedEffects) -> Floats:
     """Mouse x parameter."""
     colony = cohort.lines.colony[cohort.line]
     spared_by = np.where(cohort.sex == FEMALE, EffectSex.MALE, EffectSex.FEMALE)
@@ -166,7 +166,7 @@ def _in_own_units(
     return np.round(parameters.mean + parameters.sd * total, 3), parameters.sd
 
 
-def attends(design: Design, centre: int, cohort: Cohort, procedure: Procedure) -> NDArray[np.bool_]:
+def attends(design: Design, centre: int, cohort: SimulatedCohort, procedure: Procedure) -> NDArray[np.bool_]:
     random = design.random(Stream.ATTENDANCE, centre, *procedure.key)
     colony_attends = random.random(len(cohort.colonies.gene)) >= design.missing_share
     litter_attends = random.random(cohort.litter[-1] + 1) >= design.missing_share

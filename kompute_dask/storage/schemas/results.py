@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+from kompute_dask.analyses import STANDARD, WINDOWED
 from kompute_dask.methods import METHOD_NAMES
 from kompute_dask.stats.outcomes import STATUS_MEANINGS
 from kompute_dask.storage.schemas.schema import Column, TableSchema
@@ -151,8 +152,8 @@ TEST_COLUMNS = (
     Column("flag_odd_day", FLAG, "The mutants of one sex on one day lie far beyond the line's others."),
     Column("flag_weight_dependent", FLAG, "The effect appears only with, or only without, body weight."),
     Column("standard_status", TEXT, "As `status`, for the IMPC's mixed models, which have stricter rules."),
-    *_impc_analysis("standard"),
-    *_impc_analysis("windowed"),
+    *_impc_analysis(STANDARD),
+    *_impc_analysis(WINDOWED),
     Column("window_l", NUMBER, "The window's half-width, in days."),
     Column("window_k", NUMBER, "The sharpness of the window's edges."),
 )

@@ -1,10 +1,12 @@
 // The address holds the view and the state of its tables: #gene?name=Akt2&profile.find=fat
 
+import { html } from "./elements.js";
+
 // Mail programs take a full stop or a star at the end of a link for punctuation.
-const linkTo = (view, state = {}) =>
+export const linkTo = (view, state = {}) =>
   `#${view}?${new URLSearchParams(state)}`.replace(/\?$/, "").replace(/\*|\.$/g, (mark) => (mark === "*" ? "%2A" : "%2E"));
 
-const address = {
+export const address = {
   get view() {
     return location.hash.slice(1).split("?")[0];
   },
@@ -19,4 +21,4 @@ const address = {
   },
 };
 
-const geneLink = (name) => html("a", { class: "gene", href: linkTo("gene", { name }) }, name);
+export const geneLink = (name) => html("a", { class: "gene", href: linkTo("gene", { name }) }, name);

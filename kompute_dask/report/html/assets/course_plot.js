@@ -1,10 +1,17 @@
 // A time course: each mutant's curve and their mean, against the controls' mean and band.
 
+import { clippedScale, drawKey, keyLine, panelFrame, quantityLabel, scale, valueTicks } from "./axes.js";
+import { svg } from "./elements.js";
+
 const COURSE_HEIGHT = 190;
 const SIDE_BY_SIDE_WIDTH = 520;
 
 function drawCoursePanel(course, { sex, controls, mutants, curves }, box) {
-  const times = course.panels.flatMap((panel) => [...panel.controls[0], ...panel.mutants[0], ...panel.curves.flatMap(([, time]) => time)]);
+  const times = course.panels.flatMap((panel) => [
+    ...panel.controls[0],
+    ...panel.mutants[0],
+    ...panel.curves.flatMap(([, time]) => time),
+  ]);
   const [first, last] = [times.reduce((a, b) => Math.min(a, b)), times.reduce((a, b) => Math.max(a, b))];
   const margin = 0.04 * (last - first) || 1;
   const x = scale(first - margin, last + margin, box.left, box.right);
@@ -18,13 +25,15 @@ function drawCoursePanel(course, { sex, controls, mutants, curves }, box) {
     curves.map(([id, ...curve]) => line("mouse-curve", ...curve, svg("title", {}, id))),
     line("controls-mean", time, mean),
     line("mutants-mean", ...mutants),
-    valueTicks(first - margin, last + margin).map(([value, text]) => svg("text", { class: "middle", x: x(value), y: box.bottom + 15 }, text)),
+    valueTicks(first - margin, last + margin).map(([value, text]) =>
+      svg("text", { class: "middle", x: x(value), y: box.bottom + 15 }, text),
+    ),
     svg("text", { class: "middle", x: (box.left + box.right) / 2, y: box.bottom + 30 }, "Time"),
   ];
 }
 
 // Gives the marks and where they end.
-function drawCourse(course, width, top) {
+export function drawCourse(course, width, top) {
   const across = width >= SIDE_BY_SIDE_WIDTH ? course.panels.length : 1;
   const step = (width - 16) / across;
   let bottom = top;

@@ -1,7 +1,7 @@
 // The run's tables. Every figure arrives as the text to show, so the page rounds nothing.
 
-const DATA = JSON.parse(document.getElementById("data").textContent);
-const TABLES = {};
+export const DATA = JSON.parse(document.getElementById("data").textContent);
+export const TABLES = {};
 
 function inflated(base64) {
   const text = atob(base64);
@@ -18,10 +18,10 @@ function wholeCodes(planes, rows) {
   return codes;
 }
 
-const unpack = async (data) => (typeof data === "string" ? inflated(data).json() : data);
+export const unpack = async (data) => (typeof data === "string" ? inflated(data).json() : data);
 
 // A column has each of its texts once, as `levels`, and a code for each row. See packing.py.
-class Table {
+export class Table {
   static async unpack({ rows, total, columns }) {
     const decode = async ([name, { levels, codes, isNumeric }]) => {
       const planes = new Uint8Array(await inflated(codes).arrayBuffer());
@@ -32,7 +32,8 @@ class Table {
   }
 
   get all() {
-    return (this.everyRow ??= Array.from({ length: this.count }, (_, index) => index));
+    this.everyRow ??= Array.from({ length: this.count }, (_, index) => index);
+    return this.everyRow;
   }
 
   text(name, index) {

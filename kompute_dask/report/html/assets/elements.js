@@ -1,7 +1,6 @@
 // Building blocks. Text only ever enters the page as text nodes and attribute values.
-"use strict";
 
-function filled(node, attributes, children) {
+export function filled(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") node.addEventListener(name, value);
     else node.setAttribute(name, value);
@@ -10,24 +9,30 @@ function filled(node, attributes, children) {
   return node;
 }
 
-const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
-const svg = (tag, attributes = {}, ...children) =>
+export const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
+export const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-const distinct = (values) => [...new Set(values.filter((value) => value))];
-const joined = (...texts) => distinct(texts).join(" · ");
-const note = (...texts) => joined(...texts) && html("div", { class: "note" }, joined(...texts));
-const notice = (...children) => html("p", { class: "notice" }, children);
-const thousands = (count) => Number(count).toLocaleString("en");
-const counted = (count, noun) => `${thousands(count)} ${noun}${Number(count) === 1 ? "" : "s"}`;
-const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
-const between = (items, separator) => items.flatMap((item, place) => (place ? [separator, item] : [item]));
+export const distinct = (values) => [...new Set(values.filter((value) => value))];
+export const joined = (...texts) => distinct(texts).join(" · ");
+export const note = (...texts) => joined(...texts) && html("div", { class: "note" }, joined(...texts));
+export const notice = (...children) => html("p", { class: "notice" }, children);
+export const capitalised = (text) => text.replace(/^./, (letter) => letter.toUpperCase());
+export const thousands = (count) => Number(count).toLocaleString("en");
+export const counted = (count, noun) => `${thousands(count)} ${noun}${Number(count) === 1 ? "" : "s"}`;
+export const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+export const between = (items, separator) => items.flatMap((item, place) => (place ? [separator, item] : [item]));
 
 // A line must not end inside a p-value.
-const unbroken = (text) => text.split(/(\S*\de-\d+)/).map((piece, place) => (place % 2 ? html("span", { class: "unbroken" }, piece) : piece));
+export const unbroken = (text) =>
+  text.split(/(\S*\de-\d+)/).map((piece, place) => (place % 2 ? html("span", { class: "unbroken" }, piece) : piece));
 
 // Facts without a value are left out.
-function factList(facts) {
+export function factList(facts) {
   const known = Object.entries(facts).filter(([, value]) => value);
-  return html("dl", { class: "facts" }, known.map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value))));
+  return html(
+    "dl",
+    { class: "facts" },
+    known.map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value))),
+  );
 }

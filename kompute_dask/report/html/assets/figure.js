@@ -1,5 +1,11 @@
 // The figure of a result's mice, on the page and as a file.
 
+import { drawCourse } from "./course_plot.js";
+import { DATA, unpack } from "./data.js";
+import { distinct, filled, html, joined, note, shortened, svg } from "./elements.js";
+import { plotButtons, standaloneSvg } from "./saving.js";
+import { drawWindow, FEW_CONTROLS } from "./window_plot.js";
+
 const SAVED_WIDTH = 760;
 
 function drawMice(series, plot, width, top, isZoomed) {
@@ -8,11 +14,9 @@ function drawMice(series, plot, width, top, isZoomed) {
   return [[course, mice], bottom];
 }
 
-const analysisTitle = (name) => (name === "calibrated" ? "Calibrated" : `IMPC's ${name}`);
-
 // A file must carry what stands round the plot on the page.
 function savedFigure(series, plot, isZoomed) {
-  const pValues = [...plot.p].reverse().map(([name, p]) => `${analysisTitle(name)} p = ${p}`);
+  const pValues = [...plot.p].reverse().map(([name, p]) => `${name} p = ${p}`);
   const remarks = plot.remarks.match(/\S.{0,120}(?=\s|$)/g) ?? [];
   const lines = distinct([plot.subtitle, plot.effect && `Mutants less controls: ${plot.effect}`, joined(...pValues), ...remarks]);
   const [marks, bottom] = drawMice(series, plot, SAVED_WIDTH, 26 + 16 * lines.length, isZoomed);
@@ -27,27 +31,42 @@ function fillFigure(figure, series, plot) {
   let width = 0;
   const draw = () => {
     const [marks, bottom] = drawMice(series, plot, width, 0, zoom.checked);
-    chart.replaceChildren(svg("svg", { class: "drawing", viewBox: `0 0 ${width} ${bottom}`, role: "img", "aria-label": plot.title }, marks));
+    chart.replaceChildren(
+      svg("svg", { class: "drawing", viewBox: `0 0 ${width} ${bottom}`, role: "img", "aria-label": plot.title }, marks),
+    );
   };
   const resize = () => {
     if (!chart.clientWidth || chart.clientWidth === width) return;
     width = chart.clientWidth;
     draw();
   };
-  const pValues = [...plot.p].reverse().map(([name, p, sexes]) => html("div", {}, note(analysisTitle(name)), html("span", {}, `p = ${p}`), sexes.map((sex) => note(sex))));
+  const pValues = [...plot.p].reverse().map(([name, p, sexes]) =>
+    html(
+      "div",
+      {},
+      note(name),
+      html("span", {}, `p = ${p}`),
+      sexes.map((sex) => note(sex)),
+    ),
+  );
   const canZoom = !series.axis.ticks.length && series.steps.length > 2 * FEW_CONTROLS;
   filled(figure, {}, [
     html("figcaption", {}, html("b", {}, plot.title), note(plot.subtitle)),
     html("div", { class: "p-values" }, pValues),
     chart,
     note(plot.remarks),
-    html("div", { class: "buttons" }, canZoom && html("label", {}, zoom, " zoom to the mutants"), plotButtons(plot.title, () => savedFigure(series, plot, zoom.checked))),
+    html(
+      "div",
+      { class: "buttons" },
+      canZoom && html("label", {}, zoom, " zoom to the mutants"),
+      plotButtons(plot.title, () => savedFigure(series, plot, zoom.checked)),
+    ),
   ]);
   resize();
   new ResizeObserver(() => requestAnimationFrame(resize)).observe(chart);
 }
 
-function miceFigure(number) {
+export function miceFigure(number) {
   const figure = html("figure", { class: "mice" });
   const [seriesNumber, place] = DATA.places[number];
   unpack(DATA.series[seriesNumber]).then((series) => fillFigure(figure, series, series.plots[place]));

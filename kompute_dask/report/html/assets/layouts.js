@@ -1,19 +1,34 @@
 // How each table is shown. A column is {name, title, cell, kind}; an empty one is left out, and with `ifVaried` so is
 // one that never changes. `filters` are the columns that get a menu, and `searched` those in which words are sought.
 
+import { geneLink, linkTo } from "./address.js";
+import { counted, html, joined, note, shortened, thousands, unbroken } from "./elements.js";
+import { barAxis, effectBars, effectsOf, interval, profilePlot } from "./profile.js";
+import { finding, resultDetails, withUnit } from "./result.js";
+
 const figure = (name, title, kind = "") => ({ name, title, kind: `number labelled ${kind}` });
 const count = (name, title) => ({ ...figure(name, title), cell: (row) => row[name] && thousands(row[name]) });
 
 // What tells a row's line from the others in its table.
-function lineOf(row, listing, names = ["phenotyping_center", "life_stage_name"]) {
+export function lineOf(row, listing, names = ["phenotyping_center", "life_stage_name"]) {
   listing.telling ??= names.filter((name) => name in row && listing.varies(name));
   return joined(row.zygosity, ...listing.telling.map((name) => row[name]));
 }
 
 const lineOfGene = (row, listing) => lineOf(row, listing, ["phenotyping_center", "colony_id", "life_stage_name"]);
 
-const GENE = { name: "gene_symbol", title: "Gene", kind: "name", cell: (row, listing) => [geneLink(row.gene_symbol), note(lineOf(row, listing))] };
-const PARAMETER = { name: "parameter_name", title: "Parameter", kind: "name", cell: (row) => [row.parameter_name, note(row.procedure_name, row.mp_term)] };
+export const GENE = {
+  name: "gene_symbol",
+  title: "Gene",
+  kind: "name",
+  cell: (row, listing) => [geneLink(row.gene_symbol), note(lineOf(row, listing))],
+};
+const PARAMETER = {
+  name: "parameter_name",
+  title: "Parameter",
+  kind: "name",
+  cell: (row) => [row.parameter_name, note(row.procedure_name, row.mp_term)],
+};
 const FINDING = { name: "answer", title: "Finding", kind: "finding", cell: finding };
 const EFFECT = {
   ...figure("effect", "Effect"),
@@ -21,36 +36,56 @@ const EFFECT = {
   cell: (row) => effectsOf(row).map(({ sign, value, spread }) => html("div", {}, sign + withUnit(row, value), note(spread))),
 };
 const EFFECT_SD = { ...figure("effect_sd", "In SD"), under: barAxis, cell: effectBars };
-const FIGURES = [FINDING, EFFECT, EFFECT_SD, figure("p_value", "p"), figure("q_value", "q")];
+export const FIGURES = [FINDING, EFFECT, EFFECT_SD, figure("p_value", "p"), figure("q_value", "q")];
 const LINE_NAMES = ["gene_symbol", "colony_id", "allele_symbol", "zygosity", "phenotyping_center", "life_stage_name"];
 const MOST_PLOTTED_ROWS = 900;
 
-function plotOfRows(title, label) {
+export function plotOfRows(title, label) {
   return (rows, listing) => {
     const heading = rows.length > MOST_PLOTTED_ROWS ? `${title} (the first ${MOST_PLOTTED_ROWS} rows)` : title;
     return profilePlot(heading, rows.slice(0, MOST_PLOTTED_ROWS), (row) => label(row, listing), !listing.sorting[0]);
   };
 }
 
-const RESULTS = {
+export const RESULTS = {
   hint: "Filter by genes, parameter, sex…",
   columns: [GENE, PARAMETER, ...FIGURES],
   sorting: "p_value",
-  filters: { answer: "Any finding", phenotyping_center: "All centres", procedure_name: "All procedures", effect_sex: "Any sex", doubts: "Any doubts" },
-  searched: [...LINE_NAMES, "parameter_name", "parameter_stable_id", "procedure_name", "finding", "effect_sex", "mp_term", "doubts"],
-  unsaved: ["plot", "verdict", "least_disputed_p"],
+  filters: {
+    answer: "Any finding",
+    phenotyping_center: "All centres",
+    procedure_name: "All procedures",
+    effect_sex: "Any sex",
+    doubts: "Any doubts",
+  },
+  searched: [
+    ...LINE_NAMES,
+    "parameter_name",
+    "parameter_stable_id",
+    "procedure_name",
+    "finding",
+    "effect_sex",
+    "mp_term",
+    "doubts",
+  ],
+  unsaved: ["plot", "verdict", "least_disputed_p", "direction_code", "is_weight_dependent"],
   details: resultDetails,
   plot: plotOfRows("Results", (row, listing) => joined(row.gene_symbol, shortened(row.parameter_name, 40), lineOf(row, listing))),
 };
 
-const CHANGES = {
+export const CHANGES = {
   ...RESULTS,
   sorting: "least_disputed_p",
   filters: { called_by: "Called by any", phenotyping_center: "All centres", procedure_name: "All procedures" },
   columns: [
     GENE,
     PARAMETER,
-    { name: "called_by", title: "Called by", kind: "finding labelled", cell: (row) => [row.called_by, html("div", { class: "note" }, unbroken(row.why_only_impc))] },
+    {
+      name: "called_by",
+      title: "Called by",
+      kind: "finding labelled",
+      cell: (row) => [row.called_by, html("div", { class: "note" }, unbroken(row.why_only_impc))],
+    },
     { name: "impc_effect", title: "IMPC's effect", kind: "labelled" },
     EFFECT,
     figure("standard_least_p", "Standard p"),
@@ -61,17 +96,23 @@ const CHANGES = {
 };
 
 // A gene's results in their stored order: by procedure, with the lines of each parameter together.
-const profileLayout = (gene, heading, hasLines) => ({
+export const profileLayout = (gene, heading, hasLines) => ({
   ...RESULTS,
   hint: "Filter by parameter, centre…",
   file: `${gene} results`,
   sorting: undefined,
   pageRows: 200,
-  filters: { answer: "Any finding", zygosity: "Any zygosity", phenotyping_center: "All centres", procedure_name: "All procedures" },
+  filters: {
+    answer: "Any finding",
+    zygosity: "Any zygosity",
+    phenotyping_center: "All centres",
+    procedure_name: "All procedures",
+  },
   columns: [
     {
       ...PARAMETER,
-      cell: (row, _, above) => html("span", { class: above?.parameter_stable_id === row.parameter_stable_id ? "repeated" : "" }, row.parameter_name),
+      cell: (row, _, above) =>
+        html("span", { class: above?.parameter_stable_id === row.parameter_stable_id ? "repeated" : "" }, row.parameter_name),
     },
     ...(hasLines ? [{ name: "zygosity", title: "Line", kind: "name note", cell: lineOfGene }] : []),
     ...FIGURES,
@@ -80,11 +121,16 @@ const profileLayout = (gene, heading, hasLines) => ({
   plot: plotOfRows(gene, (row, listing) => joined(shortened(row.parameter_name, 44), lineOfGene(row, listing))),
 });
 
-const ANSWER = { name: "answer", title: "Answer", kind: "finding", cell: (row) => html("span", { class: Number(row.calls) ? "called" : "" }, row.answer) };
+const ANSWER = {
+  name: "answer",
+  title: "Answer",
+  kind: "finding",
+  cell: (row) => html("span", { class: Number(row.calls) ? "called" : "" }, row.answer),
+};
 const COUNTS = [count("calls", "Calls"), count("tested", "Tested"), count("not_tested", "Not tested")];
 const VIABILITY = { name: "homozygote_viability", title: "Homozygotes", kind: "labelled" };
 
-const GENES = {
+export const GENES = {
   hint: "Filter by genes…",
   columns: [{ ...GENE, cell: (row) => geneLink(row.gene_symbol) }, ANSWER, ...COUNTS, VIABILITY],
   sorting: "-calls",
@@ -93,7 +139,7 @@ const GENES = {
   unsaved: ["n_pooled", "n_diseases", "n_imputed", "n_measured"],
 };
 
-const LINES = {
+export const LINES = {
   columns: [
     { name: "colony_id", title: "Colony", kind: "name", cell: (row) => [row.colony_id, note(row.allele_symbol)] },
     { name: "zygosity", title: "Zygosity" },
@@ -104,13 +150,19 @@ const LINES = {
   searched: LINE_NAMES.slice(1, -1),
 };
 
-const PROCEDURES = { columns: [{ name: "procedure_name", title: "Procedure", kind: "name" }, ...COUNTS], searched: ["procedure_name"] };
+export const PROCEDURES = {
+  columns: [{ name: "procedure_name", title: "Procedure", kind: "name" }, ...COUNTS],
+  searched: ["procedure_name"],
+};
 
-const PARAMETERS = {
+export const PARAMETERS = {
   columns: [
     {
       ...PARAMETER,
-      cell: (row) => [html("a", { href: linkTo("parameter", { id: row.parameter_stable_id }) }, row.parameter_name), note(row.procedure_name, row.parameter_stable_id)],
+      cell: (row) => [
+        html("a", { href: linkTo("parameter", { id: row.parameter_stable_id }) }, row.parameter_name),
+        note(row.procedure_name, row.parameter_stable_id),
+      ],
     },
     ...COUNTS,
   ],
@@ -119,13 +171,28 @@ const PARAMETERS = {
   searched: ["parameter_name", "parameter_stable_id", "procedure_name"],
 };
 
-const POOLED = {
+export const POOLED = {
   columns: [
     { ...PARAMETER, cell: (row, listing) => [row.parameter_name, note(lineOf(row, listing))] },
-    { ...FINDING, cell: (row) => html("span", { class: row.answer === "call" ? "called" : "uncalled" }, row.answer === "call" ? "Call" : "No call") },
+    {
+      ...FINDING,
+      cell: (row) =>
+        html(
+          "span",
+          { class: row.answer_code === "call" ? "called" : "uncalled" },
+          row.answer_code === "call" ? "Call" : "No call",
+        ),
+    },
     { ...figure("n_lines", "Lines"), cell: (row) => [row.n_lines, note(counted(row.n_centres, "centre"))] },
-    { ...EFFECT_SD, title: "Both sexes, in SD", cell: (row) => [effectBars(row), note(interval(row.effect_sd_lower, row.effect_sd_upper))] },
-    { ...figure("p_value", "p"), cell: (row) => [row.p_value, note({ female: "in females", male: "in males" }[row.evidence_in])] },
+    {
+      ...EFFECT_SD,
+      title: "Both sexes, in SD",
+      cell: (row) => [effectBars(row), note(interval(row.effect_sd_lower, row.effect_sd_upper))],
+    },
+    {
+      ...figure("p_value", "p"),
+      cell: (row) => [row.p_value, note({ female: "in females", male: "in males" }[row.evidence_in])],
+    },
     figure("q_value", "q"),
     figure("heterogeneity_p", "Disagreement p"),
   ],
@@ -135,12 +202,19 @@ const POOLED = {
   plot: plotOfRows("Pooled results", (row) => joined(row.gene_symbol, shortened(row.parameter_name, 44), row.zygosity)),
 };
 
-const DISEASES = {
+export const DISEASES = {
   hint: "Filter by genes, disease or term…",
   columns: [
-    { ...GENE, cell: (row, listing) => [geneLink(row.gene_symbol), note(lineOf(row, listing, ["life_stage_name"]), row.allele_symbol)] },
+    {
+      ...GENE,
+      cell: (row, listing) => [geneLink(row.gene_symbol), note(lineOf(row, listing, ["life_stage_name"]), row.allele_symbol)],
+    },
     { name: "disease_name", title: "Disease", kind: "name", cell: (row) => [row.disease_name, note(row.disease_id)] },
-    { name: "link", title: "Link to the gene", cell: (row) => html("span", { class: row.link === "known" ? "called" : "uncalled" }, row.link) },
+    {
+      name: "link",
+      title: "Link to the gene",
+      cell: (row) => html("span", { class: row.link === "known" ? "called" : "uncalled" }, row.link),
+    },
     figure("score", "Score"),
     { name: "matched_mp_names", title: "In the mice", kind: "terms note labelled" },
     { name: "matched_hp_names", title: "In patients", kind: "terms note labelled" },
@@ -150,13 +224,22 @@ const DISEASES = {
   searched: ["gene_symbol", "disease_name", "disease_id", "matched_mp_names", "matched_hp_names"],
 };
 
-const IMPUTED = {
+export const IMPUTED = {
   hint: "Filter by genes or phenotype…",
   columns: [
     GENE,
     { ...PARAMETER, title: "Unmeasured phenotype" },
-    { ...figure("imputed_z", "Imputed Z"), cell: (row) => [html("span", { class: "imputed" }, `≈ ${row.imputed_z}`), note(interval(row.lower, row.upper))] },
-    { ...figure("hit_percent", "Chance of a hit"), cell: (row) => [{ 0: "< 1%", 100: "> 99%" }[row.hit_percent] ?? (row.hit_percent && `${row.hit_percent}%`), note(row.caveat)] },
+    {
+      ...figure("imputed_z", "Imputed Z"),
+      cell: (row) => [html("span", { class: "imputed" }, `≈ ${row.imputed_z}`), note(interval(row.lower, row.upper))],
+    },
+    {
+      ...figure("hit_percent", "Chance of a hit"),
+      cell: (row) => [
+        { 0: "< 1%", 100: "> 99%" }[row.hit_percent] ?? (row.hit_percent && `${row.hit_percent}%`),
+        note(row.caveat),
+      ],
+    },
     figure("info", "Info"),
     { name: "contributors", title: "Predicted mostly from", kind: "terms note labelled" },
   ],
@@ -165,4 +248,7 @@ const IMPUTED = {
   searched: ["gene_symbol", "parameter_name", "phenotype"],
 };
 
-const MEASURED = { columns: [PARAMETER, { name: "zygosity", title: "Zygosity" }, figure("z", "Measured Z")], searched: IMPUTED.searched };
+export const MEASURED = {
+  columns: [PARAMETER, { name: "zygosity", title: "Zygosity" }, figure("z", "Measured Z")],
+  searched: IMPUTED.searched,
+};

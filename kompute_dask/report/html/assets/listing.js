@@ -1,11 +1,16 @@
 // A table to search, filter, sort and save. It draws one page of its rows, and keeps its state in the address.
 
-const PAGE_ROWS = 25;
+import { address } from "./address.js";
+import { counted, distinct, html, thousands } from "./elements.js";
+import { matchingRows } from "./matching.js";
+import { plotButtons, saveButton, saveRows, standaloneSvg } from "./saving.js";
+
+export const PAGE_ROWS = 25;
 const FEW_ROWS = 8; // need no search
 const NO_DOUBTS = "no doubts";
 const collator = new Intl.Collator("en", { numeric: true });
 
-class Listing {
+export class Listing {
   // See layouts.js for `layout`. `key` tells this table's part of the address from that of others in the view.
   constructor(key, table, rows, layout) {
     Object.assign(this, { key, table, everyRow: rows, layout, pageRows: layout.pageRows ?? PAGE_ROWS });
@@ -20,13 +25,27 @@ class Listing {
     const name = layout.file ?? key;
     const saving = [
       saveButton("Save CSV", () => saveRows(name, table, this.rows, layout.unsaved)),
-      layout.plot && plotButtons(name, () => standaloneSvg(layout.plot(this.rows.map((index) => table.row(index)), this))),
+      layout.plot &&
+        plotButtons(name, () =>
+          standaloneSvg(
+            layout.plot(
+              this.rows.map((index) => table.row(index)),
+              this,
+            ),
+          ),
+        ),
     ];
     this.element = html(
       "div",
       { id: `${key}-table` },
-      !layout.isPlain && (rows.length > FEW_ROWS || this.state("find")) && html("div", { class: "controls-row" }, this.searchBox(), this.menus()),
-      html("div", { class: "scroll" }, html("table", { class: "listing" }, html("thead", {}, html("tr", {}, this.headings)), this.body)),
+      !layout.isPlain &&
+        (rows.length > FEW_ROWS || this.state("find")) &&
+        html("div", { class: "controls-row" }, this.searchBox(), this.menus()),
+      html(
+        "div",
+        { class: "scroll" },
+        html("table", { class: "listing" }, html("thead", {}, html("tr", {}, this.headings)), this.body),
+      ),
       html("div", { class: "pager" }, this.status, saving, rows.length > this.pageRows && this.turners),
     );
     this.select();
@@ -96,7 +115,7 @@ class Listing {
   }
 
   get page() {
-    return Math.max(1, Math.min(parseInt(this.state("page")) || 1, Math.ceil(this.rows.length / this.pageRows)));
+    return Math.max(1, Math.min(parseInt(this.state("page"), 10) || 1, Math.ceil(this.rows.length / this.pageRows)));
   }
 
   turn(step) {
@@ -110,7 +129,7 @@ class Listing {
     const shown = this.rows.slice(first, first + this.pageRows).map((index) => this.table.row(index));
     const [sorted, direction] = this.sorting;
     this.body.replaceChildren();
-    shown.forEach((row, place) => this.drawRow(row, sorted ? undefined : (shown[place - 1] ?? {})));
+    for (const [place, row] of shown.entries()) this.drawRow(row, sorted ? undefined : (shown[place - 1] ?? {}));
     this.columns.forEach(({ name }, place) => {
       this.headings[place].setAttribute("aria-sort", name !== sorted ? "none" : direction > 0 ? "ascending" : "descending");
     });
@@ -151,7 +170,11 @@ class Listing {
 }
 
 // Nothing, for a table that the run lacks or that has no such rows.
-function titledListing(title, introduction, key, table, rows, layout) {
+export function titledListing(title, introduction, key, table, rows, layout) {
   if (!rows?.length) return [];
-  return [html("h3", {}, title), introduction && html("p", { class: "note" }, introduction), new Listing(key, table, rows, layout).element];
+  return [
+    html("h3", {}, title),
+    introduction && html("p", { class: "note" }, introduction),
+    new Listing(key, table, rows, layout).element,
+  ];
 }

@@ -1,9 +1,12 @@
 // What a query finds. A word matches where a word of the text begins with it, so `male` does not find `female`.
 
+import { TABLES } from "./data.js";
+import { distinct } from "./elements.js";
+
 const folded = (text) => text.trim().toLowerCase();
 const SEPARATORS = /[\s,;]+/;
 
-function beginsWord(word) {
+export function beginsWord(word) {
   const literal = word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
   const pattern = new RegExp(/^[\p{L}\p{N}]/u.test(word) ? `(?:^|[^\\p{L}\\p{N}])${literal}` : literal, "iu");
   return (text) => pattern.test(text);
@@ -12,17 +15,22 @@ function beginsWord(word) {
 let genesByName;
 
 // The genes with this symbol, MGI id, colony or allele. Letter case matters only to tell two symbols apart.
-function genesNamed(name) {
+export function genesNamed(name) {
   if (!genesByName) {
     genesByName = new Map();
-    const aliases = [["lines", "allele_symbol"], ["lines", "colony_id"], ["genes", "gene_accession_id"], ["genes", "gene_symbol"]];
+    const aliases = [
+      ["lines", "allele_symbol"],
+      ["lines", "colony_id"],
+      ["genes", "gene_accession_id"],
+      ["genes", "gene_symbol"],
+    ];
     for (const [source, column] of aliases.filter(([source]) => TABLES[source])) {
       const [table, found] = [TABLES[source], new Map()];
       for (const index of table.where(column, Boolean)) {
         const key = folded(table.text(column, index));
         found.set(key, distinct([...(found.get(key) ?? []), table.text("gene_symbol", index)]));
       }
-      found.forEach((genes, key) => genesByName.set(key, genes));
+      for (const [key, genes] of found) genesByName.set(key, genes);
     }
   }
   const genes = genesByName.get(folded(name)) ?? [];
@@ -30,13 +38,13 @@ function genesNamed(name) {
 }
 
 // A gene's name may itself hold spaces or commas.
-function wordsOf(query) {
+export function wordsOf(query) {
   if (genesNamed(query).length) return [query.trim()];
   return distinct(query.split(/[,;]/).flatMap((part) => (genesNamed(part).length ? [part.trim()] : part.split(SEPARATORS))));
 }
 
 // A row must hold every word. Words that name genes ask for any of those genes, and for no longer name.
-function matchingRows(table, rows, columns, query) {
+export function matchingRows(table, rows, columns, query) {
   const words = wordsOf(query);
   if (!words.length) return rows;
   const holdsAll = (wanted, searched) => {
@@ -47,7 +55,10 @@ function matchingRows(table, rows, columns, query) {
   if (!genes.size) return rows.filter(holdsAll(words, columns));
   const others = columns.filter((name) => !["gene_symbol", "gene_accession_id", "allele_symbol", "colony_id"].includes(name));
   const isNamed = table.test("gene_symbol", (gene) => genes.has(gene));
-  const holdsRest = holdsAll(words.filter((word) => !genesNamed(word).length), others);
+  const holdsRest = holdsAll(
+    words.filter((word) => !genesNamed(word).length),
+    others,
+  );
   // CD4 is a gene, and also a word in the names of parameters.
   const holdsAsText = holdsAll(words, others);
   return rows.filter((index) => (isNamed(index) && holdsRest(index)) || holdsAsText(index));
@@ -57,13 +68,14 @@ function editDistance(first, second) {
   let previous = [...Array(second.length + 1).keys()];
   for (let i = 0; i < first.length; i++) {
     const current = [i + 1];
-    for (let j = 0; j < second.length; j++) current.push(Math.min(previous[j] + (first[i] !== second[j]), previous[j + 1] + 1, current[j] + 1));
+    for (let j = 0; j < second.length; j++)
+      current.push(Math.min(previous[j] + (first[i] !== second[j]), previous[j + 1] + 1, current[j] + 1));
     previous = current;
   }
   return previous.at(-1);
 }
 
-function similarGenes(name, most = 8) {
+export function similarGenes(name, most = 8) {
   const wanted = folded(name);
   const distance = (gene) => {
     if (gene.startsWith(wanted)) return 1 - 1 / gene.length;

@@ -1,43 +1,63 @@
 // One result: what was found, its figures, and the mice behind it.
 
+import { DATA, TABLES } from "./data.js";
+import { capitalised, counted, factList, html, note, notice, thousands, unbroken } from "./elements.js";
+import { miceFigure } from "./figure.js";
+import { SD_MEANING, spread } from "./profile.js";
+
 const GALLERY_STEP = 6;
 
 const MEANINGS = {
-  Effect: "is the mutants less the controls, in the parameter's own units. For categories it is in percentage points of abnormal mice, and for viability of homozygous pups. ♀\u00a0and\u00a0♂ mark the effect in one sex. Open a row to see the mice, and what the effect is adjusted for.",
+  Effect:
+    "is the mutants less the controls, in the parameter's own units. For categories it is in percentage points of abnormal mice, and for viability of homozygous pups. ♀\u00a0and\u00a0♂ mark the effect in one sex. Open a row to see the mice, and what the effect is adjusted for.",
   "In SD": `is the same effect in ${SD_MEANING}. A filled mark is a call, a diamond a heterozygote, and an arrow lies beyond the axis.`,
-  q: "is the false discovery rate across the run: of the results with q < 0.05, about 5% are expected to be false.",
-  Doubts: "are reasons to look twice: all mutants were tested on one day, no controls were tested near them, one mouse or one day drives the result, or the effect comes and goes with body weight.",
+  q: `is the false discovery rate across the run: of the results with q < ${DATA.fdr}, about that share are expected to be false.`,
+  Doubts:
+    "are reasons to look twice: all mutants were tested on one day, no controls were tested near them, one mouse or one day drives the result, or the effect comes and goes with body weight.",
 };
 
-const glossary = () =>
-  html("details", { class: "glossary note" }, html("summary", {}, "What the columns mean"), Object.entries(MEANINGS).map(([term, text]) => html("p", {}, html("b", {}, term), ` ${text}`)));
+export const glossary = () =>
+  html(
+    "details",
+    { class: "glossary note" },
+    html("summary", {}, "What the columns mean"),
+    Object.entries(MEANINGS).map(([term, text]) => html("p", {}, html("b", {}, term), ` ${text}`)),
+  );
 
-function arrow({ finding, second_effect }) {
-  if (second_effect) return "↕\u00a0";
-  return finding.startsWith("increased") ? "↑\u00a0" : finding.startsWith("decreased") ? "↓\u00a0" : "";
-}
+const ARROWS = { increased: "↑\u00a0", decreased: "↓\u00a0", opposite: "↕\u00a0" };
+export const arrow = (row) => (row.effect_unit ? "" : (ARROWS[row.direction_code] ?? ""));
 
-function finding(row) {
-  if (row.answer === "not tested") return [html("span", { class: "untested" }, "Could not be tested"), note(row.not_tested_because)];
+export function finding(row) {
+  if (row.answer_code === "not_tested")
+    return [html("span", { class: "untested" }, "Could not be tested"), note(row.not_tested_because)];
   const doubts = row.doubts && html("div", { class: "doubts" }, `Doubts: ${row.doubts}`);
-  const pups = note(row.verdict && row.n_controls && `${counted(row.n_mutants, "homozygote")} and ${counted(row.n_controls, "other pup")}`);
-  if (row.answer === "call") return [html("b", { class: "called" }, arrow(row) + row.finding), pups, doubts];
+  const pups = note(
+    row.verdict && row.n_controls && `${counted(row.n_mutants, "homozygote")} and ${counted(row.n_controls, "other pup")}`,
+  );
+  if (row.answer_code === "call") return [html("b", { class: "called" }, arrow(row) + row.finding), pups, doubts];
   if (row.verdict) return [html("span", { class: "uncalled" }, row.finding), pups];
-  const isWeightOnly = row.doubts === "depends on weight" && row.unadjusted_p && Number(row.unadjusted_p) < Number(row.p_value);
+  const isWeightOnly = row.is_weight_dependent && row.unadjusted_p && Number(row.unadjusted_p) < Number(row.p_value);
   return [
-    row.finding ? `No call, but ${row.finding} at q\u00a0<\u00a00.05` : html("span", { class: "uncalled" }, "No call"),
+    html("span", { class: row.finding ? "" : "uncalled" }, capitalised(row.answer), row.finding && `: ${row.finding}`),
     note(row.why_only_impc && "called only by the IMPC's analyses", row.least_possible_p && "too few mice for any call"),
-    isWeightOnly ? html("div", { class: "doubts" }, unbroken(`Without adjusting for body weight, p = ${row.unadjusted_p}`)) : doubts,
+    isWeightOnly
+      ? html("div", { class: "doubts" }, unbroken(`Without adjusting for body weight, p = ${row.unadjusted_p}`))
+      : doubts,
   ];
 }
 
-const withUnit = (row, value) => (row.effect_unit ? `${value}\u00a0${row.effect_unit}` : value);
+export const withUnit = (row, value) => (row.effect_unit ? `${value}\u00a0${row.effect_unit}` : value);
 
 const shellWord = (text) => (/^[\w.:@%+/-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
-function showCommand(options) {
+export function showCommand(options) {
   const words = Object.entries(options).filter(([, value]) => value);
-  return html("pre", {}, "kompute-dask show RUN", words.map(([name, value]) => [" ", html("span", {}, `--${name}=${shellWord(value)}`)]));
+  return html(
+    "pre",
+    {},
+    "kompute-dask show RUN",
+    words.map(([name, value]) => [" ", html("span", {}, `--${name}=${shellWord(value)}`)]),
+  );
 }
 
 function resultFacts(row) {
@@ -45,7 +65,8 @@ function resultFacts(row) {
     const [value, p] = [row[`${prefix}estimate`], prefix && row[`${prefix}p`]];
     return value && [withUnit(row, value), note(spread(row, prefix)), note(p && `p = ${p}`)];
   };
-  const group = (size, mean) => !row.verdict && size && [thousands(size), note(mean && `${row.effect_unit ? "share" : "mean"} ${mean}`)];
+  const group = (size, mean) =>
+    !row.verdict && size && [thousands(size), note(mean && `${row.effect_unit ? "share" : "mean"} ${mean}`)];
   const hasBothSexes = row.female_estimate && row.male_estimate;
   return factList({
     [row.verdict ? "Homozygotes, against Mendel's share" : hasBothSexes ? "Effect in both sexes" : "Effect"]: estimate(""),
@@ -71,9 +92,9 @@ function resultFacts(row) {
   });
 }
 
-function resultDetails(row, ...heading) {
+export function resultDetails(row, ...heading) {
   const choice = { gene: row.gene_symbol, colony: row.colony_id, zygosity: row.zygosity, parameter: row.parameter_stable_id };
-  const isDrawable = !row.verdict && row.answer !== "not tested";
+  const isDrawable = !row.verdict && row.answer_code !== "not_tested";
   return html(
     "div",
     { class: "result" },
@@ -84,13 +105,14 @@ function resultDetails(row, ...heading) {
       heading,
       row.why_only_impc && notice(unbroken(`Why it is no call: ${row.why_only_impc}.`)),
       resultFacts(row),
-      !row.plot && isDrawable && [note("These mice are not in the report. To plot them, with all of their figures:"), showCommand(choice)],
+      !row.plot &&
+        isDrawable && [note("These mice are not in the report. To plot them, with all of their figures:"), showCommand(choice)],
     ),
   );
 }
 
 // Plots a few at a time, in the order given.
-function gallery(title, rows, draw, step = GALLERY_STEP, kind = "columns gallery") {
+export function gallery(title, rows, draw, step = GALLERY_STEP, kind = "columns gallery") {
   if (!rows.length) return [];
   const [plots, waiting] = [html("div", { class: kind }), [...rows]];
   const showMore = () => {

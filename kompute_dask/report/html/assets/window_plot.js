@@ -1,8 +1,11 @@
 // Each mouse's value by its day or batch, in a panel for each sex, drawn to the width that it is given.
 
+import { clippedScale, dateTicks, drawKey, isoDate, keyLine, panelFrame, quantityLabel, scale, valueTicks } from "./axes.js";
+import { svg } from "./elements.js";
+
 const SHADES = 5;
 const MOST_LABELLED_CATEGORIES = 12;
-const FEW_CONTROLS = 100;
+export const FEW_CONTROLS = 100;
 
 function runningSum(steps) {
   let sum = 0;
@@ -29,8 +32,13 @@ function controlMarks(controls, sex, x, y) {
   const own = controls.filter((mouse) => mouse.sex === sex);
   return ["unused", ...Array(SHADES).keys()].map((shade) => {
     const mark = shade === "unused" ? "m-2 -2l4 4m0 -4l-4 4" : "h.01";
-    const dots = own.filter((mouse) => mouse.shade === shade).map((mouse) => `M${x(mouse.place).toFixed(1)} ${y(mouse.height).toFixed(1)}${mark}`);
-    return svg("path", { class: `controls sex-${sex} shade-${shade} ${own.length > FEW_CONTROLS ? "" : "few"}`, d: dots.join("") });
+    const dots = own
+      .filter((mouse) => mouse.shade === shade)
+      .map((mouse) => `M${x(mouse.place).toFixed(1)} ${y(mouse.height).toFixed(1)}${mark}`);
+    return svg("path", {
+      class: `controls sex-${sex} shade-${shade} ${own.length > FEW_CONTROLS ? "" : "few"}`,
+      d: dots.join(""),
+    });
   });
 }
 
@@ -40,7 +48,11 @@ function mutantMarks({ series, plot, x }, shownSex, y) {
     .filter((index) => sex[index] === shownSex)
     .map((index) => {
       const value = series.categories.length ? series.categories[Math.round(height[index])] : height[index];
-      const label = svg("title", {}, `${id[index] ?? "Mutant"}${series.axis.ticks.length ? "" : `, ${isoDate(day[index])}`}: ${value}`);
+      const label = svg(
+        "title",
+        {},
+        `${id[index] ?? "Mutant"}${series.axis.ticks.length ? "" : `, ${isoDate(day[index])}`}: ${value}`,
+      );
       const [across, up] = [x(placeOf(day[index], index, 1)), y(height[index])];
       const kind = used[index] ? "mutant" : "mutant unused";
       const beyond = (height[index] > plot.limits[1]) - (height[index] < plot.limits[0]);
@@ -87,7 +99,11 @@ function drawCurve({ plot, x, left, right }, top, bottom) {
   const within = { x: left, y: top - 1, width: right - left, height: bottom - top + 2 };
   return [
     svg("text", { class: "panel-title", x: left, y: top - 7 }, "Weight in the IMPC's windowed analysis"),
-    svg("svg", { ...within, viewBox: Object.values(within).join(" ") }, svg("polygon", { class: "curve", points: outline.join(" ") })),
+    svg(
+      "svg",
+      { ...within, viewBox: Object.values(within).join(" ") },
+      svg("polygon", { class: "curve", points: outline.join(" ") }),
+    ),
     svg("text", { class: "tick", x: left - 5, y: top + 6 }, "1"),
     svg("text", { class: "tick", x: left - 5, y: bottom + 2 }, "0"),
   ];
@@ -105,7 +121,8 @@ function shownDays({ axis }, plot, controls, isZoomed) {
 function windowKey(series, plot) {
   const shown = (sex) => plot.panels.some((panel) => panel.sex === sex);
   const hasUnused = plot.mutants.used.includes(0) || runningSum(plot.unused).some((index) => shown(series.sex[index]));
-  const dot = (shade) => svg("path", { class: `controls few shade-${shade}`, d: shade === "unused" ? "M-2 -2l4 4m0 -4l-4 4" : "M0 0h.01" });
+  const dot = (shade) =>
+    svg("path", { class: `controls few shade-${shade}`, d: shade === "unused" ? "M-2 -2l4 4m0 -4l-4 4" : "M0 0h.01" });
   return [
     [svg("circle", { class: "mutant-key", r: 4.5 }), "mutant"],
     [dot(SHADES - 1), plot.curve ? "control in the window" : "control"],
@@ -116,7 +133,7 @@ function windowKey(series, plot) {
 }
 
 // Gives the marks and where they end.
-function drawWindow(series, plot, width, top, isZoomed) {
+export function drawWindow(series, plot, width, top, isZoomed) {
   const { categories, axis } = series;
   const everyControl = controlsOf(series, plot);
   const [first, last] = shownDays(series, plot, everyControl, isZoomed);
@@ -133,10 +150,11 @@ function drawWindow(series, plot, width, top, isZoomed) {
     ticks: axis.ticks.length ? axis.ticks.filter((_, place) => place % stride === 0) : dateTicks(first, last, most),
   };
   const panelHeight = Math.max(plot.panels.length > 1 ? 130 : 190, 52 * Math.min(categories.length, MOST_LABELLED_CATEGORIES));
-  let bottom = top;
-  const marks = plot.panels.map((panel) => drawPanel(chart, panel, bottom + 26, (bottom += 26 + panelHeight)));
-  marks.push(quantityLabel(series.quantity, top + 26, bottom));
-  if (plot.curve) marks.push(drawCurve(chart, bottom + 24, (bottom += 50)));
+  const below = (panels) => top + panels * (26 + panelHeight);
+  const marks = plot.panels.map((panel, place) => drawPanel(chart, panel, below(place) + 26, below(place + 1)));
+  const bottom = below(plot.panels.length) + (plot.curve ? 50 : 0);
+  marks.push(quantityLabel(series.quantity, top + 26, below(plot.panels.length)));
+  if (plot.curve) marks.push(drawCurve(chart, bottom - 26, bottom));
   const places = chart.ticks
     .filter(([day, text]) => chart.x(day) + 3.4 * text.length < width && chart.x(day) > 3.4 * text.length)
     .map(([day, text]) => svg("text", { class: "middle", x: chart.x(day), y: bottom + 16 }, text));

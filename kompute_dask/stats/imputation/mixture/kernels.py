@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from kompute_dask.stats.compiled import kernel
+from kompute_dask.jit.compiled import kernel
 
 
 @kernel

@@ -1,0 +1,19 @@
+"""The thresholds by which a run's results are judged."""
+
+from typing import NamedTuple
+
+from kompute_dask.storage.stored_run import StoredRun
+
+FDR = 0.05  # a result whose q-value is below this is a discovery
+SUGGESTIVE_P = 0.05  # below this, a result's sex and flags are worth a mention
+
+
+class Criteria(NamedTuple):
+    alpha: float
+    tests: int  # among which the q-values were computed
+    is_calibrated: bool
+
+    @classmethod
+    def of(cls, run: StoredRun) -> "Criteria":
+        tests = run.recorded("analyse", "counts").get("status_ok", 0)
+        return cls(run.testing.alpha, tests, run.testing.is_calibrated)

@@ -1,0 +1,164 @@
+"""One pass over the columns whose part is open. Columns of one name are judged together, whichever file
+they are in, so that splitting a table changes nothing."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kompute_dask.config.reading import ReadSettings
+from kompute_dask.readers.observations import dates, design, words
+from kompute_dask.readers.observations.evidence import Evidence, rough_numbers
+from kompute_dask.readers.observations.genotypes import genotype_groups
+from kompute_dask.readers.observations.roles import is_long
+from kompute_dask.readers.observations.schema import CONTROL, UNKNOWN, Kind
+from kompute_dask.readers.tables import RowBlock, Table, cells
+from kompute_dask.readers.tables.groups import Codes
+from kompute_dask.readers.tables.lazy import LazyTable
+from kompute_dask.storage.schemas.series import SERIES_KEY
+
+MOST_CELLS = 20_000_000  # beyond which only the evidence is kept
+
+_LINE = ("genotype", "colony_id", "zygosity", "gene_symbol", "allele_symbol")
+_SERIES = (*SERIES_KEY, "procedure_name", "parameter_name")
+_ROLES = {
+    *_LINE,
+    *_SERIES,
+    "external_sample_id",
+    "biological_sample_group",
+    "sex",
+    "date_of_experiment",
+    "litter",
+}
+
+
+def column_key(table: Table, column: int) -> str:
+    return cells.fold(table.columns[column])
+
+
+@dataclass
+class SampledRows:
+    """What was seen of some tables. Each block holds a batch's columns, and its roles after a colon."""
+
+    evidence: defaultdict[str, Evidence] = field(default_factory=lambda: defaultdict(Evidence))
+    blocks: list[dict[str, pa.Array]] = field(default_factory=list)
+    n_cells: int = 0
+    n_rows: int = 0
+
+    @classmethod
+    def of(
+        cls, table: Table, roles: dict[str, int], columns: Collection[int], settings: ReadSettings
+    ) -> "SampledRows":
+        sample = cls()
+        known = {role: at for role, at in roles.items() if role in _ROLES}
+        if isinstance(table, LazyTable):
+            of_partition = partial(cls.of, roles=roles, columns=columns, settings=settings)
+            for part in table.map(of_partition, [*columns, *known.values()]):
+                sample.merge(part)
+            return sample
+        headers = "" if is_long(roles) else str(sorted(map(cells.fold, table.columns)))
+        for batch in table.batches({*columns, *known.values()}):
+            block = _roles(batch, known, settings) | {":table": cells.repeated(headers, len(batch))}
+            for column in columns:
+                key = column_key(table, column)
+                block[key] = sample.evidence[key].add(batch, column)
+            sample.merge(cls(blocks=[block], n_cells=len(batch) * len(block), n_rows=len(batch)))
+        return sample
+
+    def merge(self, other: "SampledRows") -> None:
+        for key, evidence in other.evidence.items():
+            self.evidence[key].merge(evidence)
+        self.n_cells += other.n_cells
+        self.n_rows += other.n_rows
+        self.blocks = [*self.blocks, *other.blocks] if self.n_cells <= MOST_CELLS else []
+
+
+def _roles(batch: RowBlock, roles: dict[str, int], settings: ReadSettings) -> dict[str, pa.Array]:
+    """Leniently: a bad cell is refused later, by the reader."""
+    labels = {role: batch.labels(at) for role, at in roles.items() if role != "date_of_experiment"}
+    found: dict[str, pa.Array] = dict(labels)
+    if (at := roles.get("date_of_experiment")) is not None:
+        with batch.reading(at):
+            found["date_of_experiment"] = dates.date_texts(batch.cells[at], None)
+    group = np.full(len(batch), CONTROL)
+    if "biological_sample_group" in labels:
+        group = cells.look_up(labels["biological_sample_group"], words.GROUPS.meaning, UNKNOWN)
+    elif "genotype" in labels:
+        group = genotype_groups(labels["genotype"], settings.control_genotype)
+    found["sex"] = pa.array(cells.look_up(labels["sex"], words.SEXES.meaning, UNKNOWN), pa.int8())
+    found["biological_sample_group"] = pa.array(group, pa.int8())
+    return {f":{role}": column for role, column in found.items()}
+
+
+class TableProfile:
+    """The sample as arrays of codes, from 0 and −1 where unknown. They are empty if it was too large."""
+
+    def __init__(self, sample: SampledRows) -> None:
+        self.evidence = sample.evidence
+        self._blocks = sample.blocks
+        self.n_rows = sample.n_rows if sample.blocks else 0
+        self.mice = self._mice()
+
+    def codes(self, key: str) -> Codes:
+        """Numbers have their codes in order."""
+        if key in self.evidence and self.evidence[key].kind == Kind.NUMERIC and not self._has_text(key):
+            values = self.numbers(key)
+            return np.where(np.isnan(values), -1, np.unique(values, return_inverse=True)[1])
+        labels = self.labels(key)
+        if key != ":external_sample_id":
+            labels = cells.renamed(labels, pc.utf8_lower(labels.dictionary))
+        return labels.indices.fill_null(-1).to_numpy()
+
+    def labels(self, key: str) -> pa.DictionaryArray:
+        chunks = [
+            cells.encode(block[key]) if key in block else cells.repeated(None, len(block[":sex"]))
+            for block in self._blocks
+        ]
+        return pa.chunked_array(chunks, cells.LABEL).combine_chunks()
+
+    def numbers(self, key: str) -> np.ndarray:
+        def of(block: dict[str, pa.Array]) -> np.ndarray:
+            if key not in block:
+                return np.full(len(block[":sex"]), np.nan)
+            if isinstance(column := block[key], pa.DictionaryArray):
+                return np.append(rough_numbers(column.dictionary), np.nan)[cells.codes(column)]
+            return column.to_numpy(zero_copy_only=False)
+
+        return np.concatenate([np.empty(0), *map(of, self._blocks)])
+
+    def _has_text(self, key: str) -> bool:
+        seen = self.evidence[key]
+        return bool(seen.n_odd_numbers or seen.n_dates or seen.n_words > seen.n_numbers)
+
+    def _joined(self, *roles: str) -> Codes:
+        present = [role for role in roles if any(f":{role}" in block for block in self._blocks)]
+        return design.joined(np.zeros(self.n_rows, int), *(self.codes(f":{role}") for role in present))
+
+    def _mice(self) -> Codes:
+        """A row without an id is a mouse of its own."""
+        named = self.codes(":external_sample_id")
+        own = np.where(named < 0, np.arange(self.n_rows), -1)
+        return design.joined(named, own, self._joined("phenotyping_center"))
+
+    @cached_property
+    def has_dates(self) -> bool:
+        """False only if a column of dates turned out to be empty."""
+        surveyed = any(seen.holds_dates or seen.may_be_day_numbers for seen in self.evidence.values())
+        return not self.n_rows or surveyed or bool((self.codes(":date_of_experiment") >= 0).any())
+
+    @cached_property
+    def lines(self) -> Codes:
+        group = self.numbers(":biological_sample_group")
+        return np.select([group == CONTROL, group < 0], [design.CONTROLS, -1], 1 + self._joined(*_LINE))
+
+    @cached_property
+    def sexes(self) -> Codes:
+        return np.maximum(self.numbers(":sex"), -1).astype(int)
+
+    @cached_property
+    def series(self) -> Codes:
+        return self._joined(*_SERIES, "table")

@@ -1,1 +1,0 @@
-"""What `analyse` and `resample` share: cutting series into pieces, and testing their lines."""

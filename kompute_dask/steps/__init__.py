@@ -1,0 +1,1 @@
+"""Work that several stages share."""

@@ -1,0 +1,77 @@
+"""Q-values for a table in many parts, in two steps: only the p-values ever meet in one place."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from kompute_dask.engine import ActiveRun, Output, Step, StepRecord, Unit, part_name
+from kompute_dask.interpret.criteria import FDR
+from kompute_dask.stats.fdr import QValueSteps, q_value_steps
+from kompute_dask.storage.store import Store, arrow_bytes, arrow_table
+
+# Each file of a wide table costs as much to write and to read as a thousand of its rows.
+ROWS_PER_PART = 16_000
+_BYTES_PER_ROW = 3000
+Finisher = Callable[[Store, pa.Table], pa.Table]
+
+
+def awaiting_q_values(table: str, part: str, rows: pa.Table) -> tuple[dict[str, pa.Table], dict[str, bytes]]:
+    """The files, and the temporary ones, that a unit leaves for `add_q_values`."""
+    return {_path(table, "p-values", part): rows.select(["p_value"])}, {
+        _rows_path(table, part): arrow_bytes(rows)
+    }
+
+
+def joined_parts(rows: Mapping[str, int]) -> dict[str, list[str]]:
+    """The units, with so many rows each, whose rows go into each part of the table."""
+    parts: list[list[str]] = [[]]
+    filled = 0
+    for unit, count in rows.items():
+        if filled >= ROWS_PER_PART:
+            parts.append([])
+            filled = 0
+        parts[-1].append(unit)
+        filled += count
+    return {part_name(index): units for index, units in enumerate(parts)}
+
+
+def add_q_values(
+    run: ActiveRun, table: str, source: StepRecord, rows: Mapping[str, int], finish: Finisher | None = None
+) -> StepRecord:
+    """Write the table from what each unit of `source` left: about so many `rows`."""
+    ranking, tests = f"rank-{table}", sum(rows.values())
+    unit = Unit("steps", _find_steps, (table, list(rows)), 0.01 + 2e-7 * tests, 40 * tests)
+    run.execute(Step(ranking, {}, [unit], after=[source.plan.name]))
+    units = []
+    for part, sources in joined_parts(rows).items():
+        count, args = sum(rows[name] for name in sources), (table, part, sources, finish)
+        units.append(
+            Unit(part, _add, args, 0.01 + 1e-5 * count, _BYTES_PER_ROW * count, needs=tuple(sources))
+        )
+    return run.execute(Step(f"write-{table}", {}, units, after=[ranking], consumes=source.plan.name))
+
+
+def _path(table: str, content: str, part: str) -> str:
+    return f"work/{table}-{content}/{part}.parquet"
+
+
+def _rows_path(table: str, part: str) -> str:
+    return f"work/{table}-rows/{part}.arrows"
+
+
+def _find_steps(store: Store, table: str, parts: list[str]) -> Output:
+    tables = store.each(store.read_table, [_path(table, "p-values", part) for part in parts])
+    p = pa.concat_tables(tables)["p_value"].to_numpy()
+    return Output({_path(table, "q-values", "steps"): pa.table(q_value_steps(p)._asdict())})
+
+
+def _add(store: Store, table: str, part: str, sources: list[str], finish: Finisher | None) -> Output:
+    rows = pa.concat_tables(arrow_table(store.read_bytes(_rows_path(table, source))) for source in sources)
+    steps = QValueSteps(
+        *(column.to_numpy() for column in store.read_table(_path(table, "q-values", "steps")).columns)
+    )
+    q = steps.q_values(rows["p_value"].to_numpy())
+    rows = rows.set_column(rows.column_names.index("q_value"), "q_value", pa.array(q, from_pandas=True))
+    counts = {"discoveries": int(np.sum(q < FDR))}
+    return Output({f"{table}/{part}.parquet": finish(store, rows) if finish else rows}, counts)

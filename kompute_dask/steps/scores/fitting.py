@@ -1,0 +1,137 @@
+"""Fit imputers to large matrices in three steps of many units: the survey, the parts and the checks.
+
+The pieces are those of `ImputerFit.whole`, so a fit is the same to the bit however it was shared out.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from kompute_dask.config.imputation import ScoreSettings
+from kompute_dask.engine import ActiveRun, Output, Step, Unit
+from kompute_dask.stats.imputation.guess import Part
+from kompute_dask.stats.imputation.imputer import Check, Imputer, ImputerFit
+from kompute_dask.stats.imputation.training_set import TrainingSet
+from kompute_dask.steps.packing import packed, read_packed
+from kompute_dask.steps.scores.stored import StoredScores
+from kompute_dask.storage.store import Store
+
+# Pieces are dealt to a unit until it has this much to do, which pays for its reading the matrix.
+UNIT_SECONDS = 0.7
+_SECONDS_PER_CELL, _BYTES_PER_CELL = 2e-7, 120
+
+
+@dataclass(frozen=True)
+class ImputationTask:
+    """A matrix to fit methods to. `read` gives it, and `name` tells its files from those of others."""
+
+    name: str
+    read: Callable[[Store], np.ndarray]
+    scores: StoredScores
+    settings: ScoreSettings
+
+    def file(self, piece: str) -> str:
+        return f"{self.scores.folder}/{self.name}-{piece}.npz"
+
+    def fit(self, survey: TrainingSet, method: str, controls: np.ndarray) -> ImputerFit:
+        return ImputerFit(
+            survey, method, controls, ridge=self.settings.ridge, svd_rank=self.settings.svd_rank
+        )
+
+
+@dataclass(frozen=True)
+class StoredFit:
+    """One method's fit to a problem, with the files of the pieces that are done."""
+
+    store: Store
+    problem: ImputationTask
+    method: str
+    parts: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+
+    def open(self) -> ImputerFit:
+        controls = self.problem.scores.read_companions(self.store).controls
+        return self.problem.fit(read_packed(self.store, self.problem.file("survey")), self.method, controls)
+
+    def fitted(self) -> dict[Part, Any]:
+        return {Part(*part): value for path in self.parts for part, value in read_packed(self.store, path)}
+
+    @cached_property
+    def imputer(self) -> Imputer:
+        checked = [held for path in self.checks for held in read_packed(self.store, path)]
+        return self.open().imputer(self.fitted(), checked)
+
+
+def fit_in_steps(
+    run: ActiveRun, stage: str, problems: Sequence[ImputationTask], methods: Sequence[str]
+) -> tuple[list[StoredFit], str]:
+    """Each method's fit to each problem in turn, and the last step, whose files a later one must consume."""
+    scores = problems[0].scores
+    cells = scores.genes * scores.phenotypes
+    survey, fit_parts, check = (f"{step}-to-{stage}" for step in ("survey", "fit", "check"))
+
+    def unit(name: str, task: Any, arguments: tuple[Any, ...], seconds: float = 0) -> Unit:
+        return Unit(name, task, arguments, seconds + cells * _SECONDS_PER_CELL, cells * _BYTES_PER_CELL)
+
+    units = [unit(problem.name, _survey, (problem, methods)) for problem in problems]
+    surveyed = run.execute(Step(survey, {}, units, after=[scores.step]))
+    fits, part_units, check_units = [], [], []
+    for problem, receipt in zip(problems, surveyed.receipts, strict=True):
+        for method in methods:
+            fit = StoredFit(run.store, problem, method)
+            for index, (pieces, seconds) in enumerate(receipt.data[method]["parts"]):
+                path = problem.file(f"{method}-part-{index}")
+                part_units.append(
+                    unit(f"{problem.name}-{method}-{index}", _fit, (fit, pieces, path), seconds)
+                )
+                fit = replace(fit, parts=(*fit.parts, path))
+            for index, (pieces, seconds) in enumerate(receipt.data[method]["checks"]):
+                path = problem.file(f"{method}-check-{index}")
+                check_units.append(
+                    unit(f"{problem.name}-{method}-{index}", _check, (fit, pieces, path), seconds)
+                )
+                fit = replace(fit, checks=(*fit.checks, path))
+            fits.append(fit)
+    run.execute(Step(fit_parts, {}, part_units, after=[survey]))
+    run.execute(Step(check, {}, check_units, after=[fit_parts]))
+    return fits, check
+
+
+def _survey(store: Store, problem: ImputationTask, methods: Sequence[str]) -> Output:
+    survey = TrainingSet.of(problem.read(store), problem.settings.alpha)
+    controls = problem.scores.read_companions(store).controls
+    fits = {method: problem.fit(survey, method, controls) for method in methods}
+    shares = {
+        method: {"parts": list(_shares(fit.parts())), "checks": list(_shares(fit.checks()))}
+        for method, fit in fits.items()
+    }
+    return Output({problem.file("survey"): packed(survey)}, data=shares)
+
+
+def _shares(pieces: Mapping[Any, float]) -> Iterator[tuple[list[Any], float]]:
+    """The pieces in their order, cut into the work of one unit each, with its seconds."""
+    share, total = list[Any](), 0.0
+    for piece, seconds in pieces.items():
+        if share and total + seconds > UNIT_SECONDS:
+            yield share, total
+            share, total = [], 0.0
+        share.append(list(piece))
+        total += seconds
+    if share:
+        yield share, total
+
+
+def _fit(store: Store, stored: StoredFit, parts: Sequence[Sequence[int]], path: str) -> Output:
+    fit = stored.open()
+    z = stored.problem.read(store)[fit.survey.genes]
+    return Output({path: packed([(part, fit.fitter.fit(z, Part(*part))) for part in parts])})
+
+
+def _check(store: Store, stored: StoredFit, checks: Sequence[Sequence[int]], path: str) -> Output:
+    fit = stored.open()
+    z = stored.problem.read(store)[fit.survey.genes]
+    checked = fit.check(z, stored.fitted(), [Check(*check) for check in checks])
+    return Output(temporary={path: packed(checked)})
