@@ -40,11 +40,6 @@ def inner_kernel(function: Function) -> Function:
     return _compile(function, InnerCompiler, no_cpython_wrapper=True, _nrt=False)
 
 
-def inlined(function: Function) -> Function:
-    """An inner kernel whose call, with matrices passed by value, would cost much beside its work."""
-    return _compile(function, InnerCompiler, no_cpython_wrapper=True, _nrt=False, forceinline=True)
-
-
 def _compile(function: Function, pipeline: type = Compiler, **options: Any) -> Function:
     options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled = Kernel(function, locals={}, targetoptions=options, pipeline_class=pipeline)

@@ -6,7 +6,6 @@ keeps an index in which two processes that compile side by side can swap each ot
 
 import contextlib
 import functools
-import gc
 import hashlib
 import os
 import pickle
@@ -116,7 +115,7 @@ class Kernel(registry.CPUDispatcher):
         is_outermost = isinstance(self._cache, _Cache) and not global_compiler_lock.is_locked()
         if not is_outermost or any(map(os.path.exists, files := self._cache.files(sig))):
             return super().compile(sig)
-        with _turn(files[0].with_suffix(".lock")), _collector_paused():
+        with _turn(files[0].with_suffix(".lock")):
             return super().compile(sig)
 
 
@@ -128,15 +127,3 @@ def _turn(lock: Path) -> Iterator[None]:
             lock.parent.mkdir(parents=True, exist_ok=True)
             held.enter_context(locket.lock_file(str(lock)))
         yield
-
-
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """The compiler makes millions of objects, and searching them for garbage takes a tenth of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

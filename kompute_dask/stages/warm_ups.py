@@ -166,5 +166,6 @@ def work_through(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()  # The compiler makes millions of objects, and this process is short-lived.
     work_through(Path(sys.argv[1]))
-    gc.freeze()  # which spares the exit a search for garbage
+    gc.freeze()

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kompute_dask.jit.borrowing import borrowed
 from kompute_dask.jit.compiled import inner_kernel, kernel
 from kompute_dask.stats.calibrated.algebra import dot
 from kompute_dask.stats.calibrated.constants import Constants
@@ -115,7 +114,6 @@ def _analyse_one(
     sample: Sample, constants: Constants, only_estimate: bool, reports: Reports, index: int, at: int
 ) -> int:
     """Fill in a comparison's reports, with its mutants from `at` on. Returns its status."""
-    sample = borrowed(sample)
     gaps = fill_covariates(sample)
     if not gaps.is_known:
         return Status.CONFOUNDED.value
@@ -182,7 +180,6 @@ def analyse_each(
     only_estimate: bool,
     reports: Reports,
 ) -> None:
-    controls, calendar, mutants, reports = borrowed((controls, calendar, mutants, reports))
     is_out = np.zeros(len(controls.day), np.int64)
     for index in range(len(reports.sex_strata)):
         first, end, facts = start[index], start[index + 1], reports.facts[index]

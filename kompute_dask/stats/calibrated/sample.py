@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kompute_dask.jit.compiled import INDEX, inlined, inner_kernel, kernel
+from kompute_dask.jit.compiled import INDEX, inner_kernel, kernel
 from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.comparisons import FEMALE, MALE, NO_LITTER, Floats, Integers
 from kompute_dask.stats.outcomes import NEAR_DAYS
@@ -255,7 +255,7 @@ def lacks_near_controls(sample: Sample) -> bool:
     return balance < 0
 
 
-@inlined
+@inner_kernel
 def are_siblings(sample: Sample, group: int) -> bool:
     """Whether this group and the next hold the females and the males of one litter, on one day."""
     return (

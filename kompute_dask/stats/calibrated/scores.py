@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from kompute_dask.jit.compiled import INDEX, inlined, inner_kernel, kernel
+from kompute_dask.jit.compiled import INDEX, inner_kernel, kernel
 from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.calibrated.first_fit import FirstFit
 from kompute_dask.stats.calibrated.sample import Sample
@@ -34,7 +34,7 @@ class Scores(NamedTuple):
     with_baseline: Floats  # which the mixed model then estimates afresh, with its uncertainty
 
 
-@inlined
+@inner_kernel
 def _node_below(residual: float) -> tuple[int, float]:
     """The node just below a residual, and the share of the way from it to the next."""
     position = MIDDLE * (1.0 + residual / (_SQUASH + abs(residual)))
@@ -42,7 +42,7 @@ def _node_below(residual: float) -> tuple[int, float]:
     return node, position - node
 
 
-@inlined
+@inner_kernel
 def score(curve: Floats, residual: float) -> float:
     node, share = _node_below(residual)
     return curve[node] + share * (curve[node + 1] - curve[node])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from kompute_dask.jit.compiled import inlined, inner_kernel, kernel
+from kompute_dask.jit.compiled import inner_kernel, kernel
 from kompute_dask.stats.comparisons import Comparisons, Floats, Mice
 from kompute_dask.stats.impc.selection import REPORT_LENGTH, select_and_report
 from kompute_dask.stats.impc.window import FLOOR, SHARPNESSES
@@ -42,7 +42,7 @@ def impc_reports(controls: Mice, comparisons: Comparisons, terms: int, windowed:
     return reports
 
 
-@inlined
+@inner_kernel
 def _control_days(days: Days, groups: Groups) -> Problem:
     """The days without mutants, unweighted."""
     problem, peak = empty_problem(), 0
@@ -54,7 +54,7 @@ def _control_days(days: Days, groups: Groups) -> Problem:
     return problem
 
 
-@inlined
+@inner_kernel
 def _weighted_control_days(days: Days, groups: Groups, search: Search, end: int) -> Problem:
     """The days without mutants that lie above the floor. The peaks come first in the search's order."""
     problem = empty_problem()
@@ -68,7 +68,7 @@ def _weighted_control_days(days: Days, groups: Groups, search: Search, end: int)
     return problem
 
 
-@inlined
+@inner_kernel
 def _weight_variance(days: Days, search: Search, end: int) -> float:
     """The variance of the weights over mice."""
     mice = shortfall = squares = 0.0

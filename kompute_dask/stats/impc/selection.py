@@ -2,7 +2,7 @@
 
 import math
 
-from kompute_dask.jit.compiled import inlined, inner_kernel
+from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.jit.lanes import Vector, times, total
 from kompute_dask.stats.comparisons import Floats
 from kompute_dask.stats.impc.variances import Model, Variances, aicc, fit_model
@@ -28,7 +28,7 @@ FIRST_GAMMA = 0.3
 _CONSTANT_WITHIN_DAYS = 1e-10
 
 
-@inlined
+@inner_kernel
 def _droppable(terms: int) -> int:
     return terms & (WITH_WEIGHT | (WITH_INTERACTION if terms & WITH_INTERACTION else WITH_SEX))
 
@@ -59,7 +59,7 @@ def _select(
     return model, variances
 
 
-@inlined
+@inner_kernel
 def _varies_within_days(problem: Problem, column: Vector) -> bool:
     return total(times(problem.within, column) * column) > _CONSTANT_WITHIN_DAYS
 
@@ -78,7 +78,7 @@ def _nlme_df(problem: Problem, model: Model, genotype_column: Vector, tested_col
     return problem.days - (term_count(model.terms) - inner)
 
 
-@inlined
+@inner_kernel
 def _put(report: Floats, place: int, effect: tuple[float, float], df: float) -> None:
     report[place], report[place + 1], report[place + 2] = effect[0], effect[1], df
 

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from kompute_dask.jit.compiled import inlined, inner_kernel
+from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.jit.lanes import outer, times, total, zero_matrix
 from kompute_dask.stats.lmm.days import CONTROLS_ONLY, MUTANTS_ONLY, Days, cell_at, mice_on, mutant_count
 from kompute_dask.stats.lmm.design import merged
@@ -29,7 +29,7 @@ class Variances(NamedTuple):
     log_ratio: float  # log ρ
 
 
-@inlined
+@inner_kernel
 def with_peaks(other_days: Problem, groups: Groups, days: Days, ratio: float) -> Problem:
     """Add the mutants' days, with weight ρ on each mutant."""
     problem = other_days
@@ -40,7 +40,7 @@ def with_peaks(other_days: Problem, groups: Groups, days: Days, ratio: float) ->
     return problem
 
 
-@inlined
+@inner_kernel
 def _mutant_misfit(days: Days, fitted: Fit, ratio: float, residual_df: float, restricted: bool) -> float:
     """ρ·Σ E(residual²)/σ² over the mutants, which equals their number at the best ρ."""
     scatter, uncertainty = zero_matrix(), 0.0

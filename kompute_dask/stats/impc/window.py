@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from kompute_dask.jit.compiled import inlined
+from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.stats.comparisons import Floats, Integers
 
 # Weights that differ by less than this are not stretched to [0, 1]; a day under the floor is left out.
@@ -29,12 +29,12 @@ CURVES, SHARPEST = edge_curve(SHARPNESSES), len(SHARPNESSES) - 1
 REACHES = math.log(1000 / FLOOR) / SHARPNESSES
 
 
-@inlined
+@inner_kernel
 def edge(curve: Floats, x: int) -> float:
     return curve[min(max(x, -EDGE_DAYS), EDGE_DAYS) + EDGE_DAYS]
 
 
-@inlined
+@inner_kernel
 def uncovered(time: int, peak_times: Integers, width: int, curve: Floats) -> float:
     """1 − w = Π(1 − c) over the peaks, with c = F(k(l + x))·F(k(l − x)) scaled to 1 at its peak."""
     per_height = 1.0 / edge(curve, width) ** 2
@@ -45,7 +45,7 @@ def uncovered(time: int, peak_times: Integers, width: int, curve: Floats) -> flo
     return product
 
 
-@inlined
+@inner_kernel
 def rescaled_weight(uncovered_share: float, most_uncovered: float) -> float:
     """Stretch the weights to [0, 1]. A peak has weight 1, so only the lower end moves."""
     return 1.0 - (uncovered_share / most_uncovered if most_uncovered > LEAST_RANGE else uncovered_share)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kompute_dask.jit.compiled import inlined, inner_kernel
+from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.jit.lanes import LANES, Vector, at_least, everywhere, lane, load, row, store, total
 from kompute_dask.stats.comparisons import Floats, Integers
 from kompute_dask.stats.impc.selection import FIRST_GAMMA
@@ -62,7 +62,7 @@ def allocate_search(room: Days, largest_day: int) -> tuple[Search, Workspace]:
     return search, allocate_batch(days)
 
 
-@inlined
+@inner_kernel
 def _edges(search: Search, step: int, vary_k: bool, x: int) -> Vector:
     """F(k·(l + x)) of the batch that begins at this step."""
     if vary_k:
@@ -74,7 +74,7 @@ def _edges(search: Search, step: int, vary_k: bool, x: int) -> Vector:
     return level
 
 
-@inlined
+@inner_kernel
 def _weigh(days: Days, search: Search, first: int, step: int, vary_k: bool) -> int:
     """As `weigh_days`, with weights near 0 and 1 rounded to them."""
     margin = REACHES[step if vary_k else SHARPEST]
@@ -104,7 +104,7 @@ def _weigh(days: Days, search: Search, first: int, step: int, vary_k: bool) -> i
     return end
 
 
-@inlined
+@inner_kernel
 def _put_day(days: Days, day: int, batch: Workspace, group: int, entries: int, is_new: bool) -> None:
     """Add a day's sums to a group. The intercept's products, which follow a block of others, are 0 within."""
     cell, between, within = cell_at(days.table, days.row[day]), batch.between[group], batch.within[group]
@@ -121,7 +121,7 @@ def _put_day(days: Days, day: int, batch: Workspace, group: int, entries: int, i
         between[entry] = within[entry] = 0.0
 
 
-@inlined
+@inner_kernel
 def _pool(days: Days, day: int, search: Search, batch: Workspace, core: Extent) -> Extent:
     """Add a day of controls, of full weight, to the group of its size."""
     size = mice_on(days, day)
@@ -135,7 +135,7 @@ def _pool(days: Days, day: int, search: Search, batch: Workspace, core: Extent) 
     return Extent(core.with_mutants, core.groups + 1)
 
 
-@inlined
+@inner_kernel
 def _count(batch: Workspace, groups: int) -> Vector:
     """Note each window's mice and days, and give its number of days with part of the full weight."""
     mice = days = partial = everywhere(0.0)
@@ -149,7 +149,7 @@ def _count(batch: Workspace, groups: int) -> Vector:
     return partial
 
 
-@inlined
+@inner_kernel
 def _moments(batch: Workspace, extent: Extent) -> tuple[Vector, Vector, Vector, Vector]:
     """The unweighted mean and variance of the residuals, then of the fitted values.
 

@@ -2,7 +2,7 @@
 
 import math
 
-from kompute_dask.jit.compiled import inlined, inner_kernel
+from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.stats.comparisons import Floats
 
 # A candidate is a row: its mice, the mean and variance of its residuals, those of its fitted values, and the
@@ -54,7 +54,7 @@ def score(one: Floats, other: Floats) -> float:
     return product
 
 
-@inlined
+@inner_kernel
 def score_bound(one: Floats, other: Floats) -> float:
     """A lower bound of `score`: a two-sided p is at least 1 − 2·(peak density)·(distance from the median)."""
     inverse_df, other_inverse_df = 1.0 / (one[MICE] - 1), 1.0 / (other[MICE] - 1)

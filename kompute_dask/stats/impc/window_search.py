@@ -2,7 +2,7 @@
 
 import math
 
-from kompute_dask.jit.compiled import inlined, inner_kernel
+from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.jit.lanes import LANES
 from kompute_dask.stats.comparisons import Floats
 from kompute_dask.stats.impc.window import CURVES, REACHES, SHARPEST, rescaled_weight, uncovered
@@ -15,7 +15,7 @@ from kompute_dask.stats.lmm.design import WITH_SEX
 MICE_PER_PEAK_AND_SEX = 35
 
 
-@inlined
+@inner_kernel
 def weigh_days(days: Days, search: Search, width: int, sharpness: int) -> int:
     """Weigh the days. Returns the rank from which they all have no weight."""
     curve, peak_times = CURVES[sharpness], search.peak_times[: len(days.peak)]
@@ -32,7 +32,7 @@ def weigh_days(days: Days, search: Search, width: int, sharpness: int) -> int:
     return end
 
 
-@inlined
+@inner_kernel
 def _least_mice(days: Days, terms: int) -> float:
     """The mice that a window must hold: the mutants, and so many more for each peak."""
     mice, mutants, peaks = 0.0, mutant_count(days), len(days.peak)
@@ -45,7 +45,7 @@ def _least_mice(days: Days, terms: int) -> float:
     return min(math.ceil(min(mice, max(mutants, peaks * per_peak))) + mutants, mice)
 
 
-@inlined
+@inner_kernel
 def _list_widths(days: Days, search: Search, least_mice: float) -> tuple[int, int]:
     """List those whole numbers of a geometric grid that could win. Gives their count, and its last."""
     first, last = days.time[0], days.time[-1]
@@ -73,7 +73,7 @@ def _list_widths(days: Days, search: Search, least_mice: float) -> tuple[int, in
     return count, widest
 
 
-@inlined
+@inner_kernel
 def _reverse(candidates: Floats, count: int) -> None:
     for early in range(count // 2):
         one, other = candidates[early], candidates[count - 1 - early]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kompute_dask.jit.compiled import inlined, inner_kernel
+from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.jit.lanes import (
     LANES,
     ROWS,
@@ -72,7 +72,7 @@ def allocate_batch(days: int) -> Workspace:
     return Workspace(size, count, between, within, weight, kept, falling, bending, matrices, state)
 
 
-@inlined
+@inner_kernel
 def _block(sums: Floats, group: int, at: int) -> Vector:
     one = sums[group]
     return vector((one[at], one[at + 1], one[at + 2], one[at + 3], one[at + 4], one[at + 5]))
@@ -96,7 +96,7 @@ def sum_groups(
                 )
 
 
-@inlined
+@inner_kernel
 def row_times(matrices: Floats, matrix: int, index: int, values: int) -> Vector:
     """One number of M·v."""
     total = everywhere(0.0)
@@ -113,7 +113,7 @@ def quadratic_form(matrices: Floats, matrix: int, values: int) -> Vector:
     return total
 
 
-@inlined
+@inner_kernel
 def _eliminate(matrices: Floats, column: int, is_term: int) -> Vector:
     """Sweep on a column, or just clear it. Leaves minus its edge as the residual, and gives the pivot."""
     pivot = load(matrices, SWEPT + PLACE[column, column])
@@ -129,12 +129,12 @@ def _eliminate(matrices: Floats, column: int, is_term: int) -> Vector:
     return pivot
 
 
-@inlined
+@inner_kernel
 def _is_aliased(matrices: Floats, column: int, pivot: Vector) -> Vector:
     return at_least(ALIASED * load(matrices, PRODUCTS + PLACE[column, column]), pivot)
 
 
-@inlined
+@inner_kernel
 def _sweep(matrices: Floats, terms: int) -> tuple[Vector, Vector]:
     """As the solver's. Leaves −(XᵀV⁻¹X)⁻¹ and (−β, 1); gives the residual squares, and 1 if sound."""
     for entry in range(ENTRIES):
@@ -147,7 +147,7 @@ def _sweep(matrices: Floats, terms: int) -> tuple[Vector, Vector]:
     return squares, is_sound * (1.0 - _is_aliased(matrices, RESPONSE, squares))
 
 
-@inlined
+@inner_kernel
 def _derivatives(batch: Workspace, extent: Extent, terms: int) -> None:
     """As the solver's, but the curvature takes tr((M⁻¹M′)²) for tr(M⁻¹M″/2), as it is for equal days."""
     matrices, gamma = batch.matrices, load(batch.state, GAMMA)
@@ -185,7 +185,7 @@ def _derivatives(batch: Workspace, extent: Extent, terms: int) -> None:
     store(batch.state, IS_SOUND, is_sound)
 
 
-@inlined
+@inner_kernel
 def _advance(state: Floats, lane: int, tolerance: float) -> bool:
     """A lane's step of Newton's method. If it is within the tolerance it is only noted, and that is said."""
     gamma, slope, noise = state[GAMMA, lane], state[SLOPE, lane], state[DAYS, lane] / state[MICE, lane]
@@ -203,7 +203,7 @@ def _advance(state: Floats, lane: int, tolerance: float) -> bool:
     return False
 
 
-@inlined
+@inner_kernel
 def fit_batch(batch: Workspace, extent: Extent, terms: int, gamma: float, tolerance: float) -> None:
     """Given `MICE` and `DAYS`, leave each lane's γ and (−β, 1), with the last step taken to first order."""
     state, matrices = batch.state, batch.matrices

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kompute_dask.jit.compiled import inlined, inner_kernel, kernel
+from kompute_dask.jit.compiled import inner_kernel, kernel
 from kompute_dask.jit.lanes import LANES, ROWS, load, store
 from kompute_dask.stats.comparisons import Comparisons, Floats, Integers, Mice
 from kompute_dask.stats.lmm.design import Cell, design_row, empty_cell, grown, merged
@@ -54,19 +54,19 @@ def allocate(controls: Mice, shared: ControlDays, comparisons: Comparisons) -> t
     return room, allocate_groups(days, int(np.diff(shared.start).max()) + mutants)
 
 
-@inlined
+@inner_kernel
 def cell_at(table: CellTable, index: int) -> Cell:
     return Cell(table.size[index], load(table.mean, index), load(table.within, index))
 
 
-@inlined
+@inner_kernel
 def put_cell(table: CellTable, index: int, cell: Cell) -> None:
     table.size[index] = cell.size
     store(table.mean, index, cell.mean)
     store(table.within, index, cell.within)
 
 
-@inlined
+@inner_kernel
 def _with_mouse(cell: Cell, mice: Mice, mouse: int, genotype: float) -> Cell:
     return grown(cell, 1.0, design_row(genotype, mice.sex[mouse], mice.weight[mouse], mice.value[mouse]))
 
@@ -127,12 +127,12 @@ def first_days(room: Days, days: int, peaks: int) -> Days:
     return Days(room.table, room.time[:days], room.row[:days], room.peak[:peaks])
 
 
-@inlined
+@inner_kernel
 def mice_on(days: Days, day: int) -> float:
     return days.table.size[days.row[day]]
 
 
-@inlined
+@inner_kernel
 def mutant_count(days: Days) -> float:
     count = 0.0
     for day in days.peak:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kompute_dask.jit.compiled import inlined
+from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.jit.lanes import LANES, Matrix, Vector, load, outer, vector, zero_matrix
 from kompute_dask.stats.comparisons import Floats
 
@@ -24,23 +24,23 @@ def full_terms(both_sexes: bool, use_weight: bool) -> int:
     )
 
 
-@inlined
+@inner_kernel
 def indicator(terms: int) -> Vector:
     """One in the columns of these terms, else zero."""
     return load(_INDICATORS, terms)
 
 
-@inlined
+@inner_kernel
 def unit(column: int) -> Vector:
     return load(_INDICATORS, 1 << column)
 
 
-@inlined
+@inner_kernel
 def term_count(terms: int) -> int:
     return (terms & 1) + (terms >> 1 & 1) + (terms >> 2 & 1) + (terms >> 3 & 1) + (terms >> 4 & 1)
 
 
-@inlined
+@inner_kernel
 def design_row(genotype: float, sex: int, weight: float, value: float) -> Vector:
     return vector((1.0, genotype, float(sex), genotype * sex, weight, value))
 
@@ -53,12 +53,12 @@ class Cell(NamedTuple):
     within: Matrix  # Σw·(z − mean)(z − mean)ᵀ
 
 
-@inlined
+@inner_kernel
 def empty_cell() -> Cell:
     return Cell(0.0, indicator(0), zero_matrix())
 
 
-@inlined
+@inner_kernel
 def grown(cell: Cell, size: float, mean: Vector) -> Cell:
     """Add a point of some weight. Summing deviations keeps a constant column's variance exactly zero."""
     share = size / (cell.size + size)
@@ -66,7 +66,7 @@ def grown(cell: Cell, size: float, mean: Vector) -> Cell:
     return Cell(cell.size + size, cell.mean + share * gap, cell.within + outer(gap, cell.size * share * gap))
 
 
-@inlined
+@inner_kernel
 def merged(cell: Cell, other: Cell, weight: float) -> Cell:
     """Add the mice of another cell, each with this weight."""
     both = grown(cell, weight * other.size, other.mean)

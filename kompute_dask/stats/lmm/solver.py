@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kompute_dask.jit.compiled import inlined, inner_kernel
+from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.jit.lanes import (
     LANES,
     ROWS,
@@ -86,12 +86,12 @@ def allocate_groups(days: int, largest_day: int) -> Groups:
     )
 
 
-@inlined
+@inner_kernel
 def empty_problem() -> Problem:
     return Problem(0, 0.0, 0.0, zero_matrix())
 
 
-@inlined
+@inner_kernel
 def with_day(problem: Problem, groups: Groups, day: Cell, mice: float, weight: float) -> Problem:
     """Add a day as a group of its own, with residual variance σ²/weight."""
     size = weight * day.size
@@ -102,7 +102,7 @@ def with_day(problem: Problem, groups: Groups, day: Cell, mice: float, weight: f
     return Problem(problem.groups + 1, problem.days + 1.0, problem.mice + mice, within)
 
 
-@inlined
+@inner_kernel
 def with_pooled_day(problem: Problem, groups: Groups, day: Cell) -> Problem:
     """Add a day of weight 1 to the group of its size. This changes the groups that earlier problems share."""
     group = groups.of_size[int(day.size)]
@@ -114,7 +114,7 @@ def with_pooled_day(problem: Problem, groups: Groups, day: Cell) -> Problem:
     return Problem(problem.groups, problem.days + 1.0, problem.mice + day.size, problem.within + day.within)
 
 
-@inlined
+@inner_kernel
 def sweep(products: Matrix, terms: int) -> Solution:
     """Regress the response on the terms with the symmetric sweep operator."""
     swept, determinant, sound = products, 1.0, True
@@ -133,13 +133,13 @@ def sweep(products: Matrix, terms: int) -> Solution:
     return Solution(unit(RESPONSE) - last * inside, inverse, squares if sound else math.nan, determinant)
 
 
-@inlined
+@inner_kernel
 def freedom(problem: Problem, terms: int, restricted: bool) -> float:
     """The divisor of the residual sum of squares in the estimate of σ²."""
     return problem.mice - term_count(terms) if restricted else problem.mice
 
 
-@inlined
+@inner_kernel
 def _trace_of_square(inverse: Matrix, change: Matrix) -> float:
     """tr(M⁻¹A·M⁻¹A)."""
     products = indicator(0)
@@ -148,7 +148,7 @@ def _trace_of_square(inverse: Matrix, change: Matrix) -> float:
     return total(products)
 
 
-@inlined
+@inner_kernel
 def _derivatives(
     problem: Problem, groups: Groups, terms: int, restricted: bool, gamma: float
 ) -> tuple[Solution, float, float, Vector]:
@@ -180,7 +180,7 @@ def _derivatives(
     return solution, slope, curvature, residual_slope
 
 
-@inlined
+@inner_kernel
 def newton_target(gamma: float, noise: float, slope: float, curvature: float) -> float:
     """The minimum of c·log(u) + a/u, u = γ + noise, with these derivatives: exact for equal days."""
     spread = gamma + noise
@@ -192,7 +192,7 @@ def newton_target(gamma: float, noise: float, slope: float, curvature: float) ->
     return min(max(spread * factor - noise, 0.0), MAX_GAMMA)
 
 
-@inlined
+@inner_kernel
 def fit(
     problem: Problem, groups: Groups, terms: int, restricted: bool, gamma: float, tolerance: float
 ) -> Fit:
@@ -221,7 +221,7 @@ def ml_deviance(problem: Problem, groups: Groups, fitted: Fit) -> float:
     return deviance
 
 
-@inlined
+@inner_kernel
 def contrast(solution: Solution, coefficients: Vector, residual_df: float) -> tuple[float, float]:
     """cᵀβ and its standard error."""
     variance = total(times(solution.inverse, coefficients) * coefficients) * solution.squares / residual_df
