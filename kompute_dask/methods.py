@@ -1,4 +1,4 @@
-"""The table of methods: all that differs between kinds of parameter. No other file asks which one it has."""
+"""The table of test methods: one for each kind of parameter, such as numeric or categorical."""
 
 import pkgutil
 import re

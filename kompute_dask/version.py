@@ -1,9 +1,9 @@
-"""The package's version, and what tells two commits of one version apart."""
+"""The package's version, and a digest of its source that tells two commits apart."""
 
 import hashlib
 from pathlib import Path
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def source_digest(folder: Path = Path(__file__).parent) -> str:

@@ -1,4 +1,4 @@
-"""A finished run as DataFrames and figures."""
+"""Read a finished run's tables as DataFrames, and draw its figures."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias

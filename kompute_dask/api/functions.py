@@ -158,7 +158,7 @@ def _is_lazy(given: Any) -> bool:
 
 
 def _whole(frame: Any) -> pd.DataFrame:
-    """A setting, such as a correlation matrix, is small and is needed whole."""
+    """Compute a Dask DataFrame that is given for a setting, such as a correlation matrix."""
     return frame.compute() if _is_lazy(frame) else frame
 
 

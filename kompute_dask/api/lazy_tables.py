@@ -1,4 +1,4 @@
-"""A run's tables as Dask DataFrames."""
+"""Open a run's tables as Dask DataFrames, with one partition for each stored file."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""The `kompute-dask` command: its subcommands, messages and exit statuses."""
+"""Run the `kompute-dask` command, and turn failures into messages and exit statuses."""
 
 import gc
 import io
@@ -69,7 +69,7 @@ def execute(arguments: Sequence[str]) -> int:
 
 
 def _was_interrupted(error: BaseException | None) -> bool:
-    """Libraries can fail in their turn when an interrupt passes through them."""
+    """Whether an interrupt caused this error, directly or through a library that failed in its turn."""
     return error is not None and (isinstance(error, KeyboardInterrupt) or _was_interrupted(error.__context__))
 
 

@@ -1,4 +1,4 @@
-"""Everything that a command says on standard error, with credentials blanked."""
+"""Print log messages and errors to standard error, with credentials blanked."""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""Commands whose options come from groups of settings."""
+"""Build click commands and their options from groups of settings."""
 
 import typing
 from collections.abc import Callable, Mapping

@@ -1,4 +1,4 @@
-"""The commands that write a run: one for each stage of the registry, and `run`. Also `compile`."""
+"""Define the commands that write a run: one for each stage, `run` and `compile`."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""The commands that look at a run."""
+"""Define the commands that read a run: `report`, `show`, `export`, `compare` and `status`."""
 
 import json
 from dataclasses import asdict

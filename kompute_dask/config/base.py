@@ -1,4 +1,4 @@
-"""The base of every group of settings."""
+"""The base class of every group of settings."""
 
 from pydantic import BaseModel, ConfigDict
 

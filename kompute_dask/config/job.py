@@ -1,4 +1,4 @@
-"""A job: inputs and flat settings, from a TOML file, command-line options or keywords."""
+"""Merge and check the settings that a job file, command-line options or keywords give."""
 
 import csv
 import difflib

@@ -1,4 +1,4 @@
-"""How input files are read, and which of their rows are wanted."""
+"""Settings for reading input files and selecting their rows."""
 
 import codecs
 from typing import Literal

@@ -1,4 +1,4 @@
-"""Where a command writes and how it is executed. None of this changes a result."""
+"""Settings for the output folder and the cluster. None of them changes a result."""
 
 from typing import Literal, Self
 

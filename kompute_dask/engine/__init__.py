@@ -1,4 +1,4 @@
-"""The one way to plan, run, write and resume the steps of a stage. Start with `Step` and `ActiveRun`."""
+"""Plan, run and resume the steps of a stage on Dask. Start with `Step` and `ActiveRun`."""
 
 from kompute_dask.engine.plan import Output, Step, Unit, part_name
 from kompute_dask.engine.run import ActiveRun

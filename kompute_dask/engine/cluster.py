@@ -1,4 +1,4 @@
-"""The Dask cluster of a run: the caller's, one at an address, or a local one on loopback."""
+"""Connect to a Dask cluster, or start a local one on loopback."""
 
 import contextlib
 import logging
@@ -156,7 +156,7 @@ def _stop_local(cluster: LocalCluster) -> None:
 
 @contextlib.contextmanager
 def _dask_logs_silenced() -> Iterator[None]:
-    """Whatever matters in Dask's log reaches the user as a message of ours."""
+    """Silence Dask's log; what matters in it reaches the user as a message of ours."""
     handlers = {handler: handler.level for handler in logging.getLogger("distributed").handlers}
     for handler in handlers:
         handler.setLevel(logging.CRITICAL + 1)

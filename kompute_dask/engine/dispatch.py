@@ -1,4 +1,4 @@
-"""Getting units performed on a cluster: one Dask task each, watched until every one has answered."""
+"""Submit units to a cluster as one Dask task each, and wait for their results."""
 
 import logging
 import time

@@ -1,4 +1,4 @@
-"""A dry run: the same planning as a real one, with nothing written under OUT."""
+"""Plan a run and estimate its time and memory, without writing to the output folder."""
 
 import contextlib
 import tempfile

@@ -1,4 +1,4 @@
-"""Who performs a run's units: the driver or the cluster, with progress shown meanwhile."""
+"""Run a step's units in this process or on a cluster, and show their progress."""
 
 import os
 import time

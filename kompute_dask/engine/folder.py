@@ -1,4 +1,4 @@
-"""The driver's hold on an output folder: its lock, its plans and its manifest."""
+"""Keep an output folder's plans and manifest in step, as the driver adds and erases steps."""
 
 import posixpath
 from collections.abc import Mapping

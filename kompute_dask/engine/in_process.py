@@ -1,4 +1,4 @@
-"""Performing units in the calling process, where Dask is imported only if an argument needs it."""
+"""Run units in the calling process, for jobs too small to need a cluster."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial

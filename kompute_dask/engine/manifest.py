@@ -1,4 +1,4 @@
-"""The content of `manifest.json`, drawn from the ledger."""
+"""Build `manifest.json`, the list of a run's finished steps and their files."""
 
 import functools
 import platform

@@ -1,4 +1,4 @@
-"""A step as data: its identity, its units, and what a unit hands back."""
+"""Describe work as data: a `Step` is a list of `Unit`s, and each returns an `Output`."""
 
 import hashlib
 import json

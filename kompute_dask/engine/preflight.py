@@ -1,4 +1,4 @@
-"""Checks, before any long work, that someone else's cluster can do it."""
+"""Check that a remote cluster has the right version and can reach the data, before any long work."""
 
 import socket
 import uuid

@@ -1,4 +1,4 @@
-"""Progress on standard error: a bar, plain lines or JSON lines."""
+"""Show progress on standard error as a bar, plain lines or JSON lines."""
 
 import json
 import sys

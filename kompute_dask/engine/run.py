@@ -1,4 +1,4 @@
-"""A run: steps executed into one output folder, each doing only what is missing there."""
+"""Execute steps into an output folder, and skip the units that an earlier run finished."""
 
 import contextlib
 import logging
@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 
 class ActiveRun:
-    """Made by `start_run`. OUT is first touched, and the cluster first started, when a step needs them."""
+    """A run in progress, made by `start_run`. It opens OUT and starts a cluster only when a step needs them."""
 
     def __init__(self, settings: RunSettings, client: "Client | None" = None) -> None:
         self.settings = settings
@@ -133,7 +133,7 @@ class ActiveRun:
         self.expected += stages
 
     def claim(self, files: Iterable[str]) -> None:
-        """Refuse now, and not after the work, if another's file has the name of one to be written."""
+        """Refuse before the work if a file that is to be written already exists and is not ours."""
         stored = find_stored_run(self.out)  # explains an address that cannot be read
         if present := [path for path in files if not (stored and stored.has(path)) and self.out.exists(path)]:
             for path in sorted(set(present) - Ledger(self.out).written()):
@@ -165,7 +165,7 @@ class ActiveRun:
         return self._aside or self._home
 
     def _settle(self, step: Step) -> Plan:
-        """The step's plan, once whatever else bears its name has been refused or put out of the way."""
+        """The step's plan, after refusing or erasing any earlier step of its name that was made another way."""
         plan = step.plan(self._home.plans | self._folder.plans, self.stage_name, self.revision)
         if rivals := self._rivals(step, plan):
             if self._transaction == []:
@@ -225,7 +225,7 @@ class ActiveRun:
             self._folder.save(plan)
 
     def _announce(self) -> None:
-        """Leave word that a command is under way, which stays if it never ends."""
+        """Record that a command is under way, so that `status` can tell if it never ends."""
         if not self._announced:
             self._home.write_intent({"under_way": True, "stages": self._awaited()})
             self._announced = True
@@ -257,7 +257,7 @@ class ActiveRun:
             self._remove_temporary(earlier)
 
     def _receipts(self, step: str) -> list[Receipt]:
-        """Those in hand, since reading them again would take a request for each unit."""
+        """A step's receipts, from memory if possible: reading them takes a request for each unit."""
         folder = self._folder
         return (folder.records.get(step) or folder.ledger.record(folder.plans[step])).receipts
 

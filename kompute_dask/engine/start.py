@@ -1,4 +1,4 @@
-"""Opening and closing a run."""
+"""Open a real or a dry run, and close it whatever happens."""
 
 import contextlib
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Done against planned, read from an output folder whether or not its run is still going."""
+"""Count a run's finished and missing units, even while it is still going."""
 
 import os
 from dataclasses import dataclass

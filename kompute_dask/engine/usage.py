@@ -1,4 +1,4 @@
-"""What a unit costs, counting the Dask tasks that computed its arguments in the same thread.
+"""Measure a unit's CPU time, retries and peak memory.
 
 Dask's task metrics will not do: they reach the scheduler with a later heartbeat, when the receipt that a
 resumed run reads is already written, and they know nothing of the driver's units or of memory.

@@ -1,4 +1,4 @@
-"""What a worker does with one unit."""
+"""Run one unit on a worker, and write its files with a receipt that lists them."""
 
 import asyncio
 import functools
@@ -70,7 +70,7 @@ def _is_lazy(argument: Any) -> bool:
 
 @functools.lru_cache(maxsize=1)
 def _thread_pools(modules_loaded: int) -> ThreadpoolController:
-    """Searching the loaded libraries takes longer than a small unit, and only an import can add one."""
+    """The loaded BLAS libraries. Cached, since the search is slow and only an import can add one."""
     return ThreadpoolController()
 
 
@@ -100,7 +100,7 @@ class _Writer:
         self.earlier = Receipt.parse(self.destination.store.read_json(self.path)) or self.receipt
 
     def is_written(self) -> bool:
-        """Dask sends a finished unit again if its worker died before the driver had fetched the receipt."""
+        """Whether the unit is already done: Dask resends one whose worker died before the driver heard."""
         earlier = self.earlier
         if not earlier.complete or earlier.plan != self.destination.plan:
             return False

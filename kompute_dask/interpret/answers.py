@@ -1,4 +1,4 @@
-"""The answer that a result gives, and that all the results of a gene give together."""
+"""Decide what each result says (a call, nothing found, ...), and what a gene's results say together."""
 
 from collections.abc import Sequence
 from enum import StrEnum, auto

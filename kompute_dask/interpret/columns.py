@@ -1,4 +1,4 @@
-"""Arrow columns as NumPy arrays, and codes as Arrow columns."""
+"""Convert Arrow columns to NumPy arrays, and conditions to a column of codes."""
 
 from collections.abc import Collection, Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""Calls that only the IMPC's analyses make: which analysis, in which sex, and why we make none."""
+"""Find the calls that only the IMPC's analyses make, and the reason why we make none."""
 
 from enum import StrEnum, auto
 

@@ -1,4 +1,4 @@
-"""Every gene's answer, from one pass over a run's results."""
+"""Find every gene's answer, in one pass over a run's results."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Adding to rows of `results` the codes that every rendering shows: answer, direction and sex."""
+"""Add to rows of `results` the codes that every rendering shows: answer, direction and sex."""
 
 from enum import StrEnum, auto
 

@@ -1,4 +1,4 @@
-"""Whether a run's p-values can be trusted, judged by the false-positive rates of its resamples."""
+"""Judge whether a run's p-values can be trusted, by the false-positive rates of its resamples."""
 
 from collections.abc import Mapping
 from enum import StrEnum, auto

@@ -1,4 +1,4 @@
-"""The decorators for compiled kernels.
+"""Decorators that compile numerical functions (kernels) with numba, and cache them on disk.
 
 None allows fast math: with it, freshly compiled and cached code give different last digits.
 """

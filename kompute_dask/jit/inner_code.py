@@ -1,4 +1,4 @@
-"""Compiling a kernel for other kernels to call.
+"""Skip numba's optimisation of a kernel that only other kernels call, to shorten compiling.
 
 Numba would optimise it and make machine code of it, and do both again within each of its callers. Doing so
 only in the outermost kernel saves a third of the time, and gives code that is as fast.

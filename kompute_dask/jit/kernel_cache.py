@@ -1,4 +1,4 @@
-"""Compiled kernels on disk, one file for each kernel, signature and processor.
+"""Cache compiled kernels on disk, with one file for each kernel, signature and processor.
 
 Numba's own cache will not do. It must be writable, belongs to one installation path and one processor, and
 keeps an index in which two processes that compile side by side can swap each other's entries.

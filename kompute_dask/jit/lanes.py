@@ -1,4 +1,4 @@
-"""Small vectors and matrices that kernels hold in SIMD registers.
+"""Give kernels small vector and matrix types that live in SIMD registers.
 
 A `Vector` is eight numbers and a `Matrix` six such rows. Both are values, like floats: ``+ - * /`` work
 element by element, with a float on either side. Numba does not vectorise loops this short by itself, and a

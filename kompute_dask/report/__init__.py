@@ -1,1 +1,1 @@
-"""Looking at a finished run: plots, the HTML report, and one gene in the terminal."""
+"""Render a finished run for people: terminal text, plots, the HTML report and spreadsheets."""

@@ -1,4 +1,4 @@
-"""Where a plot puts each mouse, and how far its axes reach."""
+"""Choose the positions of the mice in a plot, and axis limits that outliers cannot stretch."""
 
 from typing import NamedTuple
 

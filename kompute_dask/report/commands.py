@@ -1,4 +1,4 @@
-"""Commands for a reader to copy."""
+"""Format command lines that a user can paste into a shell."""
 
 import os
 import shlex

@@ -1,4 +1,4 @@
-"""`compare`: the calls gained and lost between two runs, or a run and the IMPC's published results.
+"""List the calls gained and lost between two runs, or a run and the IMPC's published results.
 
 Each side is streamed twice: once for its calls, and once for what it says of either side's calls.
 """

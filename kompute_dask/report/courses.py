@@ -1,4 +1,4 @@
-"""The curves behind a summary of a time course: each mutant's, against the band of the controls'."""
+"""Prepare a time course for plotting: each mutant's curve, and the controls' mean and band."""
 
 from typing import NamedTuple
 

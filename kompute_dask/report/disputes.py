@@ -1,4 +1,4 @@
-"""Wording a call that only the IMPC's analyses make."""
+"""Explain in words a call that only the IMPC's analyses make."""
 
 import numpy as np
 import pyarrow as pa

@@ -1,4 +1,4 @@
-"""A run's small tables as pandas DataFrames."""
+"""Read a run's small tables as pandas DataFrames."""
 
 import io
 from collections.abc import Mapping

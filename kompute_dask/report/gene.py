@@ -1,4 +1,4 @@
-"""One gene's rows of a run, found without holding a whole table."""
+"""Look up a gene's rows in a run's tables, without loading a whole table."""
 
 import difflib
 from collections.abc import Mapping, Sequence
@@ -167,13 +167,13 @@ def narrow(gene: Gene, choices: Mapping[str, Sequence[str]]) -> Gene:
 
 
 def _with_summaries(name: str, known: set[str]) -> list[str]:
-    """A time course is stored only as its summaries."""
+    """The known forms of a parameter's name. A time course is stored only as its summaries."""
     forms = [name, *(form for summary in SUMMARIES for form in (f"{name} ({summary})", f"{name}_{summary}"))]
     return [form for form in forms if form.casefold() in known] or [name]
 
 
 def with_mice(results: pa.Table) -> pa.Table:
-    """Viability and fertility are verdicts on a whole line, and have no mice to draw."""
+    """The results that have mice to draw, which viability and fertility lack."""
     return results.filter(pc.field("method").isin(METHODS_WITH_MICE))
 
 

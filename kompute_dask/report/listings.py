@@ -1,4 +1,4 @@
-"""Rows of the pooled genes, the disease models and the imputed scores, as columns for a terminal."""
+"""Format pooled genes, disease models and imputed scores as text tables."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The mice behind a result: all that a window plot shows, wherever it is drawn."""
+"""Load the mice behind a result, with their window weights and all else that a plot shows."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""A result as a sentence for a paper."""
+"""Word a result as a sentence for a paper."""
 
 from kompute_dask.interpret.answers import FINDINGS, Answer
 from kompute_dask.interpret.results import Direction
@@ -20,7 +20,7 @@ _ADJECTIVES = {"homozygote": "homozygous", "heterozygote": "heterozygous", "hemi
 
 
 def sentence(result: Row, alpha: float) -> str:
-    """It claims a difference only for a call, where q < 0.05, or for a sex of `sexes_below`."""
+    """The result in words. It claims a difference only for a call, a discovery or a significant sex."""
     parameter = printable(parameter_name(result))
     line = f"{_ADJECTIVES.get(result['zygosity'], '')} {printable(line_name(result))}".strip()
     if result["status"] != "ok":

@@ -1,4 +1,4 @@
-"""What `show` prints and draws for a gene."""
+"""Print a gene's results and save its plots, for `show`."""
 
 import hashlib
 import re
@@ -172,7 +172,7 @@ def _impc_calls(results: pa.Table, criteria: Criteria) -> list[str]:
 
 
 def _untested(results: Sequence[Row]) -> list[str]:
-    """A line that is too small is so for most parameters, and takes one row."""
+    """A row for each line and reason, since a line that is too small is so for most parameters."""
     groups: dict[tuple[str, str], list[str]] = {}
     for result in results:
         groups.setdefault((_line(result), WHY_NOT_TESTED[result["status"]]), []).append(
@@ -182,7 +182,7 @@ def _untested(results: Sequence[Row]) -> list[str]:
 
 
 def _pooled(run: StoredRun, gene: Gene, results: Sequence[Row]) -> list[str]:
-    """A pool of one line would only repeat its result."""
+    """The gene's pools of several lines, or the command that makes them."""
     repeats = Counter(
         (row["gene_symbol"], row["parameter_stable_id"], row["zygosity"], row["life_stage_name"])
         for row in results

@@ -1,4 +1,4 @@
-"""Plain text for a terminal: columns and lists."""
+"""Align text in columns, and join names into lists."""
 
 from collections.abc import Sequence
 

@@ -9,7 +9,7 @@ from kompute_dask.storage.stored_run import StoredRun
 
 
 def why_it_cannot_tell(run: StoredRun, result: Row) -> list[str]:
-    """For a result that its design holds back."""
+    """Sentences that say what keeps this result from a smaller p-value."""
     name, least = printable(parameter_name(result), 40), p_text(result["least_possible_p"])
     reasons = [
         f"{name} has p = {p_text(result['p_value'])}, and even an enormous effect would get only {least}."

@@ -1,4 +1,4 @@
-"""Whether a run's p-values can be trusted, judged by its resamples and put in plain words."""
+"""Word the verdict on whether a run's p-values can be trusted, with its evidence."""
 
 import math
 from collections.abc import Mapping

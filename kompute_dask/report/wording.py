@@ -1,4 +1,4 @@
-"""How names and numbers are put to a reader, the same in plots, the report and the terminal."""
+"""Format names, numbers and codes for people, alike in plots, the report and the terminal."""
 
 from collections.abc import Mapping
 from typing import Any

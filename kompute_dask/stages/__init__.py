@@ -1,1 +1,1 @@
-"""One folder for each stage, and the registry that lists them."""
+"""The stages of the pipeline, such as `analyse` and `impute`: one folder each."""

@@ -1,4 +1,4 @@
-"""Performing one stage, or all of them in turn, in one output folder."""
+"""Run one stage, or all stages in order, in one output folder."""
 
 import os
 from collections.abc import Mapping

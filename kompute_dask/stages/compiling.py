@@ -1,4 +1,4 @@
-"""Compiling kernels before the units that need them start, in a process for each core."""
+"""Compile the kernels that a job needs before its units start, in a process for each core."""
 
 import contextlib
 import json

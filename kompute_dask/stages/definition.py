@@ -1,4 +1,4 @@
-"""What a stage declares. Its command, its function and its place in `run` follow from that."""
+"""Declare a stage, from which its command, its function and its place in `run` are generated."""
 
 import importlib
 from dataclasses import dataclass
@@ -32,7 +32,8 @@ SCORES = Input("scores", "Z", (TableFormat, Selection))
 
 @dataclass(frozen=True)
 class Stage:
-    """
+    """What a user asks for, such as `analyse`.
+
     Attributes
     ----------
     revision

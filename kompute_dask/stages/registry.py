@@ -1,4 +1,4 @@
-"""Every stage, in the order in which `run` performs them."""
+"""List every stage, in the order in which `run` performs them."""
 
 import importlib
 

@@ -1,4 +1,4 @@
-"""Stages on a tiny simulated release, performed only so that their kernels are compiled into the cache.
+"""Run stages on a tiny simulated release, so that their kernels are compiled into the cache.
 
 Run as a module, this is one of the processes that `compiling.py` starts.
 """

@@ -1,4 +1,4 @@
-"""The input of every test: a series' controls, and the lines to compare with them."""
+"""The arrays that every test takes: a series' controls, and the lines to compare with them."""
 
 from collections.abc import Callable
 from typing import NamedTuple

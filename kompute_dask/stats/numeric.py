@@ -1,4 +1,4 @@
-"""The three analyses of a numeric parameter's lines."""
+"""Run the standard, windowed and calibrated analyses on the lines of a numeric parameter."""
 
 from collections.abc import Collection, Iterable
 from typing import Any

@@ -1,4 +1,4 @@
-"""Pooling the lines of a gene. docs/genes.md has the equations.
+"""Combine the Z-scores and effects of a gene's lines. docs/genes.md has the equations.
 
 Weights follow from a line's design alone, so that no line weighs more for what it happened to show.
 """

@@ -1,4 +1,4 @@
-"""From a line's effects, in each sex and in both, to the columns that tell one story about it."""
+"""Turn a line's effects in each sex and in both into its p-value, direction and other columns."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Q-values for a table in many parts, in two steps: only the p-values ever meet in one place."""
+"""Add q-values to a table that is stored in many parts. Only the p-values are gathered in one place."""
 
 from collections.abc import Callable, Mapping
 

@@ -1,4 +1,4 @@
-"""`export`: a run's tables as a workbook or as CSV files, streamed a part at a time."""
+"""Export a run's tables as an Excel workbook or as CSV files, a part at a time."""
 
 import logging
 import os
@@ -33,7 +33,7 @@ class Exported(NamedTuple):
 def export_run(
     run: StoredRun, to: str, genes: Sequence[str] = (), *, calls_only: bool = False, overwrite: bool = False
 ) -> Exported:
-    """All that can be refused is refused before anything is written."""
+    """Write the export. Whatever can be refused is refused before anything is written."""
     store, workbook = _target(to)
     choice = Choice(GeneFinder(run).find_all(genes) if genes else [], calls_only)
     sheets = data_sheets(run, choice)

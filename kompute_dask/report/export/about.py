@@ -1,4 +1,4 @@
-"""The two sheets that explain an export: what each column means, and how the run was made."""
+"""Build the two sheets that explain an export: its columns, and how the run was made."""
 
 from collections.abc import Iterator, Sequence
 

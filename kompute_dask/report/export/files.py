@@ -1,4 +1,4 @@
-"""Writing sheets as a workbook or as CSV, so that text stays text and a file is whole or absent."""
+"""Write sheets as a workbook or as CSV, so that a spreadsheet never runs or converts a text."""
 
 import codecs
 import contextlib
@@ -53,7 +53,7 @@ def whole_file(store: Store, name: str) -> Iterator[Path]:
 
 
 def write_csv(path: Path, sheet: Sheet) -> Written:
-    """Without the byte-order mark, Excel would not read it as UTF-8."""
+    """Write a sheet, with the byte-order mark that Excel needs to read it as UTF-8."""
     rows = guarded = 0
     with path.open("wb") as file:
         header = pa.schema([(column.name, column.type) for column in sheet.columns]).empty_table()

@@ -1,4 +1,4 @@
-"""Which rows and columns of a run each sheet holds, and in what order."""
+"""Choose and order the rows and columns of each exported sheet."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""`report.html`: one file that needs no network."""
+"""Build `report.html`, one file that needs no network."""

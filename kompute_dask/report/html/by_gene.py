@@ -1,4 +1,4 @@
-"""What a gene's page has besides its results: pooled results, disease models and Z-scores."""
+"""Pack the tables of a gene's page other than its results: pools, disease models and Z-scores."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping

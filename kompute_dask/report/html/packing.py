@@ -1,4 +1,4 @@
-"""Data for the page's scripts, in few bytes. Figures are rounded here, once, and travel as text."""
+"""Round and compress tables for the page's scripts, which get every figure as text."""
 
 import base64
 import gzip

@@ -1,4 +1,4 @@
-"""Gathering a run's sections, whichever it has, into the page."""
+"""Render the HTML page from its templates, with a section for each stage that the run has."""
 
 import base64
 import hashlib

@@ -1,4 +1,4 @@
-"""The page's table of results, in the words and figures that `show` also uses."""
+"""Build the columns of the page's table of results."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial

@@ -1,4 +1,4 @@
-"""Choosing the rows of a large table so that each gene gets its turn, without holding the table."""
+"""Choose which rows of a large table fit in the report, so that every gene gets its strongest."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence

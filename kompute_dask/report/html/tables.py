@@ -1,4 +1,4 @@
-"""All that the page's scripts know of a run: its tables, each within its share of the file."""
+"""Collect all the data for the page's scripts, within the file's size limit."""
 
 from collections import Counter
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""The section on resamples: figures by method, and rates by centre and procedure."""
+"""Prepare the page's section on false positives or power, by method, centre and procedure."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""The mice that the page draws. A series' controls are stored once, for all of its plots."""
+"""Pack the data for the page's plots of mice. A series' controls are stored once for all its plots."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

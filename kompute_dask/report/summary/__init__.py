@@ -1,4 +1,4 @@
-"""How a command ends: its strongest findings by name, whether to trust them, and what to open."""
+"""Print the end of a command: its strongest findings, whether to trust them, and what to open."""
 
 import pkgutil
 from collections.abc import Sequence

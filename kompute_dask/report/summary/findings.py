@@ -1,4 +1,4 @@
-"""The strongest results of a run, and what stands against them."""
+"""Summarise `results` for the terminal: the counts, the strongest findings and their caveats."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -88,7 +88,7 @@ def conclude(run: StoredRun, room: int | None = None) -> Conclusion:
 
 
 def _headline(counts: Counter[str], n_verdicts: int, alpha: float) -> str:
-    """Viability and fertility are findings by their verdict, whatever their p and q."""
+    """The counts of calls and discoveries. Viability and fertility count by their verdict."""
     if not counts["of_mice"]:
         return f"Calls: {n_verdicts:,} by their verdict on viability or fertility."
     calls, results = f"{counts[Answer.CALL]:,} at p < {alpha:g}", "Results"
@@ -197,7 +197,7 @@ def _table(run: StoredRun, results: list[Row]) -> list[str]:
 
 
 def _finding_and_effect(result: Row) -> tuple[str, str]:
-    """Each sex is named once."""
+    """Two cells of a row, which name each sex only once."""
     effects = shown_effects(result)
     if result["answer"] not in FINDINGS:
         return "", effect_text(result)
@@ -226,7 +226,7 @@ def _limits(counts: Counter[str], alpha: float) -> Iterator[str]:
 
 
 def _allowances(run: StoredRun) -> str:
-    """Without a litter column, the mice of a day or batch stand for litters."""
+    """What the p-values allow for. Without a litter column, a day or batch stands for litters."""
     axes = set(run.catalog().table["time_axis"].to_pylist())
     if axes != {"none"}:
         return f"They allow for {'days' if axes - {'batches', 'none'} else 'batches'} and litters"

@@ -1,4 +1,4 @@
-"""What the resamples show: how often p-values are wrong, or the power to find an effect."""
+"""Summarise the resamples for the terminal: the false-positive rate, or the power."""
 
 from collections.abc import Iterator
 

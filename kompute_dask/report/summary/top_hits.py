@@ -1,4 +1,4 @@
-"""The strongest rows of the tables that build on results: pooled genes, diseases, imputed scores."""
+"""List the top pooled genes, disease models, imputed scores and correlations for the terminal."""
 
 import numpy as np
 import pyarrow as pa

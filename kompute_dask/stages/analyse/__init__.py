@@ -1,4 +1,4 @@
-"""Every line against its controls."""
+"""The stage `analyse`: test every line against its controls."""
 
 from kompute_dask.config.analysis import AnalyseSettings, ReleaseSettings
 from kompute_dask.stages.definition import OBSERVATIONS, Stage

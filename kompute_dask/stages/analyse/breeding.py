@@ -1,4 +1,4 @@
-"""Viability and fertility as results, and what they say about a gene's other results."""
+"""Turn pup counts and fertility records into results, and look up each line's viability."""
 
 import numpy as np
 import pyarrow as pa

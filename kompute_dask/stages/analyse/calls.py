@@ -1,4 +1,4 @@
-"""The calls among some results, with their MP terms, and the calls that each analysis gained or lost."""
+"""List the significant results with their MP terms, and the calls on which the analyses disagree."""
 
 import numpy as np
 import pyarrow as pa

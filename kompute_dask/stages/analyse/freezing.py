@@ -1,4 +1,4 @@
-"""`analyse --previous`: finding the lines that keep an earlier release's results."""
+"""Find the lines that keep their results from an earlier release, for `analyse --previous`."""
 
 import functools
 import hashlib

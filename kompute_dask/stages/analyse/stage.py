@@ -1,4 +1,4 @@
-"""`analyse`: every line against its controls, then q-values across the run, then the calls."""
+"""Plan and run the steps of `analyse`: test the lines, add q-values, and list the calls."""
 
 import os
 from collections import Counter

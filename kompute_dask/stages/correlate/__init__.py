@@ -1,4 +1,4 @@
-"""The correlation of the controls' phenotypes."""
+"""The stage `correlate`: the correlation between phenotypes in control mice."""
 
 from kompute_dask.config.imputation import CorrelateSettings
 from kompute_dask.stages.definition import OBSERVATIONS, Stage

@@ -1,4 +1,4 @@
-"""Which series make up each phenotype, and the batch and factor levels of their mice."""
+"""Group series into phenotypes, and number the batches and factor levels of their mice."""
 
 from collections import defaultdict
 from collections.abc import Sequence

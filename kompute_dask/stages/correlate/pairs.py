@@ -1,4 +1,4 @@
-"""The second step: ComBat, sums over pairs of phenotypes by bucket of mice, and the two tables."""
+"""Remove batch effects by ComBat, sum over pairs of phenotypes, and write the correlation and PVCA."""
 
 import functools
 import math

@@ -1,4 +1,4 @@
-"""The first step: each phenotype's controls as normal scores, dealt into buckets of mice."""
+"""Convert each phenotype's controls to normal scores, and shuffle them into buckets of mice."""
 
 import functools
 from collections import Counter, defaultdict

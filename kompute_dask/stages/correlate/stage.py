@@ -1,4 +1,4 @@
-"""`correlate`: the controls' correlation, without ever forming the table of all mice and phenotypes.
+"""Plan and run the steps of `correlate`, which never forms the table of all mice and phenotypes.
 
 Ranks need whole phenotypes and pairs need whole mice. So the first step ranks a few phenotypes at a time and
 deals the scores into buckets of mice; the second adds up each bucket's sums over pairs of phenotypes.

@@ -1,4 +1,4 @@
-"""A gene's lines, pooled over colonies and centres."""
+"""The stage `pool`: combine each gene's lines over colonies and centres."""
 
 from kompute_dask.stages.definition import Input, Stage
 

@@ -1,4 +1,4 @@
-"""From rows of `results` to rows of `genes`."""
+"""Combine rows of `results` into one row of `genes` for each gene, parameter and zygosity."""
 
 from collections.abc import Sequence
 

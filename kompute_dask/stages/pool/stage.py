@@ -1,4 +1,4 @@
-"""`pool`: deal the results into buckets of genes, pool each bucket, then add q-values."""
+"""Plan and run the steps of `pool`: shuffle the results by gene, pool them, and add q-values."""
 
 import math
 import os

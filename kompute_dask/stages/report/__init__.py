@@ -1,4 +1,4 @@
-"""One page about whichever stages a run holds."""
+"""The stage `report`: an HTML page about whichever stages a run holds."""
 
 from kompute_dask.stages.definition import Stage
 

@@ -1,4 +1,4 @@
-"""`report.html` is a view of the other stages, redone whenever one of them changes."""
+"""Write `report.html`, and write it again whenever another stage has changed."""
 
 from kompute_dask.config.job import Job
 from kompute_dask.engine import ActiveRun, Output, Step, Unit
@@ -11,7 +11,7 @@ from kompute_dask.version import __version__
 
 
 def perform(run: ActiveRun, job: Job) -> list[str]:
-    """It streams the tables through the driver, and starts no cluster."""
+    """Write the page on the driver, which reads each table a part at a time."""
     stored = run.stored()
     others = [name for name, step in stored.stages.items() if step["stage"] != STAGE.name]
     unit = Unit("page", _write_page, (stored,), seconds=10, memory=800e6, on_driver=True)

@@ -1,4 +1,4 @@
-"""The false-positive study or, with an effect planted, the power study."""
+"""The stage `resample`: measure the false-positive rate or, with a planted effect, the power."""
 
 from kompute_dask.config.analysis import AnalyseSettings, OptionalResampling, ResampleSettings
 from kompute_dask.stages.definition import OBSERVATIONS, Stage

@@ -1,4 +1,4 @@
-"""The work of one unit of `resample`: make lines from controls, test them and tally the calls."""
+"""Relabel controls as mutant lines, test those lines, and count their calls."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""From resampled lines to rates: each unit tallies its own calls, and the tallies are added up by level."""
+"""Count the calls among resampled lines, and turn the counts into rates with intervals."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""`resample`: the false-positive study or, with an effect planted, the power study."""
+"""Plan and run the steps of `resample`: test lines made of controls, then sum their rates."""
 
 import contextlib
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""The little linear algebra that the model needs, for any number of columns."""
+"""Dot products, the sweep operator and quantiles for the calibrated model's kernels."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""The calibrated analysis of a series' lines: who takes part, the kernel's inputs, and the result columns."""
+"""Run the calibrated analysis on a series: prepare the kernel's arrays, and build the result columns."""
 
 from functools import partial
 from itertools import compress

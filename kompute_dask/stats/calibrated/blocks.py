@@ -1,4 +1,4 @@
-"""Blocked studies: days or litters that differ by more than single mice do become covariates.
+"""Treat days or litters as fixed effects (blocks) in a small study where they differ widely.
 
 As random effects they would stay in the residuals, where they use up the range of the scores.
 """

@@ -1,4 +1,4 @@
-"""The constants of the model. Kernels take them as an argument, so that a benchmark can take a part out."""
+"""The model's tuning constants. Kernels take them as an argument, so that a benchmark can vary them."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Step 7: each effect as a weighted sum of all scores, with its variance and degrees of freedom."""
+"""Express each effect as a weighted sum of scores, with its variance and degrees of freedom (step 7)."""
 
 import math
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Body weight and the other covariates of a sample: centred, scaled, and filled in where they are missing."""
+"""Centre and scale body weight and other covariates, and fill in their missing values."""
 
 import math
 from typing import NamedTuple

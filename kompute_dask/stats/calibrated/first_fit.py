@@ -1,4 +1,4 @@
-"""Step 3, the first fit: what each mouse is expected to measure, found so that no wild value matters."""
+"""Fit levels, covariates and a local baseline by Huber's robust regression (step 3)."""
 
 import math
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""What to look at before believing a result, from each mutant's residual and score."""
+"""Flag results that rest on one mouse or one day, from each mutant's residual and score."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The steps of the model in turn, for each of many lines."""
+"""The kernel that takes each line through the steps of the calibrated model."""
 
 import math
 from typing import NamedTuple

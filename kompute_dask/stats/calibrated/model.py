@@ -1,4 +1,4 @@
-"""Step 6, generalised least squares on the scores: the weight of every mouse in each effect.
+"""Fit the mixed model to the scores by generalised least squares (step 6).
 
 V = I + λ·(litters) + γ·(days) + ρ·(a random walk). It is never formed: V⁻¹x takes one pass over the mice and
 one each way over the days.

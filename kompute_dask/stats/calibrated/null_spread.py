@@ -1,4 +1,4 @@
-"""How much a single mouse's score varies near the line's days, if it is like the controls."""
+"""Estimate the residual variance and skewness of a control's score near the line's test days."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Step 2, the sample: a line's mutants and the controls nearest to them in time, by day and litter."""
+"""Select a line's mutants and the controls nearest in time, in groups of siblings (step 2)."""
 
 import math
 from typing import NamedTuple
@@ -40,7 +40,7 @@ class Calendar(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """The controls come first. A group is the mice of one litter and sex that were tested on one day."""
+    """The controls come first. A sibling group is the mice of one litter and sex that were tested on one day."""
 
     controls: int
     source: Integers  # each mouse's place in its cohort

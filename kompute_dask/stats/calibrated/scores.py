@@ -1,4 +1,4 @@
-"""Step 4, scores: the rising curve g that makes the controls' residuals normal.
+"""Transform residuals to normal scores, by a curve g fitted to the controls (step 4).
 
 It is a straight line between nodes, which lie close together near 0 and ever farther apart towards ±∞.
 """

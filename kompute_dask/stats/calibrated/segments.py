@@ -1,4 +1,4 @@
-"""Step 1, segments: the stretches of a series between abrupt changes of level or units."""
+"""Cut a series into segments at abrupt changes of level or units (step 1)."""
 
 from typing import NamedTuple
 

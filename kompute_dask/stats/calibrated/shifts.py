@@ -1,4 +1,4 @@
-"""Step 8: the test of any shift. The estimate is the shift that fits best, the interval those that pass."""
+"""Test a shift of the mutants, and invert that test for the estimate and its interval (step 8)."""
 
 import math
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Step 9: where most controls have one value, as with 0 and 1, the effect is the difference of means.
+"""Estimate the effect as a difference of means, where most controls have one value (step 9).
 
 A mutation then changes how many mice leave that value, which no shift of them all describes.
 """

@@ -1,4 +1,4 @@
-"""Step 5, the variances of groups, days and drift, in units of a mouse's, from the controls' scores."""
+"""Estimate the variances of sibling groups, days and drift from the controls' scores (step 5)."""
 
 import math
 from typing import NamedTuple

@@ -1,1 +1,1 @@
-"""What `analyse` and `resample` share: cutting series into slices, and testing their lines."""
+"""Work that `analyse` and `resample` share: cut series into slices, and test their lines."""

@@ -1,4 +1,4 @@
-"""Testing a series' lines by its method, and turning the outcome into rows."""
+"""Test a series' lines by its method, and turn the outcome into rows of a table."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Cutting series into units of similar cost, from the catalog alone."""
+"""Cut the series into slices, and pack those into units of similar cost."""
 
 import math
 import sys
@@ -69,7 +69,7 @@ def plan_slices(
 
 
 def _interned(entry: SeriesEntry) -> SeriesEntry:
-    """Neighbours share most of their text, and pickle sends a shared string once."""
+    """The entry with its strings interned, so that pickle sends those that neighbours share once."""
     return SeriesEntry._make(sys.intern(value) if isinstance(value, str) else value for value in entry)
 
 

@@ -1,4 +1,4 @@
-"""The tables of `analyse`, `resample` and `compare`."""
+"""The columns of the tables that `analyse`, `resample`, `pool` and `compare` write."""
 
 import pyarrow as pa
 
