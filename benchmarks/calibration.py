@@ -97,7 +97,7 @@ def _pooled_in_threes(colonies: pd.DataFrame) -> Row:
     for _ in range(20):
         gene = pd.Series((random.permutation(len(names)) // 3).astype(str), names)
         dealt = colonies.assign(gene_symbol=colonies.colony_id.map(gene))
-        found.append(pooled_genes([pa.Table.from_pandas(dealt[READ])], 1e-4).to_pandas())
+        found.append(pooled_genes(pa.Table.from_pandas(dealt[READ]), 1e-4).to_pandas())
     p = pd.concat(found).query("n_lines == 3").p_value
     ratios = {at: (p < at).mean() / at for at in THRESHOLDS}
     what = f"wild-type colonies pooled in threes ({len(p):,}): rate ÷ nominal"

@@ -49,7 +49,7 @@ WITHOUT = {
     "drift": {"drift": 0.0},
     "the local variance": {"local_variance_df": 1e12},
     "heavy tails": {"tail_penalty": 0.0},
-    "inverse_df under ties": {"tie_penalty": 0.0},
+    "fewer df under ties": {"tie_penalty": 0.0},
     "skewness": {"skewness": 0.0},
     "the mutants' own spread": {"own_spread": 0.0},
     "the difference of means": {"mostly_tied": math.inf},

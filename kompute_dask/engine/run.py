@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 
 class ActiveRun:
-    """A run in progress, made by `start_run`. It opens OUT and starts a cluster only when a step needs them."""
+    """A run in progress, made by `start_run`. It opens OUT and starts a cluster only when a step needs to."""
 
     def __init__(self, settings: RunSettings, client: "Client | None" = None) -> None:
         self.settings = settings
@@ -165,7 +165,7 @@ class ActiveRun:
         return self._aside or self._home
 
     def _settle(self, step: Step) -> Plan:
-        """The step's plan, after refusing or erasing any earlier step of its name that was made another way."""
+        """The step's plan, after refusing or erasing an earlier step of its name made another way."""
         plan = step.plan(self._home.plans | self._folder.plans, self.stage_name, self.revision)
         if rivals := self._rivals(step, plan):
             if self._transaction == []:

@@ -40,7 +40,7 @@ class Calendar(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """The controls come first. A sibling group is the mice of one litter and sex that were tested on one day."""
+    """The controls come first. A sibling group is the mice of one litter and sex tested on one day."""
 
     controls: int
     source: Integers  # each mouse's place in its cohort
