@@ -40,10 +40,10 @@ def require_calls(table: Table) -> None:
 def read_calls(table: Table) -> Iterator[tuple[dict[str, str | None], list[str], int]]:
     """Each distinct row as its line's names, its MP terms (there may be none), and how often it occurs."""
     require_calls(table)
-    for batch in read_published(table, COLUMNS):
-        texts = (column.to_pylist() for column in batch.columns)
+    for rows in read_published(table, COLUMNS):
+        texts = (column.to_pylist() for column in rows.columns)
         for cells, times in Counter(zip(*texts, strict=True)).items():
-            row = dict.fromkeys(COLUMNS) | dict(zip(batch.column_names, cells, strict=True))
+            row = dict.fromkeys(COLUMNS) | dict(zip(rows.column_names, cells, strict=True))
             listed, is_call = row.pop("mp_term_id") or "", row.pop("significant") is not False
             by_accession = _LIFE_STAGES.get(row.pop("life_stage_acc") or "")
             row["life_stage_name"] = row["life_stage_name"] or by_accession

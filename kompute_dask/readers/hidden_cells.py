@@ -17,8 +17,8 @@ def read_mask(table: Table, genes: Sequence[str], phenotypes: Sequence[Sequence[
     gene_column, phenotype_column = table.find(*GENE_HEADERS), table.find(*PHENOTYPE_HEADERS)
     if gene_column is None or phenotype_column is None:
         raise InputError(f"{table.name} is no mask. Give it the columns gene_symbol and phenotype.")
-    batch = table.read([gene_column, phenotype_column])
-    listed_genes, listed = (batch.labels(column).to_pylist() for column in (gene_column, phenotype_column))
+    block = table.read([gene_column, phenotype_column])
+    listed_genes, listed = (block.labels(column).to_pylist() for column in (gene_column, phenotype_column))
     columns = _columns(sorted(set(filter(None, listed))), phenotypes)
     rows: dict[str, list[int]] = {}
     for row, gene in enumerate(genes):
@@ -28,9 +28,9 @@ def read_mask(table: Table, genes: Sequence[str], phenotypes: Sequence[Sequence[
     for index, (gene, phenotype) in enumerate(zip(listed_genes, listed, strict=True)):
         known = gene if gene in rows else any_case.get((gene or "").casefold())
         if known is None:
-            raise batch.error(index, gene_column, "is not a gene of the Z-scores. Correct or remove the row.")
+            raise block.error(index, gene_column, "is not a gene of the Z-scores. Correct or remove the row.")
         if phenotype not in columns:
-            raise batch.error(
+            raise block.error(
                 index, phenotype_column, "is not a phenotype of the Z-scores. Correct or remove the row."
             )
         hidden[rows[known], columns[phenotype]] = True

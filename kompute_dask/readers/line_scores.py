@@ -65,21 +65,21 @@ def read_line_scores(table: Table) -> Iterator[LineScores]:
             f"{' and '.join(_EFFECTS['genotype'])}."
         )
     numbers = published.values() if z_column is None else [z_column]
-    for batch in table.batches([*columns.values(), *numbers]):
-        labels = {name: _text(batch, name, column) for name, column in found.items()}
+    for block in table.batches([*columns.values(), *numbers]):
+        labels = {name: _text(block, name, column) for name, column in found.items()}
         yield LineScores(
-            labels, _published_z(batch, published) if z_column is None else batch.numbers(z_column)
+            labels, _published_z(block, published) if z_column is None else block.numbers(z_column)
         )
 
 
-def _text(batch: RowBlock, name: str, column: int | None) -> pa.DictionaryArray:
+def _text(block: RowBlock, name: str, column: int | None) -> pa.DictionaryArray:
     if column is None:
-        return cells.repeated(None, len(batch))
+        return cells.repeated(None, len(block))
     # The life stage "NA" is no missing value.
-    return batch.labels(column, missing=("",)) if name == "life_stage" else batch.labels(column)
+    return block.labels(column, missing=("",)) if name == "life_stage" else block.labels(column)
 
 
-def _published_z(batch: RowBlock, columns: dict[str, int]) -> np.ndarray:
+def _published_z(block: RowBlock, columns: dict[str, int]) -> np.ndarray:
     """Estimate ÷ standard error of the effect averaged over the sexes.
 
     Where the model kept the sex interaction, the IMPC's genotype effect is the females' alone.
@@ -87,8 +87,8 @@ def _published_z(batch: RowBlock, columns: dict[str, int]) -> np.ndarray:
 
     def values(name: str) -> np.ndarray:
         if name not in columns:
-            return np.full(len(batch), np.nan)
-        return np.asarray(typed_column(batch, name, columns[name]).cast("float64"))
+            return np.full(len(block), np.nan)
+        return np.asarray(typed_column(block, name, columns[name]).cast("float64"))
 
     (genotype, se), (female, female_se), (male, male_se) = (map(values, pair) for pair in _EFFECTS.values())
     stated = values("interaction_significant")

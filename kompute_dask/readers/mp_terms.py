@@ -193,9 +193,9 @@ def _rows(table: Table, names: Iterable[str]) -> Iterator[dict[str, Any]]:
     """An empty cell, or a column that the table lacks, is an empty text."""
     places = {name: table.find(name) for name in names}
     columns = {name: place for name, place in places.items() if place is not None}
-    for batch in table.batches(columns.values()):
+    for block in table.batches(columns.values()):
         texts = (
-            batch.labels(column).cast(pa.string()).fill_null("").to_pylist() for column in columns.values()
+            block.labels(column).cast(pa.string()).fill_null("").to_pylist() for column in columns.values()
         )
         for cells in zip(*texts, strict=True):
             yield dict.fromkeys(places, "") | dict(zip(columns, cells, strict=True))

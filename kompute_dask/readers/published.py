@@ -39,23 +39,23 @@ def read_published(table: Table, names: Iterable[str]) -> Iterator[pa.Table]:
     P-values and estimates are floats, `significant` and `*_significant` booleans, and the rest text.
     """
     columns = published_columns(table, names)
-    for batch in table.batches(columns.values()):
-        yield pa.table({name: typed_column(batch, name, column) for name, column in columns.items()})
+    for block in table.batches(columns.values()):
+        yield pa.table({name: typed_column(block, name, column) for name, column in columns.items()})
 
 
-def typed_column(batch: RowBlock, name: str, column: int) -> pa.Array:
+def typed_column(block: RowBlock, name: str, column: int) -> pa.Array:
     if name.endswith(_NUMBER_ENDINGS):
-        return pa.array(batch.numbers(column), from_pandas=True)
+        return pa.array(block.numbers(column), from_pandas=True)
     if name == "life_stage_name":
         # The life stage "NA" is no missing value.
-        return batch.labels(column, missing=("",)).cast(pa.string())
-    text = batch.labels(column).cast(pa.string())
-    return _booleans(batch, column, pc.utf8_lower(text)) if name.endswith("significant") else text
+        return block.labels(column, missing=("",)).cast(pa.string())
+    text = block.labels(column).cast(pa.string())
+    return _booleans(block, column, pc.utf8_lower(text)) if name.endswith("significant") else text
 
 
-def _booleans(batch: RowBlock, column: int, text: pa.Array) -> pa.Array:
+def _booleans(block: RowBlock, column: int, text: pa.Array) -> pa.Array:
     spelling = pc.index_in(text, pa.array(_TRUE + _FALSE))
     if spelling.null_count > text.null_count:
         index = int(np.argmax(pc.and_(spelling.is_null(), text.is_valid())))
-        raise batch.error(index, column, "is neither true nor false. Correct it, or leave the cell empty.")
+        raise block.error(index, column, "is neither true nor false. Correct it, or leave the cell empty.")
     return pc.less(spelling, len(_TRUE))

@@ -216,8 +216,8 @@ class Store:
         """Those of the files that are absent or no longer what was written."""
         found = self.present(files)
         sized = {path for path, entry in found.items() if entry["size"] == files[path].size}
-        doubted = [path for path in sized if found[path].get("ETag", "").strip('"') != files[path].md5]
-        digests = zip(doubted, self.each(self._digest, doubted), strict=True)
+        to_hash = [path for path in sized if found[path].get("ETag", "").strip('"') != files[path].md5]
+        digests = zip(to_hash, self.each(self._digest, to_hash), strict=True)
         return (files.keys() - sized) | {path for path, md5 in digests if md5 != files[path].md5}
 
     def sweep(self, folders: Iterable[str]) -> None:

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from kompute_dask.stats.exact.baseline import score_baseline
-from kompute_dask.stats.exact.design_arrays import lay_out
+from kompute_dask.stats.exact.design_arrays import design_arrays
 from kompute_dask.stats.exact.eligibility import BOTH, eligible_mice
 from kompute_dask.stats.exact.shares import USUAL_IN_NUMBERS
 from kompute_dask.stats.exact.weights import DRIFT_DAYS
@@ -17,7 +17,7 @@ both_methods = pytest.mark.parametrize("is_categorical", [True, False])
 def baseline_of(controls, mutants):
     eligible = eligible_mice(controls, lines_of(mutants), 1, is_dated=True)[1]
     with np.errstate(all="ignore"):
-        return score_baseline(eligible, lay_out(eligible), USUAL_IN_NUMBERS)
+        return score_baseline(eligible, design_arrays(eligible), USUAL_IN_NUMBERS)
 
 
 def related(random, days, shares):

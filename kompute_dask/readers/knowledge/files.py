@@ -37,7 +37,7 @@ class KnowledgeFile(InputFile):
 
     packing: str | None = None
     member: str | None = None  # of a tar archive
-    layout: FileFormat | None = None
+    format: FileFormat | None = None
     version: str | None = None
     is_named: bool = True  # and not merely found in a folder
 
@@ -47,7 +47,7 @@ class KnowledgeFile(InputFile):
 
     @property
     def kind(self) -> KnowledgeSource | None:
-        return self.layout.kind if self.layout else None
+        return self.format.kind if self.format else None
 
     def refusal(self, problem: str) -> InputError:
         return refusal(f"{self.name} {problem}.", self.kind or kind_by_name(self.name))
@@ -69,18 +69,18 @@ class KnowledgeFile(InputFile):
 
     def records(self, text: str) -> Iterator[dict[str, str]]:
         """The rows of the file's text, by the layout's names."""
-        assert self.layout
-        columns, separator = self.layout.columns.items(), self.layout.separator
-        lines = islice(io.StringIO(text, newline=None), self.layout.skipped_lines, None)
+        assert self.format
+        columns, separator = self.format.columns.items(), self.format.separator
+        lines = islice(io.StringIO(text, newline=None), self.format.skipped_lines, None)
         reader = csv.reader(lines, delimiter=separator)
         # Some published files leave out an empty last field.
-        least = max(self.layout.width - 1, *(place + 1 for _, place in columns))
+        least = max(self.format.width - 1, *(place + 1 for _, place in columns))
         try:
             for row in reader:
                 if not "".join(row).strip() or row[0].startswith("#"):
                     continue
                 if len(row) < least:
-                    line = reader.line_num + self.layout.skipped_lines
+                    line = reader.line_num + self.format.skipped_lines
                     raise self.refusal(f"is cut short: line {line:,} has {len(row)} of {least} fields")
                 yield {name: row[place].strip() for name, place in columns}
         except csv.Error as error:
@@ -136,7 +136,7 @@ def identify(source: InputFile, *, is_named: bool = True) -> KnowledgeFile:
             member, head = next(((name, head) for name, head in heads if recognise(head)), (None, ""))
         file = replace(file, member=member)
     version = _VERSION.search(head)
-    return replace(file, layout=recognise(head), version=version[1] if version else None)
+    return replace(file, format=recognise(head), version=version[1] if version else None)
 
 
 def _folder_content(source: str) -> list[str] | None:

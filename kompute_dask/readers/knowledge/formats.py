@@ -97,8 +97,8 @@ def recognise(head: str) -> FileFormat | None:
     filled = [number for number, line in enumerate(lines) if line.strip() and not line.startswith("#")]
     for number, line in enumerate(lines):
         for separator in filter(line.__contains__, _SEPARATORS):
-            if layout := _layout_from(line, separator, number, is_first=[number] == filled[:1]):
-                return layout
+            if file_format := _format_from(line, separator, number, is_first=[number] == filled[:1]):
+                return file_format
     return None
 
 
@@ -107,7 +107,7 @@ def lacks_scores(head: str) -> bool:
     return all(name in head[:2000] for name in ("hp_id", "mp_id", "hp_term", "mp_term"))
 
 
-def _layout_from(line: str, separator: str, number: int, *, is_first: bool) -> FileFormat | None:
+def _format_from(line: str, separator: str, number: int, *, is_first: bool) -> FileFormat | None:
     try:
         cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator))]
     except csv.Error:

@@ -29,12 +29,12 @@ class Pairs(NamedTuple):
 
 
 def read_similarities(file: KnowledgeFile) -> Iterator[Pairs]:
-    assert file.layout
+    assert file.format
     spellings: dict[str, str | None] = {}
     has_pairs = False
     with file.content() as stream:
         try:
-            for batch in _batches(stream, file.layout):
+            for batch in _batches(stream, file.format):
                 pairs = _pairs(batch, spellings)
                 if ((pairs.jaccard < 0) | (pairs.jaccard > 1) | np.isinf(pairs.information)).any():
                     raise file.refusal(
@@ -50,10 +50,10 @@ def read_similarities(file: KnowledgeFile) -> Iterator[Pairs]:
         raise file.refusal("pairs no HP term with an MP term")
 
 
-def _batches(stream: IO[bytes], layout: FileFormat) -> Iterator[pa.RecordBatch]:
+def _batches(stream: IO[bytes], file_format: FileFormat) -> Iterator[pa.RecordBatch]:
     """Arrow's own stream reads ahead in a thread, which can abort the process after an error."""
-    options, rest = _options(layout), b""
-    for _ in range(layout.skipped_lines):
+    options, rest = _options(file_format), b""
+    for _ in range(file_format.skipped_lines):
         stream.readline()
     while block := rest + (more := stream.read(_BLOCK_BYTES)):
         end = block.rfind(b"\n") + 1 or len(block) if more else len(block)
@@ -62,17 +62,17 @@ def _batches(stream: IO[bytes], layout: FileFormat) -> Iterator[pa.RecordBatch]:
             yield from pyarrow.csv.read_csv(pa.BufferReader(lines), **options).to_batches()
 
 
-def _options(layout: FileFormat) -> dict[str, object]:
-    names = {place: name for name, place in layout.columns.items() if name != "row"}
+def _options(file_format: FileFormat) -> dict[str, object]:
+    names = {place: name for name, place in file_format.columns.items() if name != "row"}
     numbers = dict.fromkeys(("jaccard", "ic"), pa.float64())
     return {
         "read_options": pyarrow.csv.ReadOptions(
             use_threads=False,
             block_size=2 * _BLOCK_BYTES,
-            column_names=[names.get(place, str(place)) for place in range(layout.width)],
+            column_names=[names.get(place, str(place)) for place in range(file_format.width)],
         ),
         "parse_options": pyarrow.csv.ParseOptions(
-            delimiter=layout.separator,
+            delimiter=file_format.separator,
             invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
         ),
         "convert_options": pyarrow.csv.ConvertOptions(

@@ -68,17 +68,17 @@ def stacked(parts: Sequence[Matrix]) -> Matrix:
     if not filled:
         raise InputError(f"{parts[0].name} has a header but no rows. Export the table again.")
     remarks = list(dict.fromkeys(name for part in filled for name in part.remarks))
-    blocks = []
+    arrays = []
     for part in filled:
         worded = np.array([len(filled) > 1 and name in remarks for name in part.columns], bool)
         for column in np.flatnonzero(worded & ~np.isnan(part.values).all(axis=0)):
             raise InputError(f"{part.name}: the column {part.columns[column]!r} has words among its numbers.")
-        blocks.append(part.values[:, ~worded])
+        arrays.append(part.values[:, ~worded])
     names = [name for part in filled for name in part.rows or ()]
-    _refuse_oversize(parts[0].name, sum(block.size for block in blocks))
+    _refuse_oversize(parts[0].name, sum(part.size for part in arrays))
     columns = [name for name in filled[0].columns if len(filled) == 1 or name not in remarks]
     rows = None if _only_numbered(names) else names
-    return Matrix(filled[0].name, filled[0].corner, rows, columns, np.vstack(blocks), remarks)
+    return Matrix(filled[0].name, filled[0].corner, rows, columns, np.vstack(arrays), remarks)
 
 
 def matrix_part(table: Table) -> Matrix:
@@ -92,16 +92,17 @@ def matrix_part(table: Table) -> Matrix:
             f"{table.name} has no column of numbers. If its fields were not told apart, give --separator."
         )
     names: list[str | None] = []
-    blocks = [np.empty((0, len(columns)))]
-    for batch in table.batches():
-        block = np.column_stack([batch.numbers(column, alongside=columns) for column in columns])
-        labels = [None] * len(batch) if label is None else _row_names(batch, label)
+    arrays = [np.empty((0, len(columns)))]
+    for block in table.batches():
+        numbers = np.column_stack([block.numbers(column, alongside=columns) for column in columns])
+        labels = [None] * len(block) if label is None else _row_names(block, label)
+        has_number = ~np.isnan(numbers).all(axis=1)
         # Without row names, an empty row still holds its place in the numbering.
-        kept = np.array([label is None or name is not None for name in labels]) | ~np.isnan(block).all(axis=1)
+        kept = np.array([label is None or name is not None for name in labels]) | has_number
         names += [name for name, keep in zip(labels, kept, strict=True) if keep]
-        blocks.append(block[kept])
+        arrays.append(numbers[kept])
         _refuse_oversize(table.name, len(names) * len(columns))
-    headers, values = _named_columns(table, columns, np.vstack(blocks))
+    headers, values = _named_columns(table, columns, np.vstack(arrays))
     corner = "" if label is None else table.columns[label]
     return Matrix(table.name, corner, names, headers, values, [table.columns[column] for column in remarks])
 
@@ -114,12 +115,12 @@ def _refuse_oversize(place: str, cells: int) -> None:
 def _worded_columns(table: Table) -> list[int]:
     """The columns that hold words and not one number."""
     candidates, worded = set(range(len(table.columns))), set()
-    for batch in table.batches():
+    for block in table.batches():
         for column in sorted(candidates):
             texts = (
-                [] if is_numeric(batch.cells[column].type) else batch.labels(column).dictionary.to_pylist()
+                [] if is_numeric(block.cells[column].type) else block.labels(column).dictionary.to_pylist()
             )
-            if is_numeric(batch.cells[column].type) or any(map(_NUMBER.fullmatch, texts)):
+            if is_numeric(block.cells[column].type) or any(map(_NUMBER.fullmatch, texts)):
                 candidates.remove(column)
             elif not all(means_missing(text, table.form.missing_values) for text in texts):
                 worded.add(column)
@@ -141,11 +142,11 @@ def _label_column(table: Table, worded: list[int]) -> tuple[int | None, int]:
     return (0 if numbering else None), 0
 
 
-def _row_names(batch: RowBlock, column: int) -> list[str | None]:
-    names = [unguarded(name) for name in batch.labels(column).to_pylist()]
+def _row_names(block: RowBlock, column: int) -> list[str | None]:
+    names = [unguarded(name) for name in block.labels(column).to_pylist()]
     for index, name in enumerate(names):
         if name and name_key(name) in _SUMMARIES:
-            raise batch.error(index, column, "sums up the other rows. Remove that row.")
+            raise block.error(index, column, "sums up the other rows. Remove that row.")
     return names
 
 

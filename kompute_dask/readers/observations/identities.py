@@ -66,7 +66,7 @@ def tell_mice_apart(readers: Readers, survey: TableProfile, cohorts: dict[str, s
     )
 
 
-def doubts_about_ids(readers: Readers, survey: TableProfile) -> Iterator[str]:
+def id_warnings(readers: Readers, survey: TableProfile) -> Iterator[str]:
     """Nothing in a table tells mice that were measured again from new mice under the old numbers."""
     dated = [
         reader for reader in readers if "date_of_experiment" in reader.roles and not is_impc(reader.table)

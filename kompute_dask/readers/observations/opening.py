@@ -29,7 +29,7 @@ from kompute_dask.readers.observations.roles import (
     report_roles,
     stated_columns,
 )
-from kompute_dask.readers.observations.warnings import doubts
+from kompute_dask.readers.observations.warnings import column_warnings
 from kompute_dask.readers.tables import InputFile, Table, cells, open_table
 from kompute_dask.readers.tables.lazy import Compute, LazyTable, is_lazy
 from kompute_dask.storage.retry import retrying
@@ -63,7 +63,7 @@ def open_inputs(sources: Sequence[Any], settings: ReadSettings, compute: Compute
     for reader in of_mice:
         reader.layout = lay_out(reader.table, reader.roles, survey, settings)
     warnings = [identities.tell_mice_apart(of_mice, survey, cohorts)] if reused else []
-    unsure = list(identities.doubts_about_ids(of_mice, survey))
+    unsure = list(identities.id_warnings(of_mice, survey))
     warnings += [*unsure, *_untyped(survey)]
     judge = Judge(survey, role_keys(of_mice, "date_of_experiment", "batch"), role_keys(of_mice, "time"))
     for reader in of_mice:
@@ -71,7 +71,7 @@ def open_inputs(sources: Sequence[Any], settings: ReadSettings, compute: Compute
             choose_measurements(reader.table, reader.layout, judge, settings)
             _require_measurements(reader)
     unlike = list({tuple(reader.table.columns): reader for reader in of_mice}.values())
-    warnings += [warning for reader in unlike for warning in doubts(reader, survey)]
+    warnings += [warning for reader in unlike for warning in column_warnings(reader, survey)]
     return Inputs(readers, list(dict.fromkeys(warnings)), [] if unsure else _telling_columns(unlike, survey))
 
 

@@ -12,7 +12,7 @@ from kompute_dask.readers.observations.roles import stated_columns
 from kompute_dask.readers.observations.schema import Kind
 
 
-def doubts(reader: ObservationReader, survey: TableProfile) -> Iterator[str]:
+def column_warnings(reader: ObservationReader, survey: TableProfile) -> Iterator[str]:
     table, layout = reader.table, reader.layout
     is_open = "weight" not in layout.roles and "weight" not in stated_columns(reader.settings)
     if is_open and (weights := possible_weights(table, layout, survey)):

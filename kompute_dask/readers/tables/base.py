@@ -98,7 +98,7 @@ class Table(ABC):
         """The mark that these columns use: one answer for the whole file, whichever batch asks."""
         key = frozenset(columns)
         if key not in self._decimals:
-            arrays = (array for batch in self.whole().batches(columns) for array in batch.cells.values())
+            arrays = (array for block in self.whole().batches(columns) for array in block.cells.values())
             marks = (shown_mark(cells.encode(a).dictionary) for a in arrays if not is_numeric(a.type))
             self._decimals[key] = next(filter(None, marks), None)
         return self._decimals[key]
@@ -157,7 +157,9 @@ class RowBlock:
                 self.cells[column],
                 stated=table.form.decimal,
                 usual=table.usual_decimal,
-                survey=lambda: table.decimal_mark(alongside if column in alongside else {column, *alongside}),
+                detect_mark=lambda: table.decimal_mark(
+                    alongside if column in alongside else {column, *alongside}
+                ),
                 missing=table.form.missing_values,
                 words_are_missing=words_are_missing,
             )

@@ -45,7 +45,7 @@ def parse_numbers(
     *,
     stated: DecimalMark | None,
     usual: DecimalMark | None,
-    survey: Callable[[], DecimalMark | None],
+    detect_mark: Callable[[], DecimalMark | None],
     missing: Collection[str],
     words_are_missing: bool = False,
 ) -> NDArray[np.float64]:
@@ -62,7 +62,7 @@ def parse_numbers(
         if words_are_missing:
             texts = pc.if_else(pc.match_substring_regex(texts, _HAS_A_WORD), None, texts)
         has_comma = pc.match_substring(texts, ",").true_count > 0
-        mark = stated or (None if has_comma else usual) or survey()
+        mark = stated or (None if has_comma else usual) or detect_mark()
         values = _parse_texts(texts, mark, stated is not None, missing)
     codes = [float(text) for text in missing if _PLAIN.fullmatch(text)]
     return np.where(np.isin(values, codes), np.nan, values) if codes else values

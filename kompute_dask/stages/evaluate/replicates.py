@@ -19,13 +19,13 @@ from kompute_dask.steps.scores.stored import PHENOTYPES, StoredScores, read_z
 from kompute_dask.storage.store import Store
 
 # More trials than this give a cluster enough units as they are, and would fill the store with their pieces.
-_MOST_TRIALS_IN_STEPS = 16
+_MOST_REPLICATES_IN_STEPS = 16
 _MANTEL_OVERLAP = 10
 _FIT_SECONDS_PER_CELL, _SECONDS_PER_CELL, _BYTES_PER_CELL = 3e-6, 3e-7, 200
 
 
 @dataclass(frozen=True)
-class Trial:
+class Replicate:
     design: str
     share: float | None
     repeat: int
@@ -65,7 +65,7 @@ class Trial:
         z, hidden, _ = self.draw(store)
         return np.where(hidden, np.nan, z)
 
-    def problem(self, index: int) -> ImputationTask:
+    def task(self, index: int) -> ImputationTask:
         return ImputationTask(f"trial-{index}", self.shown, self.scores, self.settings)
 
 
@@ -74,48 +74,56 @@ def _procedures(store: Store, z: np.ndarray) -> np.ndarray:
     return masks.gap_blocks(~np.isnan(z)) if len(names) in (1, len(labels)) else labels
 
 
-def perform_trials(run: ActiveRun, trials: Sequence[Trial], methods: Sequence[str]) -> StepRecord:
+def run_replicates(run: ActiveRun, replicates: Sequence[Replicate], methods: Sequence[str]) -> StepRecord:
     """A receipt's data has the `results` of a `trial` by method, or the row of the `mantel` test."""
-    scores, real = trials[0].scores, [trial for trial in trials if trial.design != "simulation"]
-    in_steps = real if scores.partitions > 1 and len(real) <= _MOST_TRIALS_IN_STEPS else []
+    scores, real = (
+        replicates[0].scores,
+        [replicate for replicate in replicates if replicate.design != "simulation"],
+    )
+    in_steps = real if scores.partitions > 1 and len(real) <= _MOST_REPLICATES_IN_STEPS else []
     units, last = [], None
     if in_steps:
-        problems = [trial.problem(index) for index, trial in enumerate(in_steps)]
-        fits, last = fit_in_steps(run, "evaluate", problems, methods)
+        tasks = [replicate.task(index) for index, replicate in enumerate(in_steps)]
+        fits, last = fit_in_steps(run, "evaluate", tasks, methods)
         for number, fit in enumerate(fits):
             index = number // len(methods)
-            name, seconds = f"{part_name(index)}-{fit.method}", 0.2 + trials[index].cells * _SECONDS_PER_CELL
-            memory = trials[index].cells * _BYTES_PER_CELL
-            units.append(Unit(name, _finish_trial, (index, trials[index], fit), seconds, memory))
-    for index, trial in list(enumerate(trials))[len(in_steps) :]:
-        seconds = len(methods) * (0.1 + trial.cells * _FIT_SECONDS_PER_CELL)
-        arguments = (index, trial, methods)
-        units.append(Unit(part_name(index), _whole_trial, arguments, seconds, trial.cells * _BYTES_PER_CELL))
+            name, seconds = (
+                f"{part_name(index)}-{fit.method}",
+                0.2 + replicates[index].cells * _SECONDS_PER_CELL,
+            )
+            memory = replicates[index].cells * _BYTES_PER_CELL
+            units.append(Unit(name, _score_stored_fit, (index, replicates[index], fit), seconds, memory))
+    for index, replicate in list(enumerate(replicates))[len(in_steps) :]:
+        seconds = len(methods) * (0.1 + replicate.cells * _FIT_SECONDS_PER_CELL)
+        arguments = (index, replicate, methods)
+        units.append(
+            Unit(part_name(index), _fit_and_score, arguments, seconds, replicate.cells * _BYTES_PER_CELL)
+        )
     if scores.has_correlation and scores.genes:
         seconds = 0.1 + 1e-5 * scores.phenotypes**2
-        units.append(Unit("mantel", _compare_correlations, (scores, trials[0].settings.seed), seconds))
+        units.append(Unit("mantel", _compare_correlations, (scores, replicates[0].settings.seed), seconds))
     return run.execute(Step("hide-and-impute", {}, units, after=[scores.step], consumes=last))
 
 
-def _whole_trial(store: Store, index: int, trial: Trial, methods: Sequence[str]) -> Output:
-    z, hidden, controls = trial.draw(store)
+def _fit_and_score(store: Store, index: int, replicate: Replicate, methods: Sequence[str]) -> Output:
+    z, hidden, controls = replicate.draw(store)
     if not hidden.any():
         return Output(data={"trial": index, "results": {}})
-    shown, problem = np.where(hidden, np.nan, z), trial.problem(index)
-    survey = TrainingSet.of(shown, trial.settings.alpha)
+    shown, task = np.where(hidden, np.nan, z), replicate.task(index)
+    training = TrainingSet.of(shown, replicate.settings.alpha)
     imputers = {
-        method: problem.fit(survey, method, controls).whole(shown[survey.genes]) for method in methods
+        method: task.fit(training, method, controls).whole(shown[training.genes]) for method in methods
     }
-    return _scored(index, trial, z, hidden, imputers)
+    return _scored(index, replicate, z, hidden, imputers)
 
 
-def _finish_trial(store: Store, index: int, trial: Trial, fit: StoredFit) -> Output:
-    z, hidden, _ = trial.draw(store)
-    return _scored(index, trial, z, hidden, {fit.method: fit.imputer} if hidden.any() else {})
+def _score_stored_fit(store: Store, index: int, replicate: Replicate, fit: StoredFit) -> Output:
+    z, hidden, _ = replicate.draw(store)
+    return _scored(index, replicate, z, hidden, {fit.method: fit.imputer} if hidden.any() else {})
 
 
 def _scored(
-    index: int, trial: Trial, z: np.ndarray, hidden: np.ndarray, imputers: dict[str, Imputer]
+    index: int, replicate: Replicate, z: np.ndarray, hidden: np.ndarray, imputers: dict[str, Imputer]
 ) -> Output:
     affected = hidden.any(axis=1)
     z, hidden = z[affected], hidden[affected]
@@ -125,7 +133,7 @@ def _scored(
         # A prediction without an interval, as kompute gives from few genes, cannot be scored in full.
         scored = hidden & imputer.checked & ~np.isnan(matrices["z"])
         imputed = {name: matrix[scored] for name, matrix in matrices.items()}
-        sums = accuracy_sums(imputed, z[scored], hit_threshold(trial.settings.alpha))
+        sums = accuracy_sums(imputed, z[scored], hit_threshold(replicate.settings.alpha))
         results[method] = {"sums": sums, "not_imputed": np.count_nonzero(hidden & ~scored)}
     return Output(data={"trial": index, "results": results})
 

@@ -31,14 +31,14 @@ def perform(run: ActiveRun, job: Job) -> list[str]:
         "A simulation" if "simulation" in designs else "kompute" if "kompute" in settings.methods else None
     )
     scores = prepared_scores(run, job, settings, needs_correlation=needs)
-    from kompute_dask.stages.evaluate.replicates import Trial, perform_trials
+    from kompute_dask.stages.evaluate.replicates import Replicate, run_replicates
 
     possible = [name for name in get_args(ScoredMethod) if name != "kompute" or scores.has_correlation]
     plans = _plans(designs, settings)
-    trials = [Trial(*plan, scores, settings) for plan in plans]
-    record = perform_trials(run, trials, list(dict.fromkeys(settings.methods)) or possible)
+    replicates = [Replicate(*plan, scores, settings) for plan in plans]
+    record = run_replicates(run, replicates, list(dict.fromkeys(settings.methods)) or possible)
     found = [receipt.data for receipt in record.receipts]
-    tried = {trials[data["trial"]].design for data in found if data.get("results")}
+    tried = {replicates[data["trial"]].design for data in found if data.get("results")}
     if "procedures" in set(designs) - tried:
         logger.info("No gene has scores from two procedures, so none could be hidden whole.")
     unit = Unit("table", _write_table, (plans, found), on_driver=True)

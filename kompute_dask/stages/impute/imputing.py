@@ -22,13 +22,13 @@ _SECONDS_PER_CELL, _BYTES_PER_CELL = 4e-6, 400
 
 
 def impute_cells(run: ActiveRun, scores: StoredScores, settings: ImputeSettings) -> StepRecord:
-    problem = ImputationTask("matrix", read_z, scores, settings)
+    task = ImputationTask("matrix", read_z, scores, settings)
     cells = scores.partition_genes * scores.phenotypes
     seconds = 0.2 + cells * _SECONDS_PER_CELL
-    model: Any = problem
+    model: Any = task
     last = None
     if scores.partitions > 1:
-        (model,), last = fit_in_steps(run, "impute", [problem], [settings.method])
+        (model,), last = fit_in_steps(run, "impute", [task], [settings.method])
         if not run.executor.is_local or scores.partitions * seconds >= CLUSTER_START_SECONDS:
             from dask.delayed import delayed
 
@@ -57,8 +57,8 @@ def _imputer(store: Store, model: ImputationTask | StoredFit | Imputer, method: 
     if not isinstance(model, ImputationTask):
         return model.imputer if isinstance(model, StoredFit) else model
     z = model.read(store)
-    survey = TrainingSet.of(z, model.settings.alpha)
-    return model.fit(survey, method, model.scores.read_companions(store).controls).whole(z[survey.genes])
+    training = TrainingSet.of(z, model.settings.alpha)
+    return model.fit(training, method, model.scores.read_companions(store).controls).whole(z[training.genes])
 
 
 def _impute(

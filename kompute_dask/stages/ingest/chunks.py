@@ -13,7 +13,7 @@ from kompute_dask.readers.tables import InputFile, cells
 from kompute_dask.readers.tables.columnar import FrameTable, ParquetTable
 from kompute_dask.readers.tables.files import EXCEL_SUFFIXES
 from kompute_dask.readers.tables.lazy import LazyTable, PartitionTable
-from kompute_dask.stages.ingest.frames import frame_columns
+from kompute_dask.stages.ingest.dask_frames import frame_columns
 from kompute_dask.storage.retry import retrying
 
 CHUNK_ROWS = 1_100_000  # room for one row group of Arrow's default size

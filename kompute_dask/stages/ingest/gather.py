@@ -15,7 +15,7 @@ from kompute_dask.readers.tables.groups import order_by
 from kompute_dask.stages.ingest import tables
 from kompute_dask.stages.ingest.courses import summarise_courses
 from kompute_dask.stages.ingest.duplicates import conflicting_parameters, one_row_per_mouse
-from kompute_dask.stages.ingest.groups import count_groups
+from kompute_dask.stages.ingest.group_counts import count_groups
 from kompute_dask.stages.ingest.rows import (
     SeriesRows,
     harmonise,

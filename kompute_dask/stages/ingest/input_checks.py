@@ -99,18 +99,18 @@ def _resembles_word(label: str, word: str) -> bool:
         return False
     # Of 'Akt2 hte' the last word counts, and of 'wild-tpye' the whole.
     forms = {label.casefold(), "".join(filter(str.isalnum, label.casefold())), label.casefold().split()[-1]}
-    return any(_slip(form, word.casefold()) for form in forms)
+    return any(_typo(form, word.casefold()) for form in forms)
 
 
 def _resembles_label(label: str, other: str, rows: Counter[str]) -> bool:
     if (rows[label], other) > (rows[other], label):
         return False
     names = [(read_genotype(text).allele or "").casefold() for text in (label, other)]
-    slip = _slip(*names) or (names[0] != names[1] and _slip(label.casefold(), other.casefold()))
-    return slip == "swap" or (bool(slip) and _RARER * rows[label] <= rows[other])
+    typo = _typo(*names) or (names[0] != names[1] and _typo(label.casefold(), other.casefold()))
+    return typo == "swap" or (bool(typo) and _RARER * rows[label] <= rows[other])
 
 
-def _slip(one: str, other: str) -> str | None:
+def _typo(one: str, other: str) -> str | None:
     """The one edit between two words. Digits and signs tell real names apart, as in KI a letter does."""
     start = _shared_start(one, other)
     end = _shared_start(one[start:][::-1], other[start:][::-1])

@@ -13,15 +13,15 @@ from kompute_dask.errors import InputError
 from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.tables import cells
 from kompute_dask.stages.ingest import input_checks
-from kompute_dask.stages.ingest.account import describe_rows
 from kompute_dask.stages.ingest.breeding import assemble, save_breeding
-from kompute_dask.stages.ingest.choice import MethodLists, body_weights, selected_colonies, selected_series
 from kompute_dask.stages.ingest.chunks import runs_within
 from kompute_dask.stages.ingest.courses import with_summaries
 from kompute_dask.stages.ingest.gather import gather
+from kompute_dask.stages.ingest.selection import MethodLists, body_weights, selected_colonies, selected_series
 from kompute_dask.stages.ingest.series_index import SeriesIndex, distinct_lines, index_series
 from kompute_dask.stages.ingest.sources import describe_inputs
 from kompute_dask.stages.ingest.spill import Content, spill_path, spilled_chunks
+from kompute_dask.stages.ingest.summary import describe_rows
 from kompute_dask.storage.ledger import StepRecord
 from kompute_dask.storage.schemas.series import BREEDING, MAX_COURSE_POINTS, MAX_SERIES_MICE
 from kompute_dask.storage.store import Store
@@ -48,10 +48,10 @@ def gather_units(
     if not scanned.used:
         raise nothing_usable(where, scanned)
     chunks = spilled_chunks(scan.files)
-    index_of_series, lines = index_series(store, chunks), distinct_lines(store, chunks)
+    series_index, lines = index_series(store, chunks), distinct_lines(store, chunks)
     input_checks.refuse_pooling(lines, readers)
     breeding = assemble(_read_all(store, scan, "breeding"))
-    series = _described(index_of_series.series, readers, lists)
+    series = _described(series_index.series, readers, lists)
     set_aside = Counter(scanned.set_aside) + breeding.set_aside
 
     is_selected = selected_series(_stacked(series, breeding.table), selection)
@@ -79,7 +79,7 @@ def gather_units(
         set_aside, findings = Counter(), {}
     if len(kept):
         _refuse_oversized(series, where)
-        units += _part_units(series, index_of_series, kept, colonies, (set_aside, findings), on_driver)
+        units += _part_units(series, series_index, kept, colonies, (set_aside, findings), on_driver)
     return units
 
 
@@ -96,7 +96,7 @@ def _stacked(first: pa.Table, verdicts: pa.Table) -> pa.Table:
 
 def _part_units(
     series: pa.Table,
-    index_of_series: SeriesIndex,
+    series_index: SeriesIndex,
     kept: np.ndarray,
     colonies: frozenset[str] | None,
     of_the_first: tuple[Counter[str], dict[str, Any]],
@@ -104,9 +104,7 @@ def _part_units(
 ) -> list[Unit]:
     rows = series["rows"].to_numpy()
     parts = list(runs_within(rows.tolist(), PART_ROWS))
-    stretches = index_of_series.stretches(
-        kept[[part[0] for part in parts]], kept[[part[-1] for part in parts]]
-    )
+    stretches = series_index.stretches(kept[[part[0] for part in parts]], kept[[part[-1] for part in parts]])
     units, n_series = [], 0
     for index, part in enumerate(parts):
         name, size = part_name(index), rows[part.start : part.stop].sum()

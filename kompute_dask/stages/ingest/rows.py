@@ -13,7 +13,7 @@ from kompute_dask.readers.observations.categories import is_dash, is_plus
 from kompute_dask.readers.observations.schema import CONTROL, COVARIATE, MUTANT, TIME, UNKNOWN, Kind
 from kompute_dask.readers.tables import cells
 from kompute_dask.readers.tables.groups import commonest, group_rows, order_by, sorted_labels, usual_spelling
-from kompute_dask.stages.ingest.coded import Coded
+from kompute_dask.stages.ingest.parquet_writer import Coded
 from kompute_dask.stages.ingest.spill import split_profiles
 from kompute_dask.storage.schemas.schema import TableSchema
 from kompute_dask.storage.schemas.series import GENE_NAMES

@@ -26,7 +26,7 @@ from kompute_dask.readers.observations.schema import (
 from kompute_dask.readers.tables import cells
 from kompute_dask.readers.tables.groups import Codes, group_rows
 from kompute_dask.stages.ingest.chunks import CHUNK_ROWS, Chunk
-from kompute_dask.stages.ingest.coded import Coded
+from kompute_dask.stages.ingest.parquet_writer import Coded
 from kompute_dask.stages.ingest.spill import (
     LINE_LABELS,
     PROFILE_CODES,

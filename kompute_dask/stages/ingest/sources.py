@@ -12,7 +12,7 @@ from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.observations.roles import missing_column
 from kompute_dask.readers.tables import find_files
 from kompute_dask.readers.tables.lazy import Compute, LazyTable
-from kompute_dask.stages.ingest import frames
+from kompute_dask.stages.ingest import dask_frames
 from kompute_dask.storage.retry import retrying
 
 _HASHING_THREADS = 4
@@ -31,7 +31,7 @@ def open_sources(sources: Sequence[Any], settings: ReadSettings, compute: Comput
     opened = open_inputs(inputs, settings, compute)
     for reader in opened.readers:
         if isinstance(reader.table, LazyTable):
-            frames.measure(reader, reader.table)
+            dask_frames.measure(reader, reader.table)
     return opened
 
 
@@ -56,10 +56,10 @@ def no_controls_error(readers: Sequence[ObservationReader], n_undated: int, rows
             "or do without any with --column date="
         )
     at = reader.group_column
-    batch = None if at is None else next(reader.table.batches([at]), None)
-    if at is None or batch is None:
+    block = None if at is None else next(reader.table.batches([at]), None)
+    if at is None or block is None:
         return InputError(f"{where}: there are no controls ({rows}). Add the control mice.")
-    seen = sorted(batch.labels(at).dictionary.to_pylist())
+    seen = sorted(block.labels(at).dictionary.to_pylist())
     listed = ", ".join(map(repr, seen[:_LISTED])) + (" and more" if len(seen) > _LISTED else "")
     return InputError(
         f"{where}: there are no controls ({rows}). Column {reader.table.columns[at]!r} holds "

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kompute_dask.stages.ingest.coded import Coded, parquet
+from kompute_dask.stages.ingest.parquet_writer import Coded, parquet
 from kompute_dask.storage.schemas.series import GENE_NAMES
 from kompute_dask.storage.store import Store
 

@@ -15,12 +15,12 @@ from kompute_dask.errors import InputError
 from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.tables.lazy import LazyTable
 from kompute_dask.stages.definition import SERIES_STEP
-from kompute_dask.stages.ingest import account, planning
+from kompute_dask.stages.ingest import planning, summary
 from kompute_dask.stages.ingest import sources as inputs
-from kompute_dask.stages.ingest.choice import MethodLists
 from kompute_dask.stages.ingest.chunks import cut_into_chunks
-from kompute_dask.stages.ingest.copies import mark_copies
+from kompute_dask.stages.ingest.copied_inputs import mark_copies
 from kompute_dask.stages.ingest.scan import scan_unit
+from kompute_dask.stages.ingest.selection import MethodLists
 from kompute_dask.storage.ledger import StepRecord
 from kompute_dask.storage.schemas.series import CONFLICTS, SeriesCatalog
 from kompute_dask.storage.stored_run import RowCounts
@@ -52,27 +52,27 @@ def ingest(
     readers = opened.readers
     for reader in readers if for_analysis else ():
         inputs.require_analysable(reader)
-    prints = inputs.fingerprints(readers)
-    identity = _identity(prints, settings, selection, lists)
+    digests = inputs.fingerprints(readers)
+    identity = _identity(digests, settings, selection, lists)
     record = run.finished(SERIES_STEP, identity)
     with run.transaction(sizing=True):
         if record is None:
-            copies = list(mark_copies(readers, prints))
-            scan = _scan(run, readers, identity | {"inputs": prints})
+            copies = list(mark_copies(readers, digests))
+            scan = _scan(run, readers, identity | {"inputs": digests})
             is_small = _rows(scan).read <= DRIVER_ROWS
             units = planning.gather_units(run.store, scan, readers, selection, lists, copies, is_small)
             record = run.execute(Step(SERIES_STEP, identity, units, consumes="scan-input"))
         catalog = SeriesCatalog.load(run.store, record.files)
         _require_controls(catalog, readers, _rows(record), dated=for_analysis)
-        lines = account.reading_lines(readers, record, catalog)
-        warnings = account.warnings(opened, record, run.out.locate(CONFLICTS.name))
+        lines = summary.reading_lines(readers, record, catalog)
+        warnings = summary.warnings(opened, record, run.out.locate(CONFLICTS.name))
         for line in lines:
             logger.info("%s", line)
         for warning in warnings:
             logger.warning("%s", warning)
         if require:
             require(catalog)
-    files = {reader.table.name: digest for reader, digest in zip(readers, prints, strict=True)}
+    files = {reader.table.name: digest for reader, digest in zip(readers, digests, strict=True)}
     first = inputs.first_about_mice(readers)
     covariates = [first.table.columns[at] for at in first.layout.covariates]
     has_litters = any("litter" in reader.roles for reader in readers)
@@ -88,14 +88,14 @@ def ingest(
 
 
 def _identity(
-    prints: list[str], settings: ReadSettings, selection: Selection, lists: MethodLists
+    digests: list[str], settings: ReadSettings, selection: Selection, lists: MethodLists
 ) -> dict[str, Any]:
     """Files count by their content, not by their names or their order."""
     by_content = {
         "method_map": settings.method_map and _digest(lists.reference_ranges or ()),
         "exception_list": settings.exception_list and _digest(lists.exceptions),
     }
-    return {"settings": [settings.model_copy(update=by_content), selection], "inputs": sorted(prints)}
+    return {"settings": [settings.model_copy(update=by_content), selection], "inputs": sorted(digests)}
 
 
 def _digest(texts: Collection[str]) -> str:
@@ -122,12 +122,12 @@ def _require_controls(
         return
     if dated and rows.set_aside.get("conflict", 0) > pc.sum(catalog.table["n_mutants"]).as_py() == 0:
         where = inputs.describe_inputs(readers)
-        raise InputError(f"{where}: no mutant is left ({account.describe_rows(rows)}). {planning.REUSED_IDS}")
+        raise InputError(f"{where}: no mutant is left ({summary.describe_rows(rows)}). {planning.REUSED_IDS}")
     n_dated, n_undated = (
         pc.sum(catalog.table[name]).as_py() for name in ("n_controls", "n_undated_controls")
     )
     if not n_dated and (dated or not n_undated):
-        raise inputs.no_controls_error(readers, n_undated, account.describe_rows(rows))
+        raise inputs.no_controls_error(readers, n_undated, summary.describe_rows(rows))
 
 
 def _rows(record: StepRecord) -> RowCounts:

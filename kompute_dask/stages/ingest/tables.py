@@ -11,8 +11,8 @@ from kompute_dask.methods import method_for
 from kompute_dask.readers.observations.schema import CONTROL, MUTANT, Kind
 from kompute_dask.readers.tables.groups import group_rows
 from kompute_dask.stages.ingest.chunks import runs_within
-from kompute_dask.stages.ingest.coded import parquet
 from kompute_dask.stages.ingest.courses import summary_names
+from kompute_dask.stages.ingest.parquet_writer import parquet
 from kompute_dask.stages.ingest.rows import SeriesRows
 from kompute_dask.stages.ingest.time_axis import TIME_AXES
 from kompute_dask.stats.time_courses.summaries import SUMMARIES

@@ -8,8 +8,8 @@ import numpy as np
 from kompute_dask.analyses import CALIBRATED
 from kompute_dask.stats.comparisons import FEMALE, MALE, Comparisons, Floats, Mice
 from kompute_dask.stats.exact.categories import category_columns, impc_category_p
+from kompute_dask.stats.exact.columns import Columns
 from kompute_dask.stats.exact.eligibility import BOTH, Eligible, MouseCounts, eligible_mice
-from kompute_dask.stats.exact.findings import Columns
 from kompute_dask.stats.exact.ranges import range_columns
 from kompute_dask.stats.outcomes import Status
 from kompute_dask.stats.result_columns import SMALLEST_P
@@ -33,10 +33,10 @@ def analyse_categories(
     `estimate` is the share of mutants outside the controls' commonest category, less the share expected.
     `category` is the number of the category most in excess.
     """
-    census, mice = eligible_mice(controls, comparisons, min_mice, is_dated)
-    columns = _counts(census)
+    counts, mice = eligible_mice(controls, comparisons, min_mice, is_dated)
+    columns = _counts(counts)
     if analyses and mice.size:
-        columns |= _for_all(census, mice, category_columns(mice, CALIBRATED in analyses))
+        columns |= _for_all(counts, mice, category_columns(mice, CALIBRATED in analyses))
     if _wants_impc(analyses):
         columns |= _impc_columns(impc_category_p(controls, comparisons))
     return columns
@@ -56,11 +56,11 @@ def analyse_reference_ranges(
 
     `estimate` is the mutants' mean less that of like controls.
     """
-    census, mice = eligible_mice(controls, comparisons, min_mice, is_dated)
-    columns = _counts(census)
+    counts, mice = eligible_mice(controls, comparisons, min_mice, is_dated)
+    columns = _counts(counts)
     if analyses and mice.size:
         results, impc_p = range_columns(mice, CALIBRATED in analyses)
-        columns |= _for_all(census, mice, results | (_impc_columns(impc_p) if _wants_impc(analyses) else {}))
+        columns |= _for_all(counts, mice, results | (_impc_columns(impc_p) if _wants_impc(analyses) else {}))
     return columns
 
 
@@ -68,16 +68,16 @@ def _wants_impc(analyses: Collection[str]) -> bool:
     return bool(set(analyses) - {CALIBRATED})
 
 
-def _counts(census: MouseCounts) -> Columns:
-    counts = {
-        "status": census.status,
-        "n_mutants": census.n_mutants[:, BOTH],
-        "n_controls": census.n_controls[:, BOTH],
-        "n_female_mutants": census.n_mutants[:, FEMALE],
-        "n_male_mutants": census.n_mutants[:, MALE],
-        "n_mutant_days": census.n_mutant_days,
+def _counts(counts: MouseCounts) -> Columns:
+    columns = {
+        "status": counts.status,
+        "n_mutants": counts.n_mutants[:, BOTH],
+        "n_controls": counts.n_controls[:, BOTH],
+        "n_female_mutants": counts.n_mutants[:, FEMALE],
+        "n_male_mutants": counts.n_mutants[:, MALE],
+        "n_mutant_days": counts.n_mutant_days,
     }
-    return {name: values.astype(float) for name, values in counts.items()}
+    return {name: values.astype(float) for name, values in columns.items()}
 
 
 def _impc_columns(p: Floats) -> Columns:
@@ -85,10 +85,10 @@ def _impc_columns(p: Floats) -> Columns:
     return {name: np.maximum(p[:, sex], SMALLEST_P) for name, sex in names.items()}
 
 
-def _for_all(census: MouseCounts, mice: Eligible, results: Columns) -> Columns:
+def _for_all(counts: MouseCounts, mice: Eligible, results: Columns) -> Columns:
     """Add the flags about days, and NaN for the comparisons that could not be made."""
-    is_ok = census.status == Status.OK
-    is_one_day = census.n_mutant_days[is_ok] == 1
+    is_ok = counts.status == Status.OK
+    is_one_day = counts.n_mutant_days[is_ok] == 1
     if mice.is_dated:
         results |= {"flag_one_day": is_one_day, "flag_no_near_controls": mice.lacks_near_controls()}
     elif mice.controls.day.any() or mice.lines.mutants.day.any():

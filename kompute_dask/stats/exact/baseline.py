@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from kompute_dask.jit.compiled import INDEX, kernel
 from kompute_dask.stats.comparisons import Floats, Integers
+from kompute_dask.stats.exact import cell_sums, weights
 from kompute_dask.stats.exact import shares as variance
-from kompute_dask.stats.exact import tally, weights
+from kompute_dask.stats.exact.cell_sums import FITTED, MICE, RESPONSE, VALUE
 from kompute_dask.stats.exact.design_arrays import DesignArrays
 from kompute_dask.stats.exact.eligibility import BOTH, Booleans, Eligible
 from kompute_dask.stats.exact.shares import ResidualSums
@@ -45,35 +46,35 @@ class Baseline(NamedTuple):
 
 
 def event_baseline(
-    mice: Eligible, layout: DesignArrays, limits: Floats, wanted: Booleans, usual_shares: ArrayLike
+    mice: Eligible, arrays: DesignArrays, limits: Floats, wanted: Booleans, usual_shares: ArrayLike
 ) -> Baseline:
     """The event is a value at or beyond `limits`: comparison x sex x (low, high)."""
-    found = _find(mice, layout, limits, wanted, usual_shares)
-    mice_near, observed, expected = (found.near[..., k] for k in (tally.MICE, tally.RESPONSE, tally.FITTED))
-    fitted = found.matched[..., tally.RESPONSE] - observed + expected
+    found = _find(mice, arrays, limits, wanted, usual_shares)
+    mice_near, observed, expected = (found.near[..., k] for k in (MICE, RESPONSE, FITTED))
+    fitted = found.matched[..., RESPONSE] - observed + expected
     # Neighbours scale the odds, so that a rare event's rate cannot be pushed below 0.
     usual, observed, expected = (
         np.clip(rate, 0, 1).round(12)
         for rate in (fitted, observed + (1 - mice_near) * fitted, expected + (1 - mice_near) * fitted)
     )
     events, others = usual * observed * (1 - expected), (1 - usual) * (1 - observed) * expected
-    return _baseline(mice, layout, found, np.where(events + others > 0, events / (events + others), usual))
+    return _baseline(mice, arrays, found, np.where(events + others > 0, events / (events + others), usual))
 
 
-def score_baseline(mice: Eligible, layout: DesignArrays, usual_shares: ArrayLike) -> tuple[Baseline, Floats]:
+def score_baseline(mice: Eligible, arrays: DesignArrays, usual_shares: ArrayLike) -> tuple[Baseline, Floats]:
     """The response is a mouse's normal score among the controls of its sex. Also gives the mutants'."""
-    found = _find(mice, layout, np.empty((0, 2, 2)), np.full(mice.size, True), usual_shares)
-    return _baseline(mice, layout, found, found.matched[..., tally.RESPONSE]), found.scores
+    found = _find(mice, arrays, np.empty((0, 2, 2)), np.full(mice.size, True), usual_shares)
+    return _baseline(mice, arrays, found, found.matched[..., RESPONSE]), found.scores
 
 
-def _baseline(mice: Eligible, layout: DesignArrays, found: _Found, response: Floats) -> Baseline:
+def _baseline(mice: Eligible, arrays: DesignArrays, found: _Found, response: Floats) -> Baseline:
     share = mice.n_mutants[:, :BOTH] / mice.n_mutants[:, BOTH:]
 
     def of_means(matrix: Floats) -> Floats:
         both = (share**2 * matrix[:, :BOTH]).sum(axis=1) + 2 * share.prod(axis=1) * matrix[:, BETWEEN_SEXES]
         return np.column_stack([matrix[:, :BOTH], both])
 
-    leverage = (layout.target @ layout.inverse @ layout.target.mT)[:, [0, 1, 0], [0, 1, 1]]
+    leverage = (arrays.target @ arrays.inverse @ arrays.target.mT)[:, [0, 1, 0], [0, 1, 1]]
     # No weights can match covariates that only mutants have, and the leverage is then huge.
     is_unmatched = (leverage[:, :BOTH] > 1.001 * found.noise[:, :BOTH]).any(axis=1, keepdims=True)
     residual = 1 - found.shares.sum(axis=1, keepdims=True)
@@ -82,7 +83,7 @@ def _baseline(mice: Eligible, layout: DesignArrays, found: _Found, response: Flo
     total[:, :BOTH] += residual / np.maximum(mice.n_mutants[:, :BOTH], 1)
     return Baseline(
         response=mice.averaged(response),
-        value=mice.averaged(found.matched[..., tally.VALUE]),
+        value=mice.averaged(found.matched[..., VALUE]),
         variance=of_means(total),
         noise=of_means(noise),
         own=mice.averaged(found.own),
@@ -95,9 +96,9 @@ def _baseline(mice: Eligible, layout: DesignArrays, found: _Found, response: Flo
 
 
 def _find(
-    mice: Eligible, layout: DesignArrays, limits: Floats, wanted: Booleans, usual_shares: ArrayLike
+    mice: Eligible, arrays: DesignArrays, limits: Floats, wanted: Booleans, usual_shares: ArrayLike
 ) -> _Found:
-    cells, levels, lines = layout.cells, layout.levels, mice.lines
+    cells, levels, lines = arrays.cells, arrays.levels, mice.lines
     shapes = [(mice.size, *shape) for shape in ((2, 4), (2, 4), (2,), (3,), (3,), (3,))]
     found = _Found._make(map(np.zeros, [*shapes, (len(mice.line),)]))
     found.shares[:] = usual_shares
@@ -118,12 +119,16 @@ def _find(
     _compare(
         chosen,
         is_new,
-        layout,
+        arrays,
         np.column_stack([lines.start, lines.left_out_start]),
         np.ascontiguousarray(mice.n_controls),
         np.ascontiguousarray(limits),
-        _places(mice, layout) if len(limits) == 0 else np.empty((0, 2), np.int64),
-        (tally.rank_powers(len(levels.cell)), _NEIGHBOUR_FADE[: len(_GAPS) * mice.is_dated], _DRIFT_FADE),
+        _places(mice, arrays) if len(limits) == 0 else np.empty((0, 2), np.int64),
+        (
+            cell_sums.rank_powers(len(levels.cell)),
+            _NEIGHBOUR_FADE[: len(_GAPS) * mice.is_dated],
+            _DRIFT_FADE,
+        ),
         ResidualSums(*(np.zeros((count, 3)) for count in (len(cells.unit_day), days, families))),
         work,
         found,
@@ -131,9 +136,9 @@ def _find(
     return found
 
 
-def _places(mice: Eligible, layout: DesignArrays) -> Integers:
+def _places(mice: Eligible, arrays: DesignArrays) -> Integers:
     """For each mutant, the first level of its sex that is not below it, and the first above it."""
-    mutants, levels = mice.lines.mutants, layout.levels
+    mutants, levels = mice.lines.mutants, arrays.levels
     places = np.zeros((len(mutants.day), 2), np.int64)
     for sex in range(BOTH):
         values, has_sex = levels.value[levels.sex == sex], mutants.sex == sex
@@ -148,7 +153,7 @@ def _places(mice: Eligible, layout: DesignArrays) -> Integers:
 def _compare(
     chosen: Integers,
     is_new: Booleans,
-    layout: DesignArrays,
+    arrays: DesignArrays,
     starts: Integers,
     n_controls: Integers,
     limits: Floats,
@@ -159,7 +164,7 @@ def _compare(
     found: _Found,
 ) -> None:
     """Without limits, the response is the normal score."""
-    cells, levels, mutants = layout.cells, layout.levels, layout.mutants
+    cells, levels, mutants = arrays.cells, arrays.levels, arrays.mutants
     powers, neighbour_fade, drift_fade = tables
     sums, response = np.zeros((len(cells.size), 4)), np.zeros(len(levels.value))
     below, shares = np.zeros(len(response) + 1, np.int64), np.zeros(3)
@@ -167,13 +172,13 @@ def _compare(
         i = chosen[turn]
         first, end, kept = starts[i, 0], starts[i + 1, 0], n_controls[i]
         if is_new[turn]:
-            left_out = layout.left_out[starts[i, 1] : starts[i + 1, 1]]
+            left_out = arrays.left_out[starts[i, 1] : starts[i + 1, 1]]
             if len(limits):
-                tally.mark_events(levels, limits[i], response)
+                cell_sums.mark_events(levels, limits[i], response)
             else:
-                tally.score_ranks(levels, left_out, kept, powers, below, response)
-            total = tally.sum_cells(cells, levels, left_out, kept, response, sums)
-            squares = total - tally.regress(cells.design, layout.inverse[i], sums, work.gaps[0])
+                cell_sums.score_ranks(levels, left_out, kept, powers, below, response)
+            total = cell_sums.sum_cells(cells, levels, left_out, kept, response, sums)
+            squares = total - cell_sums.regress(cells.design, arrays.inverse[i], sums, work.gaps[0])
             usual, scale = found.shares[i], 1.0
             if len(limits):
                 scale = variance.event_scale((total + 0.5) / (kept[BOTH] + 1), usual[0] + usual[1] + usual[2])
@@ -187,12 +192,12 @@ def _compare(
             for mouse in range(first, end):
                 sex = mutants.sex[mouse]
                 twice_rank = below[places[mouse, 0]] + below[places[mouse, 1]] - (2 * kept[0] if sex else 0)
-                found.scores[mouse] = tally.normal_score(twice_rank + 1, 2 * kept[sex] + 2, powers)
+                found.scores[mouse] = cell_sums.normal_score(twice_rank + 1, 2 * kept[sex] + 2, powers)
         dates = work.dates[: weights.merge_dates(cells.days, mutants.day[first:end], drift_fade, work)]
         weights.weigh_relatives(cells, groups, mutants, first, end, shares, work, found.own[i])
         weights.weigh_neighbours(dates, shares[variance.DRIFT])
         weights.weigh_cells(cells, sums, work, found.near[i])
-        weights.match_design(cells.design, sums, layout.inverse[i], layout.target[i], work)
+        weights.match_design(cells.design, sums, arrays.inverse[i], arrays.target[i], work)
         weights.subtract_controls(cells, sums, work, found.matched[i], found.noise[i])
         weights.shared_variance(
             dates, work.families[: len(groups.families) + end - first], shares, found.shared[i]

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from kompute_dask.stats.comparisons import Comparisons, Floats, Integers, Mice
-from kompute_dask.stats.exact.design_arrays import lay_out
+from kompute_dask.stats.exact.columns import Z_95, Columns, Shift, Subtest, finding_columns
+from kompute_dask.stats.exact.design_arrays import design_arrays
 from kompute_dask.stats.exact.eligibility import BOTH, Eligible, owners, with_both
 from kompute_dask.stats.exact.events import Events, judge_events
-from kompute_dask.stats.exact.findings import Z_95, Columns, Look, Shift, finding_columns
 from kompute_dask.stats.exact.fisher import fisher_tests
 from kompute_dask.stats.exact.shares import NOTHING_SHARED, USUAL_IN_CATEGORIES
 
@@ -30,9 +30,9 @@ def category_columns(mice: Eligible, calibrate: bool) -> Columns:
     controls = with_both(controls[:, :BOTH] * (mice.n_controls[:, :BOTH, None] > 0))
     rows, size, usual = np.arange(mice.size), mice.n_mutants, controls[:, BOTH].argmax(axis=1)
     mice, shares = (mice, USUAL_IN_CATEGORIES) if calibrate else (mice.as_one_batch(), NOTHING_SHARED)
-    layout, unusual = lay_out(mice), size - mutants[rows, :, usual]
+    arrays, unusual = design_arrays(mice), size - mutants[rows, :, usual]
     events = judge_events(
-        mice, layout, _outside(usual), unusual, np.full(mice.size, True), shares, with_bounds=True
+        mice, arrays, _outside(usual), unusual, np.full(mice.size, True), shares, with_bounds=True
     )
     shift = _shift(events, unusual / size, size, 1 - controls[rows, :, usual] / mice.n_controls)
     rests_on_one = np.where(shift.sign > 0, unusual, size - unusual) == 1
@@ -41,21 +41,21 @@ def category_columns(mice: Eligible, calibrate: bool) -> Columns:
     others = is_other.sum(axis=1, keepdims=True)
     if not calibrate:
         shift = shift._replace(p=fisher_tests(mutants, controls))
-        looks = [Look(shift.p, rests_on_one)]
+        subtests = [Subtest(shift.p, rests_on_one)]
     else:
         # With several unusual categories, half of the error rate goes to an excess of each by itself.
-        looks = [Look(shift.p * np.where(others > 1, 2, 1), rests_on_one)]
-        least = np.minimum(np.nanmin(looks[0].p, axis=1), 1)
+        subtests = [Subtest(shift.p * np.where(others > 1, 2, 1), rests_on_one)]
+        least = np.minimum(np.nanmin(subtests[0].p, axis=1), 1)
         for c in range(mutants.shape[2]):
             wanted = (others[:, 0] > 1) & (usual != c) & (mutants[:, BOTH, c] > 0)
             if wanted.any():
                 alone = judge_events(
-                    mice, layout, _outside(0 * usual + c), size - mutants[:, :, c], wanted, shares
+                    mice, arrays, _outside(0 * usual + c), size - mutants[:, :, c], wanted, shares
                 )
-                looks.append(Look(2 * others * alone.deficit_p, mutants[:, :, c] == 1))
-                p = np.fmin.reduce(looks[-1].p, axis=1)
+                subtests.append(Subtest(2 * others * alone.deficit_p, mutants[:, :, c] == 1))
+                p = np.fmin.reduce(subtests[-1].p, axis=1)
                 category[p < least], least = c, np.fmin(least, p)
-    return finding_columns(mice, shift, looks, has_direction=False) | {
+    return finding_columns(mice, shift, subtests, has_direction=False) | {
         "category": category,
         "usual_category": usual,
         "other_category": np.where(others[:, 0] == 1, is_other.argmax(axis=1), np.nan),
@@ -72,9 +72,9 @@ def _shift(events: Events, share: Floats, size: Integers, control_share: Floats)
     sign = np.sign(estimate)
     lower, upper = np.moveaxis(events.bounds, 2, 0) - rate
     # A share of 0 or 1 can go no further, but the baseline still can.
-    reach = Z_95 * np.sqrt(rate * (1 - rate) * events.doubt)
-    lower = np.maximum(np.minimum(lower, estimate - reach * (sign <= 0)), -1)
-    upper = np.minimum(np.maximum(upper, estimate + reach * (sign >= 0)), 1)
+    margin = Z_95 * np.sqrt(rate * (1 - rate) * events.rate_variance)
+    lower = np.maximum(np.minimum(lower, estimate - margin * (sign <= 0)), -1)
+    upper = np.minimum(np.maximum(upper, estimate + margin * (sign >= 0)), 1)
     towards_zero = np.select(
         [sign > 0, sign < 0], [estimate - lower, upper - estimate], np.maximum(upper, -lower)
     )
@@ -100,7 +100,7 @@ def _interaction_p(events: Events, estimate: Floats, size: Integers) -> Floats:
     usual = events.rate * (1 - events.rate)
     spread = np.maximum(common * (1 - common), usual)
     shared = np.minimum(events.shared * np.sqrt(spread / usual), 1)
-    variance = spread * (1 + (size - 1) * shared) / size + usual * events.doubt
+    variance = spread * (1 + (size - 1) * shared) / size + usual * events.rate_variance
     gap = np.abs(estimate[:, :BOTH] @ [1, -1]) - (0.5 / size[:, :BOTH]).sum(axis=1)
     return 2 * ndtr(-np.maximum(gap, 0) / np.sqrt(variance[:, :BOTH].sum(axis=1)))
 

@@ -62,7 +62,7 @@ class DesignArrays(NamedTuple):
     target: Floats  # comparison x sex x column: the mean design of its mutants
 
 
-def lay_out(mice: Eligible) -> DesignArrays:
+def design_arrays(mice: Eligible) -> DesignArrays:
     controls, mutants, left_out = mice.controls, mice.lines.mutants, mice.lines.left_out
     (design, mutant_design), ridge = _designs(controls, mutants)
     cells, cell, litters = _cells(controls, design)

@@ -111,7 +111,7 @@ def eligible_mice(
     counted = tested | ~is_ok[:, None]
     is_counted = counted[line, mutants.sex]
     days = _distinct_days(line[is_counted], mutants.day[is_counted], size)
-    census = MouseCounts(status, with_both(n_mutants * counted), with_both(n_controls * counted), days)
+    counts = MouseCounts(status, with_both(n_mutants * counted), with_both(n_controls * counted), days)
 
     kept, still_left = tested[line, mutants.sex], tested[left_by, left_sex]
     renumbered, numbers = np.cumsum(is_ok) - 1, np.arange(is_ok.sum() + 1)
@@ -122,8 +122,8 @@ def eligible_mice(
         comparisons.left_out[still_left],
         np.searchsorted(left_by, numbers),
     )
-    sizes = census.n_mutants[is_ok], census.n_controls[is_ok]
-    return census, Eligible(controls, lines, *sizes, line, left_by, is_dated)
+    sizes = counts.n_mutants[is_ok], counts.n_controls[is_ok]
+    return counts, Eligible(controls, lines, *sizes, line, left_by, is_dated)
 
 
 def owners(start: Integers) -> Integers:

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from kompute_dask.stats.comparisons import Floats, Integers
 from kompute_dask.stats.exact.baseline import event_baseline
-from kompute_dask.stats.exact.counts import LOWER, UPPER, judge_counts
 from kompute_dask.stats.exact.design_arrays import DesignArrays
 from kompute_dask.stats.exact.eligibility import Booleans, Eligible
+from kompute_dask.stats.exact.event_counts import LOWER, UPPER, judge_counts
 
 
 class Events(NamedTuple):
@@ -17,7 +17,7 @@ class Events(NamedTuple):
 
     estimate: Floats  # the share of mutants with the event, less that of like controls
     rate: Floats  # the controls' share, with one control added to each side
-    doubt: Floats  # the parts of the mean correlation of two mutants
+    rate_variance: Floats  # the parts of the mean correlation of two mutants
     shared: Floats
     excess_p: Floats
     deficit_p: Floats
@@ -34,7 +34,7 @@ def count_events(mice: Eligible, limits: Floats) -> Floats:
 
 def judge_events(
     mice: Eligible,
-    layout: DesignArrays,
+    arrays: DesignArrays,
     limits: Floats,
     events: Floats | Integers,
     wanted: Booleans,
@@ -42,14 +42,14 @@ def judge_events(
     *,
     with_bounds: bool = False,
 ) -> Events:
-    baseline, size = event_baseline(mice, layout, limits, wanted, usual_shares), mice.n_mutants
+    baseline, size = event_baseline(mice, arrays, limits, wanted, usual_shares), mice.n_mutants
     rate = (baseline.response * baseline.support + 1) / (baseline.support + 2)
     # What the variance holds beyond the mutants' own and the controls' noise lies between pairs of mutants.
     between = (baseline.variance - baseline.noise - baseline.own / size) * size / np.maximum(size - 1, 1)
-    doubt = baseline.noise / (baseline.own + 2 * baseline.noise)
+    rate_variance = baseline.noise / (baseline.own + 2 * baseline.noise)
     shared = np.maximum(between, 0) / (baseline.own + baseline.noise)
     within_day = 1 - baseline.residual / baseline.own
-    found = np.stack([size, events, rate, doubt, shared, within_day], axis=2, dtype=float)
+    found = np.stack([size, events, rate, rate_variance, shared, within_day], axis=2, dtype=float)
     answers = np.full((mice.size, 3, UPPER + 1 if with_bounds else LOWER), np.nan)
     lines = mice.lines
     judge_counts(np.flatnonzero(wanted), lines.start, lines.mutants.day, lines.mutants.sex, found, answers)
@@ -59,7 +59,7 @@ def judge_events(
     return Events(
         estimate=estimate,
         rate=rate,
-        doubt=doubt,
+        rate_variance=rate_variance,
         shared=shared,
         excess_p=np.maximum(excess_p, estimate <= 0),
         deficit_p=np.maximum(deficit_p, estimate >= 0),

@@ -5,10 +5,10 @@ from scipy.special import stdtr, stdtrit
 
 from kompute_dask.stats.comparisons import FEMALE, MALE, Floats
 from kompute_dask.stats.exact.baseline import Baseline, score_baseline
-from kompute_dask.stats.exact.design_arrays import DesignArrays, lay_out
+from kompute_dask.stats.exact.columns import Z_95, Columns, Shift, Subtest, finding_columns, normal_score
+from kompute_dask.stats.exact.design_arrays import DesignArrays, design_arrays
 from kompute_dask.stats.exact.eligibility import BOTH, Booleans, Eligible
 from kompute_dask.stats.exact.events import count_events, judge_events
-from kompute_dask.stats.exact.findings import Z_95, Columns, Look, Shift, finding_columns, normal_score
 from kompute_dask.stats.exact.shares import NOTHING_SHARED, USUAL_IN_NUMBERS
 from kompute_dask.stats.exact.tails import IMPC_LIMIT, Tail, impc_test
 
@@ -28,20 +28,20 @@ def range_columns(mice: Eligible, calibrate: bool) -> tuple[Columns, Floats]:
     tests = np.array([impc_test(mice, side, tails[side]) for side in tails])
     impc_p, impc_sign, beyond = np.take_along_axis(tests, tests[:, :1].argmin(axis=0)[None], axis=0)[0]
     mice, shares = (mice, USUAL_IN_NUMBERS) if calibrate else (mice.as_one_batch(), NOTHING_SHARED)
-    layout = lay_out(mice)
-    ranks, scores = score_baseline(mice, layout, shares)
+    arrays = design_arrays(mice)
+    ranks, scores = score_baseline(mice, arrays, shares)
     moved = mice.mutant_means(scores) - ranks.response
     if calibrate:
         p, sign = _two_sided(moved, ranks.variance), np.sign(moved.round(9))
-        looks = [Look(p / SHIFT_SHARE, _rests_on_one_mouse(mice, scores, ranks, moved))]
-        looks += [_beyond_limit(mice, layout, ranks, side, tails[side], n) for side, n in LIMIT_SHARES]
+        subtests = [Subtest(p / SHIFT_SHARE, _rests_on_one_mouse(mice, scores, ranks, moved))]
+        subtests += [_beyond_limit(mice, arrays, ranks, side, tails[side], n) for side, n in LIMIT_SHARES]
     else:
         p, sign = np.minimum(2 * impc_p, 1), impc_sign
-        looks = [Look(p, beyond == 1)]
+        subtests = [Subtest(p, beyond == 1)]
     standard_p = np.where(mice.n_mutants > 0, impc_p, np.nan)
     standard_p[:, BOTH] = np.nanmin(standard_p, axis=1)
     shift = _shift(mice, ranks, scores, tails, p, sign)
-    return finding_columns(mice, shift, looks, has_direction=True), standard_p
+    return finding_columns(mice, shift, subtests, has_direction=True), standard_p
 
 
 def _two_sided(difference: Floats, variance: Floats) -> Floats:
@@ -80,16 +80,16 @@ def _shift(
 
 
 def _beyond_limit(
-    mice: Eligible, layout: DesignArrays, ranks: Baseline, side: int, tails: list[Tail], one_in: int
-) -> Look:
+    mice: Eligible, arrays: DesignArrays, ranks: Baseline, side: int, tails: list[Tail], one_in: int
+) -> Subtest:
     """An excess of mutants at or beyond the limit of their own sex."""
     limits = np.tile([-np.inf, np.inf], (mice.size, 2, 1))
     for sex in (FEMALE, MALE):
         limits[:, sex, int(side == _HIGH)] = -side * tails[sex].limit(one_in)
     events = count_events(mice, limits)
     wanted = events[:, BOTH] > (one_in == IMPC_LIMIT)  # one mouse at the near limit is never notable
-    p = judge_events(mice, layout, limits, events, wanted, ranks.shares).excess_p
-    return Look(p / LIMIT_SHARES[side, one_in], events == 1)
+    p = judge_events(mice, arrays, limits, events, wanted, ranks.shares).excess_p
+    return Subtest(p / LIMIT_SHARES[side, one_in], events == 1)
 
 
 def _rests_on_one_mouse(mice: Eligible, scores: Floats, baseline: Baseline, shift: Floats) -> Booleans:
@@ -125,8 +125,8 @@ def _errors(mice: Eligible, baseline: Baseline, means: Floats) -> tuple[Floats, 
     # Mutants that vary more than controls do bring their own variance, and its few degrees of freedom.
     own = _own_variance(mice, mice.lines.mutants.value, means)[:, :BOTH] / size
     extra = np.nan_to_num(np.maximum(own - (variance * baseline.own)[:, :BOTH] / size, 0))
-    doubt = np.where(extra > 0, own**2 / size, 0)
+    term = np.where(extra > 0, own**2 / size, 0)
     share = size / mice.n_mutants[:, BOTH:]
     total = usual + np.column_stack([extra, (share**2 * extra).sum(axis=1)])
-    doubt = usual**2 / df + np.column_stack([doubt, (share**4 * doubt).sum(axis=1)])
-    return np.sqrt(total), np.interp(np.nan_to_num(doubt / total**2), _INVERSE_DF, _T_95)
+    inverse_df = (usual**2 / df + np.column_stack([term, (share**4 * term).sum(axis=1)])) / total**2
+    return np.sqrt(total), np.interp(np.nan_to_num(inverse_df), _INVERSE_DF, _T_95)

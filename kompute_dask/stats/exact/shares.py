@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.stats.comparisons import Floats, Integers
+from kompute_dask.stats.exact.cell_sums import FITTED, MICE, RESPONSE
 from kompute_dask.stats.exact.design_arrays import ControlStrata
-from kompute_dask.stats.exact.tally import FITTED, MICE, RESPONSE
 
 DRIFT, DAY, LITTER = range(3)
 # The shares that hold until the controls show otherwise: for numbers, and for a category's liability.

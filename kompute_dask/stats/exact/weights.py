@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.stats.comparisons import Floats, Integers
+from kompute_dask.stats.exact.cell_sums import FITTED, MICE, RESPONSE, VALUE
 from kompute_dask.stats.exact.design_arrays import ControlStrata, MutantDesign, Positions
 from kompute_dask.stats.exact.shares import DAY, DRIFT, KIN, LITTER, ResidualSums
-from kompute_dask.stats.exact.tally import FITTED, MICE, RESPONSE, VALUE
 
 DRIFT_DAYS = 60.0  # over which the correlation of the drift falls by a factor of e
 

@@ -11,7 +11,6 @@ from kompute_dask.stats.impc.selection import REPORT_LENGTH, select_and_report
 from kompute_dask.stats.impc.window import FLOOR, SHARPNESSES
 from kompute_dask.stats.impc.window_fits import Search, allocate_search
 from kompute_dask.stats.impc.window_search import find_window, weigh_days
-from kompute_dask.stats.lmm.batch import Workspace
 from kompute_dask.stats.lmm.days import (
     ControlDays,
     Days,
@@ -19,9 +18,10 @@ from kompute_dask.stats.lmm.days import (
     cell_at,
     control_days,
     first_days,
-    lay_out,
+    merge_line,
     mice_on,
 )
+from kompute_dask.stats.lmm.simd_solver import Workspace
 from kompute_dask.stats.lmm.solver import Groups, Problem, empty_problem, with_day, with_pooled_day
 
 WINDOW_L, WINDOW_K = REPORT_LENGTH, REPORT_LENGTH + 1
@@ -33,11 +33,11 @@ _FULL_WEIGHT = 1 - 1e-10
 def impc_reports(controls: Mice, comparisons: Comparisons, terms: int, windowed: Sequence[bool]) -> Floats:
     """For each analysis, a row per comparison, laid out as `selection` reports and followed by the window."""
     shared = control_days(controls)
-    room, groups = allocate(controls, shared, comparisons)
+    buffers, groups = allocate(controls, shared, comparisons)
     reports = np.full((len(windowed), len(comparisons.start) - 1, REPORT_LENGTH + 2), np.nan)
-    search, batch = allocate_search(room, len(groups.of_size))
+    search, work = allocate_search(buffers, len(groups.of_size))
     _analyse_each(
-        controls, shared, comparisons, terms, np.array(windowed), room, groups, search, batch, reports
+        controls, shared, comparisons, terms, np.array(windowed), buffers, groups, search, work, reports
     )
     return reports
 
@@ -80,11 +80,11 @@ def _weight_variance(days: Days, search: Search, end: int) -> float:
 
 @inner_kernel
 def _analyse_one(
-    days: Days, terms: int, windowed: bool, groups: Groups, search: Search, batch: Workspace, report: Floats
+    days: Days, terms: int, windowed: bool, groups: Groups, search: Search, work: Workspace, report: Floats
 ) -> None:
     weighted, end = False, 0
     if windowed:
-        width, sharpness = find_window(days, search, batch, terms)
+        width, sharpness = find_window(days, search, work, terms)
         report[WINDOW_L], report[WINDOW_K] = width, SHARPNESSES[sharpness]
         end = weigh_days(days, search, width, sharpness)
         weighted = _weight_variance(days, search, end) >= FLOOR
@@ -102,14 +102,14 @@ def _analyse_each(
     comparisons: Comparisons,
     terms: int,
     windowed: NDArray[np.bool_],
-    room: Days,
+    buffers: Days,
     groups: Groups,
     search: Search,
-    batch: Workspace,
+    work: Workspace,
     reports: Floats,
 ) -> None:
     for index in range(reports.shape[1]):
-        day_count, peak_count = lay_out(controls, shared, comparisons, index, room)
-        days = first_days(room, day_count, peak_count)
+        day_count, peak_count = merge_line(controls, shared, comparisons, index, buffers)
+        days = first_days(buffers, day_count, peak_count)
         for analysis in range(len(windowed)):
-            _analyse_one(days, terms, windowed[analysis], groups, search, batch, reports[analysis, index])
+            _analyse_one(days, terms, windowed[analysis], groups, search, work, reports[analysis, index])

@@ -40,9 +40,9 @@ def headline_columns(reports: Floats, sexes: NDArray[np.bool_], scale: float, al
     places = np.array([selection.FEMALE_EFFECT, selection.MALE_EFFECT, selection.AVERAGE_EFFECT])
     estimate, se, df = scale * reports[:, places], scale * reports[:, places + 1], reports[:, places + 2]
     distinct_df, place = np.unique(df.ravel(), return_inverse=True)
-    p, reach = two_sided_p(estimate / se, df), se * stdtrit(distinct_df, 0.975)[place].reshape(df.shape)
+    p, margin = two_sided_p(estimate / se, df), se * stdtrit(distinct_df, 0.975)[place].reshape(df.shape)
     genotype, error, genotype_df = reports[:, selection.GENOTYPE_EFFECT :][:, :3].T
-    return effect_columns(Effects(estimate, estimate - reach, estimate + reach, se, p, p), sexes, alpha) | {
+    return effect_columns(Effects(estimate, estimate - margin, estimate + margin, se, p, p), sexes, alpha) | {
         "p_value": two_sided_p(genotype / error, genotype_df),
         "standardised_effect": estimate[:, BOTH] / (scale * reports[:, selection.RESIDUAL_SD]),
     }

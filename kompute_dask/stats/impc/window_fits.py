@@ -15,10 +15,17 @@ from kompute_dask.stats.comparisons import Floats, Integers
 from kompute_dask.stats.impc.selection import FIRST_GAMMA
 from kompute_dask.stats.impc.window import CURVES, EDGE_DAYS, FLOOR, LEAST_RANGE, REACHES, SHARPEST
 from kompute_dask.stats.impc.window_score import CANDIDATE_LENGTH, FITTED, MICE, RESIDUALS, STEP
-from kompute_dask.stats.lmm import batch as solver
-from kompute_dask.stats.lmm.batch import Extent, Workspace, allocate_batch, fit_batch, row_times, sum_groups
+from kompute_dask.stats.lmm import simd_solver as solver
 from kompute_dask.stats.lmm.days import RADIX_ROOM, Days, cell_at, mice_on
 from kompute_dask.stats.lmm.design import INTERCEPT, RESPONSE
+from kompute_dask.stats.lmm.simd_solver import (
+    Extent,
+    Workspace,
+    allocate_workspace,
+    fit_lanes,
+    row_times,
+    sum_groups,
+)
 from kompute_dask.stats.lmm.solver import aligned_zeros
 
 MAX_WIDTHS = 500
@@ -47,19 +54,19 @@ class Search(NamedTuple):
     candidates: Floats
 
 
-def allocate_search(room: Days, largest_day: int) -> tuple[Search, Workspace]:
-    days = len(room.time)
+def allocate_search(buffers: Days, largest_day: int) -> tuple[Search, Workspace]:
+    days = len(buffers.time)
     search = Search(
         np.zeros(days, np.int64),
         np.zeros(2 * days + RADIX_ROOM, np.int64),
-        np.zeros(len(room.peak), np.int64),
+        np.zeros(len(buffers.peak), np.int64),
         np.zeros(days),
         aligned_zeros(days, LANES),
         np.zeros(largest_day + 1, np.int64),
         aligned_zeros(MAX_WIDTHS // LANES + 2, LANES),
         np.zeros((MAX_WIDTHS, CANDIDATE_LENGTH), order="F"),
     )
-    return search, allocate_batch(days)
+    return search, allocate_workspace(days)
 
 
 @inner_kernel
@@ -105,10 +112,10 @@ def _weigh(days: Days, search: Search, first: int, step: int, vary_k: bool) -> i
 
 
 @inner_kernel
-def _put_day(days: Days, day: int, batch: Workspace, group: int, entries: int, is_new: bool) -> None:
+def _put_day(days: Days, day: int, work: Workspace, group: int, entries: int, is_new: bool) -> None:
     """Add a day's sums to a group. The intercept's products, which follow a block of others, are 0 within."""
-    cell, between, within = cell_at(days.table, days.row[day]), batch.between[group], batch.within[group]
-    batch.size[group], batch.days[group] = cell.size, 1.0 if is_new else 1.0 + batch.days[group]
+    cell, between, within = cell_at(days.table, days.row[day]), work.between[group], work.within[group]
+    work.size[group], work.days[group] = cell.size, 1.0 if is_new else 1.0 + work.days[group]
     for entry in range(entries):
         i, j = solver.LEFT[entry], solver.RIGHT[entry]
         product = cell.size * lane(cell.mean, i) * lane(cell.mean, j)
@@ -122,53 +129,53 @@ def _put_day(days: Days, day: int, batch: Workspace, group: int, entries: int, i
 
 
 @inner_kernel
-def _pool(days: Days, day: int, search: Search, batch: Workspace, core: Extent) -> Extent:
+def _pool(days: Days, day: int, search: Search, work: Workspace, core: Extent) -> Extent:
     """Add a day of controls, of full weight, to the group of its size."""
     size = mice_on(days, day)
     group = search.group_of_size[int(size)]
-    if core.with_mutants <= group < core.groups and batch.size[group] == size:
-        _put_day(days, day, batch, group, solver.CONTROL_ENTRIES, False)
+    if core.with_mutants <= group < core.groups and work.size[group] == size:
+        _put_day(days, day, work, group, solver.CONTROL_ENTRIES, False)
         return core
     search.group_of_size[int(size)] = core.groups
-    _put_day(days, day, batch, core.groups, solver.CONTROL_ENTRIES, True)
-    store(batch.weight, core.groups, everywhere(1.0))
+    _put_day(days, day, work, core.groups, solver.CONTROL_ENTRIES, True)
+    store(work.weight, core.groups, everywhere(1.0))
     return Extent(core.with_mutants, core.groups + 1)
 
 
 @inner_kernel
-def _count(batch: Workspace, groups: int) -> Vector:
+def _count(work: Workspace, groups: int) -> Vector:
     """Note each window's mice and days, and give its number of days with part of the full weight."""
     mice = days = partial = everywhere(0.0)
     for group in range(groups):
-        weight = load(batch.weight, group)
-        inside = batch.days[group] * at_least(weight, everywhere(FLOOR))
-        mice, days = mice + batch.size[group] * inside, days + inside
+        weight = load(work.weight, group)
+        inside = work.days[group] * at_least(weight, everywhere(FLOOR))
+        mice, days = mice + work.size[group] * inside, days + inside
         partial += inside * (1.0 - at_least(weight, everywhere(1.0)))
-    store(batch.state, solver.MICE, mice)
-    store(batch.state, solver.DAYS, days)
+    store(work.state, solver.MICE, mice)
+    store(work.state, solver.DAYS, days)
     return partial
 
 
 @inner_kernel
-def _moments(batch: Workspace, extent: Extent) -> tuple[Vector, Vector, Vector, Vector]:
+def _moments(work: Workspace, extent: Extent) -> tuple[Vector, Vector, Vector, Vector]:
     """The unweighted mean and variance of the residuals, then of the fitted values.
 
     A day's predicted effect leaves the share h of its mean residual.
     """
-    matrices, gamma, mice = batch.matrices, load(batch.state, solver.GAMMA), load(batch.state, solver.MICE)
+    matrices, gamma, mice = work.matrices, load(work.state, solver.GAMMA), load(work.state, solver.MICE)
     once, twice, raw_sum, raw_squares = solver.FALL, solver.BEND, everywhere(0.0), everywhere(0.0)
     for group in range(extent.groups):
-        weight = load(batch.weight, group)
+        weight = load(work.weight, group)
         inside = at_least(weight, everywhere(FLOOR))
-        kept = inside / (1.0 + gamma * weight * batch.size[group])
-        store(batch.kept, group, inside)
-        store(batch.falling, group, kept)
-        store(batch.bending, group, kept * kept)
-        raw_sum += batch.between[group, solver.PLACE[INTERCEPT, RESPONSE]] * inside
-        raw_squares += batch.between[group, solver.PLACE[RESPONSE, RESPONSE]] * inside
-    sum_groups(batch.within, batch.kept, extent, matrices, -1, solver.WITHIN)
-    sum_groups(batch.between, batch.falling, extent, matrices, solver.WITHIN, once)
-    sum_groups(batch.between, batch.bending, extent, matrices, solver.WITHIN, twice)
+        kept = inside / (1.0 + gamma * weight * work.size[group])
+        store(work.kept, group, inside)
+        store(work.falling, group, kept)
+        store(work.bending, group, kept * kept)
+        raw_sum += work.between[group, solver.PLACE[INTERCEPT, RESPONSE]] * inside
+        raw_squares += work.between[group, solver.PLACE[RESPONSE, RESPONSE]] * inside
+    sum_groups(work.within, work.kept, extent, matrices, -1, solver.WITHIN)
+    sum_groups(work.between, work.falling, extent, matrices, solver.WITHIN, once)
+    sum_groups(work.between, work.bending, extent, matrices, solver.WITHIN, twice)
     raw_squares += load(matrices, solver.WITHIN + solver.PLACE[RESPONSE, RESPONSE])
     residual_sum = row_times(matrices, once, INTERCEPT, solver.RESIDUAL)
     residual_squares = solver.quadratic_form(matrices, twice, solver.RESIDUAL)
@@ -185,13 +192,13 @@ def _moments(batch: Workspace, extent: Extent) -> tuple[Vector, Vector, Vector, 
 
 
 @inner_kernel
-def fit_candidates(days: Days, search: Search, batch: Workspace, terms: int, steps: int, vary_k: bool) -> int:
+def fit_candidates(days: Days, search: Search, work: Workspace, terms: int, steps: int, vary_k: bool) -> int:
     """Fit so many widths at the sharpest k, or the first at each k, ascending. Returns the number fitted."""
     core = Extent(0, 0)
     for day in days.peak:
         if mice_on(days, day) > 1:
-            _put_day(days, day, batch, core.groups, solver.ENTRIES, True)
-            store(batch.weight, core.groups, everywhere(1.0))
+            _put_day(days, day, work, core.groups, solver.ENTRIES, True)
+            store(work.weight, core.groups, everywhere(1.0))
             core = Extent(core.groups + 1, core.groups + 1)
     pooled, gamma, count = len(days.peak), FIRST_GAMMA, 0
     last_whole = -1.0  # the last candidate's mice, if it had no edge days
@@ -199,25 +206,25 @@ def fit_candidates(days: Days, search: Search, batch: Workspace, terms: int, ste
         end = _weigh(days, search, pooled, step, vary_k)
         while pooled < end and total(load(search.weights, pooled)) == LANES:
             if mice_on(days, search.order[pooled]) > 1:
-                core = _pool(days, search.order[pooled], search, batch, core)
+                core = _pool(days, search.order[pooled], search, work, core)
             pooled += 1
         groups = core.groups
         for rank in range(pooled, end):
             if mice_on(days, search.order[rank]) > 1 and total(load(search.weights, rank)) > 0.0:
-                _put_day(days, search.order[rank], batch, groups, solver.CONTROL_ENTRIES, True)
-                store(batch.weight, groups, load(search.weights, rank))
+                _put_day(days, search.order[rank], work, groups, solver.CONTROL_ENTRIES, True)
+                store(work.weight, groups, load(search.weights, rank))
                 groups += 1
-        extent, partial = Extent(core.with_mutants, groups), _count(batch, groups)
-        fit_batch(batch, extent, terms, gamma, SEARCH_TOLERANCE)
-        moments = _moments(batch, extent)
+        extent, partial = Extent(core.with_mutants, groups), _count(work, groups)
+        fit_lanes(work, extent, terms, gamma, SEARCH_TOLERANCE)
+        moments = _moments(work, extent)
 
         for index in range(min(LANES, steps - step)):
-            candidate, mice = search.candidates[count], batch.state[solver.MICE, index]
+            candidate, mice = search.candidates[count], work.state[solver.MICE, index]
             if mice == last_whole and not lane(partial, index):  # the same fit, which must tie exactly
                 for field in range(CANDIDATE_LENGTH):
                     candidate[field] = search.candidates[count - 1, field]
-            elif batch.state[solver.IS_SOUND, index]:
-                candidate[MICE], gamma = mice, batch.state[solver.GAMMA, index]
+            elif work.state[solver.IS_SOUND, index]:
+                candidate[MICE], gamma = mice, work.state[solver.GAMMA, index]
                 candidate[RESIDUALS], candidate[RESIDUALS + 1] = (
                     lane(moments[0], index),
                     lane(moments[1], index),

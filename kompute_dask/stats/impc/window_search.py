@@ -8,9 +8,9 @@ from kompute_dask.stats.comparisons import Floats
 from kompute_dask.stats.impc.window import CURVES, REACHES, SHARPEST, rescaled_weight, uncovered
 from kompute_dask.stats.impc.window_fits import MAX_WIDTHS, Search, fit_candidates
 from kompute_dask.stats.impc.window_score import CANDIDATE_LENGTH, STEP, winner
-from kompute_dask.stats.lmm.batch import Workspace
 from kompute_dask.stats.lmm.days import Days, mice_on, mutant_count, order_by_distance
 from kompute_dask.stats.lmm.design import WITH_SEX
+from kompute_dask.stats.lmm.simd_solver import Workspace
 
 MICE_PER_PEAK_AND_SEX = 35
 
@@ -82,7 +82,7 @@ def _reverse(candidates: Floats, count: int) -> None:
 
 
 @inner_kernel
-def find_window(days: Days, search: Search, batch: Workspace, terms: int) -> tuple[int, int]:
+def find_window(days: Days, search: Search, work: Workspace, terms: int) -> tuple[int, int]:
     """The window's l, and the place of its k in `SHARPNESSES`."""
     order_by_distance(days.time, days.peak, search.distance, search.order)
     for peak, day in enumerate(days.peak):
@@ -91,13 +91,13 @@ def find_window(days: Days, search: Search, batch: Workspace, terms: int) -> tup
     least_mice = _least_mice(days, terms)
     count, width = _list_widths(days, search, least_mice)
     candidates = search.candidates
-    best = winner(candidates, fit_candidates(days, search, batch, terms, count, False), least_mice)
+    best = winner(candidates, fit_candidates(days, search, work, terms, count, False), least_mice)
     if best >= 0:
         step = int(candidates[best, STEP])
         width = int(search.widths[step // LANES, step % LANES])
 
     search.widths[0, 0] = width
-    count = fit_candidates(days, search, batch, terms, SHARPEST + 1, True)
+    count = fit_candidates(days, search, work, terms, SHARPEST + 1, True)
     _reverse(candidates, count)  # the method compares from the sharpest k down
     best = winner(candidates, count, 0.0)
     return width, int(candidates[best, STEP]) if best >= 0 else SHARPEST

@@ -77,14 +77,16 @@ class SvdModel:
 
 @dataclass(frozen=True)
 class SvdFitter:
-    survey: TrainingSet
+    training: TrainingSet
     rank: int
 
     def parts(self) -> Mapping[Part, float]:
-        return {Part(fold): self.survey.cells * _SVD_SECONDS_PER_CELL for fold in (*self.survey.folds, ALL)}
+        return {
+            Part(fold): self.training.cells * _SVD_SECONDS_PER_CELL for fold in (*self.training.folds, ALL)
+        }
 
     def fit(self, z: np.ndarray, part: Part) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
-        z = self.survey.outside(z, part.fold)
+        z = self.training.outside(z, part.fold)
         gaps, means = np.isnan(z).astype(float), _means(z)
         filled = _first_fill(z, means)
         sds = filled.std(axis=0)
@@ -107,8 +109,8 @@ class SvdFitter:
 
     def model(self, fitted: Mapping[Part, Any], fold: int) -> SvdModel:
         means, sds, axes = fitted[Part(fold)]
-        correlation = positive_definite(self.survey.correlation, 0.01)
-        return SvdModel(means, sds, axes, self.survey.scaling, correlation)
+        correlation = positive_definite(self.training.correlation, 0.01)
+        return SvdModel(means, sds, axes, self.training.scaling, correlation)
 
 
 @dataclass(frozen=True)
@@ -127,16 +129,18 @@ class MeanModel:
 
 @dataclass(frozen=True)
 class MeanFitter:
-    survey: TrainingSet
+    training: TrainingSet
 
     def parts(self) -> Mapping[Part, float]:
-        return {Part(fold): self.survey.cells * _MEAN_SECONDS_PER_CELL for fold in (*self.survey.folds, ALL)}
+        return {
+            Part(fold): self.training.cells * _MEAN_SECONDS_PER_CELL for fold in (*self.training.folds, ALL)
+        }
 
     def fit(self, z: np.ndarray, part: Part) -> np.ndarray:
-        return _means(self.survey.outside(z, part.fold))
+        return _means(self.training.outside(z, part.fold))
 
     def model(self, fitted: Mapping[Part, Any], fold: int) -> MeanModel:
-        return MeanModel(fitted[Part(fold)], self.survey.scaling)
+        return MeanModel(fitted[Part(fold)], self.training.scaling)
 
 
 def _means(z: np.ndarray) -> np.ndarray:

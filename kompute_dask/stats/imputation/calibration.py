@@ -70,14 +70,14 @@ class Calibration:
         return [logit, beyond, *bends, np.ones(len(logit)), cells.blind, cells.activity]
 
 
-def calibrate(held: HeldOut, survey: TrainingSet) -> list[Calibration]:
+def calibrate(held: HeldOut, training: TrainingSet) -> list[Calibration]:
     """One calibration for each kind of phenotype of which enough genes were held out."""
-    kinds = (survey.learnable & ~survey.often_zero, survey.learnable & survey.often_zero)
+    kinds = (training.learnable & ~training.often_zero, training.learnable & training.often_zero)
     of_kinds = ((held[kind[held.cells.phenotype]], kind) for kind in kinds)
-    return [_calibrate(own, kind, survey) for own, kind in of_kinds if _count(own.gene) >= LEAST_GENES]
+    return [_calibrate(own, kind, training) for own, kind in of_kinds if _count(own.gene) >= LEAST_GENES]
 
 
-def _calibrate(held: HeldOut, phenotypes: np.ndarray, survey: TrainingSet) -> Calibration:
+def _calibrate(held: HeldOut, phenotypes: np.ndarray, training: TrainingSet) -> Calibration:
     cells, truth = held.cells, held.truth
     borrowing = _fit_borrowing(cells, truth)
     location = _location(cells, borrowing)
@@ -86,12 +86,12 @@ def _calibrate(held: HeldOut, phenotypes: np.ndarray, survey: TrainingSet) -> Ca
     varying = truth != 0
     slopes, offsets, df = _fit_scale(cells[varying], (error / cells.spread)[varying], len(phenotypes))
     scale = _scale(cells, slopes, offsets)
-    widening = 1 + 2 / np.maximum(survey.counts, 1)
+    widening = 1 + 2 / np.maximum(training.counts, 1)
     sizes = error / (scale * widening[cells.phenotype])
     calibration = Calibration(
         phenotypes=phenotypes,
-        threshold=survey.threshold,
-        hit_rates=survey.hit_rates,
+        threshold=training.threshold,
+        hit_rates=training.hit_rates,
         borrowing=borrowing,
         scale_slopes=slopes,
         scale_offsets=offsets,
@@ -100,10 +100,10 @@ def _calibrate(held: HeldOut, phenotypes: np.ndarray, survey: TrainingSet) -> Ca
         half_widths=np.array([_half_width(sizes, held.gene, cells.blind == side) for side in (0, 1)]),
         widening=widening,
         hit_slopes=np.empty(0),
-        info_curve=_fit_info(cells.info, error, truth - survey.scaling.centre[cells.phenotype]),
+        info_curve=_fit_info(cells.info, error, truth - training.scaling.centre[cells.phenotype]),
     )
     terms = np.column_stack(calibration.hit_terms(cells, location, scale))
-    return replace(calibration, hit_slopes=_fit_hits(terms, np.abs(truth) > survey.threshold))
+    return replace(calibration, hit_slopes=_fit_hits(terms, np.abs(truth) > training.threshold))
 
 
 def _location(cells: Cells, borrowing: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from kompute_dask.stats.imputation.baselines import (
 from kompute_dask.stats.imputation.calibration import Calibration, calibrate
 from kompute_dask.stats.imputation.cells import Cells, HeldOut
 from kompute_dask.stats.imputation.guess import ALL, Fitter, Part, Predictor
-from kompute_dask.stats.imputation.masks import TRIAL_MASKS
+from kompute_dask.stats.imputation.masks import REPLICATE_MASKS
 from kompute_dask.stats.imputation.structure import Scaling
 from kompute_dask.stats.imputation.training_set import TrainingSet
 
@@ -83,38 +83,38 @@ class ImputerFit:
 
     def __init__(
         self,
-        survey: TrainingSet,
+        training: TrainingSet,
         method: str,
         controls: np.ndarray | None = None,
         *,
         ridge: float = PUBLISHED_RIDGE,
         svd_rank: int = PUBLISHED_RANK,
     ) -> None:
-        self.survey = survey
+        self.training = training
         if controls is None:
-            controls = np.full(survey.correlation.shape, np.nan)
+            controls = np.full(training.correlation.shape, np.nan)
         self.fitter: Fitter
         if method == "learned":
             from kompute_dask.stats.imputation.learned import LearnedFitter  # the only one to need numba
 
-            self.fitter = LearnedFitter(survey, controls)
+            self.fitter = LearnedFitter(training, controls)
         elif method == "kompute":
-            self.fitter = Kompute(controls, ridge, survey.scaling)
+            self.fitter = Kompute(controls, ridge, training.scaling)
         else:
-            self.fitter = SvdFitter(survey, svd_rank) if method == "svd" else MeanFitter(survey)
+            self.fitter = SvdFitter(training, svd_rank) if method == "svd" else MeanFitter(training)
 
     def parts(self) -> Mapping[Part, float]:
         """The parts, with the seconds that each is expected to take."""
-        return self.fitter.parts() if self.survey.learnable.any() else {}
+        return self.fitter.parts() if self.training.learnable.any() else {}
 
     def checks(self) -> Mapping[Check, float]:
         """Likewise."""
-        gene_seconds = _CHECK_SECONDS_PER_GENE + len(self.survey.counts) * _CHECK_SECONDS_PER_CELL
+        gene_seconds = _CHECK_SECONDS_PER_GENE + len(self.training.counts) * _CHECK_SECONDS_PER_CELL
         return {
             Check(fold, mask): self._checked_rows(fold) * gene_seconds
-            for fold in self.survey.folds
-            for mask in range(len(TRIAL_MASKS))
-            if self.survey.learnable.any()
+            for fold in self.training.folds
+            for mask in range(len(REPLICATE_MASKS))
+            if self.training.learnable.any()
         }
 
     def check(self, z: np.ndarray, fitted: Mapping[Part, Any], checks: Collection[Check]) -> list[HeldOut]:
@@ -123,20 +123,22 @@ class ImputerFit:
         return [self._hold_out(z, models[check.fold], check) for check in checks]
 
     def _hold_out(self, z: np.ndarray, model: Predictor, check: Check) -> HeldOut:
-        genes = np.resize(self.survey.held_out(check.fold), self._checked_rows(check.fold))
+        genes = np.resize(self.training.held_out(check.fold), self._checked_rows(check.fold))
         truth, rng = z[genes], np.random.default_rng(check)
-        hidden = TRIAL_MASKS[check.mask](~np.isnan(truth), self.survey.labels, rng)
+        hidden = REPLICATE_MASKS[check.mask](~np.isnan(truth), self.training.labels, rng)
         shown = np.where(hidden, np.nan, truth)
         guess = model.guess(shown, hidden)
         scored = hidden & ~np.isnan(guess.mean)
-        cells = Cells.of(guess, self.survey.scaling.activity(shown), scored)
+        cells = Cells.of(guess, self.training.scaling.activity(shown), scored)
         return HeldOut(cells, truth[scored], genes[np.nonzero(scored)[0]])
 
     def imputer(self, fitted: Mapping[Part, Any], checked: Sequence[HeldOut]) -> Imputer:
         if not checked:
-            return Imputer(self.fitter if isinstance(self.fitter, Kompute) else None, self.survey.scaling, [])
-        calibrations = calibrate(HeldOut.join(checked), self.survey)
-        return Imputer(self.fitter.model(fitted, ALL), self.survey.scaling, calibrations)
+            return Imputer(
+                self.fitter if isinstance(self.fitter, Kompute) else None, self.training.scaling, []
+            )
+        calibrations = calibrate(HeldOut.join(checked), self.training)
+        return Imputer(self.fitter.model(fitted, ALL), self.training.scaling, calibrations)
 
     def whole(self, z: np.ndarray) -> Imputer:
         """Every piece in turn."""
@@ -144,14 +146,14 @@ class ImputerFit:
         return self.imputer(fitted, self.check(z, fitted, self.checks()))
 
     def _checked_rows(self, fold: int) -> int:
-        survey = self.survey
-        affordable = _CELLS_PER_MASK // (len(survey.folds) * min(max(len(survey.counts), 24), 200))
-        return min(_MOST_ROUNDS * len(survey.held_out(fold)), affordable)
+        training = self.training
+        affordable = _CELLS_PER_MASK // (len(training.folds) * min(max(len(training.counts), 24), 200))
+        return min(_MOST_ROUNDS * len(training.held_out(fold)), affordable)
 
 
 def fit_imputer(
     z: np.ndarray, method: str, controls: np.ndarray | None = None, *, alpha: float = 1e-4, **options: Any
 ) -> Imputer:
     """A whole `ImputerFit` to genes × phenotypes. The result does not depend on the order of the genes."""
-    survey = TrainingSet.of(z, alpha)
-    return ImputerFit(survey, method, controls, **options).whole(z[survey.genes])
+    training = TrainingSet.of(z, alpha)
+    return ImputerFit(training, method, controls, **options).whole(z[training.genes])

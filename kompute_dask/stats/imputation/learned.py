@@ -12,8 +12,8 @@ import numpy as np
 
 from kompute_dask.stats.correlation.pairwise import as_correlation, positive_definite
 from kompute_dask.stats.imputation.baselines import PUBLISHED_RIDGE, Kompute
+from kompute_dask.stats.imputation.between_groups import between_groups
 from kompute_dask.stats.imputation.guess import ALL, Guess, Part
-from kompute_dask.stats.imputation.links import between_groups
 from kompute_dask.stats.imputation.mixture.fit import Prior, fit_mixture, refine_mixture
 from kompute_dask.stats.imputation.mixture.model import Mixture
 from kompute_dask.stats.imputation.patterns import Patterns
@@ -68,16 +68,16 @@ class LearnedModel:
 class LearnedFitter:
     """`controls` is the controls' correlation, with NaN for the phenotypes that it lacks."""
 
-    survey: TrainingSet
+    training: TrainingSet
     controls: np.ndarray
 
     def parts(self) -> Mapping[Part, float]:
-        survey = self.survey
-        links = {Part(fold): survey.cells * _LINK_SECONDS_PER_CELL for fold in (*survey.folds, ALL)}
+        training = self.training
+        links = {Part(fold): training.cells * _LINK_SECONDS_PER_CELL for fold in (*training.folds, ALL)}
         return links | {
-            Part(fold, index): 0.005 + survey.counts[group].sum() * _MIXTURE_SECONDS_PER_SCORE
-            for fold in survey.folds
-            for index, group in enumerate(survey.groups)
+            Part(fold, index): 0.005 + training.counts[group].sum() * _MIXTURE_SECONDS_PER_SCORE
+            for fold in training.folds
+            for index, group in enumerate(training.groups)
         }
 
     def fit(self, z: np.ndarray, part: Part) -> Any:
@@ -85,33 +85,35 @@ class LearnedFitter:
 
     def model(self, fitted: Mapping[Part, Any], fold: int) -> LearnedModel:
         """Join the groups' own correlations with shrunk ones between; the ridge matches their noise."""
-        survey = self.survey
-        folds, stage = (survey.folds, 1) if fold == ALL else ([fold], 0)
-        mixtures = [[fitted[Part(own, index)][stage] for own in folds] for index in range(len(survey.groups))]
+        training = self.training
+        folds, stage = (training.folds, 1) if fold == ALL else ([fold], 0)
+        mixtures = [
+            [fitted[Part(own, index)][stage] for own in folds] for index in range(len(training.groups))
+        ]
         between, noise, counts = fitted[Part(fold)]
         correlation = between.copy()
-        for group, fits in zip(survey.groups, mixtures, strict=True):
+        for group, fits in zip(training.groups, mixtures, strict=True):
             block = np.ix_(group, group)
             correlation[block] = as_correlation(np.mean([fit.covariance() for fit in fits], axis=0))
         ridge = max(_LEAST_RIDGE, noise, -float(np.linalg.eigvalsh(correlation)[0]))
         share = 1 / (1 + (counts / _FEW_GENES) ** 2)
         share[(share < 0.01) | np.isnan(np.diag(self.controls))] = 0
-        kompute = Kompute(self.controls, PUBLISHED_RIDGE, survey.scaling)
+        kompute = Kompute(self.controls, PUBLISHED_RIDGE, training.scaling)
         correlation = positive_definite(correlation, 1e-5)
-        return LearnedModel(survey.scaling, survey.groups, mixtures, correlation, ridge, kompute, share)
+        return LearnedModel(training.scaling, training.groups, mixtures, correlation, ridge, kompute, share)
 
     def _fit_links(self, z: np.ndarray, fold: int) -> tuple[np.ndarray, float, np.ndarray]:
         """The correlations between groups, the size of their noise, and each phenotype's count of genes."""
-        survey = self.survey
-        observed, overlap = score_correlation(survey.scaling.standardise(survey.outside(z, fold)))
-        correlation, noise = between_groups(survey.labels, observed, overlap, np.nan_to_num(self.controls))
+        training = self.training
+        observed, overlap = score_correlation(training.scaling.standardise(training.outside(z, fold)))
+        correlation, noise = between_groups(training.labels, observed, overlap, np.nan_to_num(self.controls))
         return correlation, float(np.sqrt(noise.sum(axis=1).mean())), np.diag(overlap).copy()
 
     def _fit_group(self, z: np.ndarray, part: Part) -> tuple[Mixture, Mixture]:
         """The mixture of the genes outside the fold, and the same carried on to all genes."""
-        group = self.survey.groups[part.group]
-        z, prior = self.survey.scaling.only(group).standardise(z[:, group]), self._prior(group)
-        seen = self.survey.outside(z, part.fold)
+        group = self.training.groups[part.group]
+        z, prior = self.training.scaling.only(group).standardise(z[:, group]), self._prior(group)
+        seen = self.training.outside(z, part.fold)
         observed, overlap = score_correlation(seen)
         trust = overlap / (overlap + prior.genes)
         start = positive_definite(trust * observed + (1 - trust) * prior.correlation, 0.02)

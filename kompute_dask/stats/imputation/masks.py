@@ -29,7 +29,7 @@ def _hide_many(measured: np.ndarray, labels: np.ndarray, rng: np.random.Generato
 
 
 # The gaps that genes really have.
-TRIAL_MASKS = (_hide_few, _hide_many, hide_one_group)
+REPLICATE_MASKS = (_hide_few, _hide_many, hide_one_group)
 
 
 def hide_procedures(

@@ -50,8 +50,8 @@ def allocate(controls: Mice, shared: ControlDays, comparisons: Comparisons) -> t
     rows, days = len(shared.time) + 3 * changed, len(shared.time) + peaks
     table = CellTable(np.zeros(rows), aligned_zeros(rows, LANES), aligned_zeros(rows, ROWS, LANES))
     _sum_controls(controls, shared, table)
-    room = Days(table, np.zeros(days, np.int64), np.zeros(days, np.int64), np.zeros(peaks, np.int64))
-    return room, allocate_groups(days, int(np.diff(shared.start).max()) + mutants)
+    buffers = Days(table, np.zeros(days, np.int64), np.zeros(days, np.int64), np.zeros(peaks, np.int64))
+    return buffers, allocate_groups(days, int(np.diff(shared.start).max()) + mutants)
 
 
 @inner_kernel
@@ -81,8 +81,8 @@ def _sum_controls(controls: Mice, shared: ControlDays, table: CellTable) -> None
 
 
 @inner_kernel
-def lay_out(
-    controls: Mice, shared: ControlDays, comparisons: Comparisons, index: int, room: Days
+def merge_line(
+    controls: Mice, shared: ControlDays, comparisons: Comparisons, index: int, buffers: Days
 ) -> tuple[int, int]:
     """Merge a comparison's mutants into the controls' days. Returns the numbers of days and of peaks."""
     mutants, left_out = comparisons.mutants, comparisons.left_out
@@ -93,9 +93,9 @@ def lay_out(
     while day < len(shared.time) or mutant < last_mutant:
         control_time = shared.time[day] if day < len(shared.time) else NEVER
         mutant_time = mutants.day[mutant] if mutant < last_mutant else NEVER
-        room.time[days] = time = min(control_time, mutant_time)
+        buffers.time[days] = time = min(control_time, mutant_time)
         if time < mutant_time and (skip == last_skip or left_out[skip] >= shared.start[day + 1]):
-            room.row[days] = day
+            buffers.row[days] = day
             day, days = day + 1, days + 1
             continue
 
@@ -111,20 +111,20 @@ def lay_out(
             line = _with_mouse(line, mutants, mutant, 1.0)
             mutant += 1
         if line.size > 0:
-            room.peak[peaks] = days
+            buffers.peak[peaks] = days
             peaks += 1
         if kept.size + line.size > 0:
-            put_cell(room.table, free_row + ALL_MICE, merged(kept, line, 1.0))
-            put_cell(room.table, free_row + CONTROLS_ONLY, kept)
-            put_cell(room.table, free_row + MUTANTS_ONLY, line)
-            room.row[days] = free_row
+            put_cell(buffers.table, free_row + ALL_MICE, merged(kept, line, 1.0))
+            put_cell(buffers.table, free_row + CONTROLS_ONLY, kept)
+            put_cell(buffers.table, free_row + MUTANTS_ONLY, line)
+            buffers.row[days] = free_row
             free_row, days = free_row + 3, days + 1
     return days, peaks
 
 
 @kernel
-def first_days(room: Days, days: int, peaks: int) -> Days:
-    return Days(room.table, room.time[:days], room.row[:days], room.peak[:peaks])
+def first_days(buffers: Days, days: int, peaks: int) -> Days:
+    return Days(buffers.table, buffers.time[:days], buffers.row[:days], buffers.peak[:peaks])
 
 
 @inner_kernel

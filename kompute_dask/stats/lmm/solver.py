@@ -75,9 +75,9 @@ class Fit(NamedTuple):
 def aligned_zeros(*shape: int) -> Floats:
     """Zeros that start on a cache line, so that loading a row touches only one."""
     count = math.prod(shape)
-    room = np.zeros(count + LANES)
-    start = -room.ctypes.data // room.itemsize % LANES
-    return room[start : start + count].reshape(shape)
+    buffers = np.zeros(count + LANES)
+    start = -buffers.ctypes.data // buffers.itemsize % LANES
+    return buffers[start : start + count].reshape(shape)
 
 
 def allocate_groups(days: int, largest_day: int) -> Groups:

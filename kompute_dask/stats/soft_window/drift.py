@@ -41,11 +41,11 @@ def estimate_drift(response: Floats, design: Floats, times: Floats) -> Drift:
         log_likelihood[i], noise[i] = -(determinants + df * np.log(squares[-1])) / 2, squares[-1] / df
     rates = _RATIOS * noise / np.ptp(distinct)
     # The prior is flat in the root of the walk's share of the variance.
-    belief = np.exp(log_likelihood - log_likelihood.max()) * np.sqrt(_RATIOS) / (1 + _RATIOS) ** 1.5
-    rate = np.average(rates, weights=belief)
-    doubt = max(np.average((rates / rate - 1) ** 2, weights=belief), 1e-9)
+    posterior = np.exp(log_likelihood - log_likelihood.max()) * np.sqrt(_RATIOS) / (1 + _RATIOS) ** 1.5
+    rate = np.average(rates, weights=posterior)
+    relative_variance = max(np.average((rates / rate - 1) ** 2, weights=posterior), 1e-9)
     is_evident = log_likelihood.max() - log_likelihood[0] > _EVIDENT
-    return Drift(float(rate), float(4 + 2 / doubt), bool(is_evident))
+    return Drift(float(rate), float(4 + 2 / relative_variance), bool(is_evident))
 
 
 def exposure(influence: Floats, times: Floats, peaks: Floats) -> Floats:

@@ -25,25 +25,25 @@ class Candidate(NamedTuple):
     drift_variance: Floats | float  # what drift adds to the square of each standard error
 
 
-def _stable(trials: Iterable[Candidate], min_obs: int) -> pd.DataFrame:
+def _stable(fits: Iterable[Candidate], min_obs: int) -> pd.DataFrame:
     """The geometric mean of the standard errors; eligible until a window disagrees with a smaller one."""
     rows = []
     lower, upper = np.array(-np.inf), np.array(np.inf)
-    for width, sharpness, fit, response, drift_variance in trials:
+    for width, sharpness, fit, response, drift_variance in fits:
         if is_large := len(response) >= min_obs:
             # The second term keeps rounding from parting the intervals of an exact fit.
-            reach = AGREEMENT_ERRORS * fit.se + 1e-9 * np.abs(fit.estimate).max()
-            lower, upper = np.maximum(lower, fit.estimate - reach), np.minimum(upper, fit.estimate + reach)
+            margin = AGREEMENT_ERRORS * fit.se + 1e-9 * np.abs(fit.estimate).max()
+            lower, upper = np.maximum(lower, fit.estimate - margin), np.minimum(upper, fit.estimate + margin)
         score = np.prod((fit.se**2 + drift_variance) ** (0.5 / len(fit.se)))
         rows.append((width, sharpness, len(response), score, is_large and (lower <= upper).all()))
     types = {"l": float, "k": float, "n": int, "score": float, "eligible": bool}
     return pd.DataFrame(rows, columns=list(types)).astype(types)
 
 
-def _paper(trials: Iterable[Candidate], min_obs: int) -> pd.DataFrame:
+def _paper(fits: Iterable[Candidate], min_obs: int) -> pd.DataFrame:
     """Π(1 + p) − 1 over four tests against the next window."""
     rows = []
-    for width, sharpness, fit, response, _ in trials:
+    for width, sharpness, fit, response, _ in fits:
         moments = [(part.mean(), part.var(ddof=1)) for part in (response - fit.fitted, fit.fitted)]
         rows.append((width, sharpness, len(response), *np.ravel(moments)))
     table = pd.DataFrame(rows, columns=["l", "k", "n", *_MOMENTS], dtype=float)

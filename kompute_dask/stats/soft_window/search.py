@@ -80,7 +80,7 @@ class _Model:
     def exposure(self, fit: LinearFit, kept: NDArray[np.bool_]) -> Floats:
         return exposure(fit.influence, self.times[self.place[kept]], self.peaks)
 
-    def trials(self, windows: Iterable[tuple[float, float]], drift_rate: float) -> Iterator[Candidate]:
+    def fits(self, windows: Iterable[tuple[float, float]], drift_rate: float) -> Iterator[Candidate]:
         """Those of the windows that can be fitted."""
         for l, k in windows:
             fit, kept = self.fit(l, k)
@@ -204,9 +204,9 @@ def _search(
     step = _time_step(model.times)
     widths = _widths(model, step) if l is None else np.unique(lengths(l, "l"))
     sharpnesses = (SHARPNESSES / step if k is None else np.unique(lengths(k, "k")))[::-1]
-    by_width = RULES[rule](model.trials(product(widths, sharpnesses[:1]), drift_rate), min_obs)
+    by_width = RULES[rule](model.fits(product(widths, sharpnesses[:1]), drift_rate), min_obs)
     best_l = _winner(by_width, "l", widths[-1])
-    by_sharpness = RULES[rule](model.trials(product([best_l], sharpnesses), drift_rate), 0)
+    by_sharpness = RULES[rule](model.fits(product([best_l], sharpnesses), drift_rate), 0)
     tried = pd.concat([by_width.assign(search="l"), by_sharpness.assign(search="k")], ignore_index=True)
     return best_l, _winner(by_sharpness, "k", sharpnesses[0]), tried
 

@@ -18,11 +18,11 @@ _LINE_VARIANCE = 1e5  # as good as unbounded, in units of the noise
 class ControlCurve:
     times: Floats
     means: Floats
-    doubts: Floats  # the variance of each mean, over the most that is acceptable
+    variance_ratios: Floats  # the variance of each mean, over the most that is acceptable
 
     def at(self, time: Floats) -> Floats:
         """NaN where the controls do not tell."""
-        is_known = np.interp(time, self.times, self.doubts, left=np.inf, right=np.inf) <= 1
+        is_known = np.interp(time, self.times, self.variance_ratios, left=np.inf, right=np.inf) <= 1
         return np.where(is_known, np.interp(time, self.times, self.means), np.nan)
 
 
@@ -63,8 +63,8 @@ def _clipped(value: Floats, knot: Integers) -> Floats:
     for rows in np.split(np.argsort(knot.astype(np.int8), kind="stable"), np.cumsum(np.bincount(knot))[:-1]):
         if len(rows) >= _LEAST_TO_CLIP:
             middle = np.median(value[rows])
-            reach = _CLIP_SDS * 1.4826 * np.median(abs(value[rows] - middle))
-            clipped[rows] = value[rows].clip(middle - reach, middle + reach)
+            margin = _CLIP_SDS * 1.4826 * np.median(abs(value[rows] - middle))
+            clipped[rows] = value[rows].clip(middle - margin, middle + margin)
     return clipped
 
 

@@ -36,9 +36,9 @@ class ImputationTask:
     def file(self, piece: str) -> str:
         return f"{self.scores.folder}/{self.name}-{piece}.npz"
 
-    def fit(self, survey: TrainingSet, method: str, controls: np.ndarray) -> ImputerFit:
+    def fit(self, training: TrainingSet, method: str, controls: np.ndarray) -> ImputerFit:
         return ImputerFit(
-            survey, method, controls, ridge=self.settings.ridge, svd_rank=self.settings.svd_rank
+            training, method, controls, ridge=self.settings.ridge, svd_rank=self.settings.svd_rank
         )
 
 
@@ -47,14 +47,14 @@ class StoredFit:
     """One method's fit to a problem, with the files of the pieces that are done."""
 
     store: Store
-    problem: ImputationTask
+    task: ImputationTask
     method: str
     parts: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
 
     def open(self) -> ImputerFit:
-        controls = self.problem.scores.read_companions(self.store).controls
-        return self.problem.fit(read_packed(self.store, self.problem.file("survey")), self.method, controls)
+        controls = self.task.scores.read_companions(self.store).controls
+        return self.task.fit(read_packed(self.store, self.task.file("survey")), self.method, controls)
 
     def fitted(self) -> dict[Part, Any]:
         return {Part(*part): value for path in self.parts for part, value in read_packed(self.store, path)}
@@ -66,49 +66,47 @@ class StoredFit:
 
 
 def fit_in_steps(
-    run: ActiveRun, stage: str, problems: Sequence[ImputationTask], methods: Sequence[str]
+    run: ActiveRun, stage: str, tasks: Sequence[ImputationTask], methods: Sequence[str]
 ) -> tuple[list[StoredFit], str]:
     """Each method's fit to each problem in turn, and the last step, whose files a later one must consume."""
-    scores = problems[0].scores
+    scores = tasks[0].scores
     cells = scores.genes * scores.phenotypes
-    survey, fit_parts, check = (f"{step}-to-{stage}" for step in ("survey", "fit", "check"))
+    survey_step, fit_step, check_step = (f"{step}-to-{stage}" for step in ("survey", "fit", "check"))
 
-    def unit(name: str, task: Any, arguments: tuple[Any, ...], seconds: float = 0) -> Unit:
-        return Unit(name, task, arguments, seconds + cells * _SECONDS_PER_CELL, cells * _BYTES_PER_CELL)
+    def unit(name: str, function: Any, arguments: tuple[Any, ...], seconds: float = 0) -> Unit:
+        return Unit(name, function, arguments, seconds + cells * _SECONDS_PER_CELL, cells * _BYTES_PER_CELL)
 
-    units = [unit(problem.name, _survey, (problem, methods)) for problem in problems]
-    surveyed = run.execute(Step(survey, {}, units, after=[scores.step]))
+    units = [unit(task.name, _choose_training_set, (task, methods)) for task in tasks]
+    surveyed = run.execute(Step(survey_step, {}, units, after=[scores.step]))
     fits, part_units, check_units = [], [], []
-    for problem, receipt in zip(problems, surveyed.receipts, strict=True):
+    for task, receipt in zip(tasks, surveyed.receipts, strict=True):
         for method in methods:
-            fit = StoredFit(run.store, problem, method)
+            fit = StoredFit(run.store, task, method)
             for index, (pieces, seconds) in enumerate(receipt.data[method]["parts"]):
-                path = problem.file(f"{method}-part-{index}")
-                part_units.append(
-                    unit(f"{problem.name}-{method}-{index}", _fit, (fit, pieces, path), seconds)
-                )
+                path = task.file(f"{method}-part-{index}")
+                part_units.append(unit(f"{task.name}-{method}-{index}", _fit, (fit, pieces, path), seconds))
                 fit = replace(fit, parts=(*fit.parts, path))
             for index, (pieces, seconds) in enumerate(receipt.data[method]["checks"]):
-                path = problem.file(f"{method}-check-{index}")
+                path = task.file(f"{method}-check-{index}")
                 check_units.append(
-                    unit(f"{problem.name}-{method}-{index}", _check, (fit, pieces, path), seconds)
+                    unit(f"{task.name}-{method}-{index}", _check, (fit, pieces, path), seconds)
                 )
                 fit = replace(fit, checks=(*fit.checks, path))
             fits.append(fit)
-    run.execute(Step(fit_parts, {}, part_units, after=[survey]))
-    run.execute(Step(check, {}, check_units, after=[fit_parts]))
-    return fits, check
+    run.execute(Step(fit_step, {}, part_units, after=[survey_step]))
+    run.execute(Step(check_step, {}, check_units, after=[fit_step]))
+    return fits, check_step
 
 
-def _survey(store: Store, problem: ImputationTask, methods: Sequence[str]) -> Output:
-    survey = TrainingSet.of(problem.read(store), problem.settings.alpha)
-    controls = problem.scores.read_companions(store).controls
-    fits = {method: problem.fit(survey, method, controls) for method in methods}
+def _choose_training_set(store: Store, task: ImputationTask, methods: Sequence[str]) -> Output:
+    training = TrainingSet.of(task.read(store), task.settings.alpha)
+    controls = task.scores.read_companions(store).controls
+    fits = {method: task.fit(training, method, controls) for method in methods}
     shares = {
         method: {"parts": list(_shares(fit.parts())), "checks": list(_shares(fit.checks()))}
         for method, fit in fits.items()
     }
-    return Output({problem.file("survey"): packed(survey)}, data=shares)
+    return Output({task.file("survey"): packed(training)}, data=shares)
 
 
 def _shares(pieces: Mapping[Any, float]) -> Iterator[tuple[list[Any], float]]:
@@ -126,12 +124,12 @@ def _shares(pieces: Mapping[Any, float]) -> Iterator[tuple[list[Any], float]]:
 
 def _fit(store: Store, stored: StoredFit, parts: Sequence[Sequence[int]], path: str) -> Output:
     fit = stored.open()
-    z = stored.problem.read(store)[fit.survey.genes]
+    z = stored.task.read(store)[fit.training.genes]
     return Output({path: packed([(part, fit.fitter.fit(z, Part(*part))) for part in parts])})
 
 
 def _check(store: Store, stored: StoredFit, checks: Sequence[Sequence[int]], path: str) -> Output:
     fit = stored.open()
-    z = stored.problem.read(store)[fit.survey.genes]
+    z = stored.task.read(store)[fit.training.genes]
     checked = fit.check(z, stored.fitted(), [Check(*check) for check in checks])
     return Output(temporary={path: packed(checked)})

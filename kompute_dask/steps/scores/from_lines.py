@@ -24,9 +24,9 @@ _MARKS = ("colony", "allele", "zygosity", "centre", "metadata_group", "sex")
 _KEPT = ("gene", "accession", "parameter", "life_stage", "parameter_name", "procedure", *_MARKS)
 
 
-def usable_lines(batch: LineScores, selection: Selection) -> tuple[pa.Table, RowCounts]:
+def usable_lines(scores: LineScores, selection: Selection) -> tuple[pa.Table, RowCounts]:
     """The rows that can be pooled, with `z` and the columns of `_KEPT`."""
-    labels = dict(batch.labels)
+    labels = dict(scores.labels)
     names = (labels[name] for name in ("parameter_id", "phenotype", "parameter_name"))
     procedures = cells.first_present(labels["procedure_id"], labels["procedure_name"])
     labels["parameter"] = reduce(cells.first_present, names)
@@ -36,15 +36,15 @@ def usable_lines(batch: LineScores, selection: Selection) -> tuple[pa.Table, Row
         "not_selected": ~_selected(labels, selection),
         "imputed_not_measured": _among(labels["measured"], ["false"]),
         "categorical": _among(labels["method"], CATEGORICAL_METHODS),
-        "no_z_score": ~np.isfinite(batch.z),
+        "no_z_score": ~np.isfinite(scores.z),
         "no_gene_symbol": ~cells.present(labels["gene"]),
         "no_parameter": ~cells.present(labels["parameter"]),
     }
-    kept, set_aside = np.ones(len(batch.z), bool), {}
+    kept, set_aside = np.ones(len(scores.z), bool), {}
     for reason, rows in reasons.items():
         set_aside[reason] = int((kept & rows).sum())
         kept &= ~rows
-    table = pa.table({name: labels[name] for name in _KEPT} | {"z": batch.z}).filter(kept)
+    table = pa.table({name: labels[name] for name in _KEPT} | {"z": scores.z}).filter(kept)
     return table, RowCounts(len(kept), len(table), set_aside)
 
 

@@ -13,7 +13,7 @@ from kompute_dask.steps.packing import read_packed
 from kompute_dask.steps.scores.from_lines import pool_lines
 from kompute_dask.steps.scores.from_matrices import genes_in_rows, join_matrices
 from kompute_dask.steps.scores.matrix import ZScores
-from kompute_dask.steps.scores.parts import Reading
+from kompute_dask.steps.scores.read_tasks import Reading
 from kompute_dask.steps.scores.stored import ACCESSIONS, GENES, PHENOTYPES, partitioned
 from kompute_dask.storage.store import Store
 

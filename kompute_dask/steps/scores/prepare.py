@@ -17,7 +17,7 @@ from kompute_dask.readers.tables import InputFile
 from kompute_dask.readers.tables.files import EXCEL_SUFFIXES
 from kompute_dask.steps.packing import packed
 from kompute_dask.steps.scores.matching import MatrixNames
-from kompute_dask.steps.scores.parts import Reading
+from kompute_dask.steps.scores.read_tasks import Reading
 from kompute_dask.steps.scores.reading import POOL, read_scores, reading_identity
 from kompute_dask.steps.scores.sources import Found, open_source, run_at
 from kompute_dask.steps.scores.stored import Companions, StoredScores

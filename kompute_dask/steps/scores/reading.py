@@ -9,7 +9,7 @@ from kompute_dask.errors import InputError
 from kompute_dask.readers.tables import InputFile
 from kompute_dask.readers.tables.lazy import is_lazy
 from kompute_dask.steps.scores import pooling
-from kompute_dask.steps.scores.parts import Reading, read_partition, read_sources
+from kompute_dask.steps.scores.read_tasks import Reading, read_partition, read_sources
 from kompute_dask.steps.scores.sources import Found
 
 READ, POOL = "read-scores", "pool-scores"

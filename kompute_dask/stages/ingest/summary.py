@@ -9,7 +9,7 @@ from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.observations.roles import is_impc
 from kompute_dask.readers.observations.schema import Kind
 from kompute_dask.readers.tables import name_key
-from kompute_dask.stages.ingest.groups import CONTROLS, MOST_NAMED_LINES, MUTANTS, total_groups
+from kompute_dask.stages.ingest.group_counts import CONTROLS, MOST_NAMED_LINES, MUTANTS, total_groups
 from kompute_dask.stages.ingest.sources import describe_inputs
 from kompute_dask.stats.time_courses.summaries import SUMMARIES
 from kompute_dask.storage.ledger import StepRecord
@@ -119,8 +119,8 @@ def _columns(readers: Sequence[ObservationReader]) -> str:
     return f"Read {where}, with a row per {' or '.join(shapes)}: {'; '.join(parts)}"
 
 
-def _shape(layout: ReadPlan) -> str:
-    return "line" if layout.is_report else "value" if layout.measurements is None else "mouse"
+def _shape(plan: ReadPlan) -> str:
+    return "line" if plan.is_report else "value" if plan.measurements is None else "mouse"
 
 
 def _groups(readers: Sequence[ObservationReader], record: StepRecord) -> str:
@@ -163,13 +163,13 @@ def _breeding(record: StepRecord) -> str:
 
 
 def _unused(reader: ObservationReader) -> Iterator[tuple[str, str]]:
-    layout = reader.layout
-    if layout.is_report or (layout.measurements is None and is_impc(reader.table)):
+    plan = reader.layout
+    if plan.is_report or (plan.measurements is None and is_impc(reader.table)):
         return
-    used = {*layout.roles.values(), *layout.covariates, *(layout.measurements or ())}
+    used = {*plan.roles.values(), *plan.covariates, *(plan.measurements or ())}
     for at, header in enumerate(reader.table.columns):
         if header and at not in used:
-            yield header, layout.untested.get(at, "")
+            yield header, plan.untested.get(at, "")
 
 
 def _time_axes(catalog: SeriesCatalog) -> str:

@@ -18,7 +18,7 @@ SHARES = (0.1, 0.1, 0.8)  # of the error rate, for the females, the males and bo
 NOTABLE_P = 0.05  # above which there is no result for one mouse to drive
 
 
-class Look(NamedTuple):
+class Subtest(NamedTuple):
     """One way in which a line could differ. Comparison x (FEMALE, MALE, BOTH)."""
 
     p: Floats  # divided by its share of the error rate; NaN where it was not worth testing
@@ -44,15 +44,15 @@ def normal_score(p: Floats) -> Floats:
     return -ndtri(np.clip(p, SMALLEST_P, 1) / 2)
 
 
-def finding_columns(mice: Eligible, shift: Shift, looks: list[Look], has_direction: bool) -> Columns:
+def finding_columns(mice: Eligible, shift: Shift, subtests: list[Subtest], has_direction: bool) -> Columns:
     rows, is_tested = np.arange(mice.size), mice.n_mutants > 0
     has_both_sexes = is_tested[:, FEMALE] & is_tested[:, MALE]
-    each_p = np.nan_to_num([look.p for look in looks], nan=np.inf)
+    each_p = np.nan_to_num([subtest.p for subtest in subtests], nan=np.inf)
     p = np.where(is_tested, np.clip(each_p.min(axis=0), SMALLEST_P, 1), np.nan)
     weighted = p / np.where(has_both_sexes[:, None], SHARES, (1, 1, np.nan))
     best, effect_sex = np.nanargmin(weighted, axis=1), _effect_sex(p)
     p_value = np.minimum(weighted[rows, best], 1)
-    is_one_mouse = np.array([look.rests_on_one_mouse for look in looks])
+    is_one_mouse = np.array([subtest.rests_on_one_mouse for subtest in subtests])
     columns = {
         "p_value": p_value,
         "z": shift.sign[:, BOTH] * normal_score(shift.p[:, BOTH]) + 0.0,  # adding 0 turns −0 into 0

@@ -15,7 +15,7 @@ from kompute_dask.stats.exact.eligibility import BOTH
 
 # Of a count: the mutants, their events and the baseline rate; the mean correlation of two mutants that comes
 # from the controls' noise, and from all else; and the most of the latter that day-mates alone can share.
-MUTANTS, EVENTS, RATE, DOUBT, SHARED, WITHIN_DAY = range(6)
+MUTANTS, EVENTS, RATE, RATE_VARIANCE, SHARED, WITHIN_DAY = range(6)
 # Of an answer.
 EXCESS_P, DEFICIT_P, TWO_SIDED_P, LOWER, UPPER = range(5)
 
@@ -32,12 +32,12 @@ def judge_counts(
     """Both arrays are comparison x (FEMALE, MALE, BOTH) x column. Bounds are sought if there is room."""
     for i in chosen:
         scratch = np.zeros((3, start[i + 1] - start[i] + 1))
-        for tested in range(3):
-            count, answer = counts[i, tested], answers[i, tested]
+        for stratum in range(3):
+            count, answer = counts[i, stratum], answers[i, stratum]
             if count[MUTANTS] == 0:
                 continue
             sizes, chances, today = scratch[0], scratch[1, : int(count[MUTANTS]) + 1], scratch[2]
-            days = _day_sizes(day[start[i] : start[i + 1]], sex[start[i] : start[i + 1]], tested, sizes)
+            days = _day_sizes(day[start[i] : start[i + 1]], sex[start[i] : start[i + 1]], stratum, sizes)
             _draw_days(sizes[:days], count, chances, today)
             answer[EXCESS_P], answer[DEFICIT_P], answer[TWO_SIDED_P] = _tails(chances, count)
             for side in range(len(answer) - LOWER):
@@ -46,10 +46,10 @@ def judge_counts(
 
 
 @inner_kernel
-def _day_sizes(day: Integers, sex: Integers, tested: int, sizes: Floats) -> int:
+def _day_sizes(day: Integers, sex: Integers, stratum: int, sizes: Floats) -> int:
     days = previous = 0
     for mouse in range(len(day)):
-        if tested == BOTH or sex[mouse] == tested:
+        if stratum == BOTH or sex[mouse] == stratum:
             if days == 0 or day[mouse] != previous:
                 sizes[days], days, previous = 0.0, days + 1, day[mouse]
             sizes[days - 1] += 1
@@ -64,7 +64,7 @@ def _draw_days(sizes: Floats, count: Floats, chances: Floats, today: Floats) -> 
         pairs += size * (size - 1)
     mates = pairs / max(mutants * (mutants - 1), 1.0)  # the share of pairs that are day-mates
     within = min(count[WITHIN_DAY], count[SHARED] / mates) if pairs else 0.0
-    support = 1 / min(count[DOUBT] + count[SHARED] - mates * within, _MOST_CORRELATION) - 1
+    support = 1 / min(count[RATE_VARIANCE] + count[SHARED] - mates * within, _MOST_CORRELATION) - 1
     worth = mutants / (mutants + pairs * within)  # of one mutant, in independent mice
     for events in range(len(chances)):
         chances[events] = events == 0
@@ -112,7 +112,11 @@ def _tails(chances: Floats, count: Floats) -> tuple[float, float, float]:
         more += chances[x] * (x > events)
         fewer += chances[x] * (x < events)
     tail, opposite = (more, chances[0] / 2) if more < fewer else (fewer, chances[len(chances) - 1] / 2)
-    return more, fewer, tail * (1 + min(tail / max(opposite, 1e-300) + count[MUTANTS] * count[DOUBT], 1.0))
+    return (
+        more,
+        fewer,
+        tail * (1 + min(tail / max(opposite, 1e-300) + count[MUTANTS] * count[RATE_VARIANCE], 1.0)),
+    )
 
 
 @inner_kernel
@@ -127,7 +131,7 @@ def _bound(count: Floats, side: int, is_beyond_baseline: bool, chances: Floats) 
         # A shared liability makes two events the more alike, the nearer their rate is to a half.
         scale = math.sqrt(rate * (1 - rate) / (baseline * (1 - baseline)))
         # The controls' noise does not shrink as the mutants' rate nears 0 or 1.
-        _beta_binomial(rate, count[DOUBT] / min(scale, 1.0) ** 2 + scale * count[SHARED], chances)
+        _beta_binomial(rate, count[RATE_VARIANCE] / min(scale, 1.0) ** 2 + scale * count[SHARED], chances)
         more, fewer, p = _tails(chances, count)
         if p < LEVEL and (fewer < more) == side:
             rejected = rate

@@ -65,7 +65,7 @@ class Extent(NamedTuple):
     groups: int
 
 
-def allocate_batch(days: int) -> Workspace:
+def allocate_workspace(days: int) -> Workspace:
     (size, count), (between, within) = np.zeros((2, days)), np.zeros((2, days, PACKED))
     weight, kept, falling, bending = aligned_zeros(4, days, LANES)
     matrices, state = aligned_zeros(_VECTORS, LANES), aligned_zeros(_STATE, LANES)
@@ -148,22 +148,22 @@ def _sweep(matrices: Floats, terms: int) -> tuple[Vector, Vector]:
 
 
 @inner_kernel
-def _derivatives(batch: Workspace, extent: Extent, terms: int) -> None:
+def _derivatives(work: Workspace, extent: Extent, terms: int) -> None:
     """As the solver's, but the curvature takes tr((M⁻¹M′)²) for tr(M⁻¹M″/2), as it is for equal days."""
-    matrices, gamma = batch.matrices, load(batch.state, GAMMA)
+    matrices, gamma = work.matrices, load(work.state, GAMMA)
     slope = curvature = everywhere(0.0)
     for group in range(extent.groups):
-        weight = load(batch.weight, group)
-        kept = weight / (1.0 + gamma * weight * batch.size[group])
-        precision = batch.size[group] * kept
-        store(batch.kept, group, kept)
-        store(batch.falling, group, kept * precision)
-        store(batch.bending, group, kept * precision * precision)
-        slope = add_scaled(slope, batch.days[group], precision)
-        curvature = add_scaled(curvature, -batch.days[group], precision * precision)
-    sum_groups(batch.between, batch.kept, extent, matrices, WITHIN, PRODUCTS)
-    sum_groups(batch.between, batch.falling, extent, matrices, -1, FALL)
-    sum_groups(batch.between, batch.bending, extent, matrices, -1, BEND)
+        weight = load(work.weight, group)
+        kept = weight / (1.0 + gamma * weight * work.size[group])
+        precision = work.size[group] * kept
+        store(work.kept, group, kept)
+        store(work.falling, group, kept * precision)
+        store(work.bending, group, kept * precision * precision)
+        slope = add_scaled(slope, work.days[group], precision)
+        curvature = add_scaled(curvature, -work.days[group], precision * precision)
+    sum_groups(work.between, work.kept, extent, matrices, WITHIN, PRODUCTS)
+    sum_groups(work.between, work.falling, extent, matrices, -1, FALL)
+    sum_groups(work.between, work.bending, extent, matrices, -1, BEND)
 
     squares, is_sound = _sweep(matrices, terms)
     for index in range(ROWS):
@@ -174,15 +174,15 @@ def _derivatives(batch: Workspace, extent: Extent, terms: int) -> None:
         store(matrices, RESIDUAL_SLOPE + index, residual_slope)
         fall += load(matrices, PULL + index) * load(matrices, RESIDUAL + index)
         bend -= load(matrices, PULL + index) * residual_slope
-    count, fall = load(batch.state, MICE) - float(term_count(terms)), fall / squares
+    count, fall = load(work.state, MICE) - float(term_count(terms)), fall / squares
     slope, curvature = slope - count * fall, curvature + count * (2.0 * bend / squares - fall * fall)
     for entry in range(ENTRIES):
         minus_inverse = _MULTIPLICITY[entry] * load(matrices, SWEPT + entry)
         slope += minus_inverse * load(matrices, FALL + entry)
         curvature -= minus_inverse * load(matrices, BEND + entry)
-    store(batch.state, SLOPE, slope)
-    store(batch.state, CURVATURE, curvature)
-    store(batch.state, IS_SOUND, is_sound)
+    store(work.state, SLOPE, slope)
+    store(work.state, CURVATURE, curvature)
+    store(work.state, IS_SOUND, is_sound)
 
 
 @inner_kernel
@@ -204,14 +204,14 @@ def _advance(state: Floats, lane: int, tolerance: float) -> bool:
 
 
 @inner_kernel
-def fit_batch(batch: Workspace, extent: Extent, terms: int, gamma: float, tolerance: float) -> None:
+def fit_lanes(work: Workspace, extent: Extent, terms: int, gamma: float, tolerance: float) -> None:
     """Given `MICE` and `DAYS`, leave each lane's γ and (−β, 1), with the last step taken to first order."""
-    state, matrices = batch.state, batch.matrices
+    state, matrices = work.state, work.matrices
     for name, start in ((GAMMA, gamma), (BELOW, -1.0), (ABOVE, math.inf)):
         store(state, name, everywhere(start))
-    sum_groups(batch.within, batch.weight, extent, matrices, -1, WITHIN)
+    sum_groups(work.within, work.weight, extent, matrices, -1, WITHIN)
     for _ in range(MAX_STEPS):
-        _derivatives(batch, extent, terms)
+        _derivatives(work, extent, terms)
         is_done = True
         for lane in range(LANES):
             is_done &= _advance(state, lane, tolerance)

@@ -49,8 +49,8 @@ def _read_tables(reading: Reading, part: str, tables: Iterable[tuple[int, Table]
         _refuse_observations(table)
         if holds_lines(table):
             kinds.setdefault("lines", table.name)
-            for batch in read_line_scores(table):
-                usable, rows = usable_lines(batch, reading.selection)
+            for found in read_line_scores(table):
+                usable, rows = usable_lines(found, reading.selection)
                 lines.append(usable)
                 counts.append(rows)
         else:
