@@ -8,11 +8,9 @@ from kompute_dask.errors import InputError
 from kompute_dask.readers.observations.words import read_zygosity
 from kompute_dask.readers.published import published_columns, read_published
 from kompute_dask.readers.tables import Table, name_key
+from kompute_dask.storage.schemas.series import GENE_NAMES
 
-COLUMNS = (
-    *("gene_symbol", "gene_accession_id", "allele_symbol", "allele_accession_id", "zygosity"),
-    *("life_stage_name", "life_stage_acc", "mp_term_id", "significant"),
-)
+COLUMNS = (*GENE_NAMES, "zygosity", "life_stage_name", "life_stage_acc", "mp_term_id", "significant")
 HEADER_NAMES = (*COLUMNS, "marker_symbol", "marker_accession_id")
 _TERM = re.compile(r"\bMP[:_](\w+)", re.IGNORECASE)
 _LIFE_STAGES = {

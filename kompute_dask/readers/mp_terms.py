@@ -1,5 +1,7 @@
 """Which Mammalian Phenotype term names a call: from mp_chooser, nested or flat, or from the pipeline core."""
 
+import codecs
+import json
 import logging
 import re
 from collections.abc import Iterable, Iterator
@@ -11,7 +13,6 @@ import pyarrow as pa
 
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.errors import InputError
-from kompute_dask.readers.exports import holds_json, read_json
 from kompute_dask.readers.knowledge import kinds
 from kompute_dask.readers.knowledge.ontology import Ontology
 from kompute_dask.readers.tables import InputFile, Table, open_table
@@ -20,7 +21,7 @@ from kompute_dask.readers.tables.json_records import JsonTable
 from kompute_dask.storage.schemas.diseases import MP_TERMS
 
 ANY_PIPELINE, ANY_SEX, ANY_CATEGORY = "", "unspecified", "overall"
-_DIRECTIONS = ("increased", "decreased", "abnormal")
+DIRECTIONS = ("increased", "decreased", "abnormal")
 _CHOOSER_DEPTH = 6
 _FLAT_COLUMNS = ("pipeline_stable_id", "parameter_stable_id", "outcome", "sex", "category", "mp_term_id")
 
@@ -103,13 +104,17 @@ def read_mp_terms(files: Iterable[InputFile], ontology: Ontology | None = None) 
 
 
 def _entries(file: InputFile, ontology: Ontology) -> _Entries:
-    if not holds_json(file):
+    with file.open() as stream:
+        is_json = stream.read(1024).removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"{", b"["))
+    if not is_json:
         table = open_table(file, expected=(*_FLAT_COLUMNS, "abnormal_mp_id"))
-        is_flat = all(
-            table.find(name) is not None for name in ("parameter_stable_id", "outcome", "mp_term_id")
-        )
+        is_flat = None not in map(table.find, ("parameter_stable_id", "outcome", "mp_term_id"))
         return _from_flat_table(table) if is_flat else _from_pipeline_core(table, ontology)
-    content = read_json(file)
+    with file.open() as stream:
+        try:
+            content = json.load(stream)
+        except ValueError as error:
+            raise InputError(f"{file.name} is not whole JSON ({error}). Export it again.") from None
     if isinstance(content, dict) and "response" not in content:
         return _from_chooser(file, content, ())
     return _from_pipeline_core(JsonTable(file, TableFormat()), ontology)
@@ -151,7 +156,7 @@ def _from_flat_table(table: Table) -> _Entries:
 
 
 def _from_pipeline_core(table: Table, ontology: Ontology) -> _Entries:
-    ids, names = ([f"{direction}_mp_{part}" for direction in _DIRECTIONS] for part in ("id", "term"))
+    ids, names = ([f"{direction}_mp_{part}" for direction in DIRECTIONS] for part in ("id", "term"))
     if table.find("parameter_stable_id") is None or table.find(*ids) is None:
         raise InputError(
             f"{table.name} needs the column parameter_stable_id, and either outcome and mp_term_id, or "
@@ -159,7 +164,7 @@ def _from_pipeline_core(table: Table, ontology: Ontology) -> _Entries:
         )
     unsettled = set()
     for row in _rows(table, ("pipeline_stable_id", "parameter_stable_id", *ids, *names)):
-        for direction, id_column, name_column in zip(_DIRECTIONS, ids, names, strict=True):
+        for direction, id_column, name_column in zip(DIRECTIONS, ids, names, strict=True):
             listed = set(re.findall(r"MP:\w+", row[id_column]))
             term = (
                 Term(listed.pop(), row[name_column] or None)

@@ -7,15 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kompute_dask.errors import InputError
-from kompute_dask.stats.comparisons import (
-    NO_COLONY,
-    NO_LITTER,
-    Comparisons,
-    Floats,
-    Integers,
-    Mice,
-    real_lines,
-)
+from kompute_dask.stats.comparisons import NO_COLONY, NO_LITTER, Comparisons, Integers, Mice, real_lines
 from kompute_dask.storage.schemas.results import LINE_KEY_COLUMNS, LINE_NAME_COLUMNS
 from kompute_dask.storage.schemas.series import SeriesEntry
 
@@ -51,10 +43,9 @@ def series_mice(rows: pa.Table, *, is_categorical: bool) -> SeriesMice:
     is_control = rows["is_control"].to_numpy()
     control_rows = np.flatnonzero(is_control & pc.is_valid(rows["day"]).to_numpy())
     mutant_rows = np.flatnonzero(~is_control)
-    categories = pa.array([], pa.string())
-    if is_categorical:
-        categories = _categories(rows["category"], control_rows)
+    categories = _categories(rows["category"], control_rows) if is_categorical else pa.array([], pa.string())
     value = pc.index_in(rows["category"], categories) if is_categorical else rows["value"]
+    litter = pc.index_in(rows["litter"], _sorted_names(rows["litter"])).fill_null(NO_LITTER)
     covariates, known_covariates = _covariates(rows["covariates"])
     mice = Mice(
         day=pc.fill_null(rows["day"], 0).to_numpy().astype(np.int64),
@@ -62,9 +53,7 @@ def series_mice(rows: pa.Table, *, is_categorical: bool) -> SeriesMice:
         value=value.to_numpy().astype(np.float64),
         weight=rows["weight"].to_numpy().astype(np.float64),
         colony=np.full(len(rows), NO_COLONY),
-        litter=pc.fill_null(pc.index_in(rows["litter"], _sorted_names(rows["litter"])), NO_LITTER)
-        .to_numpy()
-        .astype(np.int64),
+        litter=litter.to_numpy().astype(np.int64),
         covariates=covariates,
     )
     colonies, colony = _colonies(rows["colony_id"].take(control_rows))
@@ -93,7 +82,7 @@ def _sorted_names(names: pa.ChunkedArray) -> pa.Array:
     return pc.unique(names).drop_null().sort()
 
 
-def _covariates(lists: pa.ChunkedArray) -> tuple[Floats, list[int]]:
+def _covariates(lists: pa.ChunkedArray) -> tuple[np.ndarray, list[int]]:
     """A column for each covariate of numbers, and for each but the first label of any other."""
     columns, known = [np.empty((len(lists), 0))], []
     for place in range(pc.max(pc.list_value_length(lists)).as_py() or 0):

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import fsspec
 import pyarrow as pa
@@ -35,11 +35,15 @@ class Checksum:
 
     @classmethod
     def of(cls, content: bytes) -> "Checksum":
-        return cls(len(content), _md5(content).hexdigest())
+        return cls(len(content), hashlib.md5(content, usedforsecurity=False).hexdigest())
 
 
-def _md5(content: bytes = b"") -> Any:
-    return hashlib.md5(content, usedforsecurity=False)
+def md5_of(stream: IO[bytes]) -> str:
+    """The MD5 of the rest of a stream, read in blocks large enough for an object store."""
+    md5 = hashlib.md5(usedforsecurity=False)
+    while block := stream.read(1 << 23):
+        md5.update(block)
+    return md5.hexdigest()
 
 
 def parquet_bytes(tables: pa.Table | Sequence[pa.Table]) -> bytes:
@@ -228,10 +232,7 @@ class Store:
     def _digest(self, path: str) -> str | None:
         def digest(fs: fsspec.AbstractFileSystem, full: str) -> str:
             with fs.open(full, cache_type="none") as file:
-                md5 = _md5()
-                while block := file.read(1 << 23):
-                    md5.update(block)
-            return md5.hexdigest()
+                return md5_of(file)
 
         try:
             return self._call(path, digest)

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from kompute_dask.readers.knowledge.files import KnowledgeFile
@@ -91,13 +90,7 @@ def read_orthologues(file: KnowledgeFile) -> list[tuple[HumanGene, MouseGene]]:
 
 def read_mappings(file: KnowledgeFile) -> list[tuple[str, str]]:
     """Pairs of a term and a parent in the other ontology. Two terms that are the same give both pairs."""
-    pairs = list(_mapped(file))
-    if not pairs:
-        raise file.refusal("maps no MP term to an HP term")
-    return pairs
-
-
-def _mapped(file: KnowledgeFile) -> Iterator[tuple[str, str]]:
+    pairs = []
     for row in file.records(file.text()):
         subject, other = term_id(row["subject"]), term_id(row["object"])
         if not subject or not other or subject[:2] == other[:2] or row.get("modifier", "").lower() == "not":
@@ -105,6 +98,9 @@ def _mapped(file: KnowledgeFile) -> Iterator[tuple[str, str]]:
         predicate = re.split("[:#/]", row.get("predicate", "exactMatch"))[-1].lower()
         is_below, is_above = _PREDICATES.get(predicate, (False, False))
         if is_below:
-            yield subject, other
+            pairs.append((subject, other))
         if is_above:
-            yield other, subject
+            pairs.append((other, subject))
+    if not pairs:
+        raise file.refusal("maps no MP term to an HP term")
+    return pairs

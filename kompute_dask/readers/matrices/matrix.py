@@ -58,10 +58,6 @@ class Matrix:
         return list(firsts.values())
 
 
-def matrix_from_table(table: Table) -> Matrix:
-    return stacked([matrix_part(table)])
-
-
 def stacked(parts: Sequence[Matrix]) -> Matrix:
     """The matrix whose rows these parts hold. A column of words in one must have no number in another."""
     filled = [part for part in parts if part.rows]

@@ -11,8 +11,6 @@ from kompute_dask.readers.tables import InputFile
 if TYPE_CHECKING:
     import pandas as pd
 
-R_SUFFIXES = {".rds", ".rdata", ".rda"}
-
 
 def read_r_frame(file: InputFile, name: str | None, *, square: bool) -> "pd.DataFrame":
     """The object called `name`, else the only matrix or data frame, else the only (non-)square one."""

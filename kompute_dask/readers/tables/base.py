@@ -24,6 +24,8 @@ BATCH_ROWS = 1 << 20
 _ENOUGH_CELLS, _ENOUGH_ROWS = 4_000_000, 200_000
 _SHOWN_CHARACTERS = 60
 
+RawBlock = tuple[list[pa.Array], NDArray[np.int64]]  # some columns, and the numbers of their rows
+
 
 class Table(ABC):
     """A table whose header is known. Columns go by position, since a header may be empty or repeated."""
@@ -112,7 +114,7 @@ class Table(ABC):
         return self
 
     @abstractmethod
-    def _read(self, columns: list[int]) -> Iterator[tuple[list[pa.Array], NDArray[np.int64]]]:
+    def _read(self, columns: list[int]) -> Iterator[RawBlock]:
         """Batches of these columns, each with its row numbers."""
 
 
@@ -151,15 +153,13 @@ class RowBlock:
         self, column: int, alongside: Collection[int] = (), *, words_are_missing: bool = False
     ) -> NDArray[np.float64]:
         """A column as floats, NaN where missing. The columns `alongside` help to show the decimal mark."""
-        table = self.table
+        table, telling = self.table, alongside if column in alongside else {column, *alongside}
         with self.reading(column):
             return parse_numbers(
                 self.cells[column],
                 stated=table.form.decimal,
                 usual=table.usual_decimal,
-                detect_mark=lambda: table.decimal_mark(
-                    alongside if column in alongside else {column, *alongside}
-                ),
+                detect_mark=lambda: table.decimal_mark(telling),
                 missing=table.form.missing_values,
                 words_are_missing=words_are_missing,
             )
@@ -189,8 +189,6 @@ class RowBlock:
         return f"column {name!r}" if name else f"column {column + 1}"
 
 
-def text_batch(
-    records: Sequence[Sequence[str]], rows: Sequence[int], columns: list[int]
-) -> tuple[list[pa.Array], NDArray[np.int64]]:
+def text_batch(records: Sequence[Sequence[str]], rows: Sequence[int], columns: list[int]) -> RawBlock:
     arrays = [pa.array([record[column] for record in records], pa.string()) for column in columns]
     return arrays, np.array(rows, np.int64)

@@ -2,7 +2,7 @@
 
 import copy
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -13,14 +13,13 @@ from numpy.typing import NDArray
 
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.errors import InputError
-from kompute_dask.readers.tables.base import BATCH_CELLS, BATCH_ROWS, Table
+from kompute_dask.readers.tables.base import BATCH_CELLS, BATCH_ROWS, RawBlock, Table
 from kompute_dask.readers.tables.files import InputFile
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _BUFFER_BYTES = 1 << 20
-_Batches = Iterator[tuple[list[pa.Array], NDArray[np.int64]]]
 
 
 class ParquetTable(Table):
@@ -51,7 +50,7 @@ class ParquetTable(Table):
     def whole(self) -> "ParquetTable":
         return self.part(range(len(self.group_rows)))
 
-    def _read(self, columns: list[int]) -> _Batches:
+    def _read(self, columns: list[int]) -> Iterator[RawBlock]:
         names = [self._fields[column] for column in columns]
         batch_rows = _batch_rows(self, columns)
         row = 1 + sum(self.group_rows[: self._groups.start])
@@ -92,7 +91,7 @@ class FrameTable(Table):
             digest.update(row_hashes(series).tobytes())
         return digest.hexdigest()
 
-    def _read(self, columns: list[int]) -> _Batches:
+    def _read(self, columns: list[int]) -> Iterator[RawBlock]:
         step = _batch_rows(self, columns)
         for start in range(0, self.n_rows, step):
             arrays = [_as_array(self._series[column].iloc[start : start + step]) for column in columns]
@@ -109,6 +108,14 @@ def row_hashes(series: "pd.Series") -> NDArray[np.uint64]:
     return hash_pandas_object(
         series.astype(str) if series.dtype == object else series, index=False
     ).to_numpy()
+
+
+def joint_hashes(columns: Iterable["pd.Series"], n_rows: int) -> NDArray[np.uint64]:
+    """One hash for each row, of all these columns in their order."""
+    hashes = np.zeros(n_rows, np.uint64)
+    for column in columns:
+        hashes = (hashes ^ (hashes >> 31)) * np.uint64(0x9E3779B97F4A7C15) + row_hashes(column)
+    return hashes
 
 
 def _batch_rows(table: Table, columns: list[int]) -> int:

@@ -4,14 +4,11 @@ import datetime
 from collections.abc import Collection, Iterator
 from itertools import islice
 
-import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.errors import InputError
-from kompute_dask.readers.tables.base import Table, text_batch
+from kompute_dask.readers.tables.base import RawBlock, Table, text_batch
 from kompute_dask.readers.tables.files import InputFile
 from kompute_dask.readers.tables.header import SAMPLE_ROWS, expected_names, find_header
 
@@ -67,7 +64,7 @@ class ExcelTable(Table):
             return text.replace(".", ",") if self.form.decimal == "comma" else text
         return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)
 
-    def _read(self, columns: list[int]) -> Iterator[tuple[list[pa.Array], NDArray[np.int64]]]:
+    def _read(self, columns: list[int]) -> Iterator[RawBlock]:
         sheet = next(sheet for sheet in self._sheets() if sheet.name == self._sheet)
         numbered = islice(enumerate(self._rows(sheet), 1), self._header_row, None)
         while block := list(islice(numbered, _BATCH_ROWS)):

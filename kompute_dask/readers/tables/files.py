@@ -13,14 +13,8 @@ from urllib.parse import unquote
 from fsspec import AbstractFileSystem
 
 from kompute_dask.errors import InputError
-from kompute_dask.readers.tables.input_file import (
-    PARQUET_SUFFIXES,
-    TEXT_SUFFIXES,
-    InputFile,
-    is_hidden,
-    public_name,
-    reaching,
-)
+from kompute_dask.readers.tables import input_file
+from kompute_dask.readers.tables.input_file import InputFile, is_hidden, public_name, reaching
 from kompute_dask.storage.credentials import has_credentials
 from kompute_dask.storage.filesystems import DOWNLOADED, address_of, filesystem, protocol_of
 from kompute_dask.storage.ledger import LEDGER, REPLACEMENT, Ledger
@@ -158,9 +152,9 @@ def _is_spark_part(file: InputFile) -> bool:
 
 
 def _holds_table(file: InputFile) -> bool:
-    if _is_spark_part(file) and file.suffix not in PARQUET_SUFFIXES:
+    if _is_spark_part(file) and file.suffix not in input_file.PARQUET_SUFFIXES:
         return file.size != 0  # Spark saves an empty partition as an empty text file
-    return file.suffix in EXCEL_SUFFIXES | PARQUET_SUFFIXES | TEXT_SUFFIXES
+    return file.suffix in EXCEL_SUFFIXES | input_file.PARQUET_SUFFIXES | input_file.TEXT_SUFFIXES
 
 
 def _partition(relative_path: str) -> tuple[tuple[str, str], ...]:

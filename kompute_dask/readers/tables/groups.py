@@ -1,6 +1,6 @@
 """Grouping rows by columns of integer codes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -85,6 +85,18 @@ def combine(join: Callable[..., str | None], *columns: pa.DictionaryArray) -> pa
     groups, first = group_rows(map(cells.codes, columns))
     joined = map(join, *(column.take(first).dictionary_decode().to_pylist() for column in columns))
     return pa.array(joined, pa.string()).dictionary_encode().take(groups)
+
+
+def runs_within(sizes: Sequence[float], limit: float) -> Iterator[range]:
+    """Consecutive items, as many at a time as fit within the limit. A larger item is alone."""
+    start, total = 0, 0.0
+    for index, size in enumerate(sizes):
+        if index > start and total + size > limit:
+            yield range(start, index)
+            start, total = index, 0.0
+        total += size
+    if len(sizes):
+        yield range(start, len(sizes))
 
 
 def _renumbered(numbers: Codes) -> Codes:

@@ -1,6 +1,5 @@
 """An input file, wherever it lies: opening it and fingerprinting it."""
 
-import hashlib
 import shutil
 import socket
 import zlib
@@ -20,6 +19,7 @@ from fsspec.utils import infer_compression
 from kompute_dask.errors import InputError
 from kompute_dask.storage.credentials import has_credentials, redact
 from kompute_dask.storage.filesystems import DOWNLOADED, filesystem, protocol_of
+from kompute_dask.storage.store import md5_of
 
 PARQUET_SUFFIXES = {".parquet", ".parq", ".pq"}
 TEXT_SUFFIXES = {".csv", ".tsv", ".tab", ".txt"}
@@ -92,10 +92,7 @@ class InputFile:
         digest = self.etag
         if digest is None:
             with self._open_raw(seekable=False) as stream:
-                md5 = hashlib.md5(usedforsecurity=False)
-                while block := stream.read(1 << 22):
-                    md5.update(block)
-            digest = md5.hexdigest()
+                digest = md5_of(stream)
         return "/".join([digest, *map("=".join, self.partition)])
 
     @contextmanager

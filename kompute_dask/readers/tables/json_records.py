@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.errors import InputError
-from kompute_dask.readers.tables.base import Table
+from kompute_dask.readers.tables.base import RawBlock, Table
 from kompute_dask.readers.tables.files import InputFile
 
 _START = re.compile(rb'\s*(\[\s*[{\]]|\{\s*["}])')
@@ -52,7 +51,7 @@ class JsonTable(Table):
             except (json.JSONDecodeError, UnicodeError) as error:
                 raise InputError(f"{self.file.name} is not whole JSON ({error}). Export it again.") from None
 
-    def _read(self, columns: list[int]) -> Iterator[tuple[list[pa.Array], NDArray[np.int64]]]:
+    def _read(self, columns: list[int]) -> Iterator[RawBlock]:
         records, row = self._records(), 1
         while block := list(islice(records, _BATCH_ROWS)):
             texts = ([_text(record.get(self._fields[column])) for record in block] for column in columns)

@@ -5,13 +5,9 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
-
 from kompute_dask.config.reading import TableFormat
-from kompute_dask.readers.tables.base import Table
-from kompute_dask.readers.tables.columnar import FrameTable, has_named_rows, row_hashes
+from kompute_dask.readers.tables.base import RawBlock, Table
+from kompute_dask.readers.tables.columnar import FrameTable, has_named_rows, joint_hashes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +16,6 @@ Result = TypeVar("Result")
 Compute = Callable[[Sequence[Any]], Sequence[Any]]  # the results of some Delayed objects
 
 _NAME = "the Dask DataFrame"
-_Batches = Iterator[tuple[list[pa.Array], NDArray[np.int64]]]
 
 
 def is_lazy(source: Any) -> bool:
@@ -45,14 +40,10 @@ class PartitionTable(Table):
 
     def digest(self) -> tuple[int, int, int]:
         """The number of rows and two sums of their hashes. Those of the partitions add up to the whole's."""
-        hashes = np.zeros(len(self._frame), np.uint64)
-        for place in range(len(self._places)):
-            hashes = (hashes ^ (hashes >> 31)) * np.uint64(0x9E3779B97F4A7C15) + row_hashes(
-                self._frame.iloc[:, place]
-            )
+        hashes = joint_hashes((column for _, column in self._frame.items()), len(self._frame))
         return len(hashes), int(hashes.sum()), int((hashes * (hashes >> 29)).sum())
 
-    def _read(self, columns: list[int]) -> _Batches:
+    def _read(self, columns: list[int]) -> Iterator[RawBlock]:
         for arrays, rows in FrameTable(self._frame, self.form)._read([self._places[at] for at in columns]):
             yield arrays, rows + self._first_row - 1
 
@@ -82,7 +73,7 @@ class LazyTable(Table):
         sums = [sum(numbers) % 2**64 for numbers in zip(*self.digests, strict=True)]
         return hashlib.md5(repr([self.columns, sums]).encode(), usedforsecurity=False).hexdigest()
 
-    def _read(self, columns: list[int]) -> _Batches:
+    def _read(self, columns: list[int]) -> Iterator[RawBlock]:
         """One partition at a time, for a look at the first rows."""
         empty, frames = self.partitions(columns)
         row = 1

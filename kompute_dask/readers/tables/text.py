@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.errors import InputError
-from kompute_dask.readers.tables.base import Table, text_batch
+from kompute_dask.readers.tables.base import RawBlock, Table, text_batch
 from kompute_dask.readers.tables.files import InputFile
 from kompute_dask.readers.tables.header import SAMPLE_ROWS, find_header, is_remark
 
@@ -24,7 +24,6 @@ _SEPARATORS = "\t;,|"  # on a tie the earlier wins: a comma may be a decimal mar
 _SAMPLE_BYTES = 1 << 20
 _BLOCK_BYTES = 1 << 21
 _SPACED_BATCH_ROWS = 10_000
-_Batches = Iterator[tuple[list[pa.Array], NDArray[np.int64]]]
 
 
 class TextTable(Table):
@@ -58,7 +57,7 @@ class TextTable(Table):
             raise self._wrong_encoding() from None
         return text.removeprefix("\ufeff"), len(start) < _SAMPLE_BYTES
 
-    def _read(self, columns: list[int]) -> _Batches:
+    def _read(self, columns: list[int]) -> Iterator[RawBlock]:
         # The last column is always read: a quote left open there swallows rows without any other sign.
         read = sorted({*columns, self._stored - 1})
         is_plain = not (self._is_spaced or self.last_is_optional)
@@ -73,7 +72,7 @@ class TextTable(Table):
                 arrays, rows = [array.filter(~is_filler) for array in arrays], rows[~is_filler]
             yield arrays[: len(columns)], rows
 
-    def _read_plain(self, columns: list[int]) -> _Batches:
+    def _read_plain(self, columns: list[int]) -> Iterator[RawBlock]:
         names = [str(column) for column in range(self._stored)]
         skipped: list[int] = []
         refused: list[InputError] = []
@@ -121,7 +120,7 @@ class TextTable(Table):
                     raise self._wrong_encoding() from None
                 raise self._open_quote(f"after row {last}") from None
 
-    def _read_spaced(self, columns: list[int]) -> _Batches:
+    def _read_spaced(self, columns: list[int]) -> Iterator[RawBlock]:
         """Arrow cannot see a quote that follows a space, so such files go through Python's reader."""
         with self.file.open() as stream:
             lines = io.TextIOWrapper(stream, self.form.encoding, newline="")

@@ -13,18 +13,8 @@ from matplotlib.lines import Line2D
 
 from kompute_dask.report.axes import Axis
 from kompute_dask.report.mice import AnalysisView, Panel
-from kompute_dask.report.plots.canvas import (
-    BLUE,
-    GREY,
-    INK,
-    PALE,
-    VERMILION,
-    Plot,
-    add_key,
-    axis_name,
-    dress,
-    literal,
-)
+from kompute_dask.report.plots import canvas
+from kompute_dask.report.plots.canvas import BLUE, GREY, INK, PALE, VERMILION, Plot, dress, literal
 from kompute_dask.report.plots.courses import draw_course
 from kompute_dask.stats.comparisons import FEMALE, MALE
 
@@ -69,7 +59,7 @@ def window_plot(view: AnalysisView) -> Plot:
     for axes in [] if is_stacked else plots[1:]:
         axes.set_ylabel("")
         axes.tick_params(labelleft=False)
-    add_key(figure, handles=_key(view))
+    canvas.add_key(figure, handles=_key(view))
     return figure
 
 
@@ -144,7 +134,7 @@ def _draw_mice(axes: Axes, view: AnalysisView, panel: Panel) -> None:
         axes.axhline(guide, color=INK, linestyle="--", linewidth=0.8)
     axes.set_ylim(low, high)
     categories = view.series.categories
-    dress(axes, panel.title, y=axis_name(view.series.quantity))
+    dress(axes, panel.title, y=canvas.axis_name(view.series.quantity))
     if 0 < len(categories) <= MOST_LABELLED_CATEGORIES:
         axes.set_yticks(range(len(categories)), [literal(category, 24) for category in categories])
         for row, note in enumerate(panel.notes):

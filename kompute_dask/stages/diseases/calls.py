@@ -16,15 +16,12 @@ from kompute_dask.methods import METHODS_WITH_MICE
 from kompute_dask.readers.calls import HEADER_NAMES, read_calls
 from kompute_dask.readers.exports import open_export
 from kompute_dask.readers.mp_terms import MpTerms
-from kompute_dask.readers.tables import InputFile, Table, open_table
 from kompute_dask.storage.schemas.diseases import SUPPLIED
+from kompute_dask.storage.schemas.series import GENE_NAMES
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import read_part
 
-LINE = (
-    *("gene_symbol", "gene_accession_id", "allele_symbol", "allele_accession_id"),
-    *("zygosity", "life_stage_name"),
-)
+LINE = (*GENE_NAMES, "zygosity", "life_stage_name")
 # A row without a term says only that the line was tested.
 CALLS = pa.schema([(name, pa.string()) for name in (*LINE, "analysis", "mp_term_id")])
 # Their verdicts come from no model of the mice, and so are the same in every analysis.
@@ -42,15 +39,9 @@ _RESULT_COLUMNS = [
 ]
 
 
-def open_calls(source: Any, form: TableFormat) -> Table:
-    if isinstance(source, InputFile):
-        return open_export(source, form, HEADER_NAMES)
-    return open_table(source, form)
-
-
 def from_table(_: Store, path: str, source: Any, form: TableFormat) -> Output:
     rows, tally = [], Counter[str]()
-    for line, terms, times in read_calls(open_calls(source, form)):
+    for line, terms, times in read_calls(open_export(source, form, HEADER_NAMES)):
         rows += [line | {"analysis": SUPPLIED, "mp_term_id": term} for term in [None, *terms]]
         tally["no_gene" if not line["gene_symbol"] else "used" if terms else "no_mp_term"] += times
     return _output(path, [pa.Table.from_pylist(rows, CALLS)], tally)

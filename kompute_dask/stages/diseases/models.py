@@ -120,23 +120,19 @@ def _reference(
     """The MP terms are numbered with the called ones first."""
     mp_ids = called
     for path in pieces:
-        mp_ids = pc.unique(
-            pa.concat_arrays([mp_ids, _column(store.read_table(path, ["mp"]), "mp").dictionary])
-        )
+        listed = store.read_table(path, ["mp"])["mp"].combine_chunks().dictionary
+        mp_ids = pc.unique(pa.concat_arrays([mp_ids, listed]))
 
     def table() -> Iterator[Matches]:
         for piece in map(store.read_table, pieces):
-            hp, mp = _places(_column(piece, "hp"), hp_ids), _places(_column(piece, "mp"), mp_ids)
+            hp, mp = _places(piece["hp"], hp_ids), _places(piece["mp"], mp_ids)
             yield Matches(hp, mp, piece["similarity"].to_numpy()).where(hp >= 0)
 
     return Reference.of(diseases, table, np.arange(len(mp_ids)) < len(called))
 
 
-def _column(table: pa.Table, name: str) -> pa.DictionaryArray:
-    return table[name].combine_chunks()
-
-
-def _places(terms: pa.DictionaryArray, ids: pa.Array) -> np.ndarray:
+def _places(column: pa.ChunkedArray, ids: pa.Array) -> np.ndarray:
+    terms = column.combine_chunks()
     return pc.index_in(terms.dictionary, ids).fill_null(-1).to_numpy()[terms.indices.to_numpy()]
 
 

@@ -13,13 +13,15 @@ from kompute_dask.config.job import Job
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.engine import ActiveRun, Unit, part_name
 from kompute_dask.errors import InputError, NothingToDo
-from kompute_dask.readers.calls import require_calls, wanted_columns
+from kompute_dask.readers.calls import HEADER_NAMES, require_calls, wanted_columns
+from kompute_dask.readers.exports import open_export
 from kompute_dask.readers.mp_terms import MpTerms
 from kompute_dask.readers.tables import InputFile, find_files
+from kompute_dask.readers.tables.lazy import is_lazy
 from kompute_dask.stages.diseases import calls
 from kompute_dask.stages.diseases.work import FOLDER, is_for_driver
 from kompute_dask.steps.mp_terms import TERMS_ADVICE, given_terms
-from kompute_dask.steps.scores.sources import is_partitioned, run_at
+from kompute_dask.steps.scores.sources import run_at
 from kompute_dask.storage.schemas.diseases import MP_TERMS, SUPPLIED
 from kompute_dask.storage.schemas.results import ASSOCIATIONS, RESULTS
 from kompute_dask.storage.stored_run import StoredRun
@@ -64,17 +66,13 @@ def _is_path(source: Any) -> bool:
 def _in_tables(run: ActiveRun, job: Job) -> CallSources:
     form, found = job.settings(TableFormat), CallSources()
     frames = (_in_memory(run, source) for source in job.inputs if not _is_path(source))
-    tables = [
-        (source, calls.open_calls(source, form))
-        for source in (*find_files(filter(_is_path, job.inputs)), *frames)
-    ]
-    for _, table in tables:
+    sources = (*find_files(filter(_is_path, job.inputs)), *frames)
+    tables = [open_export(source, form, HEADER_NAMES) for source in sources]
+    for table in tables:
         require_calls(table)
-    marked = (
-        ((source if isinstance(source, InputFile) else table).fingerprint(), source)
-        for source, table in tables
-    )
-    for fingerprint, source in sorted(marked, key=lambda pair: pair[0]):
+    pairs = zip(sources, tables, strict=True)
+    marks = [(source if isinstance(source, InputFile) else table).fingerprint() for source, table in pairs]
+    for fingerprint, source in sorted(zip(marks, sources, strict=True), key=lambda pair: pair[0]):
         found.fingerprints.append(fingerprint)
         is_sent = isinstance(source, InputFile) and not is_for_driver([source])
         found.reads += [source.url] if is_sent else []
@@ -85,7 +83,7 @@ def _in_tables(run: ActiveRun, job: Job) -> CallSources:
 
 def _in_memory(run: ActiveRun, frame: Any) -> pd.DataFrame:
     """The few columns that say who was called for what are small, even for a whole release."""
-    return run.executor.compute([frame[wanted_columns(frame.columns)]])[0] if is_partitioned(frame) else frame
+    return run.executor.compute([frame[wanted_columns(frame.columns)]])[0] if is_lazy(frame) else frame
 
 
 def _in_run(stored: StoredRun, job: Job, *, is_own: bool) -> CallSources:

@@ -15,6 +15,7 @@ from kompute_dask.readers.knowledge import annotations, kinds
 from kompute_dask.readers.knowledge.files import identify
 from kompute_dask.readers.knowledge.kinds import KnowledgeSource
 from kompute_dask.readers.knowledge.ontology import read_ontology
+from kompute_dask.readers.mp_terms import DIRECTIONS
 from kompute_dask.readers.tables import InputFile
 from kompute_dask.readers.tables.input_file import reaching
 from kompute_dask.storage import web
@@ -23,11 +24,7 @@ from kompute_dask.storage.schemas.diseases import KNOWLEDGE_FILES
 from kompute_dask.storage.store import Checksum, Store
 
 TERM_MAP_FILE = "parameter_to_mp.json"
-_TERM_FIELDS = tuple(
-    f"{direction}_mp_{part}"
-    for direction in ("increased", "decreased", "abnormal")
-    for part in ("id", "term")
-)
+_TERM_FIELDS = tuple(f"{direction}_mp_{part}" for direction in DIRECTIONS for part in ("id", "term"))
 # Far more than the core holds: one request needs no sort key, and cannot mix two releases.
 _ALL_ROWS = 5_000_000
 _READERS = {

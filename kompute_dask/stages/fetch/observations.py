@@ -15,21 +15,16 @@ from kompute_dask.engine import ActiveRun, Output, RowCounts, Step, Unit, part_n
 from kompute_dask.errors import InputError, RunError
 from kompute_dask.readers.observations.breeding import parameter_code
 from kompute_dask.readers.solr import UNIQUE_KEY, Document, Solr, any_of
+from kompute_dask.storage.schemas.series import GENE_NAMES, SERIES_KEY
 from kompute_dask.storage.store import Store
 
 CENTRE, PARAMETER, GENE = "phenotyping_center", "parameter_stable_id", "gene_symbol"
 # With the centre and the parameter, these make a series.
-SERIES_FIELDS = (
-    "pipeline_stable_id",
-    "procedure_stable_id",
-    "strain_accession_id",
-    "metadata_group",
-    "life_stage_name",
-)
+SERIES_FIELDS = tuple(name for name in SERIES_KEY if name not in (CENTRE, PARAMETER))
 TEXT_FIELDS = (
     *(UNIQUE_KEY, CENTRE, PARAMETER, *SERIES_FIELDS, "procedure_group", "procedure_name", "parameter_name"),
     *("external_sample_id", "biological_sample_group", "colony_id", "zygosity", "sex"),
-    *("gene_symbol", "gene_accession_id", "allele_symbol", "allele_accession_id"),
+    *GENE_NAMES,
     *("date_of_experiment", "observation_type", "category", "text_value"),
 )
 NUMBER_FIELDS = ("data_point", "discrete_point", "weight")

@@ -21,13 +21,7 @@ from kompute_dask.storage.stored_run import RowCounts
 Row = dict[str, Any]
 
 _COUNTS = ("n_pups", "n_wildtypes", "n_heterozygotes", "n_homozygotes", "n_hemizygotes")
-_PLACE = (
-    "phenotyping_center",
-    "pipeline_stable_id",
-    "strain_accession_id",
-    "metadata_group",
-    "life_stage_name",
-)
+_PLACE = tuple(name for name in SERIES_KEY if name not in ("procedure_stable_id", "parameter_stable_id"))
 _NAMES = ("pipeline_name", "strain_name", "colony_id", *GENE_NAMES)
 _SHARES = {"HetXHet": 0.25, "HetXHom": 0.5, "HomXHet": 0.5}
 _FIRST_COMPUTED = 49  # the parameters from here on are those of IMPC_VIA_002

@@ -1,6 +1,6 @@
 """Cutting the inputs into chunks that each fit in a worker's memory."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from kompute_dask.readers.observations.schema import OBSERVATIONS
 from kompute_dask.readers.tables import InputFile, cells
 from kompute_dask.readers.tables.columnar import FrameTable, ParquetTable
 from kompute_dask.readers.tables.files import EXCEL_SUFFIXES
+from kompute_dask.readers.tables.groups import runs_within
 from kompute_dask.readers.tables.lazy import LazyTable, PartitionTable
 from kompute_dask.stages.ingest.dask_frames import frame_columns
 from kompute_dask.storage.retry import retrying
@@ -48,10 +49,8 @@ class Chunk(NamedTuple):
         return self.rows > CHUNK_ROWS or self.is_private
 
     def read(self) -> pa.Table:
-        def attempt() -> pa.Table:
-            return _joined([table for reader in self.readers for table in reader])
-
-        return retrying(attempt, self.readers[0].table.name)
+        name = self.readers[0].table.name
+        return retrying(lambda: _joined([table for reader in self.readers for table in reader]), name)
 
     def stream(self) -> Iterator[pa.Table]:
         """The rows of a streamed chunk. After a lost connection it starts over and skips what it gave."""
@@ -120,18 +119,6 @@ def _estimated_rows(file: InputFile) -> int:
         return CHUNK_ROWS + 1
     is_compressed = file.compression or file.suffix in EXCEL_SUFFIXES
     return file.size // (_COMPRESSED_BYTES_PER_ROW if is_compressed else _BYTES_PER_ROW)
-
-
-def runs_within(sizes: Sequence[int], limit: float) -> Iterator[range]:
-    """Consecutive items, as many at a time as fit within the limit. A larger item is alone."""
-    start = total = 0
-    for index, size in enumerate(sizes):
-        if index > start and total + size > limit:
-            yield range(start, index)
-            start, total = index, 0
-        total += size
-    if len(sizes):
-        yield range(start, len(sizes))
 
 
 def _stretches(reader: ObservationReader) -> Iterator[pa.Table]:

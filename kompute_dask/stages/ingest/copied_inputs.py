@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.observations.schema import ROW_BITS
-from kompute_dask.readers.tables.columnar import row_hashes
+from kompute_dask.readers.tables.columnar import joint_hashes
 from kompute_dask.readers.tables.lazy import LazyTable
 from kompute_dask.storage.retry import retrying
 
@@ -65,12 +65,8 @@ def mark_copies(readers: Sequence[ObservationReader], fingerprints: Sequence[str
 def _hashed(reader: ObservationReader) -> _Rows:
     """As the rows are read, so that a copy may be saved in another way or order."""
     table = pa.concat_tables(reader, promote_options="default")
-    cells = np.zeros(len(table), np.uint64)
-    for name in sorted(set(table.column_names) - {"position"}):
-        if table[name].null_count < len(table):
-            cells = (cells ^ (cells >> 31)) * np.uint64(0x9E3779B97F4A7C15) + row_hashes(
-                table[name].to_pandas()
-            )
+    columns = (table[name] for name in sorted(set(table.column_names) - {"position"}))
+    cells = joint_hashes((c.to_pandas() for c in columns if c.null_count < len(table)), len(table))
     numbers, row = np.unique(table["position"].to_numpy() % (1 << ROW_BITS), return_inverse=True)
     hashes = np.zeros(len(numbers), np.uint64)
     np.add.at(hashes, row, cells)

@@ -16,14 +16,7 @@ from kompute_dask.stages.ingest import tables
 from kompute_dask.stages.ingest.courses import summarise_courses
 from kompute_dask.stages.ingest.duplicates import conflicting_parameters, one_row_per_mouse
 from kompute_dask.stages.ingest.group_counts import count_groups
-from kompute_dask.stages.ingest.rows import (
-    SeriesRows,
-    harmonise,
-    in_final_order,
-    of_colonies,
-    of_one_kind,
-    without_dashes,
-)
+from kompute_dask.stages.ingest.rows import SeriesRows, harmonise, of_colonies, of_one_kind, without_dashes
 from kompute_dask.stages.ingest.spill import Stretch
 from kompute_dask.stages.ingest.time_axis import DATES, set_time_axes
 from kompute_dask.storage.store import Store
@@ -56,7 +49,7 @@ def gather(
     if len(weighings):
         # They are no rows of the input, so they are not counted.
         mice = mice.joined(_first_weights(_screened(replace(weighings, set_aside=Counter()), axes, colonies)))
-    mice = in_final_order(mice)
+    mice = mice.in_final_order()
 
     set_aside = mice.set_aside + Counter(set_aside_before)
     axes = axes[np.arange(len(series)) - series["summary"].to_numpy()]

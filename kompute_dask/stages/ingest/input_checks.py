@@ -10,16 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from kompute_dask.errors import InputError
+from kompute_dask.readers.observations import words
 from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.observations.roles import is_impc
 from kompute_dask.readers.observations.schema import ROW_BITS
-from kompute_dask.readers.observations.words import (
-    GENOTYPE_WORDS,
-    HEMIZYGOTE,
-    HOMOZYGOTE,
-    UNKNOWN_ZYGOSITY,
-    read_genotype,
-)
+from kompute_dask.readers.observations.words import HEMIZYGOTE, HOMOZYGOTE, read_genotype
 from kompute_dask.readers.tables import cells
 
 _MOST_COMPARED = 60  # labels. A larger screen has many real names that differ by a letter.
@@ -56,7 +51,7 @@ def _aspects(line: Line, reader: ObservationReader, is_labs: bool) -> Iterator[t
     """What the line's mice must agree on. The IMPC renames genes, so its names may differ."""
     if line["genotype"]:
         allele, zygosity = read_genotype(line["genotype"])
-        if allele or line["zygosity"] == UNKNOWN_ZYGOSITY:
+        if allele or line["zygosity"] == words.UNKNOWN_ZYGOSITY:
             yield "genotype", "allele", allele or ""
         if zygosity:
             # Neither has a working copy, so a table may choose to pool them.
@@ -76,13 +71,10 @@ def misspellings(lines: pa.Table, stated_controls: Sequence[str]) -> Iterator[st
         for label, count in zip(lines[role].to_pylist(), lines["rows"].to_pylist(), strict=True):
             rows[label or ""] += count
         labels = sorted(rows.keys() - {""})
-        words = (
-            (*GENOTYPE_WORDS, *stated_controls)
-            if role != "colony_id" or len(labels) <= _MOST_COMPARED
-            else ()
-        )
-        pairs = [(label, word) for label in labels for word in words if _resembles_word(label, word)]
-        if len(labels) <= _MOST_COMPARED:
+        are_few = len(labels) <= _MOST_COMPARED
+        usual = (*words.GENOTYPE_WORDS, *stated_controls) if role != "colony_id" or are_few else ()
+        pairs = [(label, word) for label in labels for word in usual if _resembles_word(label, word)]
+        if are_few:
             pairs += [pair for pair in permutations(labels, 2) if _resembles_label(*pair, rows)]
         for label, likelier in pairs:
             if cells.fold(label) not in reported:

@@ -12,9 +12,9 @@ from kompute_dask.engine import Unit, part_name
 from kompute_dask.errors import InputError
 from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.tables import cells
+from kompute_dask.readers.tables.groups import runs_within
 from kompute_dask.stages.ingest import input_checks
 from kompute_dask.stages.ingest.breeding import assemble, save_breeding
-from kompute_dask.stages.ingest.chunks import runs_within
 from kompute_dask.stages.ingest.courses import with_summaries
 from kompute_dask.stages.ingest.gather import gather
 from kompute_dask.stages.ingest.selection import MethodLists, body_weights, selected_colonies, selected_series

@@ -109,6 +109,13 @@ class SeriesRows:
     def content_order(self, leading: Sequence[str]) -> NDArray[np.intp]:
         return np.lexsort([self[name] for name in reversed([*leading, *_CONTENT, *self.extras])])
 
+    def in_final_order(self) -> "SeriesRows":
+        """Sort by series, day and mouse. Where mice have no ids of their own, the rest of the row decides."""
+        if not self["is_named"].all():
+            return self.take(self.content_order(["series", "day", "mouse_id"]))
+        day = np.minimum(self["day"], self["day"].max(initial=0, where=self.is_dated) + 1)
+        return self.take(order_by(self["series"], day, self["mouse_id"]))
+
     def changes(self, names: Sequence[str]) -> Mask:
         """Whether each row differs from the one before in any of these columns."""
         changed = np.arange(len(self)) == 0
@@ -208,16 +215,3 @@ def harmonise(mice: SeriesRows) -> None:
         if (codes != codes[first][colony]).any():
             mice.columns[label] = mice[label].copy()
             mice[label][mutants] = commonest(colony, codes, mice.null(label))
-
-
-def in_final_order(mice: SeriesRows) -> SeriesRows:
-    """By series, day and mouse. Where mice have no ids of their own, the rest of the row decides."""
-    if not mice["is_named"].all():
-        return mice.take(mice.content_order(["series", "day", "mouse_id"]))
-    return mice.take(
-        order_by(
-            mice["series"],
-            np.minimum(mice["day"], mice["day"].max(initial=0, where=mice.is_dated) + 1),
-            mice["mouse_id"],
-        )
-    )

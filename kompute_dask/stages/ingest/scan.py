@@ -11,68 +11,38 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from kompute_dask.engine import Output, Unit
-from kompute_dask.engine.plan import Task
-from kompute_dask.readers.observations import words
-from kompute_dask.readers.observations.schema import (
-    COVARIATE,
-    GENOTYPE,
-    MUTANT,
-    SET_ASIDE_REASONS,
-    STRATEGY,
-    TIME,
-    UNKNOWN,
-    Kind,
-)
+from kompute_dask.readers.observations import schema, words
+from kompute_dask.readers.observations.schema import COVARIATE, MUTANT, STRATEGY, TIME, UNKNOWN, Kind
 from kompute_dask.readers.tables import cells
 from kompute_dask.readers.tables.groups import Codes, group_rows
+from kompute_dask.stages.ingest import spill
 from kompute_dask.stages.ingest.chunks import CHUNK_ROWS, Chunk
 from kompute_dask.stages.ingest.parquet_writer import Coded
-from kompute_dask.stages.ingest.spill import (
-    LINE_LABELS,
-    PROFILE_CODES,
-    PROFILE_LABELS,
-    join_profiles,
-    spill_path,
-    spilled,
-)
+from kompute_dask.stages.ingest.spill import PROFILE_CODES, PROFILE_LABELS, spill_path, spilled
 from kompute_dask.storage.schemas.series import GENE_NAMES, SERIES_KEY, SERIES_NAMES
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import RowCounts
 
 _SECONDS_PER_ROW, _BYTES_PER_ROW = 2e-6, 500
 _USED = -1
-_REASONS = list(SET_ASIDE_REASONS)
-_ELSEWHERE = {*SERIES_KEY, *SERIES_NAMES, *PROFILE_LABELS, *PROFILE_CODES, GENOTYPE, STRATEGY}
+_REASONS = list(schema.SET_ASIDE_REASONS)
+_ELSEWHERE = {*SERIES_KEY, *SERIES_NAMES, *PROFILE_LABELS, *PROFILE_CODES, schema.GENOTYPE, STRATEGY}
 
 Rows = dict[str, pa.Array]
 
 
 def scan_unit(name: str, chunk: Chunk, on_driver: bool) -> Unit:
-    task: Task = _save_stream if chunk.is_streamed else _save_whole
-    args: tuple[Any, ...] = (name, chunk)
-    if chunk.frame is not None:
-        task, args, on_driver = _save_partition, (name, chunk._replace(frame=None), chunk.frame), False
-    return Unit(
-        name,
-        task,
-        args,
-        seconds=chunk.rows * _SECONDS_PER_ROW,
-        memory=min(chunk.rows, CHUNK_ROWS) * _BYTES_PER_ROW,
-        on_driver=on_driver or chunk.is_private,
-    )
+    args = (name, chunk._replace(frame=None), chunk.frame)  # Dask must see the partition as an argument
+    seconds, memory = chunk.rows * _SECONDS_PER_ROW, min(chunk.rows, CHUNK_ROWS) * _BYTES_PER_ROW
+    on_driver = (on_driver and chunk.frame is None) or chunk.is_private
+    return Unit(name, _save, args, seconds, memory, on_driver=on_driver)
 
 
-def _save_whole(_: Store, name: str, chunk: Chunk) -> Output:
-    return _sorted_chunk(name, chunk.read())
-
-
-def _save_stream(_: Store, name: str, chunk: Chunk) -> Iterator[Output]:
-    for index, table in enumerate(chunk.stream()):
-        yield _sorted_chunk(f"{name}-{index:05d}", table)
-
-
-def _save_partition(store: Store, name: str, chunk: Chunk, frame: Any) -> Iterator[Output]:
-    return _save_stream(store, name, chunk.holding(frame))
+def _save(_: Store, name: str, chunk: Chunk, frame: Any) -> Output | Iterator[Output]:
+    if frame is None and not chunk.is_streamed:
+        return _sorted_chunk(name, chunk.read())
+    tables = (chunk if frame is None else chunk.holding(frame)).stream()
+    return (_sorted_chunk(f"{name}-{index:05d}", table) for index, table in enumerate(tables))
 
 
 def _reasons(rows: Rows) -> NDArray[np.int8]:
@@ -186,16 +156,16 @@ def _tally(rows: Rows, is_used: NDArray[np.bool_]) -> tuple[pa.Table, NDArray[np
 def _profiles(rows: Rows, is_used: NDArray[np.bool_]) -> tuple[Coded, pa.Table]:
     """Each row's profile, without what does not apply, such as a control's gene; and the mutants' lines."""
     codes = (rows[name].to_numpy(zero_copy_only=False).view(np.int8) + 1 for name in PROFILE_CODES)
-    combination, first = _combinations(rows, {*PROFILE_LABELS, *LINE_LABELS}, is_used, *codes)
+    combination, first = _combinations(rows, {*PROFILE_LABELS, *spill.LINE_LABELS}, is_used, *codes)
     distinct = _chosen(rows, first)
     is_mutant = (distinct["group"].to_numpy() == MUTANT) & is_used[first]
-    lines = {name: distinct[name].dictionary_decode() for name in LINE_LABELS}
+    lines = {name: distinct[name].dictionary_decode() for name in spill.LINE_LABELS}
     lines |= {"rows": np.bincount(combination), "position": distinct["position"]}
     distinct |= {name: cells.only(distinct[name], is_mutant) for name in ("zygosity", *GENE_NAMES)}
     distinct["colony_id"] = cells.only(
         distinct["colony_id"], ~cells.matches(distinct["colony_id"], words.is_no_colony)
     )
-    profiles = join_profiles(distinct).dictionary_encode()
+    profiles = spill.join_profiles(distinct).dictionary_encode()
     return Coded(cells.codes(profiles).take(combination), profiles.dictionary), pa.table(lines).filter(
         is_mutant
     )

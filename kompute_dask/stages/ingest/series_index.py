@@ -62,16 +62,13 @@ def index_series(store: Store, chunks: Sequence[str]) -> SeriesIndex:
 
 def distinct_lines(store: Store, chunks: Sequence[str]) -> pa.Table:
     """The `LINE_LABELS` of the mutants, each with its `rows` and its first `position`."""
-    lines: list[pa.Table] = []
+    lines = _empty(LINE_LABELS, ("rows", "position"))
     for chunk in chunks:
-        both = pa.concat_tables([*lines, store.read_table(spill_path("lines", chunk))])
-        totals = both.group_by(LINE_LABELS, use_threads=False).aggregate(
-            [("rows", "sum"), ("position", "min")]
-        )
-        lines = [
-            totals.rename_columns({"rows_sum": "rows", "position_min": "position"}).select(both.column_names)
-        ]
-    return lines[0] if lines else _empty(LINE_LABELS, ("rows", "position"))
+        both = pa.concat_tables([lines, store.read_table(spill_path("lines", chunk))])
+        grouped = both.group_by(LINE_LABELS, use_threads=False)
+        totals = grouped.aggregate([("rows", "sum"), ("position", "min")])
+        lines = totals.select([*LINE_LABELS, "rows_sum", "position_min"]).rename_columns(both.column_names)
+    return lines
 
 
 def _empty(labels: Sequence[str], numbers: Sequence[str]) -> pa.Table:

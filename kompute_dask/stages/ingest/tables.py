@@ -9,25 +9,15 @@ import pyarrow as pa
 from kompute_dask.engine.plan import Content
 from kompute_dask.methods import method_for
 from kompute_dask.readers.observations.schema import CONTROL, MUTANT, Kind
-from kompute_dask.readers.tables.groups import group_rows
-from kompute_dask.stages.ingest.chunks import runs_within
+from kompute_dask.readers.tables.groups import group_rows, runs_within
 from kompute_dask.stages.ingest.courses import summary_names
 from kompute_dask.stages.ingest.parquet_writer import parquet
 from kompute_dask.stages.ingest.rows import SeriesRows
 from kompute_dask.stages.ingest.time_axis import TIME_AXES
 from kompute_dask.stats.time_courses.summaries import SUMMARIES
+from kompute_dask.storage.schemas import series as schemas
 from kompute_dask.storage.schemas.schema import TableSchema
-from kompute_dask.storage.schemas.series import (
-    CATALOG,
-    CONFLICTS,
-    CURVES,
-    FILE_ORDER,
-    SERIES,
-    SERIES_KEY,
-    SERIES_NAMES,
-    curves_path,
-    file_order_path,
-)
+from kompute_dask.storage.schemas.series import CATALOG, CONFLICTS, SERIES, SERIES_KEY, SERIES_NAMES
 
 # Small series share a row group, which keeps the file's footer, read on every access, small.
 GROUP_ROWS = 32_768
@@ -44,14 +34,14 @@ def files(
     catalog = CATALOG.table(described | places | {"path": [path] * len(series)})
     contents: dict[str, Content] = {
         path: _encoded(SERIES, mice, series, groups),
-        file_order_path(path): _encoded(FILE_ORDER, mice, series, groups),
+        schemas.file_order_path(path): _encoded(schemas.FILE_ORDER, mice, series, groups),
         f"{CATALOG.name}/{name}.parquet": catalog.filter(sizes > 0),
         f"{CONFLICTS.name}/{name}.parquet": _conflicts(conflicts, series),
     }
     if len(curves):
         lengths = n_points[n_points > 0]
         courses = zip(np.cumsum(lengths) - lengths, lengths, strict=True)
-        contents[curves_path(path)] = _encoded(CURVES, curves, series, courses)
+        contents[schemas.curves_path(path)] = _encoded(schemas.CURVES, curves, series, courses)
     return contents
 
 

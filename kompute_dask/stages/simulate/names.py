@@ -4,16 +4,12 @@ from typing import NamedTuple
 
 from kompute_dask.stats.simulation.cohort import Colonies
 from kompute_dask.stats.simulation.design import Procedure, ProcedureKind
+from kompute_dask.storage.schemas.series import GENE_NAMES
 
-_PROCEDURE_CODES = {
-    ProcedureKind.NUMERIC: "NUM",
-    ProcedureKind.CATEGORICAL: "CAT",
-    ProcedureKind.TIME_SERIES: "SER",
-}
-_PROCEDURE_NAMES = {
-    ProcedureKind.NUMERIC: "Assay",
-    ProcedureKind.CATEGORICAL: "Examination",
-    ProcedureKind.TIME_SERIES: "Recording",
+_CODES_AND_NAMES = {
+    ProcedureKind.NUMERIC: ("NUM", "Assay"),
+    ProcedureKind.CATEGORICAL: ("CAT", "Examination"),
+    ProcedureKind.TIME_SERIES: ("SER", "Recording"),
 }
 _HEARING_STIMULI = ("Click", "6kHz", "12kHz", "18kHz", "24kHz", "30kHz")
 
@@ -31,8 +27,8 @@ def procedure_names(procedure: Procedure) -> ProcedureNames:
         ids = [f"IMPC_ABR_{2 * number:03}_001" for number in numbers]
         names = [f"{stimulus}-evoked ABR threshold" for stimulus in _HEARING_STIMULI[: procedure.size]]
         return ProcedureNames("IMPC_ABR_002", "Auditory Brain Stem Response", ids, names)
-    group = f"SIM_{_PROCEDURE_CODES[procedure.kind]}{procedure.number + 1:02}"
-    name = f"{_PROCEDURE_NAMES[procedure.kind]} {procedure.number + 1}"
+    code, title = _CODES_AND_NAMES[procedure.kind]
+    group, name = f"SIM_{code}{procedure.number + 1:02}", f"{title} {procedure.number + 1}"
     ids = [f"{group}_{number:03}_001" for number in numbers]
     return ProcedureNames(f"{group}_001", name, ids, [f"{name} trait {number}" for number in numbers])
 
@@ -60,5 +56,4 @@ def colony_names(colonies: Colonies) -> dict[str, list[str]]:
         (symbol, accession), suffix = gene_names(gene), f"-{copy + 1}" if copy else ""
         allele = f"{symbol}<em{copy + 1}>", f"SIM:A{gene + 1}{suffix}"
         rows.append((f"COL{gene + 1:05}{suffix}", symbol, accession, *allele))
-    columns = ("colony_id", "gene_symbol", "gene_accession_id", "allele_symbol", "allele_accession_id")
-    return dict(zip(columns, map(list, zip(*rows, strict=True)), strict=True))
+    return dict(zip(("colony_id", *GENE_NAMES), map(list, zip(*rows, strict=True)), strict=True))

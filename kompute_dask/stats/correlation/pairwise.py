@@ -22,12 +22,7 @@ class PairSums:
         return cls(present.T @ present, x.T @ present, (x * x).T @ present, x.T @ x)
 
     def __add__(self, other: "PairSums") -> "PairSums":
-        return PairSums(
-            self.counts + other.counts,
-            self.sums + other.sums,
-            self.squares + other.squares,
-            self.products + other.products,
-        )
+        return PairSums(*map(np.add, vars(self).values(), vars(other).values()))
 
     def estimable(self, min_overlap: int) -> np.ndarray:
         """The pairs that share enough rows, in which both columns vary."""

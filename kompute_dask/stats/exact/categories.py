@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from kompute_dask.stats.comparisons import Comparisons, Floats, Integers, Mice
+from kompute_dask.stats.comparisons import Comparisons, Floats, Integers, Mice, owners
 from kompute_dask.stats.exact.columns import Z_95, Columns, Shift, Subtest, finding_columns
 from kompute_dask.stats.exact.design_arrays import design_arrays
-from kompute_dask.stats.exact.eligibility import BOTH, Eligible, owners, with_both
+from kompute_dask.stats.exact.eligibility import BOTH, Eligible, with_both
 from kompute_dask.stats.exact.events import Events, judge_events
 from kompute_dask.stats.exact.fisher import fisher_tests
 from kompute_dask.stats.exact.shares import NOTHING_SHARED, USUAL_IN_CATEGORIES

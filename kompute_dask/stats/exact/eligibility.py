@@ -5,16 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kompute_dask.stats.comparisons import (
-    FEMALE,
-    MALE,
-    NO_COLONY,
-    Comparisons,
-    Floats,
-    Integers,
-    Mice,
-    plain_mice,
-)
+from kompute_dask.stats.comparisons import NO_COLONY, Comparisons, Floats, Integers, Mice, owners, plain_mice
 from kompute_dask.stats.outcomes import NEAR_DAYS, Status
 
 Booleans = NDArray[np.bool_]
@@ -70,7 +61,7 @@ class Eligible(NamedTuple):
         days, day = np.unique(self.lines.mutants.day, return_inverse=True)
         bounds = np.searchsorted(self.controls.day, [days - NEAR_DAYS, days + NEAR_DAYS + 1])[:, day]
         near = np.zeros(len(day), np.int64)
-        for sex in (FEMALE, MALE):
+        for sex in range(BOTH):
             first, end = np.append(0, np.cumsum(self.controls.sex == sex))[bounds]
             near += (end - first) * (self.n_controls[self.line, sex] > 0)
         # Only where so few are near can a comparison have left them all out.
@@ -124,10 +115,6 @@ def eligible_mice(
     )
     sizes = counts.n_mutants[is_ok], counts.n_controls[is_ok]
     return counts, Eligible(controls, lines, *sizes, line, left_by, is_dated)
-
-
-def owners(start: Integers) -> Integers:
-    return np.repeat(np.arange(len(start) - 1), np.diff(start))
 
 
 def _distinct_days(line: Integers, day: Integers, size: int) -> Integers:

@@ -47,12 +47,8 @@ class Tail:
         is_passed = self.kept_before <= place[self.left_by]
         return self.values[place + np.bincount(self.left_by[is_passed], minlength=len(place))]
 
-    def reach(self, limit: Floats) -> Integers:
-        """How much of `order` lies at or beyond each limit."""
-        return np.searchsorted(self.values, limit, side="right")
-
     def controls_beyond(self, limit: Floats) -> Integers:
-        reach = self.reach(limit)
+        reach = np.searchsorted(self.values, limit, side="right")  # counts those left out too
         return reach - np.bincount(self.left_by[self.left_rank < reach[self.left_by]], minlength=len(reach))
 
 

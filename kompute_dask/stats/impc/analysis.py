@@ -11,16 +11,7 @@ from kompute_dask.stats.impc.selection import REPORT_LENGTH, select_and_report
 from kompute_dask.stats.impc.window import FLOOR, SHARPNESSES
 from kompute_dask.stats.impc.window_fits import Search, allocate_search
 from kompute_dask.stats.impc.window_search import find_window, weigh_days
-from kompute_dask.stats.lmm.days import (
-    ControlDays,
-    Days,
-    allocate,
-    cell_at,
-    control_days,
-    first_days,
-    merge_line,
-    mice_on,
-)
+from kompute_dask.stats.lmm.days import ControlDays, Days, allocate, cell_at, first_days, merge_line, mice_on
 from kompute_dask.stats.lmm.simd_solver import Workspace
 from kompute_dask.stats.lmm.solver import Groups, Problem, empty_problem, with_day, with_pooled_day
 
@@ -32,8 +23,7 @@ _FULL_WEIGHT = 1 - 1e-10
 
 def impc_reports(controls: Mice, comparisons: Comparisons, terms: int, windowed: Sequence[bool]) -> Floats:
     """For each analysis, a row per comparison, laid out as `selection` reports and followed by the window."""
-    shared = control_days(controls)
-    buffers, groups = allocate(controls, shared, comparisons)
+    shared, buffers, groups = allocate(controls, comparisons)
     reports = np.full((len(windowed), len(comparisons.start) - 1, REPORT_LENGTH + 2), np.nan)
     search, work = allocate_search(buffers, len(groups.of_size))
     _analyse_each(

@@ -6,18 +6,9 @@ from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.jit.lanes import Vector, times, total
 from kompute_dask.stats.comparisons import Floats
 from kompute_dask.stats.impc.variances import Model, Variances, aicc, fit_model
+from kompute_dask.stats.lmm import design
 from kompute_dask.stats.lmm.days import Days
-from kompute_dask.stats.lmm.design import (
-    GENOTYPE,
-    INTERACTION,
-    RESPONSE,
-    SEX,
-    WITH_INTERACTION,
-    WITH_SEX,
-    WITH_WEIGHT,
-    term_count,
-    unit,
-)
+from kompute_dask.stats.lmm.design import WITH_INTERACTION, WITH_SEX, WITH_WEIGHT, term_count, unit
 from kompute_dask.stats.lmm.solver import Groups, Problem, contrast, freedom
 
 # A report is a row of numbers: an estimate, standard error and df from each of the first four places.
@@ -70,7 +61,7 @@ def _nlme_df(problem: Problem, model: Model, genotype_column: Vector, tested_col
     if not model.day_effect:
         return problem.mice - term_count(model.terms)
     inner = int(_varies_within_days(problem, genotype_column))
-    for column in range(SEX, RESPONSE):
+    for column in range(design.SEX, design.RESPONSE):
         if model.terms >> column & 1:
             inner += _varies_within_days(problem, unit(column))
     if _varies_within_days(problem, tested_column):
@@ -98,7 +89,7 @@ def select_and_report(
     model, variances = _select(other_days, groups, days, Model(terms, several_days, own_variance), drop_terms)
     problem, fitted, variances = fit_model(other_days, groups, days, model, True, variances)
     residual_df = freedom(problem, model.terms, True)
-    genotype, interaction = unit(GENOTYPE), unit(INTERACTION)
+    genotype, interaction = unit(design.GENOTYPE), unit(design.INTERACTION)
     df = _nlme_df(problem, model, genotype, genotype)
     _put(report, GENOTYPE_EFFECT, contrast(fitted.solution, genotype, residual_df), df)
     _put(report, AVERAGE_EFFECT, contrast(fitted.solution, genotype + 0.5 * interaction, residual_df), df)

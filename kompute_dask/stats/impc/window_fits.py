@@ -18,14 +18,7 @@ from kompute_dask.stats.impc.window_score import CANDIDATE_LENGTH, FITTED, MICE,
 from kompute_dask.stats.lmm import simd_solver as solver
 from kompute_dask.stats.lmm.days import RADIX_ROOM, Days, cell_at, mice_on
 from kompute_dask.stats.lmm.design import INTERCEPT, RESPONSE
-from kompute_dask.stats.lmm.simd_solver import (
-    Extent,
-    Workspace,
-    allocate_workspace,
-    fit_lanes,
-    row_times,
-    sum_groups,
-)
+from kompute_dask.stats.lmm.simd_solver import Extent, Workspace, row_times, sum_groups
 from kompute_dask.stats.lmm.solver import aligned_zeros
 
 MAX_WIDTHS = 500
@@ -66,7 +59,7 @@ def allocate_search(buffers: Days, largest_day: int) -> tuple[Search, Workspace]
         aligned_zeros(MAX_WIDTHS // LANES + 2, LANES),
         np.zeros((MAX_WIDTHS, CANDIDATE_LENGTH), order="F"),
     )
-    return search, allocate_workspace(days)
+    return search, solver.allocate_workspace(days)
 
 
 @inner_kernel
@@ -215,7 +208,7 @@ def fit_candidates(days: Days, search: Search, work: Workspace, terms: int, step
                 store(work.weight, groups, load(search.weights, rank))
                 groups += 1
         extent, partial = Extent(core.with_mutants, groups), _count(work, groups)
-        fit_lanes(work, extent, terms, gamma, SEARCH_TOLERANCE)
+        solver.fit_lanes(work, extent, terms, gamma, SEARCH_TOLERANCE)
         moments = _moments(work, extent)
 
         for index in range(min(LANES, steps - step)):

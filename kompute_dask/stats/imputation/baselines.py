@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from kompute_dask.stats.correlation.pairwise import positive_definite
-from kompute_dask.stats.imputation.guess import ALL, Guess, Part
+from kompute_dask.stats.imputation.guess import Guess, Part
 from kompute_dask.stats.imputation.patterns import Patterns
 from kompute_dask.stats.imputation.regression import CONTRIBUTORS, largest_terms, regress
 from kompute_dask.stats.imputation.structure import Scaling
@@ -81,9 +81,7 @@ class SvdFitter:
     rank: int
 
     def parts(self) -> Mapping[Part, float]:
-        return {
-            Part(fold): self.training.cells * _SVD_SECONDS_PER_CELL for fold in (*self.training.folds, ALL)
-        }
+        return self.training.fold_parts(_SVD_SECONDS_PER_CELL)
 
     def fit(self, z: np.ndarray, part: Part) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
         z = self.training.outside(z, part.fold)
@@ -132,9 +130,7 @@ class MeanFitter:
     training: TrainingSet
 
     def parts(self) -> Mapping[Part, float]:
-        return {
-            Part(fold): self.training.cells * _MEAN_SECONDS_PER_CELL for fold in (*self.training.folds, ALL)
-        }
+        return self.training.fold_parts(_MEAN_SECONDS_PER_CELL)
 
     def fit(self, z: np.ndarray, part: Part) -> np.ndarray:
         return _means(self.training.outside(z, part.fold))

@@ -29,7 +29,7 @@ def find_copies(cells: np.ndarray, z: np.ndarray, marks: Sequence[np.ndarray]) -
     rows, score, stated = rows[order], score[order], stated[order]
     for known in np.unique(stated):
         rivals = np.flatnonzero(stated & known == known)
-        keys = joint_keys(
+        keys = _joint_keys(
             [score[rivals], *(m[rows[rivals]] for bit, m in enumerate(marks) if known >> bit & 1)]
         )
         later = np.delete(rivals, np.unique(keys, return_index=True)[1])
@@ -37,7 +37,7 @@ def find_copies(cells: np.ndarray, z: np.ndarray, marks: Sequence[np.ndarray]) -
     return copies
 
 
-def joint_keys(codes: Sequence[np.ndarray]) -> np.ndarray:
+def _joint_keys(codes: Sequence[np.ndarray]) -> np.ndarray:
     """One number for each row, the same where all its codes are."""
     keys = np.zeros(len(codes[0]), np.int64)
     for column in codes:

@@ -6,13 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kompute_dask.stats.imputation.baselines import (
-    PUBLISHED_RANK,
-    PUBLISHED_RIDGE,
-    Kompute,
-    MeanFitter,
-    SvdFitter,
-)
+from kompute_dask.stats.imputation import baselines
+from kompute_dask.stats.imputation.baselines import Kompute, MeanFitter, SvdFitter
 from kompute_dask.stats.imputation.calibration import Calibration, calibrate
 from kompute_dask.stats.imputation.cells import Cells, HeldOut
 from kompute_dask.stats.imputation.guess import ALL, Fitter, Part, Predictor
@@ -87,8 +82,8 @@ class ImputerFit:
         method: str,
         controls: np.ndarray | None = None,
         *,
-        ridge: float = PUBLISHED_RIDGE,
-        svd_rank: int = PUBLISHED_RANK,
+        ridge: float = baselines.PUBLISHED_RIDGE,
+        svd_rank: int = baselines.PUBLISHED_RANK,
     ) -> None:
         self.training = training
         if controls is None:

@@ -73,8 +73,7 @@ class LearnedFitter:
 
     def parts(self) -> Mapping[Part, float]:
         training = self.training
-        links = {Part(fold): training.cells * _LINK_SECONDS_PER_CELL for fold in (*training.folds, ALL)}
-        return links | {
+        return training.fold_parts(_LINK_SECONDS_PER_CELL) | {
             Part(fold, index): 0.005 + training.counts[group].sum() * _MIXTURE_SECONDS_PER_SCORE
             for fold in training.folds
             for index, group in enumerate(training.groups)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from kompute_dask.stats.imputation.cells import LEAST_GENES, LEAST_GENES_PER_PHENOTYPE
-from kompute_dask.stats.imputation.guess import ALL
+from kompute_dask.stats.imputation.guess import ALL, Part
 from kompute_dask.stats.imputation.structure import Scaling, related_groups, score_correlation
 
 _FOLDS = 5
@@ -68,6 +68,10 @@ class TrainingSet:
         for label, group in enumerate(self.groups):
             labels[group] = label
         return labels
+
+    def fold_parts(self, seconds_per_cell: float) -> dict[Part, float]:
+        """A part for each fold and one for all genes, each with its expected seconds."""
+        return {Part(fold): self.cells * seconds_per_cell for fold in (*self.folds, ALL)}
 
     def held_out(self, fold: int) -> np.ndarray:
         return np.arange(fold, len(self.genes), _FOLDS)

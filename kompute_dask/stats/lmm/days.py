@@ -37,13 +37,10 @@ class Days(NamedTuple):
     peak: Integers  # which of these days have mutants
 
 
-def control_days(controls: Mice) -> ControlDays:
-    time, first = np.unique(controls.day, return_index=True)
-    return ControlDays(time, np.append(first, len(controls.day)))
-
-
-def allocate(controls: Mice, shared: ControlDays, comparisons: Comparisons) -> tuple[Days, Groups]:
+def allocate(controls: Mice, comparisons: Comparisons) -> tuple[ControlDays, Days, Groups]:
     """Room for any of the comparisons, with the controls' sums in the table's first rows."""
+    time, first = np.unique(controls.day, return_index=True)
+    shared = ControlDays(time, np.append(first, len(controls.day)))
     mutants = int(np.diff(comparisons.start).max())
     peaks = min(mutants, len(np.unique(comparisons.mutants.day)))
     changed = peaks + min(int(np.diff(comparisons.left_out_start).max()), len(shared.time))
@@ -51,7 +48,7 @@ def allocate(controls: Mice, shared: ControlDays, comparisons: Comparisons) -> t
     table = CellTable(np.zeros(rows), aligned_zeros(rows, LANES), aligned_zeros(rows, ROWS, LANES))
     _sum_controls(controls, shared, table)
     buffers = Days(table, np.zeros(days, np.int64), np.zeros(days, np.int64), np.zeros(peaks, np.int64))
-    return buffers, allocate_groups(days, int(np.diff(shared.start).max()) + mutants)
+    return shared, buffers, allocate_groups(days, int(np.diff(shared.start).max()) + mutants)
 
 
 @inner_kernel

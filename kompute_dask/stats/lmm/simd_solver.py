@@ -9,21 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kompute_dask.jit import lanes
 from kompute_dask.jit.compiled import inner_kernel
-from kompute_dask.jit.lanes import (
-    LANES,
-    ROWS,
-    Vector,
-    add_outer,
-    add_scaled,
-    at_least,
-    everywhere,
-    load,
-    row,
-    store,
-    vector,
-    zero_matrix,
-)
+from kompute_dask.jit.lanes import LANES, ROWS, Vector, at_least, everywhere, load, store
 from kompute_dask.stats.comparisons import Floats
 from kompute_dask.stats.lmm.design import GENOTYPE, INTERACTION, INTERCEPT, RESPONSE, term_count
 from kompute_dask.stats.lmm.solver import ALIASED, MAX_STEPS, aligned_zeros, newton_target
@@ -75,7 +63,7 @@ def allocate_workspace(days: int) -> Workspace:
 @inner_kernel
 def _block(sums: Floats, group: int, at: int) -> Vector:
     one = sums[group]
-    return vector((one[at], one[at + 1], one[at + 2], one[at + 3], one[at + 4], one[at + 5]))
+    return lanes.vector((one[at], one[at + 1], one[at + 2], one[at + 3], one[at + 4], one[at + 5]))
 
 
 @inner_kernel
@@ -84,13 +72,16 @@ def sum_groups(
 ) -> None:
     """result = addend + Σ factor·sums. A negative `addend` is none."""
     for at in range(0, PACKED, 2 * ROWS):
-        first, second = zero_matrix(), zero_matrix()
+        first, second = lanes.zero_matrix(), lanes.zero_matrix()
         for group in range(extent.with_mutants if at else extent.groups):
             factor = load(factors, group)
-            first = add_outer(first, _block(sums, group, at), factor)
-            second = add_outer(second, _block(sums, group, at + ROWS), factor)
+            first = lanes.add_outer(first, _block(sums, group, at), factor)
+            second = lanes.add_outer(second, _block(sums, group, at + ROWS), factor)
         for entry in range(ROWS):
-            for place, total in ((at + entry, row(first, entry)), (at + ROWS + entry, row(second, entry))):
+            for place, total in (
+                (at + entry, lanes.row(first, entry)),
+                (at + ROWS + entry, lanes.row(second, entry)),
+            ):
                 store(
                     matrices, result + place, total if addend < 0 else total + load(matrices, addend + place)
                 )
@@ -159,8 +150,8 @@ def _derivatives(work: Workspace, extent: Extent, terms: int) -> None:
         store(work.kept, group, kept)
         store(work.falling, group, kept * precision)
         store(work.bending, group, kept * precision * precision)
-        slope = add_scaled(slope, work.days[group], precision)
-        curvature = add_scaled(curvature, -work.days[group], precision * precision)
+        slope = lanes.add_scaled(slope, work.days[group], precision)
+        curvature = lanes.add_scaled(curvature, -work.days[group], precision * precision)
     sum_groups(work.between, work.kept, extent, matrices, WITHIN, PRODUCTS)
     sum_groups(work.between, work.falling, extent, matrices, -1, FALL)
     sum_groups(work.between, work.bending, extent, matrices, -1, BEND)

@@ -11,23 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kompute_dask.jit import lanes
 from kompute_dask.jit.compiled import inner_kernel
-from kompute_dask.jit.lanes import (
-    LANES,
-    ROWS,
-    Matrix,
-    Vector,
-    add_outer,
-    add_scaled,
-    lane,
-    load,
-    outer,
-    row,
-    store,
-    times,
-    total,
-    zero_matrix,
-)
+from kompute_dask.jit.lanes import Matrix, Vector, add_scaled, lane, outer, row, times, total
 from kompute_dask.stats.comparisons import Floats, Integers
 from kompute_dask.stats.lmm.design import RESPONSE, Cell, indicator, term_count, unit
 
@@ -62,33 +48,29 @@ class Solution(NamedTuple):
     residual: Vector  # (−β, 1), which turns z into a residual
     inverse: Matrix  # (XᵀV⁻¹X)⁻¹, zero outside the model's terms
     squares: float
-    determinant: float  # of XᵀV⁻¹X
 
 
 class Fit(NamedTuple):
     gamma: float
     solution: Solution
-    remaining_step: float  # in γ, below the tolerance
-    residual_slope: Vector  # d(−β)/dγ
 
 
 def aligned_zeros(*shape: int) -> Floats:
     """Zeros that start on a cache line, so that loading a row touches only one."""
     count = math.prod(shape)
-    buffers = np.zeros(count + LANES)
-    start = -buffers.ctypes.data // buffers.itemsize % LANES
-    return buffers[start : start + count].reshape(shape)
+    padded = np.zeros(count + lanes.LANES)
+    start = -padded.ctypes.data // padded.itemsize % lanes.LANES
+    return padded[start : start + count].reshape(shape)
 
 
 def allocate_groups(days: int, largest_day: int) -> Groups:
-    return Groups(
-        np.zeros(days), np.zeros(days), aligned_zeros(days, ROWS, LANES), np.zeros(largest_day + 1, np.int64)
-    )
+    between = aligned_zeros(days, lanes.ROWS, lanes.LANES)
+    return Groups(np.zeros(days), np.zeros(days), between, np.zeros(largest_day + 1, np.int64))
 
 
 @inner_kernel
 def empty_problem() -> Problem:
-    return Problem(0, 0.0, 0.0, zero_matrix())
+    return Problem(0, 0.0, 0.0, lanes.zero_matrix())
 
 
 @inner_kernel
@@ -97,7 +79,7 @@ def with_day(problem: Problem, groups: Groups, day: Cell, mice: float, weight: f
     size = weight * day.size
     groups.size[problem.groups] = size
     groups.days[problem.groups] = 1.0
-    store(groups.between, problem.groups, outer(day.mean, size * day.mean))
+    lanes.store(groups.between, problem.groups, outer(day.mean, size * day.mean))
     within = add_scaled(problem.within, weight, day.within)
     return Problem(problem.groups + 1, problem.days + 1.0, problem.mice + mice, within)
 
@@ -110,14 +92,15 @@ def with_pooled_day(problem: Problem, groups: Groups, day: Cell) -> Problem:
         groups.of_size[int(day.size)] = problem.groups
         return with_day(problem, groups, day, day.size, 1.0)
     groups.days[group] += 1.0
-    store(groups.between, group, add_outer(load(groups.between, group), day.mean, day.size * day.mean))
+    between = lanes.add_outer(lanes.load(groups.between, group), day.mean, day.size * day.mean)
+    lanes.store(groups.between, group, between)
     return Problem(problem.groups, problem.days + 1.0, problem.mice + day.size, problem.within + day.within)
 
 
 @inner_kernel
 def sweep(products: Matrix, terms: int) -> Solution:
     """Regress the response on the terms with the symmetric sweep operator."""
-    swept, determinant, sound = products, 1.0, True
+    swept, sound = products, True
     for column in range(RESPONSE):
         if terms >> column & 1:
             pivot_row, others = row(swept, column), 1.0 - unit(column)
@@ -125,12 +108,11 @@ def sweep(products: Matrix, terms: int) -> Solution:
             sound &= pivot > ALIASED * lane(row(products, column), column)
             edge = pivot_row * others - unit(column)
             swept = add_scaled(swept * outer(others, others), -1.0 / pivot, outer(edge, edge))
-            determinant *= pivot
     inside, last = indicator(terms), row(swept, RESPONSE)
     squares = lane(last, RESPONSE)
     sound &= squares > ALIASED * lane(row(products, RESPONSE), RESPONSE)
     inverse = swept * outer(inside, 0.0 - inside)
-    return Solution(unit(RESPONSE) - last * inside, inverse, squares if sound else math.nan, determinant)
+    return Solution(unit(RESPONSE) - last * inside, inverse, squares if sound else math.nan)
 
 
 @inner_kernel
@@ -151,14 +133,14 @@ def _trace_of_square(inverse: Matrix, change: Matrix) -> float:
 @inner_kernel
 def _derivatives(
     problem: Problem, groups: Groups, terms: int, restricted: bool, gamma: float
-) -> tuple[Solution, float, float, Vector]:
-    """The solution at γ, the first two derivatives of the profiled deviance, and d(−β)/dγ."""
-    products, fall, bend = problem.within, zero_matrix(), zero_matrix()  # M, −M′ and M″/2
+) -> tuple[Solution, float, float]:
+    """The solution at γ, and the first two derivatives of the profiled deviance."""
+    products, fall, bend = problem.within, lanes.zero_matrix(), lanes.zero_matrix()  # M, −M′ and M″/2
     slope = curvature = 0.0
     for group in range(problem.groups):
         kept = 1.0 / (1.0 + gamma * groups.size[group])
         precision = groups.size[group] * kept
-        between = load(groups.between, group)
+        between = lanes.load(groups.between, group)
         products = add_scaled(products, kept, between)
         fall = add_scaled(fall, kept * precision, between)
         bend = add_scaled(bend, kept * precision * precision, between)
@@ -169,7 +151,7 @@ def _derivatives(
     residual, per_square = solution.residual, 1.0 / solution.squares
     count = freedom(problem, terms, restricted)
     pull = times(fall, residual)
-    residual_slope = times(solution.inverse, pull)
+    residual_slope = times(solution.inverse, pull)  # d(−β)/dγ
     relative_fall = total(pull * residual) * per_square
     relative_bend = 2.0 * total(times(bend, residual) * residual - pull * residual_slope) * per_square
     slope -= count * relative_fall
@@ -177,7 +159,7 @@ def _derivatives(
     if restricted:
         slope -= total(solution.inverse * fall)
         curvature += 2.0 * total(solution.inverse * bend) - _trace_of_square(solution.inverse, fall)
-    return solution, slope, curvature, residual_slope
+    return solution, slope, curvature
 
 
 @inner_kernel
@@ -200,16 +182,16 @@ def fit(
     noise = problem.days / problem.mice
     below, above = -1.0, math.inf
     for _ in range(MAX_STEPS):
-        solution, slope, curvature, residual_slope = _derivatives(problem, groups, terms, restricted, gamma)
+        solution, slope, curvature = _derivatives(problem, groups, terms, restricted, gamma)
         # A flat deviance means that the data say nothing of γ: one day, say, or one mouse a day.
         if not abs(slope) * (gamma + noise) > 1e-9:
-            return Fit(gamma, solution, 0.0, residual_slope)
+            return Fit(gamma, solution)
         below, above = (gamma, above) if slope < 0.0 else (below, gamma)
         target = newton_target(gamma, noise, slope, curvature)
         if abs(target - gamma) <= tolerance * (gamma + noise):
-            return Fit(gamma, solution, target - gamma, residual_slope)
+            return Fit(gamma, solution)
         gamma = target if below < target < above else 0.5 * (max(below, 0.0) + above)
-    return Fit(gamma, Solution(solution.residual, solution.inverse, math.nan, math.nan), 0.0, residual_slope)
+    return Fit(gamma, Solution(solution.residual, solution.inverse, math.nan))
 
 
 @inner_kernel

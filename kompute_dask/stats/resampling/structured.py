@@ -95,6 +95,7 @@ def _draw_shift(aligns_first: int, aligns_last: int, stream: Any) -> int:
 
 @kernel
 def _first_from(days: Integers, day: int) -> int:
+    """As `np.searchsorted`, which would take a second longer to compile."""
     low, high = 0, len(days)
     while low < high:
         middle = (low + high) // 2

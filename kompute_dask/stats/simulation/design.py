@@ -69,9 +69,27 @@ class Design:
         """Random numbers that depend on the seed and the place alone, whichever task asks."""
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(stream, *place)))
 
+    def traits(self, stream: Stream, centre: int, count: int) -> Floats:
+        """The common factors of so many mice, litters or genes, which every procedure sees alike."""
+        return self.random(stream, centre).standard_normal((count, COMMON_FACTORS))
+
     def genes_of(self, centre: int) -> Integers:
         """The genes whose first line is at this centre, by their numbers in the whole release."""
         return np.arange(centre, self.n_genes, self.n_centres)
+
+    def parameters(self, procedure: Procedure) -> "Parameters":
+        random, size = self.random(Stream.PARAMETERS, *procedure.key), procedure.size
+        mean = 10 ** random.uniform(0, 2.5, size)
+        return Parameters(
+            common_loadings=_loadings(random, COMMON_FACTORS, variance=random.uniform(0.05, 0.2, size)),
+            own_loadings=_loadings(random, 2, variance=random.uniform(0.5, 0.78, size)),
+            weight_correlation=random.uniform(0.2, 0.6, size) * (random.random(size) < 0.5),
+            sex_difference=random.normal(0, 0.7, size),
+            mean=mean,
+            sd=mean * random.uniform(0.04, 0.12, size),
+            skew=np.where(random.random(size) < 1 / 3, 0.3, 0.0),
+            abnormal_rate=10 ** random.uniform(-3, -0.7, size),
+        )
 
     def procedures(self) -> list[Procedure]:
         return [
@@ -110,21 +128,6 @@ class Parameters(NamedTuple):
             + np.einsum("if,fp->ip", own_traits, self.own_loadings)
             + noise * np.sqrt(1 - shared)
         )
-
-
-def draw_parameters(design: Design, procedure: Procedure) -> Parameters:
-    random, size = design.random(Stream.PARAMETERS, *procedure.key), procedure.size
-    mean = 10 ** random.uniform(0, 2.5, size)
-    return Parameters(
-        common_loadings=_loadings(random, COMMON_FACTORS, variance=random.uniform(0.05, 0.2, size)),
-        own_loadings=_loadings(random, 2, variance=random.uniform(0.5, 0.78, size)),
-        weight_correlation=random.uniform(0.2, 0.6, size) * (random.random(size) < 0.5),
-        sex_difference=random.normal(0, 0.7, size),
-        mean=mean,
-        sd=mean * random.uniform(0.04, 0.12, size),
-        skew=np.where(random.random(size) < 1 / 3, 0.3, 0.0),
-        abnormal_rate=10 ** random.uniform(-3, -0.7, size),
-    )
 
 
 def _loadings(random: np.random.Generator, factors: int, variance: Floats) -> Floats:

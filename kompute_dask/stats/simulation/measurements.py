@@ -9,15 +9,7 @@ from scipy.special import ndtri
 from kompute_dask.stats.comparisons import FEMALE, Floats, Integers
 from kompute_dask.stats.outcomes import EffectSex
 from kompute_dask.stats.simulation.cohort import CONTROL, LITTER_CORRELATION, SimulatedCohort
-from kompute_dask.stats.simulation.design import (
-    COMMON_FACTORS,
-    Design,
-    Parameters,
-    Procedure,
-    ProcedureKind,
-    Stream,
-    draw_parameters,
-)
+from kompute_dask.stats.simulation.design import Design, Parameters, Procedure, ProcedureKind, Stream
 
 # Shares of the controls' variance within a sex. The rest lies between the mice of one day.
 DRIFT_VARIANCE, STEP_VARIANCE, DAY_VARIANCE = 0.09, 0.09, 0.12
@@ -47,7 +39,7 @@ class Measurements(NamedTuple):
 
 
 def measure(design: Design, centre: int, cohort: SimulatedCohort, procedure: Procedure) -> Measurements:
-    parameters = draw_parameters(design, procedure)
+    parameters = design.parameters(procedure)
     random = design.random(Stream.VALUES, centre, *procedure.key)
     day = cohort.day + 7 * (sum(procedure.key) % 8)
     score = _null_scores(design, centre, cohort, parameters, day, random)
@@ -75,9 +67,9 @@ def _null_scores(
 ) -> Floats:
     """Mouse x parameter, with mean 0 and variance 1 over all days and mice."""
     mice, litters = len(day), int(cohort.litter[-1]) + 1
-    mouse = parameters.correlated(_traits(design, Stream.MOUSE_TRAITS, centre, mice), random)
+    mouse = parameters.correlated(design.traits(Stream.MOUSE_TRAITS, centre, mice), random)
     mouse *= np.sqrt((_TAIL_DF - 2) / random.chisquare(_TAIL_DF, (mice, 1)))
-    litter = parameters.correlated(_traits(design, Stream.LITTER_TRAITS, centre, litters), random)
+    litter = parameters.correlated(design.traits(Stream.LITTER_TRAITS, centre, litters), random)
     own = np.sqrt(1 - LITTER_CORRELATION) * mouse + np.sqrt(LITTER_CORRELATION) * litter[cohort.litter]
     slope = parameters.weight_correlation
     within_day = slope * cohort.size[:, None] + np.sqrt(1 - slope**2) * own
@@ -85,15 +77,11 @@ def _null_scores(
     return baseline + np.sqrt(1 - DRIFT_VARIANCE - STEP_VARIANCE - DAY_VARIANCE) * within_day
 
 
-def _traits(design: Design, stream: Stream, centre: int, count: int) -> Floats:
-    return design.random(stream, centre).standard_normal((count, COMMON_FACTORS))
-
-
 def _baseline(random: np.random.Generator, parameters: Parameters, days: int) -> Floats:
     """Day x parameter: a random walk with seasons, step changes, and each day's own effect."""
 
     def draw(count: int) -> Floats:
-        return parameters.correlated(random.standard_normal((count, COMMON_FACTORS)), random)
+        return parameters.correlated(random.standard_normal((count, len(parameters.common_loadings))), random)
 
     angle = 2 * np.pi * np.arange(days)[:, None] / 365.25
     season = np.sin(angle) * draw(1) + np.cos(angle) * draw(1)
@@ -121,8 +109,8 @@ def colony_effects(design: Design, cohort: SimulatedCohort, procedure: Procedure
 def _draw_effects(design: Design, centre: int, procedure: Procedure) -> SimulatedEffects:
     """Plant effects where a gene's liability, correlated as the phenotypes are, is most extreme."""
     random = design.random(Stream.EFFECTS, centre, *procedure.key)
-    genes, parameters = len(design.genes_of(centre)), draw_parameters(design, procedure)
-    liability = parameters.correlated(_traits(design, Stream.GENE_TRAITS, centre, genes), random)
+    genes, parameters = len(design.genes_of(centre)), design.parameters(procedure)
+    liability = parameters.correlated(design.traits(Stream.GENE_TRAITS, centre, genes), random)
     planted = np.abs(liability) > -ndtri(design.effect_share / 2)
     # A mutation makes abnormalities more common and hearing worse, not the reverse.
     sign = 1 if procedure.kind in (ProcedureKind.CATEGORICAL, ProcedureKind.HEARING) else np.sign(liability)

@@ -12,6 +12,7 @@ import numpy as np
 
 from kompute_dask.config.imputation import ScoreSettings
 from kompute_dask.engine import ActiveRun, Output, Step, Unit
+from kompute_dask.readers.tables.groups import runs_within
 from kompute_dask.stats.imputation.guess import Part
 from kompute_dask.stats.imputation.imputer import Check, Imputer, ImputerFit
 from kompute_dask.stats.imputation.training_set import TrainingSet
@@ -37,9 +38,8 @@ class ImputationTask:
         return f"{self.scores.folder}/{self.name}-{piece}.npz"
 
     def fit(self, training: TrainingSet, method: str, controls: np.ndarray) -> ImputerFit:
-        return ImputerFit(
-            training, method, controls, ridge=self.settings.ridge, svd_rank=self.settings.svd_rank
-        )
+        settings = self.settings
+        return ImputerFit(training, method, controls, ridge=settings.ridge, svd_rank=settings.svd_rank)
 
 
 @dataclass(frozen=True)
@@ -83,14 +83,12 @@ def fit_in_steps(
         for method in methods:
             fit = StoredFit(run.store, task, method)
             for index, (pieces, seconds) in enumerate(receipt.data[method]["parts"]):
-                path = task.file(f"{method}-part-{index}")
-                part_units.append(unit(f"{task.name}-{method}-{index}", _fit, (fit, pieces, path), seconds))
+                name, path = f"{task.name}-{method}-{index}", task.file(f"{method}-part-{index}")
+                part_units.append(unit(name, _fit, (fit, pieces, path), seconds))
                 fit = replace(fit, parts=(*fit.parts, path))
             for index, (pieces, seconds) in enumerate(receipt.data[method]["checks"]):
-                path = task.file(f"{method}-check-{index}")
-                check_units.append(
-                    unit(f"{task.name}-{method}-{index}", _check, (fit, pieces, path), seconds)
-                )
+                name, path = f"{task.name}-{method}-{index}", task.file(f"{method}-check-{index}")
+                check_units.append(unit(name, _check, (fit, pieces, path), seconds))
                 fit = replace(fit, checks=(*fit.checks, path))
             fits.append(fit)
     run.execute(Step(fit_step, {}, part_units, after=[survey_step]))
@@ -111,15 +109,9 @@ def _choose_training_set(store: Store, task: ImputationTask, methods: Sequence[s
 
 def _shares(pieces: Mapping[Any, float]) -> Iterator[tuple[list[Any], float]]:
     """The pieces in their order, cut into the work of one unit each, with its seconds."""
-    share, total = list[Any](), 0.0
-    for piece, seconds in pieces.items():
-        if share and total + seconds > UNIT_SECONDS:
-            yield share, total
-            share, total = [], 0.0
-        share.append(list(piece))
-        total += seconds
-    if share:
-        yield share, total
+    names, seconds = list(map(list, pieces)), list(pieces.values())
+    for run in runs_within(seconds, UNIT_SECONDS):
+        yield names[run.start : run.stop], sum(seconds[run.start : run.stop])
 
 
 def _fit(store: Store, stored: StoredFit, parts: Sequence[Sequence[int]], path: str) -> Output:

@@ -14,7 +14,8 @@ from kompute_dask.methods import CATEGORICAL_METHODS
 from kompute_dask.readers.line_scores import LineScores
 from kompute_dask.readers.phenotypes import Phenotype, phenotype_names, procedure_group
 from kompute_dask.readers.tables import cells
-from kompute_dask.stats.imputation.copies import find_copies, joint_keys
+from kompute_dask.readers.tables.groups import group_rows
+from kompute_dask.stats.imputation.copies import find_copies
 from kompute_dask.stats.imputation.stouffer import stouffer
 from kompute_dask.steps.scores.matrix import GeneRow, ZScores, refuse_oversize
 from kompute_dask.storage.stored_run import RowCounts
@@ -108,9 +109,7 @@ def _mark(lines: pa.Table, name: str) -> np.ndarray:
 def _distinct(lines: pa.Table, names: list[str]) -> tuple[list[Any], np.ndarray]:
     """The combinations in these columns, with "" for null, and each row's place among them."""
     columns = [lines[name].combine_chunks() for name in names]
-    encoded = pa.array(joint_keys([cells.codes(column) for column in columns])).dictionary_encode()
-    places, examples = encoded.indices.to_numpy(), np.empty(len(encoded.dictionary), int)
-    examples[places] = np.arange(len(places))
+    places, examples = group_rows(map(cells.codes, columns))
     values = (column.take(examples).dictionary_decode().fill_null("").to_pylist() for column in columns)
     return list(zip(*values, strict=True)), places
 

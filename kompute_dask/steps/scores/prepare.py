@@ -10,6 +10,7 @@ from kompute_dask.config.job import Job
 from kompute_dask.config.reading import Selection, TableFormat
 from kompute_dask.engine import ActiveRun, Output, Step, Unit
 from kompute_dask.errors import InputError, NothingToDo
+from kompute_dask.readers.exports import open_export
 from kompute_dask.readers.hidden_cells import MASK_HEADERS
 from kompute_dask.readers.matrices import is_r_file, read_matrix
 from kompute_dask.readers.matrices.correlation import Correlation, as_correlation_matrix
@@ -19,7 +20,7 @@ from kompute_dask.steps.packing import packed
 from kompute_dask.steps.scores.matching import MatrixNames
 from kompute_dask.steps.scores.read_tasks import Reading
 from kompute_dask.steps.scores.reading import POOL, read_scores, reading_identity
-from kompute_dask.steps.scores.sources import Found, open_source, run_at
+from kompute_dask.steps.scores.sources import Found, run_at
 from kompute_dask.steps.scores.stored import Companions, StoredScores
 from kompute_dask.storage.schemas.imputation import CORRELATION_FILE
 from kompute_dask.storage.schemas.results import RESULTS
@@ -76,7 +77,7 @@ def prepared_scores(
                 names.chosen(selection.gene),
                 nothing
                 if mask_source is None
-                else names.hidden(open_source(mask_source, side_form, MASK_HEADERS)),
+                else names.hidden(open_export(mask_source, side_form, MASK_HEADERS)),
             )
     has_correlation = bool((companions.places >= 0).any()) if scores.sources else source is not None
     sizes = len(companions.chosen), len(companions.places)

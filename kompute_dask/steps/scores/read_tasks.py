@@ -10,12 +10,12 @@ from kompute_dask.config.imputation import PoolSettings
 from kompute_dask.config.reading import Selection, TableFormat
 from kompute_dask.engine import Output, RowCounts
 from kompute_dask.errors import InputError
+from kompute_dask.readers.exports import open_export
 from kompute_dask.readers.line_scores import HEADER_HINTS, holds_lines, read_line_scores
 from kompute_dask.readers.matrices.matrix import matrix_part
 from kompute_dask.readers.tables import Table
 from kompute_dask.steps.packing import packed
 from kompute_dask.steps.scores.from_lines import usable_lines
-from kompute_dask.steps.scores.sources import open_source
 from kompute_dask.steps.scores.stored import FOLDER
 from kompute_dask.storage.store import Store
 
@@ -32,12 +32,12 @@ class Reading:
 
 def read_sources(store: Store, reading: Reading, part: str, sources: Sequence[tuple[int, Any]]) -> Output:
     """`sources` are files or DataFrames, each with its number among all the inputs."""
-    tables = ((number, open_source(source, reading.form, HEADER_HINTS)) for number, source in sources)
+    tables = ((number, open_export(source, reading.form, HEADER_HINTS)) for number, source in sources)
     return _read_tables(reading, part, tables)
 
 
 def read_partition(store: Store, reading: Reading, part: str, number: int, index: int, frame: Any) -> Output:
-    table = open_source(frame, reading.form, HEADER_HINTS)
+    table = open_export(frame, reading.form, HEADER_HINTS)
     table.name += f", partition {index}"
     return _read_tables(reading, part, [(number, table)])
 

@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from kompute_dask.config.reading import TableFormat
 from kompute_dask.engine import ActiveRun
 from kompute_dask.errors import InputError
-from kompute_dask.readers.exports import open_export
-from kompute_dask.readers.tables import InputFile, Table, find_files, open_table
+from kompute_dask.readers.tables import InputFile, find_files, open_table
 from kompute_dask.readers.tables.lazy import is_lazy
 from kompute_dask.storage.filesystems import DOWNLOADED, protocol_of
 from kompute_dask.storage.schemas.results import RESULTS
@@ -82,15 +80,6 @@ def run_at(run: ActiveRun, location: str) -> StoredRun | None:
         return run.stored()
     is_unfinished = store.is_local and store.exists("work") and store.exists(RESULTS.name)
     return open_stored_run(location) if is_unfinished else find_stored_run(store)
-
-
-def open_source(source: Any, form: TableFormat, expected: Sequence[str]) -> Table:
-    return open_export(source, form, expected) if isinstance(source, InputFile) else open_table(source, form)
-
-
-def is_partitioned(source: Any) -> bool:
-    """Whether it is a Dask DataFrame."""
-    return is_lazy(source)
 
 
 def _frame_fingerprint(frame: Any) -> str:
