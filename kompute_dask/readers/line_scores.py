@@ -67,9 +67,8 @@ def read_line_scores(table: Table) -> Iterator[LineScores]:
     numbers = published.values() if z_column is None else [z_column]
     for block in table.batches([*columns.values(), *numbers]):
         labels = {name: _text(block, name, column) for name, column in found.items()}
-        yield LineScores(
-            labels, _published_z(block, published) if z_column is None else block.numbers(z_column)
-        )
+        z = _published_z(block, published) if z_column is None else block.numbers(z_column)
+        yield LineScores(labels, z)
 
 
 def _text(block: RowBlock, name: str, column: int | None) -> pa.DictionaryArray:

@@ -73,9 +73,8 @@ class MpTerms:
     @classmethod
     def from_table(cls, table: pa.Table) -> "MpTerms":
         by_parameter: dict[str, dict[Situation, Term]] = {}
-        for parameter, *situation, term, name in zip(
-            *table.select(MP_TERMS.names).to_pydict().values(), strict=True
-        ):
+        columns = table.select(MP_TERMS.names).to_pydict().values()
+        for parameter, *situation, term, name in zip(*columns, strict=True):
             by_parameter.setdefault(parameter, {})[Situation(*situation)] = Term(term, name)
         return cls(by_parameter)
 
@@ -121,12 +120,8 @@ def _entries(file: InputFile, ontology: Ontology) -> _Entries:
 
 
 def _situation(pipeline: str | None, outcome: str, sex: str | None, category: str | None) -> Situation:
-    return Situation(
-        pipeline or ANY_PIPELINE,
-        fold(outcome),
-        fold(sex or ANY_SEX),
-        fold((category or ANY_CATEGORY).strip()),
-    )
+    category = (category or ANY_CATEGORY).strip()
+    return Situation(pipeline or ANY_PIPELINE, fold(outcome), fold(sex or ANY_SEX), fold(category))
 
 
 def _from_chooser(file: InputFile, node: Any, path: tuple[str, ...]) -> _Entries:
@@ -148,11 +143,8 @@ def _from_flat_table(table: Table) -> _Entries:
     for row in _rows(table, (*_FLAT_COLUMNS, "mp_term_name")):
         if row["parameter_stable_id"] and row["outcome"] and row["mp_term_id"]:
             situation = _situation(row["pipeline_stable_id"], row["outcome"], row["sex"], row["category"])
-            yield (
-                row["parameter_stable_id"],
-                situation,
-                Term(row["mp_term_id"].upper(), row["mp_term_name"] or None),
-            )
+            term = Term(row["mp_term_id"].upper(), row["mp_term_name"] or None)
+            yield row["parameter_stable_id"], situation, term
 
 
 def _from_pipeline_core(table: Table, ontology: Ontology) -> _Entries:
@@ -164,21 +156,13 @@ def _from_pipeline_core(table: Table, ontology: Ontology) -> _Entries:
         )
     unsettled = set()
     for row in _rows(table, ("pipeline_stable_id", "parameter_stable_id", *ids, *names)):
+        pipeline, parameter = row["pipeline_stable_id"], row["parameter_stable_id"]
         for direction, id_column, name_column in zip(DIRECTIONS, ids, names, strict=True):
-            listed = set(re.findall(r"MP:\w+", row[id_column]))
-            term = (
-                Term(listed.pop(), row[name_column] or None)
-                if len(listed) == 1
-                else _covering(listed, ontology)
-            )
-            if term:
-                yield (
-                    row["parameter_stable_id"],
-                    _situation(row["pipeline_stable_id"], direction, None, None),
-                    term,
-                )
+            listed, name = set(re.findall(r"MP:\w+", row[id_column])), row[name_column] or None
+            if term := Term(listed.pop(), name) if len(listed) == 1 else _covering(listed, ontology):
+                yield parameter, _situation(pipeline, direction, None, None), term
             elif listed:
-                unsettled.add(row["parameter_stable_id"])
+                unsettled.add(parameter)
     if unsettled:
         logger.warning(
             "%s lists several terms for one outcome of %d parameters, such as %s. Those calls get no term "

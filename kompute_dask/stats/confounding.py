@@ -17,9 +17,8 @@ def is_confounded(controls: Mice, lines: Comparisons) -> NDArray[np.bool_]:
     centre, spread = controls.covariates[known].mean(axis=0), controls.covariates[known].std(axis=0)
 
     def design(mice: Mice) -> Floats:
-        columns = np.column_stack(
-            [np.ones(len(mice.day)), (mice.covariates - centre) / np.where(spread, spread, 1)]
-        )
+        scaled = (mice.covariates - centre) / np.where(spread, spread, 1)
+        columns = np.column_stack([np.ones(len(mice.day)), scaled])
         return np.where(np.isnan(columns).any(axis=1, keepdims=True), 0.0, columns)
 
     of_controls, of_mutants = design(controls), design(lines.mutants)

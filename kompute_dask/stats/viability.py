@@ -34,9 +34,8 @@ def verdicts(
     is_known = (found >= 0) & (found <= total) & (half > 0)
     is_enough = (total >= LEAST_PUPS) | ~(is_computed | is_scarce)
     choices = [Viability.NONE, Viability.LETHAL, Viability.SUBVIABLE]
-    return np.select([~(is_known & is_enough), found == 0, is_scarce], choices, Viability.VIABLE).astype(
-        np.int8
-    )
+    conditions = [~(is_known & is_enough), found == 0, is_scarce]
+    return np.select(conditions, choices, Viability.VIABLE).astype(np.int8)
 
 
 def p_values(

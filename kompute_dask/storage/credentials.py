@@ -5,21 +5,8 @@ import re
 # A secret key may hold a slash, so only digits after the colon mark a port rather than a password.
 _PASSWORD = re.compile(r"(?<=://)(?<!file://)[^\s/:]*:(?!\d+[/?])\S*@")
 # A name alone can be a token. In these schemes it is a container, a bucket or a user, and no secret.
-_NAMED_PLACES = {
-    "abfs",
-    "abfss",
-    "adl",
-    "az",
-    "wasb",
-    "wasbs",
-    "oci",
-    "ftp",
-    "sftp",
-    "ssh",
-    "smb",
-    "hdfs",
-    "file",
-}
+_AZURE_SCHEMES = ("abfs", "abfss", "adl", "az", "wasb", "wasbs")
+_NAMED_PLACES = {*_AZURE_SCHEMES, "oci", "ftp", "sftp", "ssh", "smb", "hdfs", "file"}
 _NAME = re.compile(r"\b(\w+)://[^\s/?]+@")
 # Outside HTTP, a question mark with no name=value after it is part of a glob.
 _QUERY = re.compile(r"(https?://[^\s?]*|://[^\s?]*(?=\?[\w-]+=))\?[^\s\"']+", re.IGNORECASE)

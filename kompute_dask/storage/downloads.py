@@ -35,9 +35,8 @@ def download(url: str, *, keep_gzip: bool) -> Iterator[IO[bytes]]:
     """The file's bytes. `keep_gzip` is for a .gz file, which some servers announce as gzipped in transit."""
     with _Download(url) as raw:
         transfer, stream = retrying(raw.connect, url), io.BufferedReader(raw, _BLOCK_BYTES)
-        yield cast(
-            IO[bytes], gzip.GzipFile(fileobj=stream) if transfer.is_gzipped and not keep_gzip else stream
-        )
+        is_packed = transfer.is_gzipped and not keep_gzip
+        yield cast(IO[bytes], gzip.GzipFile(fileobj=stream) if is_packed else stream)
 
 
 def reach(url: str) -> int | None:
@@ -91,9 +90,8 @@ class _Download(io.RawIOBase):
 
     def _open(self, start: int) -> _Transfer:
         self._connection.close()
-        return (_from_ftp if protocol_of(self._url) == "ftp" else _from_web)(
-            self._url, start, self._connection
-        )
+        start_transfer = _from_ftp if protocol_of(self._url) == "ftp" else _from_web
+        return start_transfer(self._url, start, self._connection)
 
     def _pass_over_given(self, transfer: _Transfer) -> None:
         left, checksum = self._position, 0

@@ -48,11 +48,8 @@ def stage_of_format_1(step: str) -> str:
 def origin_of_format_1(step: str) -> dict[str, Any]:
     """What format 2 says of every step. Revisions count from 1, so today's stages redo these."""
     stage = stage_of_format_1(step)
-    return {
-        "stage": stage,
-        "revision": 0,
-        "ends_stage": step == ("associations" if stage == "analyse" else stage),
-    }
+    last_step = "associations" if stage == "analyse" else stage
+    return {"stage": stage, "revision": 0, "ends_stage": step == last_step}
 
 
 def upgraded_manifest(content: Mapping[str, Any], place: str) -> Mapping[str, Any]:

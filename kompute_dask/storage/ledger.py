@@ -143,11 +143,8 @@ class Ledger:
         return [receipt for receipt in parsed if receipt]
 
     def record(self, plan: Plan) -> StepRecord:
-        found = {
-            receipt.unit: receipt
-            for receipt in self.receipts(plan.name)
-            if receipt.plan == plan.digest and receipt.complete
-        }
+        done = (receipt for receipt in self.receipts(plan.name) if receipt.complete)
+        found = {receipt.unit: receipt for receipt in done if receipt.plan == plan.digest}
         return StepRecord(plan, [found[unit] for unit in plan.units if unit in found])
 
     def whole(self, record: StepRecord) -> dict[str, Receipt]:

@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from kompute_dask.errors import RunError
 from kompute_dask.storage.credentials import redact
@@ -60,11 +60,9 @@ def is_transient(error: BaseException) -> bool:
     if isinstance(error, socket.gaierror):
         return error.errno == socket.EAI_AGAIN
     # s3fs gives every refusal that it does not know, such as KMS's, as EIO; botocore's status tells more.
-    answer = getattr(error.__cause__, "response", None)
-    if (
-        isinstance(answer, dict)
-        and (status := answer.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)) > 299
-    ):
+    answer: Any = getattr(error.__cause__, "response", None)
+    status = answer.get("ResponseMetadata", {}).get("HTTPStatusCode", 0) if isinstance(answer, dict) else 0
+    if status > 299:
         return status in PASSING_STATUSES or answer.get("Error", {}).get("Code") in _PASSING_S3_CODES
     return errno_name(error) in _PASSING_ERRNOS or _ftp_hung_up(error)
 

@@ -169,11 +169,8 @@ class Store:
         """Remove these files if they exist, and the folders that this leaves empty."""
         doomed = list(paths)
         # fsspec takes the names in a list for globs, and does not report those that it could not remove.
-        if (
-            not self.is_local
-            and len(doomed) > PARALLEL_REQUESTS
-            and not glob.has_magic(self.url + "".join(doomed))
-        ):
+        has_magic = glob.has_magic(self.url + "".join(doomed))
+        if not self.is_local and len(doomed) > PARALLEL_REQUESTS and not has_magic:
             with contextlib.suppress(OSError):
                 fs, root = filesystem(self.url)
                 retrying(lambda: fs.rm([f"{root}/{path}" for path in doomed]), self.url)

@@ -90,11 +90,8 @@ class StoredRun:
     @property
     def study(self) -> dict[str, Any]:
         """The settings behind the resamples, with the defaults for any that the run lacks."""
-        return {
-            name: value
-            for group in (AnalyseSettings, ResampleSettings)
-            for name, value in self.settings_of(group, "resample")
-        }
+        groups = (self.settings_of(group, "resample") for group in (AnalyseSettings, ResampleSettings))
+        return {name: value for group in groups for name, value in group}
 
     def catalog(self) -> SeriesCatalog:
         return SeriesCatalog.load(self.store, self.parts(CATALOG.name) if self.has(CATALOG.name) else [])

@@ -38,9 +38,8 @@ def request(
         address = urllib3.util.parse_url(url)
         sent = urllib3.make_headers(user_agent=f"kompute-dask/{__version__}", basic_auth=_login(address))
         is_direct = urllib.request.proxy_bypass(address.netloc or "")
-        response = _pool(
-            None if is_direct else urllib.request.getproxies().get(address.scheme or "")
-        ).request(
+        proxy = None if is_direct else urllib.request.getproxies().get(address.scheme or "")
+        response = _pool(proxy).request(
             method,
             address._replace(auth=None).url,
             headers={**sent, **(headers or {})},
@@ -85,6 +84,5 @@ def _pool(proxy: str | None) -> urllib3.PoolManager:
     if proxy is None:
         return urllib3.PoolManager()
     address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
-    return urllib3.ProxyManager(
-        address.url, proxy_headers=urllib3.make_headers(proxy_basic_auth=_login(address))
-    )
+    headers = urllib3.make_headers(proxy_basic_auth=_login(address))
+    return urllib3.ProxyManager(address.url, proxy_headers=headers)

@@ -124,7 +124,6 @@ def _format_from(line: str, separator: str, number: int, *, is_first: bool) -> F
             return FileFormat(kind, separator, columns, number + 1, len(cells))
     for kind, patterns in _FIRST_ROWS if is_first else ():
         if len(cells) >= len(patterns) and all(map(re.fullmatch, patterns.values(), cells)):
-            return FileFormat(
-                kind, separator, {name: at for at, name in enumerate(patterns)}, number, len(cells)
-            )
+            columns = {name: at for at, name in enumerate(patterns)}
+            return FileFormat(kind, separator, columns, number, len(cells))
     return None

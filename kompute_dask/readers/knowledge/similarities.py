@@ -43,9 +43,8 @@ def read_similarities(file: KnowledgeFile) -> Iterator[Pairs]:
                 has_pairs |= len(pairs.hp) > 0
                 yield pairs
         except pa.ArrowInvalid as error:
-            raise file.refusal(
-                f"is damaged or cut short ({re.sub(r'Row #[0-9]+: ', '', str(error))[:200]})"
-            ) from None
+            cause = re.sub(r"Row #[0-9]+: ", "", str(error))[:200]
+            raise file.refusal(f"is damaged or cut short ({cause})") from None
     if not has_pairs:
         raise file.refusal("pairs no HP term with an MP term")
 
@@ -64,7 +63,7 @@ def _batches(stream: IO[bytes], file_format: FileFormat) -> Iterator[pa.RecordBa
 
 def _options(file_format: FileFormat) -> dict[str, object]:
     names = {place: name for name, place in file_format.columns.items() if name != "row"}
-    numbers = dict.fromkeys(("jaccard", "ic"), pa.float64())
+    types = dict.fromkeys(_SIDES, cells.LABEL) | dict.fromkeys(("jaccard", "ic"), pa.float64())
     return {
         "read_options": pyarrow.csv.ReadOptions(
             use_threads=False,
@@ -77,9 +76,7 @@ def _options(file_format: FileFormat) -> dict[str, object]:
         ),
         "convert_options": pyarrow.csv.ConvertOptions(
             include_columns=list(names.values()),
-            column_types=dict.fromkeys(names.values(), pa.binary())
-            | dict.fromkeys(_SIDES, cells.LABEL)
-            | numbers,
+            column_types=dict.fromkeys(names.values(), pa.binary()) | types,
             null_values=[*cells.MISSING, "None"],
         ),
     }

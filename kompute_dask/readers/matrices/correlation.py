@@ -47,13 +47,12 @@ def as_correlation_matrix(matrix: Matrix) -> Correlation:
 
 
 def _check_entries(place: str, names: list[str], values: np.ndarray) -> None:
+    is_symmetric = np.isclose(values, values.T, 0, _ENTRY_SLACK)
     faults = {
         "is empty; write 0 if the two are taken to be unrelated": np.isnan(values),
         "is on the diagonal, which must be 1": np.diag(np.abs(np.diag(values) - 1) > _ENTRY_SLACK),
         "is not between -1 and 1": np.abs(values) > 1 + _ENTRY_SLACK,
-        "differs from its mirror image, but the matrix must be symmetric": ~np.isclose(
-            values, values.T, 0, _ENTRY_SLACK
-        ),
+        "differs from its mirror image, but the matrix must be symmetric": ~is_symmetric,
     }
     for fault, cells in faults.items():
         for row, column in np.argwhere(cells)[:1]:

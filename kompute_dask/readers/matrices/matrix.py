@@ -113,10 +113,9 @@ def _worded_columns(table: Table) -> list[int]:
     candidates, worded = set(range(len(table.columns))), set()
     for block in table.batches():
         for column in sorted(candidates):
-            texts = (
-                [] if is_numeric(block.cells[column].type) else block.labels(column).dictionary.to_pylist()
-            )
-            if is_numeric(block.cells[column].type) or any(map(_NUMBER.fullmatch, texts)):
+            is_typed = is_numeric(block.cells[column].type)
+            texts = [] if is_typed else block.labels(column).dictionary.to_pylist()
+            if is_typed or any(map(_NUMBER.fullmatch, texts)):
                 candidates.remove(column)
             elif not all(means_missing(text, table.form.missing_values) for text in texts):
                 worded.add(column)

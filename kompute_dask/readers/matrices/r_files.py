@@ -40,11 +40,8 @@ def _objects(file: InputFile) -> dict[str, Any]:
             converted = rdata.conversion.convert(parsed, constructor_dict=classes)
     except Exception:  # a damaged file fails wherever the parser happens to be
         raise InputError(f"{file.name} is not a whole R data file. Save it again with saveRDS().") from None
-    return (
-        {str(key): value for key, value in converted.items()}
-        if isinstance(converted, dict)
-        else {"": converted}
-    )
+    named = converted if isinstance(converted, dict) else {"": converted}
+    return {str(key): value for key, value in named.items()}
 
 
 def _dates(days: Any, _: Any) -> Any:

@@ -128,9 +128,7 @@ class RowBlock:
     def join(cls, parts: Sequence["RowBlock"]) -> "RowBlock":
         if len(parts) == 1:
             return parts[0]
-        joined = {
-            column: pa.concat_arrays([part.cells[column] for part in parts]) for column in parts[0].cells
-        }
+        joined = {at: pa.concat_arrays([part.cells[at] for part in parts]) for at in parts[0].cells}
         return cls(parts[0].table, joined, np.concatenate([part.rows for part in parts]))
 
     def __len__(self) -> int:
@@ -140,9 +138,8 @@ class RowBlock:
         if keep.all():
             return self
         mask = pa.array(keep)
-        return RowBlock(
-            self.table, {c: array.filter(mask) for c, array in self.cells.items()}, self.rows[keep]
-        )
+        kept = {column: array.filter(mask) for column, array in self.cells.items()}
+        return RowBlock(self.table, kept, self.rows[keep])
 
     def labels(self, column: int, missing: Collection[str] = MISSING) -> pa.DictionaryArray:
         """A column as trimmed text, null where missing. `001` and `Nan` stay as they are."""

@@ -44,9 +44,8 @@ def labels(cells: pa.Array | pa.ChunkedArray, missing: Collection[str] = MISSING
     absent = pa.array(list(missing), pa.string())
     if not untidy.true_count and not pc.is_in(names, absent).true_count:
         return encoded
-    names = pc.replace_with_mask(
-        names, untidy, pa.array(map(tidy, names.filter(untidy).to_pylist()), pa.string())
-    )
+    tidied = pa.array(map(tidy, names.filter(untidy).to_pylist()), pa.string())
+    names = pc.replace_with_mask(names, untidy, tidied)
     return renamed(encoded, pc.if_else(pc.is_in(names, absent), None, names))
 
 
@@ -69,9 +68,8 @@ def codes(column: pa.DictionaryArray) -> NDArray[np.int32]:
     """Each row's place in the dictionary; a null is one past its end."""
     if column.null_count == len(column):
         return np.full(len(column), len(column.dictionary), np.int32)
-    return (
-        column.indices.fill_null(len(column.dictionary)) if column.null_count else column.indices
-    ).to_numpy()
+    indices = column.indices.fill_null(len(column.dictionary)) if column.null_count else column.indices
+    return indices.to_numpy()
 
 
 def look_up(column: pa.DictionaryArray, meaning: Callable[[str], int], null: int) -> NDArray[np.int32]:
@@ -117,9 +115,8 @@ def first_present(first: pa.DictionaryArray, second: pa.DictionaryArray) -> pa.D
 
 def repeated(label: str | None, rows: int) -> pa.DictionaryArray:
     zeros = _zeros(max(rows - 1, 1).bit_length())
-    indices = pa.Array.from_buffers(
-        pa.int32(), rows, [zeros if label is None else None, zeros], rows * (label is None)
-    )
+    validity, n_nulls = (zeros, rows) if label is None else (None, 0)
+    indices = pa.Array.from_buffers(pa.int32(), rows, [validity, zeros], n_nulls)
     names = pa.array([] if label is None else [label], pa.string())
     return pa.DictionaryArray.from_arrays(indices, names, safe=False)
 

@@ -33,9 +33,8 @@ class ParquetTable(Table):
             schema, metadata = parquet.schema_arrow, parquet.metadata
         self.group_rows = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
         self._groups = range(len(self.group_rows))
-        index = [
-            name for name in (schema.pandas_metadata or {}).get("index_columns", []) if name in schema.names
-        ]
+        saved = (schema.pandas_metadata or {}).get("index_columns", [])
+        index = [name for name in saved if name in schema.names]
         self._fields = index + [name for name in schema.names if name not in index]
         self._texts = {field.name for field in schema if field.type in (pa.string(), pa.large_string())}
         header = ["" if name.startswith("__index_level_") else name for name in self._fields]
@@ -105,9 +104,8 @@ def has_named_rows(index: "pd.Index") -> bool:
 def row_hashes(series: "pd.Series") -> NDArray[np.uint64]:
     from pandas.util import hash_pandas_object
 
-    return hash_pandas_object(
-        series.astype(str) if series.dtype == object else series, index=False
-    ).to_numpy()
+    values = series.astype(str) if series.dtype == object else series
+    return hash_pandas_object(values, index=False).to_numpy()
 
 
 def joint_hashes(columns: Iterable["pd.Series"], n_rows: int) -> NDArray[np.uint64]:

@@ -95,13 +95,10 @@ def _in_folder(fs: AbstractFileSystem, folder: str, address: Callable[[str], str
         written = Ledger(store).written()
         if any(path.startswith(f"{_OBSERVATIONS}/") for path in written):
             written -= set(open_stored_run(store.url).parts(_OBSERVATIONS))
-        passed_over = {
-            f"{run}/{path}" for path in (*written, *([MANIFEST] if find_stored_run(store) else []))
-        }
+        passed_over = {f"{run}/{path}" for path in written}
+        passed_over |= {f"{run}/{MANIFEST}"} if find_stored_run(store) else set()
         folders = (f"{run}/{LEDGER}/", f"{run}/{REPLACEMENT}/")
-        found = {
-            at: info for at, info in found.items() if at not in passed_over and not at.startswith(folders)
-        }
+        found = {at: found[at] for at in found if at not in passed_over and not at.startswith(folders)}
     return list(found.values())
 
 

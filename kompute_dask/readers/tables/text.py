@@ -65,9 +65,8 @@ class TextTable(Table):
             for array in arrays:
                 self._check_quotes(array, rows)
             # The header comes again where files were joined end to end.
-            is_filler = _all_equal(arrays, [""] * len(read)) | _all_equal(
-                arrays, [self.columns[c] for c in read]
-            )
+            is_header = _all_equal(arrays, [self.columns[c] for c in read])
+            is_filler = is_header | _all_equal(arrays, [""] * len(read))
             if is_filler.any():
                 arrays, rows = [array.filter(~is_filler) for array in arrays], rows[~is_filler]
             yield arrays[: len(columns)], rows

@@ -11,15 +11,8 @@ def draw_course(space: SubplotSpec, course: Course) -> None:
     """A panel for each sex, side by side."""
     plots = space.subgridspec(1, len(course.panels)).subplots(sharex=True, sharey=True, squeeze=False)[0]
     for axes, (sex, controls, mutants, curves) in zip(plots, course.panels, strict=True):
-        axes.fill_between(
-            controls.time,
-            controls.low,
-            controls.high,
-            color=BLUE,
-            alpha=0.15,
-            linewidth=0,
-            label=BAND_MEANING,
-        )
+        band = controls.time, controls.low, controls.high
+        axes.fill_between(*band, color=BLUE, alpha=0.15, linewidth=0, label=BAND_MEANING)
         for curve in curves:
             axes.plot(curve.time, curve.value, color=VERMILION, alpha=0.35, linewidth=0.7)
         axes.plot(controls.time, controls.mean, "--", color=BLUE, linewidth=1.8, label="controls' mean")

@@ -52,11 +52,8 @@ def _draw_groups(axes: Axes, view: AnalysisView) -> None:
         axes.set_yticks(range(len(categories)), [literal(category, 24) for category in categories])
     shown = view.height[view.used]
     beyond = " (triangles: off the axis)" * bool(((shown < low) | (shown > high)).any())
-    dress(
-        axes,
-        "Each mouse" + ("" if categories else f", and the median{beyond}"),
-        y=axis_name(view.series.quantity),
-    )
+    title = "Each mouse" if categories else f"Each mouse, and the median{beyond}"
+    dress(axes, title, y=axis_name(view.series.quantity))
 
 
 def _draw_effects(axes: Axes, effects: list[Effect], counted_as: str) -> None:
@@ -69,9 +66,6 @@ def _draw_effects(axes: Axes, effects: list[Effect], counted_as: str) -> None:
     axes.set_xticks(range(len(effects)), [f"{effect.sex}s" if effect.sex else "both" for effect in effects])
     axes.set_xlim(-0.6, len(effects) - 0.4)
     unit = " (percentage points)" if effects[0].is_share else ""
-    dress(
-        axes,
-        "Difference" + ", 95% interval" * any(effect.interval for effect in effects),
-        y=f"Mutants less controls{unit}"
-        + (f"\nin the share {literal(counted_as, 36)}" if counted_as else ""),
-    )
+    share = f"\nin the share {literal(counted_as, 36)}" if counted_as else ""
+    title = "Difference" + ", 95% interval" * any(effect.interval for effect in effects)
+    dress(axes, title, y=f"Mutants less controls{unit}{share}")

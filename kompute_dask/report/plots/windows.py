@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.lines import Line2D
+from pandas.api.types import is_numeric_dtype, is_timedelta64_dtype
 
 from kompute_dask.report.axes import Axis
 from kompute_dask.report.mice import AnalysisView, Panel
@@ -34,11 +35,7 @@ def window_plot(view: AnalysisView) -> Plot:
     panel_height = max(1.9, 0.42 * min(len(view.series.categories), MOST_LABELLED_CATEGORIES))
     # Without dates a panel needs little width, so the sexes stand side by side.
     is_stacked = axis.is_dated or len(axis.ticks) > MOST_BATCHES_SIDE_BY_SIDE
-    rows = (
-        [*[panel_height] * len(panels), *([0.55] if view.is_windowed else [])]
-        if is_stacked
-        else [panel_height]
-    )
+    rows = [panel_height] * len(panels) + [0.55] * view.is_windowed if is_stacked else [panel_height]
     heights = [1.5, *([2.9] if view.course else []), sum(rows) + (0.9 if is_stacked else 1.4)]
     figure = Plot(8.5, sum(heights) + 0.3)
     parts = figure.add_gridspec(len(heights), height_ratios=heights)
@@ -66,9 +63,7 @@ def window_plot(view: AnalysisView) -> Plot:
 def plot_soft_window(window: "SoftWindow") -> Plot:
     """A series shaded by its weights, above the weight curve."""
     data = window.data.dropna()
-    are_dates = not (
-        pd.api.types.is_numeric_dtype(data["time"]) or pd.api.types.is_timedelta64_dtype(data["time"])
-    )
+    are_dates = not (is_numeric_dtype(data["time"]) or is_timedelta64_dtype(data["time"]))
     if are_dates:
         data = data.assign(time=pd.to_datetime(data["time"], format="ISO8601", utc=True).dt.tz_localize(None))
     data = data.sort_values("time")
@@ -116,13 +111,8 @@ def _draw_mice(axes: Axes, view: AnalysisView, panel: Panel) -> None:
     controls, mutants = here & ~view.is_mutant, here & view.is_mutant
     size = 8 if controls.sum() > FEW_CONTROLS else 26
     draw(controls & ~view.used, PALE, s=size, marker="x", linewidths=0.7)
-    draw(
-        controls & view.used,
-        SHADES(view.weight) if view.is_windowed else BLUE,
-        s=size,
-        linewidths=0,
-        alpha=0.8,
-    )
+    shades = SHADES(view.weight) if view.is_windowed else BLUE
+    draw(controls & view.used, shades, s=size, linewidths=0, alpha=0.8)
     # Translucent, since mutants of one day often lie on top of each other.
     draw(mutants & view.used, (VERMILION, 0.7), s=38, edgecolors=INK, linewidths=0.7, zorder=4)
     draw(mutants & ~view.used, "white", s=38, edgecolors=VERMILION, zorder=4)
@@ -170,11 +160,10 @@ def _key(view: AnalysisView) -> list[Line2D]:
         )
 
     key = [mark("mutant", VERMILION, 6.5, markeredgecolor=INK, markeredgewidth=0.7)]
-    key += (
-        [mark("control in the window", BLUE), mark("outside it", PALE)]
-        if view.is_windowed
-        else [mark("control", BLUE)]
-    )
+    if view.is_windowed:
+        key += [mark("control in the window", BLUE), mark("outside it", PALE)]
+    else:
+        key.append(mark("control", BLUE))
     if not view.used[np.isin(view.mice.sex, view.mice.sex[view.is_mutant])].all():
         key.append(mark("not used (hollow if mutant)", PALE, marker="x"))
     if view.guide_meaning:

@@ -29,6 +29,7 @@ def store_knowledge(_: Store, collection: Collection) -> Output:
     for term, parent in knowledge.mappings:
         parents[term].append(parent)
     terms = [(term, name, parents.get(term)) for term, name in ontology.names.items()]
+    successors = [(old, current(old)) for old in ontology.successors]
     diseases = [(key, name, sorted(ids)) for key, (name, ids) in knowledge.diseases.items()]
     genes = [
         (gene.accession, gene.symbol, list(map(current, gene.phenotypes)), sorted(known))
@@ -36,9 +37,7 @@ def store_knowledge(_: Store, collection: Collection) -> Output:
     ]
     tables = {
         work.TERMS: work.sorted_table(terms, ("id", "name"), ("parents",)),
-        work.SUCCESSORS: work.sorted_table(
-            ((old, current(old)) for old in ontology.successors), ("id", "current")
-        ),
+        work.SUCCESSORS: work.sorted_table(successors, ("id", "current")),
         work.DISEASES: work.sorted_table(diseases, ("id", "name"), ("terms",)),
         work.GENES: work.sorted_table(genes, ("accession", "symbol"), ("terms", "diseases")),
     }
@@ -99,11 +98,8 @@ def compare_terms(_: Store, index: int, comparer: Comparer) -> Output:
         return Output()
     places, values = zip(*comparer.ontology.matches(human), strict=True)
     rows = np.repeat(np.arange(len(human), dtype=np.int32), list(map(len, places)))
-    piece = {
-        "hp": pa.DictionaryArray.from_arrays(rows, comparer.ids.take(human)),
-        "mp": pa.DictionaryArray.from_arrays(
-            np.concatenate(places, dtype=np.int32), comparer.ids.take(comparer.mouse)
-        ),
-        "similarity": np.concatenate(values),
-    }
-    return Output(temporary={work.similarities_path(index): pa.table(piece)})
+    hp = pa.DictionaryArray.from_arrays(rows, comparer.ids.take(human))
+    columns = np.concatenate(places, dtype=np.int32)
+    mp = pa.DictionaryArray.from_arrays(columns, comparer.ids.take(comparer.mouse))
+    piece = pa.table({"hp": hp, "mp": mp, "similarity": np.concatenate(values)})
+    return Output(temporary={work.similarities_path(index): piece})

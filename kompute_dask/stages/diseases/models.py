@@ -21,13 +21,8 @@ NO_PHENOTYPE = "MP:0002169"
 MODELS_PER_UNIT = 100
 _EMBRYO = re.compile(r"E\d+(\.\d)?|embryo.*", re.IGNORECASE)
 _USUAL_LIFE_STAGE = "Early adult"
-_SCHEMA = pa.schema(
-    [
-        *((name, pa.string()) for name in LINE),
-        ("known", work.TEXTS),
-        ("terms", pa.list_(work.TEXTS)),  # for each analysis
-    ]
-)
+# `terms` has a list for each analysis.
+_SCHEMA = pa.schema(dict.fromkeys(LINE, pa.string()) | {"known": work.TEXTS, "terms": pa.list_(work.TEXTS)})
 
 
 def gather_models(
@@ -38,9 +33,7 @@ def gather_models(
     if not is_approximate:
         names = work.as_dict(store.read_table(work.TABLE_NAMES), "id", "name") | names
     names |= {term: names[current] for term, current in successors.items() if current in names}
-    models = _models(
-        [store.read_table(path) for path in calls], analyses, successors if is_approximate else {}
-    )
+    models = _models(list(map(store.read_table, calls)), analyses, successors if is_approximate else {})
     if not models:
         raise NothingToDo("no line that was tested has a gene symbol, so there is no model to score.")
     called = {term for model in models for terms in model["terms"] for term in terms}
@@ -74,12 +67,8 @@ def _models(
     parts: Sequence[pa.Table], analyses: Sequence[str], successors: Mapping[str, str]
 ) -> list[dict[str, Any]]:
     """An allele, a zygosity and a life stage, with the terms of all its sexes, colonies and centres."""
-    rows = (
-        pa.concat_tables(parts)
-        .group_by([*LINE, "analysis"])
-        .aggregate([("mp_term_id", "distinct")])
-        .to_pylist()
-    )
+    grouped = pa.concat_tables(parts).group_by([*LINE, "analysis"])
+    rows = grouped.aggregate([("mp_term_id", "distinct")]).to_pylist()
     stages = {row["life_stage_name"] for row in rows} - {None, "", "NA"}
     # Where other calls state their life stage, those that do not are of the usual one, as at the IMPC.
     unstated = _USUAL_LIFE_STAGE if stages else None
@@ -137,6 +126,5 @@ def _places(column: pa.ChunkedArray, ids: pa.Array) -> np.ndarray:
 
 
 def _named(ids: pa.Array, names: Mapping[str, str]) -> pa.Table:
-    return pa.table(
-        {"id": ids, "name": pa.array([names.get(term, term) for term in ids.to_pylist()], pa.string())}
-    )
+    listed = [names.get(term, term) for term in ids.to_pylist()]
+    return pa.table({"id": ids, "name": pa.array(listed, pa.string())})

@@ -132,10 +132,8 @@ def count_models(store: Store, units: int, analyses: Sequence[str], is_approxima
     for analysis in analyses:
         known = scores.filter(pc.field("analysis") == analysis)
         row: dict[str, Any] = {"analysis": analysis, "approximate": is_approximate}
-        for name, chosen in {
-            "known": known,
-            "modelled": known.filter(pc.field("score") >= MODEL_SCORE),
-        }.items():
+        modelled = known.filter(pc.field("score") >= MODEL_SCORE)
+        for name, chosen in (("known", known), ("modelled", modelled)):
             genes, diseases = chosen["gene_symbol"].to_pylist(), chosen["disease_id"].to_pylist()
             row[f"{name}_genes"], row[f"{name}_diseases"] = len(set(genes)), len(set(diseases))
             row[f"{name}_pairs"] = len(set(zip(genes, diseases, strict=True)))

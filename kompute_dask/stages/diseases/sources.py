@@ -42,16 +42,12 @@ class CallSources:
 
     def add(self, task: Any, *args: Any, size: float, on_driver: bool = False) -> None:
         name = part_name(len(self.units))
-        seconds = 0.05 + size / _BYTES_PER_SECOND
-        self.units.append(
-            Unit(name, task, (f"{FOLDER}/calls/{name}.parquet", *args), seconds, 2e8, None, on_driver)
-        )
+        seconds, path = 0.05 + size / _BYTES_PER_SECOND, f"{FOLDER}/calls/{name}.parquet"
+        self.units.append(Unit(name, task, (path, *args), seconds, 2e8, on_driver=on_driver))
 
 
 def find_calls(run: ActiveRun, job: Job) -> CallSources:
-    runs = [
-        stored for source in job.inputs if _is_path(source) and (stored := run_at(run, os.fspath(source)))
-    ]
+    runs = [stored for path in filter(_is_path, job.inputs) if (stored := run_at(run, os.fspath(path)))]
     if runs and len(job.inputs) > 1:
         raise InputError(
             f"{runs[0].store.url} is a run, whose analyses are scored on their own. Give it alone."

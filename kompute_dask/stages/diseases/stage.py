@@ -61,6 +61,7 @@ def perform(run: ActiveRun, job: Job) -> list[str]:
             "Passed over in --knowledge, as none of the files it takes: %s.", ", ".join(others[:5])
         )
     sources, fingerprints = find_calls(run, job), _fingerprints(collection)
+    is_approximate = collection.is_approximate
     identity = {
         "settings": [job.settings(TableFormat)],
         "inputs": {"calls": sources.fingerprints, "knowledge": fingerprints},
@@ -71,12 +72,10 @@ def perform(run: ActiveRun, job: Job) -> list[str]:
         if not calls.rows.used and sources.analyses == (SUPPLIED,):
             raise NothingToDo("No row of CALLS has both a gene and an MP term, such as MP:0001297.")
         read = _read_knowledge(run, collection, fingerprints)
-        gathered = _gather(run, sources, calls, read, collection.is_approximate)
+        gathered = _gather(run, sources, calls, read, is_approximate)
     _warn(read.counts, gathered)
-    counted = _score(
-        run, gathered, sources.analyses, settings, read.counts["diseases"], collection.is_approximate
-    )
-    return _summary({**read.counts, **gathered.counts}, calls.rows, counted, collection.is_approximate)
+    counted = _score(run, gathered, sources.analyses, settings, read.counts["diseases"], is_approximate)
+    return _summary({**read.counts, **gathered.counts}, calls.rows, counted, is_approximate)
 
 
 def _fingerprints(collection: Collection) -> list[str]:

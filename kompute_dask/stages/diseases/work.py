@@ -30,9 +30,8 @@ _DRIVER_BYTES = 64 << 20
 
 
 def is_for_driver(files: Sequence[InputFile]) -> bool:
-    return sum(file.size or 0 for file in files) < _DRIVER_BYTES or any(
-        file.has_credentials for file in files
-    )
+    is_small = sum(file.size or 0 for file in files) < _DRIVER_BYTES
+    return is_small or any(file.has_credentials for file in files)
 
 
 def similarities_path(index: int) -> str:

@@ -18,7 +18,7 @@ from kompute_dask.steps.scores.fitting import ImputationTask, StoredFit, fit_in_
 from kompute_dask.steps.scores.stored import PHENOTYPES, StoredScores, read_z
 from kompute_dask.storage.store import Store
 
-# More trials than this give a cluster enough units as they are, and would fill the store with their pieces.
+# More replicates than this give a cluster enough units as they are, and their pieces would fill the store.
 _MOST_REPLICATES_IN_STEPS = 16
 _MANTEL_OVERLAP = 10
 _FIT_SECONDS_PER_CELL, _SECONDS_PER_CELL, _BYTES_PER_CELL = 3e-6, 3e-7, 200
@@ -44,11 +44,8 @@ class Replicate:
         if self.design == "simulation":
             factor = np.linalg.cholesky(positive_definite(companions.correlation, 1e-8))
             z = rng.standard_normal((self.settings.simulated_genes, len(factor))) @ factor.T
-            return (
-                z,
-                masks.hide_at_random(np.ones(z.shape, bool), self.share or 0, rng),
-                companions.correlation,
-            )
+            hidden = masks.hide_at_random(np.ones(z.shape, bool), self.share or 0, rng)
+            return z, hidden, companions.correlation
         z = read_z(store)
         candidates = ~np.isnan(z) & companions.chosen[:, None]
         if self.share is None or not candidates.any():
@@ -76,10 +73,8 @@ def _procedures(store: Store, z: np.ndarray) -> np.ndarray:
 
 def run_replicates(run: ActiveRun, replicates: Sequence[Replicate], methods: Sequence[str]) -> StepRecord:
     """A receipt's data has the `results` of a `trial` by method, or the row of the `mantel` test."""
-    scores, real = (
-        replicates[0].scores,
-        [replicate for replicate in replicates if replicate.design != "simulation"],
-    )
+    scores = replicates[0].scores
+    real = [replicate for replicate in replicates if replicate.design != "simulation"]
     in_steps = real if scores.partitions > 1 and len(real) <= _MOST_REPLICATES_IN_STEPS else []
     units, last = [], None
     if in_steps:
@@ -87,18 +82,13 @@ def run_replicates(run: ActiveRun, replicates: Sequence[Replicate], methods: Seq
         fits, last = fit_in_steps(run, "evaluate", tasks, methods)
         for number, fit in enumerate(fits):
             index = number // len(methods)
-            name, seconds = (
-                f"{part_name(index)}-{fit.method}",
-                0.2 + replicates[index].cells * _SECONDS_PER_CELL,
-            )
-            memory = replicates[index].cells * _BYTES_PER_CELL
-            units.append(Unit(name, _score_stored_fit, (index, replicates[index], fit), seconds, memory))
+            name, cells = f"{part_name(index)}-{fit.method}", replicates[index].cells
+            costs = 0.2 + cells * _SECONDS_PER_CELL, cells * _BYTES_PER_CELL
+            units.append(Unit(name, _score_stored_fit, (index, replicates[index], fit), *costs))
     for index, replicate in list(enumerate(replicates))[len(in_steps) :]:
         seconds = len(methods) * (0.1 + replicate.cells * _FIT_SECONDS_PER_CELL)
-        arguments = (index, replicate, methods)
-        units.append(
-            Unit(part_name(index), _fit_and_score, arguments, seconds, replicate.cells * _BYTES_PER_CELL)
-        )
+        memory = replicate.cells * _BYTES_PER_CELL
+        units.append(Unit(part_name(index), _fit_and_score, (index, replicate, methods), seconds, memory))
     if scores.has_correlation and scores.genes:
         seconds = 0.1 + 1e-5 * scores.phenotypes**2
         units.append(Unit("mantel", _compare_correlations, (scores, replicates[0].settings.seed), seconds))
@@ -111,9 +101,7 @@ def _fit_and_score(store: Store, index: int, replicate: Replicate, methods: Sequ
         return Output(data={"trial": index, "results": {}})
     shown, task = np.where(hidden, np.nan, z), replicate.task(index)
     training = TrainingSet.of(shown, replicate.settings.alpha)
-    imputers = {
-        method: task.fit(training, method, controls).whole(shown[training.genes]) for method in methods
-    }
+    imputers = {name: task.fit(training, name, controls).whole(shown[training.genes]) for name in methods}
     return _scored(index, replicate, z, hidden, imputers)
 
 
@@ -143,8 +131,7 @@ def _compare_correlations(store: Store, scores: StoredScores, seed: int) -> Outp
     known = companions.places >= 0
     sums = PairSums.of(read_z(store)[:, known])
     genetic = np.where(sums.estimable(_MANTEL_OVERLAP), sums.correlation(_MANTEL_OVERLAP), np.nan)
-    r, p_value, pairs = mantel(
-        genetic, companions.controls[np.ix_(known, known)], np.random.default_rng(seed)
-    )
+    controls = companions.controls[np.ix_(known, known)]
+    r, p_value, pairs = mantel(genetic, controls, np.random.default_rng(seed))
     row = {"cells": [pairs]} | ({} if math.isnan(r) else {"r": [r], "p_value": [p_value]})
     return Output(data={"mantel": row})

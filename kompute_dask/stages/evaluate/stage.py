@@ -27,9 +27,8 @@ def perform(run: ActiveRun, job: Job) -> list[str]:
     settings = job.settings(EvaluateSettings)
     has_mask = "mask" in job.frames or settings.mask is not None
     designs = _designs(settings, has_scores=len(job.inputs) > 0, has_mask=has_mask)
-    needs = (
-        "A simulation" if "simulation" in designs else "kompute" if "kompute" in settings.methods else None
-    )
+    needs = "kompute" if "kompute" in settings.methods else None
+    needs = "A simulation" if "simulation" in designs else needs
     scores = prepared_scores(run, job, settings, needs_correlation=needs)
     from kompute_dask.stages.evaluate.replicates import Replicate, run_replicates
 
@@ -111,10 +110,7 @@ def _summary(rows: list[dict[str, Any]]) -> list[str]:
     first = scored[0]["method"]
     own = [row for row in scored if row["method"] == first]
     agreement = ", ".join(f"{row['r']:.2f} ({_title(row)})" for row in own)
-    return [
-        f"Imputation of hidden cells: `{first}` agrees with them at r = {agreement}.",
-        *lines,
-    ]
+    return [f"Imputation of hidden cells: `{first}` agrees with them at r = {agreement}.", *lines]
 
 
 def _title(row: dict[str, Any]) -> str:

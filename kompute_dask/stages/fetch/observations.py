@@ -65,20 +65,12 @@ def fetch_observations(run: ActiveRun, selection: Selection, settings: FetchSett
             queries[place], rows[place], genes[place] = more[place], counted[place], found
     for centre in {centre for centre, _ in rows}:
         controls = solr.counts(PARAMETER, (_CONTROLS, any_of(CENTRE, [centre])))
-        rows.update(
-            {(centre, parameter): n for parameter, n in controls.items() if (centre, parameter) in rows}
-        )
+        rows.update({(centre, name): n for name, n in controls.items() if (centre, name) in rows})
     # One request at a time, from this process, is all that a shared public server should be asked for.
-    units = [
-        Unit(
-            part_name(index),
-            _download,
-            (solr, *place, queries[place], genes.get(place), part_name(index)),
-            seconds=_SECONDS_PER_ROW * rows[place],
-            on_driver=True,
-        )
-        for index, place in enumerate(sorted(rows))
-    ]
+    units = []
+    for index, place in enumerate(sorted(rows)):
+        args = (solr, *place, queries[place], genes.get(place), part_name(index))
+        units.append(Unit(part_name(index), _download, args, _SECONDS_PER_ROW * rows[place], on_driver=True))
     # The counts change with the release, so that a resumed download does not mix two.
     release = hashlib.sha256(json.dumps(sorted(rows.items())).encode()).hexdigest()
     identity = {"settings": [selection], "inputs": [{"url": solr.url, "counts_sha256": release}]}
@@ -137,19 +129,14 @@ def _download(
     """With `genes`, only those genes' mutants are kept."""
     counts = Counter[str](mutant_rows=0, control_rows=0)
     fields = (*TEXT_FIELDS, *NUMBER_FIELDS, *([METADATA] if parameter_code(parameter) else []))
-    documents = _mutants_then_controls(
-        solr, fields, (any_of(CENTRE, [centre]), any_of(PARAMETER, [parameter])), queries, genes, counts
-    )
+    place = any_of(CENTRE, [centre]), any_of(PARAMETER, [parameter])
+    documents = _mutants_then_controls(solr, fields, place, queries, genes, counts)
     for piece in itertools.count():
         if not (batch := list(itertools.islice(documents, _ROWS_PER_PART))):
             break
         yield Output(files={f"observations/{name}-{piece:03}.parquet": _as_table(batch)})
     used = counts["mutant_rows"] + counts["control_rows"]
-    set_aside = {
-        reason: counts.pop(reason)
-        for reason in ("selected_twice", "other_gene", "other_series")
-        if reason in counts
-    }
+    set_aside = {why: counts.pop(why, 0) for why in ("selected_twice", "other_gene", "other_series")}
     yield Output(counts=counts, rows=RowCounts(used + sum(set_aside.values()), used, set_aside))
 
 
@@ -198,8 +185,6 @@ def _series_of(document: Document) -> tuple[str | None, ...]:
 def _as_table(documents: Sequence[Document]) -> pa.Table:
     """Solr leaves null fields out of a document."""
     kinds = dict.fromkeys(TEXT_FIELDS, pa.string()) | dict.fromkeys(NUMBER_FIELDS, pa.float64())
-    columns = {
-        field: pa.array([doc.get(field) for doc in documents]).cast(kind) for field, kind in kinds.items()
-    }
+    columns = {name: pa.array([doc.get(name) for doc in documents]).cast(kinds[name]) for name in kinds}
     metadata = ["::".join(doc.get(METADATA, ())) or None for doc in documents]  # as in the IMPC's Parquet
     return pa.table(columns | {METADATA: pa.array(metadata, pa.string())})

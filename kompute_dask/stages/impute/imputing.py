@@ -24,7 +24,7 @@ _SECONDS_PER_CELL, _BYTES_PER_CELL = 4e-6, 400
 def impute_cells(run: ActiveRun, scores: StoredScores, settings: ImputeSettings) -> StepRecord:
     task = ImputationTask("matrix", read_z, scores, settings)
     cells = scores.partition_genes * scores.phenotypes
-    seconds = 0.2 + cells * _SECONDS_PER_CELL
+    seconds, memory = 0.2 + cells * _SECONDS_PER_CELL, cells * _BYTES_PER_CELL
     model: Any = task
     last = None
     if scores.partitions > 1:
@@ -34,13 +34,7 @@ def impute_cells(run: ActiveRun, scores: StoredScores, settings: ImputeSettings)
 
             model = delayed(fit_model)(model)
     units = [
-        Unit(
-            part_name(index),
-            _impute,
-            (scores, index, settings.method, model),
-            seconds,
-            cells * _BYTES_PER_CELL,
-        )
+        Unit(part_name(index), _impute, (scores, index, settings.method, model), seconds, memory)
         for index in range(scores.partitions)
     ]
     return run.execute(Step("impute-cells", {}, units, after=[scores.step], consumes=last))
@@ -71,9 +65,8 @@ def _impute(
     wanted = np.isnan(z) & chosen.any()
     cells = {name: matrix[chosen] for name, matrix in imputer.impute(z, wanted, explain=True).items()}
     measured = ~np.isnan(z[chosen])
-    status = _statuses(
-        measured, cells["info"], (companions.places < 0) & (method == "kompute"), imputer.checked
-    )
+    unreachable = (companions.places < 0) & (method == "kompute")
+    status = _statuses(measured, cells["info"], unreachable, imputer.checked)
     unchecked = np.count_nonzero(~np.isnan(cells["z"]) & ~imputer.checked)
     cells["z"][measured], cells["info"][measured] = z[chosen][measured], 1
     rows, columns = np.nonzero(np.broadcast_to(chosen[:, None], z.shape))

@@ -20,6 +20,5 @@ def write_wide(store: Store, scores: StoredScores, parts: list[str]) -> Output:
             for gene, values in zip(genes, z, strict=True):
                 yield gene["gene_symbol"] + (f" ({gene['zygosity']})" if gene["zygosity"] else ""), values
 
-    return Output(
-        {WIDE_FILE: matrix_csv(["gene_symbol", *store.read_table(PHENOTYPES)["name"].to_pylist()], rows())}
-    )
+    header = ["gene_symbol", *store.read_table(PHENOTYPES)["name"].to_pylist()]
+    return Output({WIDE_FILE: matrix_csv(header, rows())})

@@ -147,40 +147,32 @@ def _facts(procedure: str, rows: Sequence[Row]) -> tuple[dict[int, Any], list[st
 
 
 def _results(procedure: str, facts: dict[int, Any], rows: Sequence[Row]) -> Iterator[Row]:
-    line = {name: _commonest(rows, name) for name in _NAMES} | {
-        name: _commonest(rows, name) or "" for name in _PLACE
-    }
+    line = {name: _commonest(rows, name) for name in _NAMES}
+    line |= {name: _commonest(rows, name) or "" for name in _PLACE}
     strategy, is_fertility = _commonest(rows, STRATEGY), "FER" in procedure
     for number, assay in _ASSAYS[procedure].items():
         verdict, zygosity = facts.get(number, (None, None))
         zygosity = rows[0]["zygosity"] if is_fertility else assay.zygosity or zygosity or HOMOZYGOTE
-        counts = {
-            name: _count(facts, assay, place) for place, name in enumerate(_COUNTS[: len(assay.counts)])
-        }
-        has_counts = (
-            counts.get("n_pups")
-            and counts[f"n_{zygosity}s" if zygosity != "wildtype" else "n_pups"] is not None
-        )
+        counts = {name: _count(facts, assay, at) for at, name in enumerate(_COUNTS[: len(assay.counts)])}
+        tested = f"n_{zygosity}s" if zygosity != "wildtype" else "n_pups"
+        has_counts = counts.get("n_pups") and counts[tested] is not None
         if not verdict and (not has_counts or (zygosity == HEMIZYGOTE and not counts["n_hemizygotes"])):
             continue
         is_autosomal = zygosity == HOMOZYGOTE and not is_fertility and not facts.get(55)
-        yield (
-            line
-            | counts
-            | {
-                "procedure_stable_id": procedure,
-                "procedure_name": "Fertility" if is_fertility else "Viability",
-                "parameter_stable_id": f"{procedure[:8]}_{number:03}_001",
-                "parameter_name": assay.name,
-                "zygosity": zygosity,
-                "assay": "fertility" if is_fertility else "viability",
-                "sex": assay.sex,
-                "breeding_strategy": strategy,
-                "expected_share": _SHARES.get(strategy or "HetXHet") if is_autosomal else None,
-                "call_method": "computed" if procedure == "IMPC_VIA_002" else "curated",
-                "supplied_verdict": verdict,
-            }
-        )
+        found = {
+            "procedure_stable_id": procedure,
+            "procedure_name": "Fertility" if is_fertility else "Viability",
+            "parameter_stable_id": f"{procedure[:8]}_{number:03}_001",
+            "parameter_name": assay.name,
+            "zygosity": zygosity,
+            "assay": "fertility" if is_fertility else "viability",
+            "sex": assay.sex,
+            "breeding_strategy": strategy,
+            "expected_share": _SHARES.get(strategy or "HetXHet") if is_autosomal else None,
+            "call_method": "computed" if procedure == "IMPC_VIA_002" else "curated",
+            "supplied_verdict": verdict,
+        }
+        yield line | counts | found
 
 
 def _count(facts: dict[int, Any], assay: _Assay, place: int) -> int | None:

@@ -51,25 +51,20 @@ def summarise_courses(points: SeriesRows) -> Courses:
     bounds = np.append(np.flatnonzero(mice.changes(["series"])), len(mice))
     for first, stop in pairwise(bounds):
         own, rows = slice(first, stop), slice(*np.searchsorted(mouse, [first, stop]))
-        if _is_one_measurement(points[TIME][rows], points["value"][rows], is_first[rows]):
+        time, value = points[TIME][rows], points["value"][rows]
+        if _is_one_measurement(time, value, is_first[rows]):
             values[own, 0] = mice["value"][own]
             continue
         values[own], is_used[rows] = summarise(
-            mouse[rows] - first,
-            points[TIME][rows],
-            points["value"][rows],
-            mice["group"][own] == CONTROL,
-            mice["sex"][own],
+            mouse[rows] - first, time, value, mice["group"][own] == CONTROL, mice["sex"][own]
         )
         is_curve[rows] = is_used[rows]
     points.set_aside["unmatched_time"] += int((~is_used).sum())
 
     owner, summary = np.nonzero(np.isfinite(values))
     summaries = mice.take(owner)
-    summaries.columns |= {
-        "series": summaries["series"] + summary.astype(np.int32),
-        "value": values[owner, summary] + 0.0,
-    }
+    summaries.columns["series"] = summaries["series"] + summary.astype(np.int32)
+    summaries.columns["value"] = values[owner, summary] + 0.0
     summaries.columns["first_value"] = np.full(len(summaries), np.nan)
     return Courses(summaries, points.take(is_curve), conflicts, int(is_used.sum()))
 

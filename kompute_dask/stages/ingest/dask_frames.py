@@ -18,9 +18,8 @@ def measure(reader: ObservationReader, table: LazyTable) -> None:
     alone = replace(reader, table=PartitionTable(table.columns, table.form, ()))
     digests, orders, marks = zip(*table.map(partial(_measured, alone), frame_columns(reader)), strict=True)
     table.digests = list(digests)
-    reader.date_orders = [order for order in orders[0] if all(order in other for other in orders)] or orders[
-        0
-    ]
+    shared = [order for order in orders[0] if all(order in other for other in orders)]
+    reader.date_orders = shared or orders[0]
     table.settle_decimal_mark(reader.numeric_columns, next(filter(None, marks), None))
 
 

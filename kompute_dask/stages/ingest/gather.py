@@ -53,15 +53,12 @@ def gather(
 
     set_aside = mice.set_aside + Counter(set_aside_before)
     axes = axes[np.arange(len(series)) - series["summary"].to_numpy()]
+    conflicting = conflicting_parameters(conflicts, mice, series)
     return Output(
         tables.files(name, series, axes, mice, curves, conflicts),
         {"series": int(np.count_nonzero(np.bincount(mice["series"]))), "conflicting_rows": len(conflicts)},
         RowCounts(n_read, n_used, set_aside),
-        data={
-            **findings,
-            "groups": count_groups(mice, series),
-            "conflicts": conflicting_parameters(conflicts, mice, series),
-        },
+        data={**findings, "groups": count_groups(mice, series), "conflicts": conflicting},
     )
 
 

@@ -55,10 +55,8 @@ def gather_units(
     set_aside = Counter(scanned.set_aside) + breeding.set_aside
 
     is_selected = selected_series(_stacked(series, breeding.table), selection)
-    kept, is_wanted = (
-        _wanted(series, is_selected[: len(series)], lists, set_aside),
-        is_selected[len(series) :],
-    )
+    kept = _wanted(series, is_selected[: len(series)], lists, set_aside)
+    is_wanted = is_selected[len(series) :]
     series = series.take(kept)
     centres = _stacked(series, breeding.table.filter(is_wanted))["phenotyping_center"].unique().to_pylist()
     colonies = selected_colonies(_stacked(lines, breeding.table), centres, selection.gene)
@@ -111,16 +109,9 @@ def _part_units(
         own = with_summaries(series.slice(part.start, len(part)))
         own = own.append_column("series_id", pa.array(n_series + np.arange(len(own))))
         n_series += len(own)
-        args = (
-            name,
-            _compact(own),
-            stretches[index],
-            colonies,
-            *(of_the_first if index == 0 else ({}, {})),
-        )
-        units.append(
-            Unit(name, gather, args, size * _SECONDS_PER_ROW, size * _BYTES_PER_ROW, on_driver=on_driver)
-        )
+        args = (name, _compact(own), stretches[index], colonies, *(of_the_first if index == 0 else ({}, {})))
+        costs = size * _SECONDS_PER_ROW, size * _BYTES_PER_ROW
+        units.append(Unit(name, gather, args, *costs, on_driver=on_driver))
     return units
 
 
@@ -144,21 +135,15 @@ def _wanted(
 
 
 def _count_lines(lines: pa.Table, colonies: frozenset[str] | None) -> int:
-    keys = zip(
-        *lines.select(["phenotyping_center", "colony_id", "zygosity"]).to_pydict().values(), strict=True
-    )
-    folded = {tuple(cells.fold(label or "") for label in key) for key in keys}
+    columns = lines.select(["phenotyping_center", "colony_id", "zygosity"]).to_pydict().values()
+    folded = {tuple(cells.fold(label or "") for label in key) for key in zip(*columns, strict=True)}
     return sum(colonies is None or colony in colonies for _, colony, _ in folded)
 
 
 def _compact(series: pa.Table) -> pa.Table:
     """Labels repeat, and a whole release's series would otherwise make the task graph large."""
-    return pa.table(
-        {
-            name: c.dictionary_encode() if c.type == pa.string() else c
-            for name, c in zip(series.column_names, series.columns, strict=True)
-        }
-    )
+    columns = [c.dictionary_encode() if c.type == pa.string() else c for c in series.columns]
+    return pa.table(columns, series.column_names)
 
 
 def _refuse_oversized(series: pa.Table, where: str) -> None:

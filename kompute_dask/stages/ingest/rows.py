@@ -97,9 +97,8 @@ class SeriesRows:
 
     @property
     def covariates(self) -> list[str]:
-        return [
-            f"{COVARIATE}{number}" for number in range(sum(name.startswith(COVARIATE) for name in self.names))
-        ]
+        count = sum(name.startswith(COVARIATE) for name in self.names)
+        return [f"{COVARIATE}{number}" for number in range(count)]
 
     @property
     def extras(self) -> list[str]:
@@ -147,11 +146,9 @@ class SeriesRows:
             values = pa.concat_arrays([self.names[name].take(self[name]) for name in covariates])
             by_mouse = np.arange(len(values)).reshape(len(covariates), -1).T.ravel()
             return pa.FixedSizeListArray.from_arrays(values.take(by_mouse), len(covariates)).cast(kind)
-        return (
-            pa.array(self[name], kind, from_pandas=True)
-            if name in self.columns
-            else pa.nulls(len(self), kind)
-        )
+        if name in self.columns:
+            return pa.array(self[name], kind, from_pandas=True)
+        return pa.nulls(len(self), kind)
 
 
 def _has_one_name(labels: dict[str, tuple[pa.Array, np.ndarray]], is_mutant: Mask) -> bool:

@@ -84,9 +84,8 @@ def _sorted_chunk(name: str, table: pa.Table) -> Output:
     reason, kind = _reasons(rows), rows["kind"].to_numpy()
     counted = reason[kind <= Kind.COPY]
     set_aside = np.bincount(counted[counted != _USED], minlength=len(_REASONS))
-    counts = RowCounts(
-        len(counted), len(counted) - set_aside.sum(), dict(zip(_REASONS, set_aside, strict=True))
-    )
+    n_used = len(counted) - set_aside.sum()
+    counts = RowCounts(len(counted), n_used, dict(zip(_REASONS, set_aside, strict=True)))
     is_used, is_of_line = reason == _USED, _is_of_line(kind)
     files = {}
     if (is_used & is_of_line).any():
@@ -95,9 +94,8 @@ def _sorted_chunk(name: str, table: pa.Table) -> Output:
         return Output(files, rows=counts)
     tally, place = _tally(rows, is_used)
     # The rows that are not used have the last place. Small numbers are sorted in one pass.
-    order = np.argsort(place.astype(np.min_scalar_type(len(tally))), kind="stable")[
-        : np.count_nonzero(is_used)
-    ]
+    small = place.astype(np.min_scalar_type(len(tally)))
+    order = np.argsort(small, kind="stable")[: np.count_nonzero(is_used)]
     profile, lines = _profiles(rows, is_used)
     columns: dict[str, Coded | pa.Array] = {
         "series": pa.array(np.repeat(tally["series"].to_numpy(), tally["rows"].to_numpy())),
@@ -162,13 +160,11 @@ def _profiles(rows: Rows, is_used: NDArray[np.bool_]) -> tuple[Coded, pa.Table]:
     lines = {name: distinct[name].dictionary_decode() for name in spill.LINE_LABELS}
     lines |= {"rows": np.bincount(combination), "position": distinct["position"]}
     distinct |= {name: cells.only(distinct[name], is_mutant) for name in ("zygosity", *GENE_NAMES)}
-    distinct["colony_id"] = cells.only(
-        distinct["colony_id"], ~cells.matches(distinct["colony_id"], words.is_no_colony)
-    )
+    has_colony = ~cells.matches(distinct["colony_id"], words.is_no_colony)
+    distinct["colony_id"] = cells.only(distinct["colony_id"], has_colony)
     profiles = spill.join_profiles(distinct).dictionary_encode()
-    return Coded(cells.codes(profiles).take(combination), profiles.dictionary), pa.table(lines).filter(
-        is_mutant
-    )
+    by_row = Coded(cells.codes(profiles).take(combination), profiles.dictionary)
+    return by_row, pa.table(lines).filter(is_mutant)
 
 
 def _days(days: NDArray[np.int32]) -> pa.Table:

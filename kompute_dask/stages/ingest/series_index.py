@@ -44,10 +44,8 @@ def index_series(store: Store, chunks: Sequence[str]) -> SeriesIndex:
     spellings: list[pa.Table] = []
     for chunk in chunks:
         tally = store.read_table(spill_path("tally", chunk))
-        held[chunk] = (
-            tally["series"].to_numpy().copy(),
-            np.append(0, np.cumsum(tally["rows"])).astype(np.int32),
-        )
+        starts = np.append(0, np.cumsum(tally["rows"])).astype(np.int32)
+        held[chunk] = tally["series"].to_numpy().copy(), starts
         summed = pa.concat_tables([*spellings, tally]).group_by(_SPELLING, use_threads=False)
         totals = summed.aggregate([(name, "sum") for name in _COUNTS])
         totals = totals.rename_columns({f"{name}_sum": name for name in _COUNTS})

@@ -22,10 +22,8 @@ _LISTED = 8
 def open_sources(sources: Sequence[Any], settings: ReadSettings, compute: Compute) -> Inputs:
     """A reader for each file and DataFrame. Files come first, in the order given."""
     paths = [source for source in sources if isinstance(source, str | os.PathLike)]
-    inputs = [
-        *find_files(paths),
-        *(source for source in sources if not isinstance(source, str | os.PathLike)),
-    ]
+    frames = [source for source in sources if not isinstance(source, str | os.PathLike)]
+    inputs = [*find_files(paths), *frames]
     if not inputs:
         raise InputError("No observations were given. Name a file, a folder, a glob or a URL.")
     opened = open_inputs(inputs, settings, compute)
@@ -37,9 +35,8 @@ def open_sources(sources: Sequence[Any], settings: ReadSettings, compute: Comput
 
 def fingerprints(readers: Sequence[ObservationReader]) -> list[str]:
     with ThreadPoolExecutor(_HASHING_THREADS) as threads:
-        return list(
-            threads.map(lambda reader: retrying(reader.table.fingerprint, reader.table.name), readers)
-        )
+        tables = (reader.table for reader in readers)
+        return list(threads.map(lambda table: retrying(table.fingerprint, table.name), tables))
 
 
 def require_analysable(reader: ObservationReader) -> None:

@@ -123,9 +123,8 @@ def _require_controls(
     if dated and rows.set_aside.get("conflict", 0) > pc.sum(catalog.table["n_mutants"]).as_py() == 0:
         where = inputs.describe_inputs(readers)
         raise InputError(f"{where}: no mutant is left ({summary.describe_rows(rows)}). {planning.REUSED_IDS}")
-    n_dated, n_undated = (
-        pc.sum(catalog.table[name]).as_py() for name in ("n_controls", "n_undated_controls")
-    )
+    n_dated = pc.sum(catalog.table["n_controls"]).as_py()
+    n_undated = pc.sum(catalog.table["n_undated_controls"]).as_py()
     if not n_dated and (dated or not n_undated):
         raise inputs.no_controls_error(readers, n_undated, summary.describe_rows(rows))
 

@@ -184,6 +184,5 @@ def _time_axes(catalog: SeriesCatalog) -> str:
 
 def _listed(texts: Iterable[str]) -> str:
     distinct = list(dict.fromkeys(texts))
-    return ", ".join(distinct[:_LISTED]) + (
-        f" and {len(distinct) - _LISTED:,} more" if len(distinct) > _LISTED else ""
-    )
+    more = f" and {len(distinct) - _LISTED:,} more" if len(distinct) > _LISTED else ""
+    return ", ".join(distinct[:_LISTED]) + more

@@ -32,9 +32,8 @@ def set_time_axes(mice: SeriesRows, axes: np.ndarray) -> SeriesRows:
 def _batch_numbers(mice: SeriesRows) -> np.ndarray:
     """From 0 in each series, with B2 before B10. Mice without a label are one more batch, the last."""
     *labels, _ = mice.names["batch"].to_pylist()
-    ranks = np.append(
-        np.argsort(sorted(range(len(labels)), key=lambda at: _natural(labels[at]))), len(labels)
-    )
+    in_order = sorted(range(len(labels)), key=lambda at: _natural(labels[at]))
+    ranks = np.append(np.argsort(in_order), len(labels))
     pairs, first = group_rows([mice["series"], mice["batch"]])
     series = mice["series"][first]
     order = np.lexsort((ranks[mice["batch"][first]], series))

@@ -106,10 +106,8 @@ def _effect_terms(design: Design, terms: _Terms) -> dict[int, list[int]]:
         for procedure in procedures:
             lines = cohort.line[attends(design, centre, cohort, procedure) & (cohort.line != CONTROL)]
             examined = np.intersect1d(cohort.lines.colony[lines], np.flatnonzero(cohort.colonies.copy == 0))
-            sizes, ids = (
-                colony_effects(design, cohort, procedure).size,
-                procedure_names(procedure).parameter_ids,
-            )
+            sizes = colony_effects(design, cohort, procedure).size
+            ids = procedure_names(procedure).parameter_ids
             for row, parameter in np.argwhere(sizes[examined]):
                 own, way = terms.outcomes[ids[parameter]], sizes[examined[row], parameter] > 0
                 term = own.get("INCREASED" if way else "DECREASED", own["ABNORMAL"])
@@ -147,37 +145,20 @@ def _hpoa(diseases: Iterable[Iterable[int]]) -> str:
 
 
 def _gene_files(known: list[int]) -> dict[str, str]:
-    humans = [(gene + 1, f"HSIM{gene + 1}") for gene in known]
-    return {
-        "genes_to_disease.txt": _lines(
-            ("ncbi_gene_id", "gene_symbol", "association_type", "disease_id", "source"),
-            *(
-                (f"NCBIGene:{entrez}", symbol, "MENDELIAN", _disease_id(number), "invented")
-                for number, (entrez, symbol) in enumerate(humans)
-            ),
-        ),
-        "HMD_HumanPhenotype.rpt": _lines(
-            *(
-                (symbol, entrez, *gene_names(gene), "", "")
-                for gene, (entrez, symbol) in zip(known, humans, strict=True)
-            )
-        ),
-    }
+    links = [("ncbi_gene_id", "gene_symbol", "association_type", "disease_id", "source")]
+    orthologues = []
+    for number, gene in enumerate(known):
+        entrez, symbol = gene + 1, f"HSIM{gene + 1}"
+        links.append((f"NCBIGene:{entrez}", symbol, "MENDELIAN", _disease_id(number), "invented"))
+        orthologues.append((symbol, entrez, *gene_names(gene), "", ""))
+    return {"genes_to_disease.txt": _lines(*links), "HMD_HumanPhenotype.rpt": _lines(*orthologues)}
 
 
 def _term_map(design: Design, terms: _Terms) -> Iterator[tuple[str, ...]]:
-    yield (
-        "pipeline_stable_id",
-        "procedure_group",
-        "parameter_stable_id",
-        "sex",
-        "outcome",
-        "category",
-        "mp_term_id",
-    )
+    place = "pipeline_stable_id", "procedure_group", "parameter_stable_id"
+    yield *place, "sex", "outcome", "category", "mp_term_id"
     for centre in range(design.n_centres):
         for parameter, outcomes in terms.outcomes.items():
             place = centre_names(centre)["pipeline_stable_id"], parameter.rsplit("_", 2)[0], parameter
-            yield from (
-                (*place, "UNSPECIFIED", name, "OVERALL", f"MP:{term}") for name, term in outcomes.items()
-            )
+            for name, term in outcomes.items():
+                yield *place, "UNSPECIFIED", name, "OVERALL", f"MP:{term}"

@@ -29,17 +29,10 @@ def perform(run: ActiveRun, job: Job) -> list[str]:
     places = list(itertools.product(range(design.n_centres), design.procedures()))
     rows = [_most_rows(design, procedure) for _, procedure in places]
     is_small = sum(rows) < _FEW_ROWS
-    units = [
-        Unit(
-            part_name(index),
-            _write_part,
-            (design, *place, part_name(index)),
-            seconds=_SECONDS_PER_ROW * rows[index],
-            memory=_BYTES_PER_ROW * rows[index],
-            on_driver=is_small,
-        )
-        for index, place in enumerate(places)
-    ]
+    units = []
+    for index, place in enumerate(places):
+        name, costs = part_name(index), (_SECONDS_PER_ROW * rows[index], _BYTES_PER_ROW * rows[index])
+        units.append(Unit(name, _write_part, (design, *place, name), *costs, on_driver=is_small))
     for centre in range(design.n_centres if design.viability else 0):
         name = part_name(len(units))
         units.append(Unit(name, _write_line_rows, (design, centre, name), 0.1, on_driver=is_small))
@@ -53,10 +46,8 @@ def perform(run: ActiveRun, job: Job) -> list[str]:
 
 
 def _most_rows(design: Design, procedure: Procedure) -> float:
-    mice = (
-        design.n_controls
-        + _MUTANTS_PER_GENE * design.n_genes * (1 + 1.5 * design.repeat_share) / design.n_centres
-    )
+    mutants = _MUTANTS_PER_GENE * design.n_genes * (1 + 1.5 * design.repeat_share) / design.n_centres
+    mice = design.n_controls + mutants
     return mice * (TIME_POINTS if procedure.kind is ProcedureKind.TIME_SERIES else procedure.size)
 
 

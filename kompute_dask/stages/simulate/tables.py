@@ -44,10 +44,8 @@ def simulate_part(design: Design, centre: int, procedure: Procedure) -> tuple[pa
 def _observations(
     centre: int, cohort: SimulatedCohort, procedure: Procedure, measured: Measurements
 ) -> pa.Table:
-    is_categorical, is_series = (
-        procedure.kind is ProcedureKind.CATEGORICAL,
-        procedure.kind is ProcedureKind.TIME_SERIES,
-    )
+    is_categorical = procedure.kind is ProcedureKind.CATEGORICAL
+    is_series = procedure.kind is ProcedureKind.TIME_SERIES
     # A lost score is recorded as "No data"; a lost number leaves no row.
     row, column = np.nonzero(np.isfinite(measured.values) | is_categorical)
     values, rows = measured.values[row, column], len(row)
@@ -143,6 +141,5 @@ def _truth(centre: int, cohort: SimulatedCohort, procedure: Procedure, measured:
 
 def _coded(labels: Sequence[str], codes: np.ndarray[Any, Any]) -> pa.DictionaryArray:
     """Text that is stored once per label. A negative code is null."""
-    return pa.DictionaryArray.from_arrays(
-        pa.array(codes.astype(np.int32), mask=codes < 0), pa.array(labels, pa.string())
-    )
+    indices = pa.array(codes.astype(np.int32), mask=codes < 0)
+    return pa.DictionaryArray.from_arrays(indices, pa.array(labels, pa.string()))

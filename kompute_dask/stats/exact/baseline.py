@@ -116,6 +116,7 @@ def _find(
     asked = np.hstack([mice.n_controls, limits.reshape(mice.size, -1)])[chosen]
     keeps_all = np.diff(lines.left_out_start)[chosen] == 0
     is_new = np.append(True, (asked[1:] != asked[:-1]).any(axis=1) | ~keeps_all[1:] | ~keeps_all[:-1])
+    neighbour_fade = _NEIGHBOUR_FADE[: len(_GAPS) * mice.is_dated]
     _compare(
         chosen,
         is_new,
@@ -124,11 +125,7 @@ def _find(
         np.ascontiguousarray(mice.n_controls),
         np.ascontiguousarray(limits),
         _places(mice, arrays) if len(limits) == 0 else np.empty((0, 2), np.int64),
-        (
-            cell_sums.rank_powers(len(levels.cell)),
-            _NEIGHBOUR_FADE[: len(_GAPS) * mice.is_dated],
-            _DRIFT_FADE,
-        ),
+        (cell_sums.rank_powers(len(levels.cell)), neighbour_fade, _DRIFT_FADE),
         ResidualSums(*(np.zeros((count, 3)) for count in (len(cells.unit_day), days, families))),
         work,
         found,
@@ -142,10 +139,9 @@ def _places(mice: Eligible, arrays: DesignArrays) -> Integers:
     places = np.zeros((len(mutants.day), 2), np.int64)
     for sex in range(BOTH):
         values, has_sex = levels.value[levels.sex == sex], mutants.sex == sex
+        first = np.sum(levels.sex < sex)
         for side, name in enumerate(("left", "right")):
-            places[has_sex, side] = np.sum(levels.sex < sex) + values.searchsorted(
-                mutants.value[has_sex], name
-            )
+            places[has_sex, side] = first + values.searchsorted(mutants.value[has_sex], name)
     return places
 
 

@@ -115,9 +115,8 @@ def _tables(controls: Mice, lines: Comparisons) -> tuple[Integers, Integers]:
 
     everyone = count(controls.sex, controls.value, np.array([0, len(controls.sex)]))
     left_out = count(controls.sex[lines.left_out], controls.value[lines.left_out], lines.left_out_start)
-    return with_both(count(lines.mutants.sex, lines.mutants.value, lines.start)), with_both(
-        everyone - left_out
-    )
+    mutants = count(lines.mutants.sex, lines.mutants.value, lines.start)
+    return with_both(mutants), with_both(everyone - left_out)
 
 
 def _most_in_excess(mutants: Integers, controls: Integers) -> Floats:

@@ -86,7 +86,6 @@ def regress(design: Floats, inverse: Floats, sums: Floats, products: Floats) -> 
             slope += inverse[a, b] * products[b]
         explained += slope * products[a]
         for cell in range(len(sums)):
-            sums[cell, FITTED] = (sums[cell, FITTED] if a else 0.0) + slope * design[cell, a] * sums[
-                cell, MICE
-            ]
+            so_far = sums[cell, FITTED] if a else 0.0
+            sums[cell, FITTED] = so_far + slope * design[cell, a] * sums[cell, MICE]
     return explained

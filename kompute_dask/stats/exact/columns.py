@@ -53,6 +53,7 @@ def finding_columns(mice: Eligible, shift: Shift, subtests: list[Subtest], has_d
     best, effect_sex = np.nanargmin(weighted, axis=1), _effect_sex(p)
     p_value = np.minimum(weighted[rows, best], 1)
     is_one_mouse = np.array([subtest.rests_on_one_mouse for subtest in subtests])
+    abnormal = np.full(mice.size, CallDirection.ABNORMAL)
     columns = {
         "p_value": p_value,
         "z": shift.sign[:, BOTH] * normal_score(shift.p[:, BOTH]) + 0.0,  # adding 0 turns −0 into 0
@@ -61,9 +62,7 @@ def finding_columns(mice: Eligible, shift: Shift, subtests: list[Subtest], has_d
         "control_mean": shift.control_mean[:, BOTH],
         "interaction_p": np.where(has_both_sexes, np.clip(shift.interaction_p, SMALLEST_P, 1), np.nan),
         "effect_sex": effect_sex,
-        "direction": _direction(shift, effect_sex)
-        if has_direction
-        else np.full(mice.size, CallDirection.ABNORMAL),
+        "direction": _direction(shift, effect_sex) if has_direction else abnormal,
         "flag_one_mouse": is_one_mouse[each_p[:, rows, best].argmin(axis=0), rows, best]
         & (p_value < NOTABLE_P),
     }

@@ -49,9 +49,8 @@ class Eligible(NamedTuple):
         """The same mice as Fisher's test sees them: without days, litters or covariates."""
 
         def alike(mice: Mice) -> Mice:
-            return plain_mice(
-                0 * mice.day, mice.sex, mice.value, mice.weight, np.full(len(mice.day), NO_COLONY)
-            )
+            colony = np.full(len(mice.day), NO_COLONY)
+            return plain_mice(0 * mice.day, mice.sex, mice.value, mice.weight, colony)
 
         lines = self.lines._replace(mutants=alike(self.lines.mutants))
         return self._replace(controls=alike(self.controls), lines=lines, is_dated=False)

@@ -112,11 +112,8 @@ def _tails(chances: Floats, count: Floats) -> tuple[float, float, float]:
         more += chances[x] * (x > events)
         fewer += chances[x] * (x < events)
     tail, opposite = (more, chances[0] / 2) if more < fewer else (fewer, chances[len(chances) - 1] / 2)
-    return (
-        more,
-        fewer,
-        tail * (1 + min(tail / max(opposite, 1e-300) + count[MUTANTS] * count[RATE_VARIANCE], 1.0)),
-    )
+    doubling = min(tail / max(opposite, 1e-300) + count[MUTANTS] * count[RATE_VARIANCE], 1.0)
+    return more, fewer, tail * (1 + doubling)
 
 
 @inner_kernel

@@ -96,15 +96,10 @@ def _rests_on_one_mouse(mice: Eligible, scores: Floats, baseline: Baseline, shif
     """Whether less than half of the shift is left without the mutant that adds most to it."""
     sex = mice.lines.mutants.sex
     excess = scores - baseline.response[mice.line, sex]
-    most = np.column_stack(
-        [
-            np.maximum.reduceat(
-                np.where((sex == tested) | (tested == BOTH), excess * np.sign(shift[mice.line, tested]), 0),
-                mice.lines.start[:-1],
-            )
-            for tested in (FEMALE, MALE, BOTH)
-        ]
-    )
+    most = np.empty((mice.size, 3))
+    for stratum in (FEMALE, MALE, BOTH):
+        added = np.where((sex == stratum) | (stratum == BOTH), excess * np.sign(shift[mice.line, stratum]), 0)
+        most[:, stratum] = np.maximum.reduceat(added, mice.lines.start[:-1])
     return (most > np.abs(shift) * (mice.n_mutants + 1) / 2) | (mice.n_mutants == 1)
 
 

@@ -25,10 +25,8 @@ class Tail:
         self.left_by = mice.left_by[is_member[left_out]]
         keys = np.sort(self.left_by * len(values) + rank[left_out[is_member[left_out]]])
         self.left_rank = keys - self.left_by * len(values)
-        earlier_left_out = (
-            np.arange(len(keys)) - np.searchsorted(self.left_by, np.arange(mice.size))[self.left_by]
-        )
-        self.kept_before = self.left_rank - earlier_left_out
+        first_left_out = np.searchsorted(self.left_by, np.arange(mice.size))[self.left_by]
+        self.kept_before = self.left_rank - (np.arange(len(keys)) - first_left_out)
 
     def limit(self, one_in: int) -> Floats:
         """Each comparison's quantile, by linear interpolation, without sorting again for those left out."""

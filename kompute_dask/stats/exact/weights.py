@@ -78,17 +78,14 @@ def weigh_relatives(
     for day in range(len(groups.days)):
         date, size = work.date_of_day[day], groups.days[day, MICE]
         if size > 0:
-            precision = size**2 / (
-                shares[DAY] * size**2 + shares[LITTER] * groups.days[day, KIN] + residual * size
-            )
+            variance = shares[DAY] * size**2 + shares[LITTER] * groups.days[day, KIN] + residual * size
+            precision = size**2 / variance
             dates[date, _MICE], dates[date, _PRECISION] = size, precision
             dates[date, _DAY_TAKES] = shares[DAY] * precision
     for mouse in range(first, end):
         sex, family, share = mutants.sex[mouse], mutants.family[mouse], mutants.share[mouse]
-        date, mates = (
-            work.date_of_mutant[mouse - first],
-            groups.families[family, MICE] if family < known else 0.0,
-        )
+        date = work.date_of_mutant[mouse - first]
+        mates = groups.families[family, MICE] if family < known else 0.0
         per_mate = shares[LITTER] / (residual + shares[LITTER] * mates)
         families[family, _CONTRAST + sex] += share
         families[family, _WEIGHT + sex] += share * per_mate

@@ -51,13 +51,10 @@ def _analyse_kind(
     columns: Columns = {}
     for name, reports in zip(analyses, impc_reports(controls, comparisons, terms, is_windowed), strict=True):
         columns |= impc_columns(name, reports, scale)
-    if alpha is None:
-        return columns
-    return (
-        columns
-        | headline_columns(reports, sexes, scale, alpha)
-        | {"weight_adjusted": np.full(len(reports), use_weight)}
-    )
+    if alpha is not None:
+        columns |= headline_columns(reports, sexes, scale, alpha)
+        columns["weight_adjusted"] = np.full(len(reports), use_weight)
+    return columns
 
 
 def _on_unit_scale(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.jit.lanes import outer, times, total, zero_matrix
 from kompute_dask.stats.lmm.days import CONTROLS_ONLY, MUTANTS_ONLY, Days, cell_at, mice_on, mutant_count
-from kompute_dask.stats.lmm.design import merged
+from kompute_dask.stats.lmm.design import merged, term_count
 from kompute_dask.stats.lmm.solver import Fit, Groups, Problem, fit, freedom, ml_deviance, with_day
 
 MAX_LOG_RATIO = 18.0
@@ -98,8 +98,6 @@ def aicc(
     """AICc = −2 logL + 2Kn/(n − K − 1) under maximum likelihood, up to a constant; NaN if the fit fails."""
     problem, fitted, variances = fit_model(other_days, groups, days, model, False, start)
     deviance = ml_deviance(problem, groups, fitted) - mutant_count(days) * variances.log_ratio
-    parameters = (
-        problem.mice - freedom(problem, model.terms, True) + 1 + model.day_effect + model.own_variance
-    )
+    parameters = term_count(model.terms) + 1 + model.day_effect + model.own_variance
     spare = problem.mice - parameters - 1
     return deviance + (2 * parameters * problem.mice / spare if spare > 0 else math.inf), variances

@@ -78,10 +78,8 @@ def _edges(search: Search, step: int, vary_k: bool, x: int) -> Vector:
 def _weigh(days: Days, search: Search, first: int, step: int, vary_k: bool) -> int:
     """As `weigh_days`, with weights near 0 and 1 rounded to them."""
     margin = REACHES[step if vary_k else SHARPEST]
-    reach, height = (
-        (search.widths[0, 0] if vary_k else search.widths[step // LANES, -1]) + margin,
-        _edges(search, step, vary_k, 0),
-    )
+    reach = (search.widths[0, 0] if vary_k else search.widths[step // LANES, -1]) + margin
+    height = _edges(search, step, vary_k, 0)
     deep = search.widths[0 if vary_k else step // LANES, 0] - 0.8 * margin  # where 1 − w < 2·10⁻⁸
     end, per_height, most = first, 1.0 / (height * height), everywhere(0.0)
     while end < len(days.time) and search.distance[search.order[end]] <= reach:
@@ -114,9 +112,8 @@ def _put_day(days: Days, day: int, work: Workspace, group: int, entries: int, is
         product = cell.size * lane(cell.mean, i) * lane(cell.mean, j)
         between[entry] = product if is_new else product + between[entry]
         if is_new or i != INTERCEPT:
-            within[entry] = (
-                lane(row(cell.within, i), j) if is_new else lane(row(cell.within, i), j) + within[entry]
-            )
+            product = lane(row(cell.within, i), j)
+            within[entry] = product if is_new else product + within[entry]
     for entry in range(entries, 2 * solver.ROWS * is_new):
         between[entry] = within[entry] = 0.0
 
@@ -173,9 +170,8 @@ def _moments(work: Workspace, extent: Extent) -> tuple[Vector, Vector, Vector, V
     residual_sum = row_times(matrices, once, INTERCEPT, solver.RESIDUAL)
     residual_squares = solver.quadratic_form(matrices, twice, solver.RESIDUAL)
     fitted_sum = raw_sum - residual_sum
-    fitted_squares = (
-        raw_squares - 2.0 * row_times(matrices, once, RESPONSE, solver.RESIDUAL) + residual_squares
-    )
+    cross = row_times(matrices, once, RESPONSE, solver.RESIDUAL)
+    fitted_squares = raw_squares - 2.0 * cross + residual_squares
     return (
         residual_sum / mice,
         (residual_squares - residual_sum * residual_sum / mice) / (mice - 1.0),
@@ -218,10 +214,8 @@ def fit_candidates(days: Days, search: Search, work: Workspace, terms: int, step
                     candidate[field] = search.candidates[count - 1, field]
             elif work.state[solver.IS_SOUND, index]:
                 candidate[MICE], gamma = mice, work.state[solver.GAMMA, index]
-                candidate[RESIDUALS], candidate[RESIDUALS + 1] = (
-                    lane(moments[0], index),
-                    lane(moments[1], index),
-                )
+                candidate[RESIDUALS] = lane(moments[0], index)
+                candidate[RESIDUALS + 1] = lane(moments[1], index)
                 candidate[FITTED], candidate[FITTED + 1] = lane(moments[2], index), lane(moments[3], index)
                 last_whole = -1.0 if lane(partial, index) else mice
             else:

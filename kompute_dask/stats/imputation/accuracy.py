@@ -22,9 +22,8 @@ def accuracy_sums(imputed: Mapping[str, np.ndarray], truth: np.ndarray, threshol
     x = imputed["z"]
     covered = (imputed["lower"] <= truth) & (truth <= imputed["upper"])
     moments = [np.ones(len(x)), x, truth, x * x, truth * truth, x * truth]
-    terms = np.array(
-        [*moments, covered, imputed["info"], imputed["hit_probability"], np.abs(truth) > threshold]
-    )
+    hits = np.abs(truth) > threshold
+    terms = np.array([*moments, covered, imputed["info"], imputed["hit_probability"], hits])
 
     def chosen(column: str, above: float, up_to: float) -> np.ndarray:
         if column == "all":

@@ -29,9 +29,8 @@ def find_copies(cells: np.ndarray, z: np.ndarray, marks: Sequence[np.ndarray]) -
     rows, score, stated = rows[order], score[order], stated[order]
     for known in np.unique(stated):
         rivals = np.flatnonzero(stated & known == known)
-        keys = _joint_keys(
-            [score[rivals], *(m[rows[rivals]] for bit, m in enumerate(marks) if known >> bit & 1)]
-        )
+        given = (mark[rows[rivals]] for bit, mark in enumerate(marks) if known >> bit & 1)
+        keys = _joint_keys([score[rivals], *given])
         later = np.delete(rivals, np.unique(keys, return_index=True)[1])
         copies[rows[later[stated[later] == known]]] = True
     return copies

@@ -129,9 +129,8 @@ class ImputerFit:
 
     def imputer(self, fitted: Mapping[Part, Any], checked: Sequence[HeldOut]) -> Imputer:
         if not checked:
-            return Imputer(
-                self.fitter if isinstance(self.fitter, Kompute) else None, self.training.scaling, []
-            )
+            untrained = self.fitter if isinstance(self.fitter, Kompute) else None
+            return Imputer(untrained, self.training.scaling, [])
         calibrations = calibrate(HeldOut.join(checked), self.training)
         return Imputer(self.fitter.model(fitted, ALL), self.training.scaling, calibrations)
 

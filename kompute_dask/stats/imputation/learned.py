@@ -51,9 +51,8 @@ class LearnedModel:
             patterns = Patterns.of(own)
             mean[:, group], variance[:, group] = _average_moments(mixtures, own, patterns)
             if len(self.groups) > 1:
-                within, info = _regress_within(
-                    own, patterns, self.correlation[np.ix_(group, group)], self.ridge
-                )
+                block = self.correlation[np.ix_(group, group)]
+                within, info = _regress_within(own, patterns, block, self.ridge)
                 borrowed[:, group] = overall.mean[:, group] - within
                 variance[:, group] *= (1 - overall.info[:, group]) / (1 - info)
         scale = self.scaling.scale
@@ -86,9 +85,7 @@ class LearnedFitter:
         """Join the groups' own correlations with shrunk ones between; the ridge matches their noise."""
         training = self.training
         folds, stage = (training.folds, 1) if fold == ALL else ([fold], 0)
-        mixtures = [
-            [fitted[Part(own, index)][stage] for own in folds] for index in range(len(training.groups))
-        ]
+        mixtures = [[fitted[Part(own, at)][stage] for own in folds] for at in range(len(training.groups))]
         between, noise, counts = fitted[Part(fold)]
         correlation = between.copy()
         for group, fits in zip(training.groups, mixtures, strict=True):

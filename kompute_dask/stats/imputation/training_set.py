@@ -38,9 +38,8 @@ class TrainingSet:
         scaling = Scaling.of(z)
         correlation, overlap = score_correlation(scaling.standardise(z))
         zero = (z == 0).sum(axis=0) > _ZERO_SHARE * counts
-        return cls(
-            genes, counts, hits, threshold, zero, scaling, correlation, related_groups(correlation, overlap)
-        )
+        groups = related_groups(correlation, overlap)
+        return cls(genes, counts, hits, threshold, zero, scaling, correlation, groups)
 
     @property
     def learnable(self) -> np.ndarray:

@@ -20,9 +20,8 @@ def designed_lines(
     sex = np.resize(sexes, mice)
     sex = sex[np.arange(mice) // len(sexes) < np.bincount(controls.sex)[sex] - 1]
     day = np.arange(len(sex)) * days // max(len(sex), 1)
-    pattern = real_lines(
-        controls.take(np.zeros(len(sex), np.int64))._replace(day=day, sex=sex), np.array([0, len(sex)])
-    )
+    posing = controls.take(np.zeros(len(sex), np.int64))._replace(day=day, sex=sex)
+    pattern = real_lines(posing, np.array([0, len(sex)]))
     if len(sex) == 0:
         return real_lines(pattern.mutants, np.zeros(len(streams) + 1, np.int64))
     lines = structured_lines(
@@ -31,7 +30,6 @@ def designed_lines(
     line, mutants = owners(lines.start), lines.mutants
     shift = (uniforms(streams, np.full(len(streams), SHIFT)) * (len(calendar) - day[-1])).astype(np.int64)
     planned = np.empty(len(line), np.int64)
-    planned[np.lexsort((mutants.sex, line))] = shift[line] + np.tile(
-        day[np.argsort(sex, kind="stable")], len(streams)
-    )
+    by_sex = np.tile(day[np.argsort(sex, kind="stable")], len(streams))
+    planned[np.lexsort((mutants.sex, line))] = shift[line] + by_sex
     return lines._replace(mutants=mutants._replace(day=calendar[planned]).take(np.lexsort((planned, line))))

@@ -46,8 +46,7 @@ def shift_categories(
     leaves = (ndtr(ndtri(share) + effect) - share) / (1 - share)
     sizes, mutants = np.diff(lines.start), lines.mutants
     position = np.arange(len(mutants.value)) - np.repeat(lines.start[:-1], sizes)
-    moved = (mutants.value == usual) & (
-        uniforms(np.repeat(streams, sizes), FIRST_CATEGORY + position) < leaves
-    )
+    draws = uniforms(np.repeat(streams, sizes), FIRST_CATEGORY + position)
+    moved = (mutants.value == usual) & (draws < leaves)
     value = np.where(moved, float(unusual), mutants.value)
     return lines._replace(mutants=mutants._replace(value=value)), np.ones(len(streams), np.int64)

@@ -50,9 +50,8 @@ def _calendar(controls: Mice) -> _Calendar:
     days, first, day_of = np.unique(controls.day, return_index=True, return_inverse=True)
     cell_of = 2 * day_of + controls.sex
     cell_start = np.append(0, np.cumsum(np.bincount(cell_of, minlength=2 * len(days))))
-    return _Calendar(
-        days, np.append(first, len(day_of)), cell_start, np.argsort(cell_of, stable=True), cell_of
-    )
+    day_start, members = np.append(first, len(day_of)), np.argsort(cell_of, stable=True)
+    return _Calendar(days, day_start, cell_start, members, cell_of)
 
 
 @kernel

@@ -38,9 +38,8 @@ def draw_breeding(design: Design, centre: int, colonies: Colonies) -> SimulatedB
     random = design.random(Stream.PUPS, centre)
     born = np.column_stack([np.ones(len(fate)), np.full(len(fate), 2), _SURVIVAL[fate]])
     counted = _FEWEST_PUPS - 1 + random.geometric(1 / _MEAN_FURTHER_PUPS, len(fate))
-    return SimulatedBreeding(
-        fate, infertile_sex, random.multinomial(counted, born / born.sum(axis=1, keepdims=True))
-    )
+    pups = random.multinomial(counted, born / born.sum(axis=1, keepdims=True))
+    return SimulatedBreeding(fate, infertile_sex, pups)
 
 
 def _draw_fates(design: Design, centre: int) -> Integers:

@@ -158,13 +158,8 @@ def attends(design: Design, centre: int, cohort: SimulatedCohort, procedure: Pro
     random = design.random(Stream.ATTENDANCE, centre, *procedure.key)
     colony_attends = random.random(len(cohort.colonies.gene)) >= design.missing_share
     litter_attends = random.random(cohort.litter[-1] + 1) >= design.missing_share
-    attending = np.where(
-        cohort.line == CONTROL,
-        litter_attends[cohort.litter],
-        colony_attends[cohort.lines.colony[cohort.line]],
-    )
-    return (
-        attending & (cohort.rank < _HEARING_MUTANTS_PER_SEX)
-        if procedure.kind is ProcedureKind.HEARING
-        else attending
-    )
+    colony = cohort.lines.colony[cohort.line]
+    attending = np.where(cohort.line == CONTROL, litter_attends[cohort.litter], colony_attends[colony])
+    if procedure.kind is ProcedureKind.HEARING:
+        attending &= cohort.rank < _HEARING_MUTANTS_PER_SEX
+    return attending

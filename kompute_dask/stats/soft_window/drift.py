@@ -34,9 +34,8 @@ def estimate_drift(response: Floats, design: Floats, times: Floats) -> Drift:
         # The walk starts at 0, and its inverse covariance is tridiagonal.
         stiffness = np.append(1 / (ratio * gaps), 0)
         factor = cholesky_banded([-stiffness[:-1], sizes[1:] + stiffness[:-1] + stiffness[1:]])
-        squares = (
-            np.linalg.cholesky(products - sums.T @ cho_solve_banded((factor, False), sums)).diagonal() ** 2
-        )
+        left = products - sums.T @ cho_solve_banded((factor, False), sums)
+        squares = np.linalg.cholesky(left).diagonal() ** 2
         determinants = 2 * np.log(factor[1]).sum() + np.log(ratio * gaps).sum() + np.log(squares[:-1]).sum()
         log_likelihood[i], noise[i] = -(determinants + df * np.log(squares[-1])) / 2, squares[-1] / df
     rates = _RATIOS * noise / np.ptp(distinct)

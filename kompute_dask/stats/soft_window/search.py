@@ -85,9 +85,8 @@ class _Model:
         for l, k in windows:
             fit, kept = self.fit(l, k)
             if fit is not None:
-                yield Candidate(
-                    l, k, fit, self.response[kept], drift_rate and drift_rate * self.exposure(fit, kept)
-                )
+                drift_variance = drift_rate and drift_rate * self.exposure(fit, kept)
+                yield Candidate(l, k, fit, self.response[kept], drift_variance)
 
 
 def soft_window(
@@ -136,9 +135,8 @@ def soft_window(
         raise ValueError(
             "The design needs more complete rows than columns, and no column that others add up to."
         )
-    if centres[0] < model.times[0] - np.ptp(model.times) or centres[-1] > model.times[-1] + np.ptp(
-        model.times
-    ):
+    span = np.ptp(model.times)
+    if centres[0] < model.times[0] - span or centres[-1] > model.times[-1] + span:
         raise ValueError("A peak lies far outside the times. Peaks are times, not row numbers.")
 
     is_peak = np.isin(points, centres)

@@ -33,9 +33,8 @@ def control_curve(time: Floats, value: Floats, mouse: Integers) -> ControlCurve:
     if len(knots) == 1:
         return ControlCurve(knots, value.mean(keepdims=True), np.zeros(1))
     start, span = time.min(), np.ptp(time)
-    times = np.union1d(
-        np.append(knots, start + span * np.linspace(-_REACH, 1 + _REACH, _GRID)), [start, time.max()]
-    )
+    evenly = start + span * np.linspace(-_REACH, 1 + _REACH, _GRID)
+    times = np.union1d(np.append(knots, evenly), [start, time.max()])
     x, grid = (knots - start) / span, (times - start) / span
     first, _ = _spline(x, knot, value, x)
     residual = value - first[knot]

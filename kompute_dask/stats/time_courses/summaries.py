@@ -56,12 +56,10 @@ def summarise(
         residual = value - curve.at(time)
         points = is_of_sex[mouse] & ~np.isnan(residual)
         fits = _fit(mouse[points], time[points], residual[points], n_mice)
-        usual = _fit(
-            np.zeros(len(usual_times), int), usual_times, np.interp(usual_times, curve.times, curve.means), 1
-        )
-        summaries[others] = (usual.summaries + fits.summaries * _scales(fits, controls, usual.squares))[
-            others
-        ]
+        usual_values = np.interp(usual_times, curve.times, curve.means)
+        usual = _fit(np.zeros(len(usual_times), int), usual_times, usual_values, 1)
+        adjusted = usual.summaries + fits.summaries * _scales(fits, controls, usual.squares)
+        summaries[others] = adjusted[others]
         is_used |= points
     return summaries, is_used & ~np.isnan(np.fmax.reduce(summaries, axis=1))[mouse]
 

@@ -45,22 +45,20 @@ def _gene_axis(matrix: Matrix, known_phenotypes: Sequence[str]) -> str:
     def look_like_phenotypes(names: list[str]) -> bool:
         return 2 * sum("_" in name or " " in name for name in names) > len(names)
 
+    n_rows, n_columns = len(rows), len(matrix.columns)
     signs = (
         (matched(matrix.columns), matched(rows)),
         (False, _numbered(matrix.columns)),
         (corner in map(name_key, GENE_HEADERS), corner in map(name_key, PHENOTYPE_HEADERS)),
-        (
-            len(rows) >= _CLEARLY_LONGER * len(matrix.columns),
-            len(matrix.columns) >= _CLEARLY_LONGER * len(rows),
-        ),
+        (n_rows >= _CLEARLY_LONGER * n_columns, n_columns >= _CLEARLY_LONGER * n_rows),
         (look_like_phenotypes(matrix.columns), look_like_phenotypes(rows)),
     )
     for across, down in signs:
         if across != down:
             return "rows" if across > down else "columns"
     raise InputError(
-        f"{matrix.name}: its names do not show whether the genes are the {len(rows)} rows or the "
-        f"{len(matrix.columns)} columns. Give --genes-in rows or --genes-in columns."
+        f"{matrix.name}: its names do not show whether the genes are the {n_rows} rows or the "
+        f"{n_columns} columns. Give --genes-in rows or --genes-in columns."
     )
 
 
@@ -108,13 +106,11 @@ def _gene_labels(matrix: Matrix, *, alone: bool) -> Sequence[str | None]:
 
 
 def _selected(name: str, selection: Selection) -> bool:
-    procedures, parameters = (
-        {item.lower() for item in wanted} for wanted in (selection.procedure, selection.parameter)
-    )
+    procedures = set(map(str.lower, selection.procedure))
+    parameters = set(map(str.lower, selection.parameter))
     in_procedure = not procedures or procedure_in_name(name).lower() in procedures
-    return in_procedure and (
-        not parameters or bool({name.lower(), name.lower().partition("_")[2]} & parameters)
-    )
+    names = {name.lower(), name.lower().partition("_")[2]}
+    return in_procedure and (not parameters or bool(names & parameters))
 
 
 def _fill(z: np.ndarray, matrix: Matrix, rows: np.ndarray, columns: np.ndarray) -> RowCounts:
@@ -133,9 +129,7 @@ def _fill(z: np.ndarray, matrix: Matrix, rows: np.ndarray, columns: np.ndarray) 
     copies = int((~np.isnan(z[cells])).sum())
     z[cells] = matrix.values[used]
     steps = [int(cells.sum()) for cells in (present, selected, named, used)]
-    reasons = dict(
-        zip(("not_selected", "no_gene_symbol", "infinite"), (-np.diff(steps)).tolist(), strict=True)
-    )
-    return RowCounts(
-        steps[0] + matrix.copies, steps[-1] - copies, reasons | {"duplicate": matrix.copies + copies}
-    )
+    lost = (-np.diff(steps)).tolist()
+    reasons = dict(zip(("not_selected", "no_gene_symbol", "infinite"), lost, strict=True))
+    reasons["duplicate"] = matrix.copies + copies
+    return RowCounts(steps[0] + matrix.copies, steps[-1] - copies, reasons)

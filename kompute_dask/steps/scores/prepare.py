@@ -1,5 +1,6 @@
 """Read and check all the inputs of `impute` or `evaluate`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -64,21 +65,16 @@ def prepared_scores(
     companions, partition_genes = Companions(correlation.values, nothing, nothing, nothing), 1
     if scores.sources:
         with run.stage(READING_STAGE, READING_REVISION), run.transaction():
-            partition_genes = (
-                read_scores(run, scores, reading, correlation.names).receipts[0].data["partition_genes"]
-            )
+            pooled = read_scores(run, scores, reading, correlation.names)
+            partition_genes = pooled.receipts[0].data["partition_genes"]
             names, mask_source = MatrixNames(run.store, scores.name), mask.only("--mask")
             title = source.name if isinstance(source, InputFile) else "the correlation"
-            companions = Companions(
-                correlation.values,
-                names.places_in(
-                    correlation.names, title, is_required=is_asked_for or bool(needs_correlation)
-                ),
-                names.chosen(selection.gene),
-                nothing
-                if mask_source is None
-                else names.hidden(open_export(mask_source, side_form, MASK_HEADERS)),
-            )
+            is_required = is_asked_for or bool(needs_correlation)
+            places = names.places_in(correlation.names, title, is_required=is_required)
+            companions = Companions(correlation.values, places, names.chosen(selection.gene), nothing)
+            if mask_source is not None:
+                hidden = names.hidden(open_export(mask_source, side_form, MASK_HEADERS))
+                companions = replace(companions, hidden=hidden)
     has_correlation = bool((companions.places >= 0).any()) if scores.sources else source is not None
     sizes = len(companions.chosen), len(companions.places)
     stored = StoredScores(f"work/{run.stage_name}", *sizes, partition_genes, has_correlation, name)

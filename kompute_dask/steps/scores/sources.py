@@ -90,7 +90,5 @@ def _partitions_fingerprint(run: ActiveRun, frame: Any) -> str:
     """By content, since Dask's own name for a DataFrame may stay the same when a file behind it changes."""
     from dask.delayed import delayed
 
-    digests = run.executor.compute(
-        [delayed(_frame_fingerprint)(partition) for partition in frame.to_delayed()]
-    )
+    digests = run.executor.compute(list(map(delayed(_frame_fingerprint), frame.to_delayed())))
     return hashlib.sha256("".join(digests).encode()).hexdigest()

@@ -212,9 +212,7 @@ class SeriesCatalog:
     """Every series of a run, in the order of its key and of the files."""
 
     table: pa.Table
-    breeding_parts: tuple[
-        str, ...
-    ] = ()  # the files of `breeding`, which the input may have instead of series
+    breeding_parts: tuple[str, ...] = ()  # the files of `breeding`; an input may have only these
     covariates: tuple[str, ...] = ()  # their headers, in the stored order; only `ingest` fills these in
 
     @classmethod
