@@ -1,1 +1,1 @@
-"""Other people's files and services."""
+"""Read input from outside the package: tables, matrices, ontologies and the IMPC's Solr."""

@@ -1,4 +1,4 @@
-"""Calls that someone else made: the IMPC's assertions, or any table of genes and MP terms."""
+"""Read phenotype calls from the IMPC's assertions file, or from any table of genes and MP terms."""
 
 import re
 from collections import Counter
@@ -36,7 +36,7 @@ def require_calls(table: Table) -> None:
 
 
 def read_calls(table: Table) -> Iterator[tuple[dict[str, str | None], list[str], int]]:
-    """Each distinct row as its line's names, its MP terms (there may be none), and how often it occurs."""
+    """Yield each distinct row's line, its MP terms (there may be none), and how often the row occurs."""
     require_calls(table)
     for rows in read_published(table, COLUMNS):
         texts = (column.to_pylist() for column in rows.columns)

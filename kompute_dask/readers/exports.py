@@ -1,4 +1,4 @@
-"""Exports of the IMPC's Solr cores, which come as tables, as JSON or saved through R."""
+"""Open an export of the IMPC's Solr, whether it was saved as a table, as JSON or through R."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -1,4 +1,4 @@
-"""A mask: the cells that `evaluate` is to hide."""
+"""Read `--mask`, the list of gene and phenotype pairs that `evaluate` is to hide."""
 
 from collections.abc import Sequence
 

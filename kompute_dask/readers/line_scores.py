@@ -1,4 +1,4 @@
-"""Tables with one Z-score per line and parameter: ours, the IMPC's published ones, or a user's."""
+"""Read Z-scores with a row per line and parameter: our results, the IMPC's, or a user's table."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

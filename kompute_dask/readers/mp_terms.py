@@ -1,4 +1,4 @@
-"""Which Mammalian Phenotype term names a call: from mp_chooser, nested or flat, or from the pipeline core."""
+"""Read the parameter-to-MP map (mp_chooser or the pipeline core), and choose the MP term of a call."""
 
 import codecs
 import json
@@ -34,7 +34,7 @@ class Term(NamedTuple):
 
 
 class Situation(NamedTuple):
-    """When a parameter's term applies. All but the pipeline are in lower case."""
+    """The conditions under which a parameter's term applies. All but the pipeline are in lower case."""
 
     pipeline: str
     outcome: str
@@ -83,7 +83,7 @@ _Entries = Iterator[tuple[str, Situation, Term]]
 
 
 def read_mp_terms(files: Iterable[InputFile], ontology: Ontology | None = None) -> MpTerms:
-    """The ontology names the terms, and settles a cell of the pipeline core that lists several."""
+    """Merge the files' maps. The ontology names terms, and settles a cell of the core that has several."""
     ontology = ontology or Ontology()
     entries = []
     for file in files:
@@ -172,14 +172,14 @@ def _from_pipeline_core(table: Table, ontology: Ontology) -> _Entries:
 
 
 def _covering(terms: set[str], ontology: Ontology) -> Term | None:
-    """The closest term that is true of all: the core lists those of every sex and category together."""
+    """The terms' closest common ancestor. The core lists those of every sex and category together."""
     shared = set.intersection(*map(ontology.ancestors, terms)) if terms else set()
     closest = max(sorted(shared), key=lambda term: len(ontology.ancestors(term)), default=None)
     return Term(closest, None) if closest else None
 
 
 def _rows(table: Table, names: Iterable[str]) -> Iterator[dict[str, Any]]:
-    """An empty cell, or a column that the table lacks, is an empty text."""
+    """Yield each row as a dict of text, with "" for an empty cell or a column that the table lacks."""
     places = {name: table.find(name) for name in names}
     columns = {name: place for name, place in places.items() if place is not None}
     for block in table.batches(columns.values()):

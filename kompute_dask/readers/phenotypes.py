@@ -1,4 +1,4 @@
-"""What phenotypes are called, and how the names in two files are matched."""
+"""Name phenotypes, and match their names between two files."""
 
 import re
 from collections import Counter, defaultdict
@@ -76,7 +76,7 @@ def _unique(pairs: Iterable[tuple[str, int]]) -> dict[str, int]:
 
 
 def _loose(name: str) -> str:
-    """As `name_key`, but CD4+ is not CD4-, and a percentage is not a count."""
+    """A key like `name_key`, except that CD4+ differs from CD4-, and a percentage from a count."""
     return name_key(re.sub(r"[+%]|(?<=\w)-(?!\w)", lambda sign: f"sign{ord(sign[0])}", name))
 
 

@@ -1,4 +1,4 @@
-"""The IMPC's published results: statistical-results-ALL.csv.gz, or an export of that Solr core."""
+"""Read the IMPC's published results: statistical-results-ALL.csv.gz, or an export of that Solr core."""
 
 from collections.abc import Iterable, Iterator
 

@@ -1,4 +1,4 @@
-"""A client for the `experiment` core of the IMPC's Solr."""
+"""Query the `experiment` core of the IMPC's Solr, a page at a time and with retries."""
 
 import json
 import socket
@@ -61,7 +61,7 @@ class Solr:
         return retrying(lambda: self._reply(f"{self.url}/experiment/select?{query}"), self.url)
 
     def _reply(self, address: str) -> dict[str, Any]:
-        """Trouble that may pass is a ConnectionError."""
+        """Send one query, and check the reply. A failure that is worth a retry is a `ConnectionError`."""
         try:
             with web.talking(self.url), web.request("GET", address, _COMPRESSED, self.timeout) as response:
                 status, body = response.status, response.read()

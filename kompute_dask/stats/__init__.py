@@ -1,1 +1,1 @@
-"""Statistics: arrays in, arrays out, with no knowledge of Dask or files."""
+"""Compute statistics from arrays, with no knowledge of Dask or of input and output files."""

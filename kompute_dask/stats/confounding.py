@@ -1,11 +1,11 @@
-"""Lines whose genotype cannot be told from their covariates."""
+"""Detect lines whose genotype is confounded with their covariates."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kompute_dask.stats.comparisons import Comparisons, Floats, Mice
 
-# Of the genotype's variation: with less than this left, the covariates explain it.
+# A line is confounded if the covariates leave less than this share of the genotype's variation.
 LEAST_LEFT = 1e-6
 
 

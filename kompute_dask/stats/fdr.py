@@ -1,4 +1,4 @@
-"""Benjamini-Hochberg q-values, as a step function that each part of a table can apply for itself."""
+"""Compute Benjamini-Hochberg q-values, as a step function that each part of a table can apply."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Coded outcomes of an analysis. Tables hold each member's name in lower case."""
+"""Define the codes for a result's status, sex and direction. Tables hold their names in lower case."""
 
 from enum import IntEnum
 

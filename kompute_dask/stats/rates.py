@@ -1,4 +1,4 @@
-"""An interval for a rate of calls among resamples that share mice.
+"""Compute a confidence interval for the rate of calls among resamples that share mice.
 
 Resamples from one stretch of time at one centre share mice, whatever their parameter, so each such period
 counts as one cluster. The interval is Clopper and Pearson's on the effective number of tests (Korn and

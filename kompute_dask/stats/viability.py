@@ -1,4 +1,4 @@
-"""The IMPC's verdict on a line's viability, from the pups of its crosses."""
+"""Judge a line viable, subviable or lethal from its counts of pups, by the IMPC's rule."""
 
 from enum import IntEnum
 

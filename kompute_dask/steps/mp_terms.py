@@ -1,4 +1,4 @@
-"""The parameter-to-MP map of a job, and the part of it that a run keeps for `diseases`."""
+"""Load a job's parameter-to-MP map, and store the part of it that `diseases` will need."""
 
 from kompute_dask.config.diseases import KnowledgeSettings, TermSettings
 from kompute_dask.config.job import Job
@@ -31,14 +31,14 @@ def given_terms(job: Job) -> tuple[MpTerms, list[str]]:
 
 
 def _maps_among(files: list[KnowledgeFile]) -> list[KnowledgeFile]:
-    """The map's own reader knows more ways to save a table, and explains what is wrong with one."""
+    """The files that may be maps. Unrecognised ones count: `read_mp_terms` knows more formats."""
     recognised = [file for file in files if file.kind is kinds.TERM_MAP]
     unknown = [file for file in files if not file.kind and (file.is_named or (file.size and not recognised))]
     return recognised + unknown
 
 
 def storing_units(terms: MpTerms, catalog: SeriesCatalog) -> list[Unit]:
-    """What writes `mp_terms`, if the run has a map."""
+    """The unit that writes `mp_terms/`, or none if the run has no map."""
     own = terms.only(entry.parameter_stable_id for entry in catalog)
     return [Unit("terms", _store, (own,), 0.1, on_driver=True)] if terms.by_parameter else []
 

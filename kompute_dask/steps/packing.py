@@ -1,4 +1,4 @@
-"""Our dataclasses of arrays as files under `work/`. Unlike a pickle, such a file can run no code."""
+"""Save and load our dataclasses of arrays under `work/`. Unlike a pickle, such a file runs no code."""
 
 import io
 import json

@@ -1,1 +1,1 @@
-"""A run on disk or in an object store: its files, lock, ledger and schemas, and the one reader of it."""
+"""Store a run on disk or in an object store, and read it back: files, lock, ledger and schemas."""

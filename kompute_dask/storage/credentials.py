@@ -1,4 +1,4 @@
-"""Keeping the credentials that a URL can carry out of everything that is shown or stored."""
+"""Remove the credentials that a URL can carry from everything that is shown or stored."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Changing files on a local or network disk, on any operating system."""
+"""Replace and move files atomically on a local or network disk, on any operating system."""
 
 import sys
 import time
@@ -25,7 +25,7 @@ def when_free(action: Callable[[], Result]) -> Result:
 
 
 def replace_file(path: Path, content: bytes) -> None:
-    """Readers see the old content or the new, and never a part."""
+    """Write a file atomically: readers see the old content or the new, and never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f".{uuid.uuid4().hex}{UNFINISHED_SUFFIX}")
     try:

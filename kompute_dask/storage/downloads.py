@@ -1,4 +1,4 @@
-"""A file on a web or FTP server as a stream, which goes on from where it was after a lost connection."""
+"""Stream a file from a web or FTP server, and resume where it stopped after a lost connection."""
 
 import ftplib
 import gzip
@@ -78,7 +78,7 @@ class _Download(io.RawIOBase):
         super().close()
 
     def connect(self) -> _Transfer:
-        """Go on in the middle if the file is known to be the same, else pass over what was already given."""
+        """Connect again: in the middle if the file is known to be the same, else skip what was given."""
         edition = self._latest and self._latest.edition
         transfer = self._open(self._position if edition else 0)
         if transfer.start and transfer.edition != edition:
@@ -148,7 +148,7 @@ def _size(response: BaseHTTPResponse) -> int | None:
 
 
 def _from_ftp(url: str, start: int, connection: ExitStack) -> _Transfer:
-    """One transfer for the whole file, where fsspec would open and abort one for every 64 kB."""
+    """Start one transfer for the whole file, where fsspec would open and abort one for every 64 kB."""
     fs, path = filesystem(url)
     connection.callback(lambda: fs.ftp.close())
     size = edition = None

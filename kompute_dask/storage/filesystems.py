@@ -1,4 +1,4 @@
-"""From an address to fsspec's file system and path, and back."""
+"""Convert a URL to an fsspec file system and path, and back."""
 
 import ftplib
 from collections.abc import Callable
@@ -40,7 +40,7 @@ def address_of(path: str, fs: fsspec.AbstractFileSystem, beside: str) -> str:
 
 
 def _s3(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
-    """botocore tries a request three times, within seconds; `retrying` waits out what lasts longer."""
+    """Open S3. botocore tries a request three times in seconds; `retrying` waits out longer failures."""
     config: dict[str, Any] = {"retries": {"mode": "standard"}, "max_pool_connections": PARALLEL_REQUESTS}
     config |= fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
     # With any concurrency, s3fs asks for the size of each file before it reads it.

@@ -1,4 +1,4 @@
-"""The formats of a stored run, and what the older ones lack."""
+"""Read the manifests and plans of older formats, by filling in what they lack."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -46,7 +46,7 @@ def stage_of_format_1(step: str) -> str:
 
 
 def origin_of_format_1(step: str) -> dict[str, Any]:
-    """What format 2 says of every step. Revisions count from 1, so today's stages redo these."""
+    """The keys that a step of format 1 lacks. Revisions count from 1, so today's stages redo it."""
     stage = stage_of_format_1(step)
     last_step = "associations" if stage == "analyse" else stage
     return {"stage": stage, "revision": 0, "ends_stage": step == last_step}

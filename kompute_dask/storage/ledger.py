@@ -1,7 +1,7 @@
-"""`OUT/ledger/`: each step's plan and each unit's receipt, from which a run resumes.
+"""Record each step's plan and each unit's receipt in `OUT/ledger/`, so that a run can resume.
 
-A receipt is written before the files that it lists. So every file of ours is named in a receipt even after
-a crash, and a unit is done when its files match their checksums.
+A receipt lists a unit's files with their checksums, and is written before them. So every file of ours is
+named in a receipt even after a crash, and a unit is done when its files match their checksums.
 """
 
 import contextlib

@@ -1,4 +1,4 @@
-"""A series' rows as the arrays that the tests take: its controls, and its lines."""
+"""Convert a series' stored rows into the arrays that the tests take: its controls and its lines."""
 
 from dataclasses import dataclass
 
@@ -39,7 +39,7 @@ class SeriesMice:
 
 
 def series_mice(rows: pa.Table, *, is_categorical: bool) -> SeriesMice:
-    """Split the table of `read_series`. Controls without a date cannot be compared with anything."""
+    """Split the table of `read_series` into controls and lines. Undated controls are left out."""
     is_control = rows["is_control"].to_numpy()
     control_rows = np.flatnonzero(is_control & pc.is_valid(rows["day"]).to_numpy())
     mutant_rows = np.flatnonzero(~is_control)
@@ -106,7 +106,7 @@ def _covariates(lists: pa.ChunkedArray) -> tuple[np.ndarray, list[int]]:
 
 
 def _categories(category: pa.ChunkedArray, control_rows: Integers) -> pa.Array:
-    """The controls' categories come first, so that another line's cannot renumber them."""
+    """The categories in order, the controls' first, so that another line's cannot renumber them."""
     return pc.unique(pa.concat_arrays([_sorted_names(category.take(control_rows)), _sorted_names(category)]))
 
 

@@ -1,4 +1,4 @@
-"""One driver at a time in an output folder.
+"""Lock an output folder, so that only one driver at a time writes to it.
 
 Not every object store can create a file exclusively, so the lock does not rely on that. The last driver to
 write its token holds the lock, and every writer, workers included, checks the token first.

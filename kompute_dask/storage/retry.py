@@ -1,4 +1,4 @@
-"""Waiting out a store that is briefly unavailable."""
+"""Retry requests to a store or server that is briefly unavailable."""
 
 import errno
 import logging
@@ -39,7 +39,7 @@ logger = logging.getLogger(__name__)
 
 
 class ListingInterruptedError(Exception):
-    """Not an `OSError`, which fsspec would take for an empty folder."""
+    """A listing broke off. It is no `OSError`, which fsspec would take for an empty folder."""
 
 
 class _RetryCount(threading.local):
@@ -50,7 +50,7 @@ counted = _RetryCount()
 
 
 def errno_name(error: BaseException) -> str:
-    """Such as ENOSPC. Windows gives some of these only with its socket library's prefix."""
+    """The error's errno name, such as ENOSPC, without the prefix WSA that Windows gives some."""
     return errno.errorcode.get(getattr(error, "errno", None) or 0, "").removeprefix("WSA")
 
 
@@ -68,7 +68,7 @@ def is_transient(error: BaseException) -> bool:
 
 
 def _ftp_hung_up(error: BaseException) -> bool:
-    """ftplib says so with a bare EOFError, where a decompressor would give a reason."""
+    """Whether an FTP server hung up: ftplib raises a bare EOFError, where a decompressor gives a reason."""
     return isinstance(error, EOFError) and not error.args
 
 

@@ -1,4 +1,4 @@
-"""CSV that is safe to open in a spreadsheet."""
+"""Write CSV that is safe to open in a spreadsheet."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,7 +8,7 @@ _STARTS_FORMULA = r"^([=+\-@\t\r])"
 
 
 def csv_bytes(table: pa.Table, *, header: bool = True) -> bytes:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe, in the header too."""
+    """Encode a table as CSV, with an apostrophe before any text or header that would run as a formula."""
     columns = [_as_text(column) if pa.types.is_string(column.type) else column for column in table.columns]
     names = _as_text(pa.array(table.column_names, pa.string())).to_pylist()
     sink = pa.BufferOutputStream()

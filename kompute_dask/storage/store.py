@@ -1,4 +1,4 @@
-"""An output folder, on disk or in an object store, whose files are whole or absent."""
+"""Read and write the files of an output folder, on disk or in an object store. Writes are atomic."""
 
 import contextlib
 import glob

@@ -1,4 +1,4 @@
-"""The one reader of a stored run, which gives any format today's columns and settings."""
+"""Read a finished run of any format version, with today's columns and settings."""
 
 import os
 from collections import Counter, deque
@@ -26,7 +26,7 @@ Group = TypeVar("Group", bound=Settings)
 
 @dataclass(frozen=True)
 class RowCounts:
-    """Every row that was read is either used or set aside for a reason."""
+    """Counts of rows. Every row that was read is either used or set aside for a reason."""
 
     read: int
     used: int

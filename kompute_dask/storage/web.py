@@ -1,4 +1,4 @@
-"""Requests to web servers. Trouble that may pass is a `ConnectionError`, which `retrying` waits out."""
+"""Send HTTP requests. A failure that may pass raises `ConnectionError`, which `retrying` retries."""
 
 import functools
 import socket
@@ -57,7 +57,7 @@ def request(
 
 @contextmanager
 def talking(url: str) -> Iterator[None]:
-    """Give urllib3's failures as ours. Its own messages quote the query, so only their cause is passed on."""
+    """Turn urllib3's errors into ours. Its messages quote the query, so only their cause is passed on."""
     try:
         yield
     except LocationValueError:

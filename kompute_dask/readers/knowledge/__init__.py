@@ -1,1 +1,1 @@
-"""Ontologies, diseases, orthologues and term similarities, as their authors publish them."""
+"""Read the files of `--knowledge`: ontologies, diseases, orthologues and term similarities."""

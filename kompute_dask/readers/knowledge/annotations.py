@@ -1,4 +1,4 @@
-"""The tables that tie terms to diseases and to each other, and diseases to mouse genes."""
+"""Parse the tables of diseases' terms, diseases' genes, orthologues and MP-to-HP mappings."""
 
 import re
 from collections import Counter, defaultdict
@@ -59,7 +59,7 @@ def read_diseases(file: KnowledgeFile) -> dict[str, Disease]:
 
 
 def read_disease_genes(file: KnowledgeFile) -> list[tuple[HumanGene, str]]:
-    """Every link counts, whatever its type: those of Orphanet are all `UNKNOWN`."""
+    """Read the pairs of gene and disease, whatever their type of link: Orphanet's are all `UNKNOWN`."""
     text = file.text()
     rows = [row for row in file.records(text) if row["disease"]]
     if not rows:

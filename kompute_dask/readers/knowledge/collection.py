@@ -1,4 +1,4 @@
-"""All the files of `--knowledge`: which are needed, whether they fit together, and what they say."""
+"""Check that the files of `--knowledge` are complete and consistent, and read them together."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -22,7 +22,7 @@ _MOST_UNKNOWN_SHARE = 0.2
 
 @dataclass(frozen=True)
 class Knowledge:
-    """Everything but the table of similarities."""
+    """The content of all knowledge files but the table of similarities, which is streamed."""
 
     ontology: Ontology  # HP and MP
     mappings: list[tuple[str, str]]
@@ -102,7 +102,7 @@ def _mappings(collection: Collection, ontology: Ontology) -> list[tuple[str, str
 
 
 def _known_diseases(collection: Collection) -> dict[MouseGene, set[str]]:
-    """Human genes are matched by their Entrez id, since symbols change; by symbol where one lacks it."""
+    """Each mouse gene's known diseases. Human genes match by Entrez id, as symbols change; else by symbol."""
     by_entrez, by_symbol = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
     for file in collection.of(kinds.DISEASE_GENES):
         for human, disease in annotations.read_disease_genes(file):

@@ -1,4 +1,4 @@
-"""Finding knowledge files among paths and folders, and opening them however they are packed."""
+"""Find knowledge files among paths and folders, and open them, compressed or not."""
 
 import csv
 import io
@@ -33,7 +33,7 @@ _VERSION = re.compile(
 
 @dataclass(frozen=True)
 class KnowledgeFile(InputFile):
-    """A file whose packing and layout come from its content. Without a layout it is none that we know."""
+    """A file whose compression and format were told from its content. `format` is None if it is unknown."""
 
     packing: str | None = None
     member: str | None = None  # of a tar archive
@@ -54,7 +54,7 @@ class KnowledgeFile(InputFile):
 
     @contextmanager
     def content(self) -> Iterator[IO[bytes]]:
-        """The bytes, unpacked. Damage is refused with where to get the file."""
+        """Open the unpacked bytes. The error for a damaged file says where to get a sound one."""
         with self.unpacked() as stream:
             if self.member is None:
                 yield stream
@@ -68,7 +68,7 @@ class KnowledgeFile(InputFile):
             return stream.read().decode("utf-8-sig", errors="replace")
 
     def records(self, text: str) -> Iterator[dict[str, str]]:
-        """The rows of the file's text, by the layout's names."""
+        """Parse the file's text into rows, keyed by the field names of its format."""
         assert self.format
         columns, separator = self.format.columns.items(), self.format.separator
         lines = islice(io.StringIO(text, newline=None), self.format.skipped_lines, None)

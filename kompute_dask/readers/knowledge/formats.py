@@ -1,4 +1,4 @@
-"""Telling what a knowledge file is from its first lines."""
+"""Recognise the kind and format of a knowledge file from its first lines."""
 
 import csv
 import re
@@ -27,7 +27,7 @@ class FileFormat:
     width: int = 0
 
 
-# Each has the fields that a header must have and those that it may have, with their names in files.
+# Each format with a header: the fields that it must have and those that it may, with their names in files.
 _Fields = Mapping[str, str]
 _HEADERS: Sequence[tuple[KnowledgeSource, _Fields, _Fields]] = (
     (
@@ -83,7 +83,7 @@ _FIRST_ROWS: Sequence[tuple[KnowledgeSource, _Fields]] = (
 
 
 def term_id(text: str) -> str | None:
-    """`HP:0002651`, also from `HP_0002651` or its URL. None for a term of any other ontology."""
+    """Normalise `HP_0002651` or its URL to `HP:0002651`. None for a term that is neither HP nor MP."""
     match = _TERM_ID.fullmatch(text.strip())
     return f"{match[1].upper()}:{match[2]}" if match else None
 
@@ -103,7 +103,7 @@ def recognise(head: str) -> FileFormat | None:
 
 
 def lacks_scores(head: str) -> bool:
-    """Solr's ontology_ontology documents, which pair the terms and say no more."""
+    """Whether it holds Solr's ontology_ontology documents, which pair terms but give no scores."""
     return all(name in head[:2000] for name in ("hp_id", "mp_id", "hp_term", "mp_term"))
 
 

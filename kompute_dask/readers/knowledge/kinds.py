@@ -1,4 +1,4 @@
-"""The kinds of knowledge file, and where each is published."""
+"""List the kinds of knowledge file, and where each is published."""
 
 import re
 from dataclasses import dataclass
@@ -74,5 +74,5 @@ def advice_on(kind: KnowledgeSource | None) -> str:
 
 
 def refusal(problem: str, kind: KnowledgeSource | None) -> InputError:
-    """`problem` is a sentence that names the file. Where to get a sound one is added."""
+    """An error made of `problem`, a sentence that names the file, and where to get a sound one."""
     return InputError(f"{problem} {advice_on(kind)}")

@@ -1,4 +1,4 @@
-"""An ontology in OBO format."""
+"""Read an ontology in OBO format, and look up a term's ancestors and current id."""
 
 import io
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ class Ontology:
         return term
 
     def ancestors(self, term: str) -> set[str]:
-        """With the term itself."""
+        """The term and all of its ancestors."""
         found = [self.current(term)]
         for ancestor in found:
             found += [parent for parent in self.parents.get(ancestor, ()) if parent not in found]

@@ -1,4 +1,4 @@
-"""A table of similarities between HP and MP terms, read as a stream: it may have 90 million rows."""
+"""Stream a table of similarities between HP and MP terms, which may have 90 million rows."""
 
 import re
 from collections.abc import Iterator
@@ -50,7 +50,7 @@ def read_similarities(file: KnowledgeFile) -> Iterator[Pairs]:
 
 
 def _batches(stream: IO[bytes], file_format: FileFormat) -> Iterator[pa.RecordBatch]:
-    """Arrow's own stream reads ahead in a thread, which can abort the process after an error."""
+    """Parse a block at a time. Arrow's stream reads ahead in a thread, which can abort after an error."""
     options, rest = _options(file_format), b""
     for _ in range(file_format.skipped_lines):
         stream.readline()
@@ -83,7 +83,7 @@ def _options(file_format: FileFormat) -> dict[str, object]:
 
 
 def _pairs(batch: pa.RecordBatch, spellings: dict[str, str | None]) -> Pairs:
-    """`spellings` holds the id of each text met so far, and grows."""
+    """Pick a batch's pairs of an HP and an MP term. `spellings` caches the id of each text met so far."""
     names, terms = {}, []
     for side in _SIDES:
         texts = batch[side].dictionary.to_pylist()

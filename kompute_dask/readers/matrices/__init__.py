@@ -1,4 +1,4 @@
-"""Numeric matrices with named rows and columns: from text, Excel, Parquet, DataFrames and R's files."""
+"""Read numeric matrices with named rows and columns from text, Excel, Parquet, DataFrames or R."""
 
 from typing import TYPE_CHECKING, TypeGuard
 
@@ -25,6 +25,6 @@ def open_r_table(file: InputFile, form: TableFormat, *, square: bool = False) ->
 
 
 def read_matrix(source: "InputFile | pd.DataFrame", form: TableFormat, *, square: bool = False) -> Matrix:
-    """`square` picks the correlation, not the scores, out of an R workspace that holds both."""
+    """Read a matrix. `square` picks the correlation, not the scores, from an R workspace with both."""
     table = open_r_table(source, form, square=square) if is_r_file(source) else open_table(source, form)
     return stacked([matrix_part(table)])

@@ -1,4 +1,4 @@
-"""A matrix checked to be a correlation."""
+"""Check that a matrix is a valid correlation matrix, and sort it by name."""
 
 from dataclasses import dataclass
 
@@ -15,14 +15,14 @@ _FIX = "Give the phenotypes' correlation, as `correlate` writes it."
 
 @dataclass(frozen=True)
 class Correlation:
-    """`names` are sorted, so that nothing depends on the file's order."""
+    """A correlation matrix, sorted by name so that nothing depends on the file's order."""
 
     names: list[str]
     values: np.ndarray
 
 
 def as_correlation_matrix(matrix: Matrix) -> Correlation:
-    """Rows are matched to columns by name, and a single triangle is mirrored."""
+    """Check the matrix, after matching rows to columns by name and mirroring a single triangle."""
     matrix = matrix.without_copies()
     rows, columns = matrix.values.shape
     if rows != columns:

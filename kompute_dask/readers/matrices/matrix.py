@@ -1,4 +1,4 @@
-"""A table read as a matrix of numbers, with or without row names."""
+"""Turn a table into a matrix of numbers, with or without row names."""
 
 import re
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ MOST_CELLS = 50_000_000
 
 @dataclass(frozen=True)
 class Matrix:
-    """`rows` is None if they are only numbered, and has None for a row that lacks its name."""
+    """Numbers with named columns. `rows` is None if rows are only numbered; a missing name is None."""
 
     name: str
     corner: str
@@ -32,7 +32,7 @@ class Matrix:
     copies: int = 0  # numbers that were left out with the rows and columns that repeat another
 
     def without_copies(self) -> "Matrix":
-        """Rows or columns with one name must have the same numbers, and the first is kept."""
+        """Drop rows and columns that repeat an earlier one's name. Refuse those whose numbers differ."""
         rows = self._originals("row", self.rows or [None] * len(self.values), self.values)
         columns = self._originals("column", self.columns, self.values.T)
         if (len(rows), len(columns)) == self.values.shape:
@@ -59,7 +59,7 @@ class Matrix:
 
 
 def stacked(parts: Sequence[Matrix]) -> Matrix:
-    """The matrix whose rows these parts hold. A column of words in one must have no number in another."""
+    """Stack the parts' rows into one matrix. A column of words in one must have no number in another."""
     filled = [part for part in parts if part.rows]
     if not filled:
         raise InputError(f"{parts[0].name} has a header but no rows. Export the table again.")
@@ -78,7 +78,7 @@ def stacked(parts: Sequence[Matrix]) -> Matrix:
 
 
 def matrix_part(table: Table) -> Matrix:
-    """Columns of words alone, such as remarks, are passed over; a word among numbers is an error."""
+    """Read one table's numbers. A column of words alone is skipped; a word among numbers is an error."""
     worded = _worded_columns(table)
     label, first = _label_column(table, worded)
     remarks = [column for column in worded if column != label]
@@ -162,7 +162,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def guarded(name: str) -> str:
-    """A name as it is written to CSV, where a spreadsheet would run it as a formula."""
+    """Put an apostrophe before a name that a spreadsheet would run as a formula."""
     return f"'{name}" if name.lstrip("'").startswith(_FORMULA_STARTS) else name
 
 

@@ -1,4 +1,4 @@
-"""Matrices and data frames saved by R's `saveRDS` and `save`."""
+"""Read matrices and data frames saved by R's `saveRDS` and `save`."""
 
 import warnings
 from typing import TYPE_CHECKING, Any
@@ -51,7 +51,7 @@ def _dates(days: Any, _: Any) -> Any:
 
 
 def _moments(seconds: Any, attributes: Any) -> Any:
-    """In the zone in which R shows them. One that was saved without a zone is in UTC."""
+    """Convert POSIXct to timestamps in the zone in which R shows them, or in UTC if it has none."""
     import pandas as pd
 
     zone = next(iter(attributes.get("tzone", ())), "") or "UTC"
@@ -63,7 +63,7 @@ def _floats(numbers: Any) -> np.ndarray:
 
 
 def _as_frame(value: Any) -> "pd.DataFrame":
-    """A matrix arrives as an xarray if it has dimnames, else as a NumPy array."""
+    """Convert to a DataFrame. A matrix arrives as an xarray if it has dimnames, else as a NumPy array."""
     import pandas as pd
 
     frame = value.to_pandas() if hasattr(value, "to_pandas") else pd.DataFrame(value)

@@ -1,4 +1,4 @@
-"""Matrices as CSV."""
+"""Write a matrix with named rows as CSV."""
 
 import csv
 import io

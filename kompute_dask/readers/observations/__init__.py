@@ -1,1 +1,1 @@
-"""Observations in any layout, turned into one standard table."""
+"""Read observations, long or wide, from the IMPC or a lab, into one standard table."""

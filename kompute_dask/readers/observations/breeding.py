@@ -1,4 +1,4 @@
-"""The IMPC's results for whole lines: viability and fertility, as observations or as its two reports.
+"""Read the IMPC's viability and fertility results, from its observations or its two reports.
 
 Both become rows of the kind `BREEDING` under the IMPC's parameter ids, which ingest puts together.
 """
@@ -36,7 +36,7 @@ REPORT_HEADERS = (*_VIABILITY_HEADERS, "Breeding Strategy", "Total # Pups")
 
 
 def parameter_code(identifier: str) -> tuple[str, int] | None:
-    """`("VIA", 57)` for IMPC_VIA_057_001; None for a parameter of mice."""
+    """Split IMPC_VIA_057_001 into `("VIA", 57)`; None for a parameter of mice."""
     match = _PARAMETER.fullmatch(identifier)
     return (match[1].upper(), int(match[2])) if match else None
 
@@ -46,7 +46,7 @@ def are_breeding(parameters: pa.DictionaryArray) -> np.ndarray:
 
 
 def verdict_in(text: str) -> str | None:
-    """None for words such as 'Cannot be calculated'. The IMPC reports a reduced life span as subviable."""
+    """The verdict in a text, such as `lethal`, or None. As at the IMPC, a reduced life span is subviable."""
     match = _VERDICT.search(text)
     return match and name_key(match[1]).replace("reducedlifespan", "subviable")
 
@@ -60,7 +60,7 @@ def strategy_in(text: str) -> str | None:
 
 
 def is_about_lines(table: Table) -> bool:
-    """Whether a long table has only such rows, so that it needs no sex or group."""
+    """Whether a long table holds only viability and fertility, and so needs no sex or group column."""
     at = table.find("parameter_stable_id")
     found = (
         (are_breeding(batch.labels(at)).all() for batch in table.batches([at]))
@@ -71,7 +71,7 @@ def is_about_lines(table: Table) -> bool:
 
 
 def with_strategies(table: Table, rows: pa.Table, numbers: np.ndarray) -> Iterator[pa.Table]:
-    """Copies of some rows, which have these numbers, with the cross from their `metadata`.
+    """Copy the rows with these row numbers, and add the breeding cross from their `metadata`.
 
     That column is long and differs for each mouse, so it is read apart, and only where there are such rows.
     """
@@ -107,7 +107,7 @@ def is_report(table: Table) -> bool:
 
 
 def report_rows(batch: RowBlock, line: Mapping[str, Any]) -> Iterator[pa.Table]:
-    """`line` has the standard columns but the measurement. Each row counts once, as its verdict."""
+    """Convert a report to standard rows, given the columns of `line`. A row counts once, as its verdict."""
     table, nothing = batch.table, cells.repeated(None, len(batch))
 
     def labels(*headers: str) -> pa.DictionaryArray:

@@ -1,4 +1,4 @@
-"""What the label of a category says."""
+"""Classify the labels of a categorical column: not scored, a finding, or a condition of the test."""
 
 import re
 
@@ -24,7 +24,7 @@ _NUMBERED = re.compile(r"(.{2,}?)[ _#-]*(\d{1,3}|(?<=[ _#-])[a-z])")
 
 
 def scored_category(label: str) -> str | None:
-    """None for a word that means 'not scored'. A label that is about two eyes gives the scored one."""
+    """The label, or None if it means 'not scored'. A label about two eyes gives the scored one."""
     if half := _ONE_EYE_SCORED.fullmatch(label):
         return scored_category(half[2] or half[3])
     is_unscored = name_key(label) in _UNSCORED or _PLACEHOLDER.fullmatch(label) or says_not_done(label)
@@ -32,7 +32,7 @@ def scored_category(label: str) -> str | None:
 
 
 def is_dash(label: str) -> bool:
-    """A dash is 'not scored', unless other mice have a plus."""
+    """Whether the label is a dash, which means 'not scored' unless other mice have a plus."""
     return bool(_DASH.fullmatch(label))
 
 
@@ -41,7 +41,7 @@ def is_plus(label: str) -> bool:
 
 
 def are_findings(labels: set[str]) -> bool:
-    """Whether these lower-case labels can only be said of a mouse."""
+    """Whether any of these lower-case labels can only be a finding, such as `abnormal`."""
     return any(_FINDING.search(label) and not re.search("diet|chow|saline", label) for label in labels)
 
 

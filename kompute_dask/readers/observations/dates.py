@@ -1,4 +1,4 @@
-"""Calendar days from dates as people and programs write them."""
+"""Parse dates, in the many forms that people and programs write, into days since 1970."""
 
 import datetime
 import re

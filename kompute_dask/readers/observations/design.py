@@ -1,4 +1,4 @@
-"""How a column lies across a study's mice, days and cages. Codes count from 0, and −1 is unknown."""
+"""Test how a column varies across mice, days, cages and lines. Codes count from 0; −1 is unknown."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,7 +80,7 @@ def is_schedule(values: Codes, mice: Codes) -> bool:
 
 
 def ids_are_reused(mice: Codes, identities: Codes, is_mutant: NDArray[np.bool_]) -> bool:
-    """Whether so many ids stand for mice of different sexes, lines or litters that it is no slip."""
+    """Whether too many ids stand for mice of different sexes, lines or litters for it to be a typo."""
     is_shared = n_values(mice, identities) > 1
     among = (np.unique(mice[rows & (mice >= 0)]) for rows in (is_mutant, ~is_mutant))
     return any(is_shared[ids].sum() >= max(2, len(ids) / 2) for ids in among)

@@ -1,4 +1,4 @@
-"""What the cells of a column look like: numbers, dates or words."""
+"""Count a column's numbers, dates and words, as evidence of what it holds."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -40,7 +40,7 @@ class Evidence:
     is_whole: bool = True
 
     def add(self, batch: RowBlock, column: int) -> pa.Array:
-        """Returns the cells, as floats if they all are plain numbers, else as labels."""
+        """Count a column's cells, and return them: as floats if all are plain numbers, else as labels."""
         array = batch.cells[column]
         if (numbers := _plain_numbers(array)) is not None:
             values = numbers.to_numpy(zero_copy_only=False)
@@ -124,7 +124,7 @@ class Evidence:
 
 
 def rough_numbers(texts: pa.Array) -> np.ndarray:
-    """Good enough to judge a column by: any comma is a decimal mark, and what is no number is NaN."""
+    """Parse numbers loosely, to judge a column by: any comma is a decimal mark, and a word is NaN."""
     plain = pc.replace_substring_regex(pc.replace_substring(texts, "−", "-"), r"[., '’](\d{3}[.,])", r"\1")
     plain = pc.replace_substring(pc.replace_substring_regex(plain, "[ '’]", ""), ",", ".")
     is_plain = _matches(texts, _NUMBER) & _matches(plain, r"^[+-]?\d*\.?\d*([eE][+-]?\d+)?$")

@@ -1,4 +1,4 @@
-"""The cells of a table's columns as what their roles need: labels, numbers, days and times."""
+"""Parse each column as its role requires: into labels, numbers, days or times."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -25,7 +25,7 @@ Mask = NDArray[np.bool_]
 
 @dataclass
 class FieldReader:
-    """Where a method takes `rows`, only the cells of those have to be readable."""
+    """Parses a table's columns. Where a method takes `rows`, only those rows' cells must be valid."""
 
     table: Table
     number: int  # among the inputs
@@ -87,7 +87,7 @@ class FieldReader:
 
     @cached_property
     def numeric_columns(self) -> frozenset[int]:
-        """Together they show the file's decimal mark."""
+        """The columns of numbers, from which the file's decimal mark is told."""
         kinds = (self.layout.measurements or {}) | self.layout.covariates
         roles = (
             self.roles[role]

@@ -1,4 +1,4 @@
-"""Who is a control, and to which line each mutant belongs."""
+"""Tell controls from mutants by their genotypes, and name each mutant's line."""
 
 from collections.abc import Mapping, Sequence
 
@@ -22,7 +22,7 @@ _UNNAMED_LINE = "mutant"
 
 
 def genotype_groups(genotypes: pa.DictionaryArray, stated_controls: Sequence[str]) -> NDArray[np.int32]:
-    """Controls have one of the stated genotypes or, if none is stated, a plain one such as WT."""
+    """Each row's group. Controls have a stated genotype or, if none is stated, a plain one such as WT."""
     known = genotypes.dictionary.to_pylist()
     stated = {cells.fold(cells.tidy(genotype)) for genotype in rejoined(stated_controls, known)}
 

@@ -1,4 +1,4 @@
-"""What a header suggests about its column. The cells have the last word, in `measurements` and `layout`."""
+"""Guess what a column holds from its header. `measurements` and `layout` then check its cells."""
 
 import re
 from collections.abc import Callable
@@ -82,7 +82,7 @@ _NOT_THE_BODY = re.compile(
 
 @lru_cache(maxsize=1 << 14)
 def _words(header: str) -> str:
-    """`AssayDate` and `assay.date` are `assay date`."""
+    """Split a header into lower-case words: `AssayDate` and `assay.date` give `assay date`."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header))).casefold()
 
 
@@ -112,13 +112,13 @@ mentions_time = _test(_MENTIONS_TIME)
 
 
 def is_body_weight(header: str) -> bool:
-    """`Weight Value`, `BW (g)` and `Body mass at 12 weeks`, but not `Heart weight` or `Weight (%)`."""
+    """True for `Weight Value`, `BW (g)` or `Body mass at 12 weeks`; not `Heart weight` or `Weight (%)`."""
     rest = " ".join(_BESIDE_WEIGHT.sub(" ", _words(header)).split())
     return "%" not in header and bool(_BODY_WEIGHT.fullmatch(rest))
 
 
 def may_be_body_weight(header: str) -> bool:
-    """Also `Wt at cull` and `Weight DEXA`, if the values are those of a mouse."""
+    """As `is_body_weight`, but also true for `Wt at cull` and `Weight DEXA`, which the values must settle."""
     words = _words(header)
     is_weight = re.search(r"weight|\bbwt?\b|body ?(wt|mass)", words) and not re.search("[%/]", header)
     is_on_occasion = not re.search("[%/]", header) and is_body_weight(_OCCASION.sub(" ", words))

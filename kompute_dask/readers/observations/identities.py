@@ -1,4 +1,4 @@
-"""Which rows are one mouse, where a lab's ids start again in each group or cohort."""
+"""Decide which rows belong to one mouse, where a lab reuses its ids in each group or cohort."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -18,7 +18,7 @@ def role_keys(readers: Readers, *roles: str) -> list[str]:
 
 
 def find_cohorts(readers: Readers, survey: TableProfile) -> dict[str, str]:
-    """The columns within which ids start again, as headers by their keys in the survey."""
+    """The columns within which ids start again, as headers by their keys in the table's profile."""
     if not readers:
         return {}
     if (stated := stated_columns(readers[0].settings).get("cohort")) is not None:
@@ -36,7 +36,7 @@ def find_cohorts(readers: Readers, survey: TableProfile) -> dict[str, str]:
 
 
 def renumber_mice(survey: TableProfile, cohorts: dict[str, str]) -> bool:
-    """If ids are reused, the survey's mice become those of id, line, sex, litter and cohort."""
+    """If ids are reused, number the mice anew by id, line, sex, litter and cohort, and return True."""
     identities = design.joined(survey.lines, survey.sexes, survey.codes(":litter"))
     is_known = (survey.lines >= 0) & (survey.sexes >= 0)
     mice, lines = survey.mice[is_known], survey.lines[is_known]
@@ -67,7 +67,7 @@ def tell_mice_apart(readers: Readers, survey: TableProfile, cohorts: dict[str, s
 
 
 def id_warnings(readers: Readers, survey: TableProfile) -> Iterator[str]:
-    """Nothing in a table tells mice that were measured again from new mice under the old numbers."""
+    """Warn of ids that recur on several dates: a table cannot tell the same mice from new ones."""
     dated = [
         reader for reader in readers if "date_of_experiment" in reader.roles and not is_impc(reader.table)
     ]
@@ -88,7 +88,7 @@ def id_warnings(readers: Readers, survey: TableProfile) -> Iterator[str]:
 
 
 def _key(reader: ObservationReader, at: int) -> str:
-    """The survey holds the day of the test under its role, unless it was found by its cells."""
+    """A column's key in the profile. The test's date goes by its role, unless it was found by its cells."""
     is_date = at == reader.roles.get("date_of_experiment")
     return ":date_of_experiment" if is_date else column_key(reader.table, at)
 
@@ -103,7 +103,7 @@ def _surveyed(readers: Readers, survey: TableProfile, is_wanted: Callable[[str],
 
 
 def _moments(readers: Readers, survey: TableProfile) -> Codes:
-    """A mouse, a parameter and a time. An age counts only if stated, as it also differs among cohorts."""
+    """A code for each mouse, parameter and time. Age counts only if stated: cohorts differ in it too."""
     times = list(
         _surveyed(readers, survey, lambda name: headers.mentions_time(name) and not headers.is_age(name))
     )
@@ -114,7 +114,7 @@ def _moments(readers: Readers, survey: TableProfile) -> Codes:
 
 
 def _splits(survey: TableProfile, units: Codes, key: str) -> bool:
-    """Whether so many of the units have several values in this column that it is no slip."""
+    """Whether too many of the units have several values in this column for it to be a typo."""
     values = survey.codes(key)
     known = (values >= 0) & (survey.lines >= 0)
     return design.ids_are_reused(units[known], values[known], survey.lines[known] > design.CONTROLS)

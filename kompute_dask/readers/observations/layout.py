@@ -1,4 +1,4 @@
-"""The part that each column of a table plays, from its header and from the survey of its cells."""
+"""Build a table's `ReadPlan`: give each column its role, from its header and its cells."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -39,7 +39,7 @@ class ReadPlan:
 
 
 def open_columns(table: Table, roles: dict[str, int], settings: ReadSettings) -> list[int]:
-    """The columns to survey. A release of the IMPC has none, so it is read only once."""
+    """The columns whose cells must be profiled. An IMPC release has none, so it is read only once."""
     taken = {at for role, at in roles.items() if role not in ("batch", "time")}
     columns = [at for at, name in enumerate(table.columns) if name and at not in taken]
     if not is_long(roles):
@@ -53,7 +53,7 @@ def open_columns(table: Table, roles: dict[str, int], settings: ReadSettings) ->
 
 
 def free_columns(table: Table, layout: ReadPlan, survey: TableProfile) -> Iterator[tuple[int, str, Evidence]]:
-    """The surveyed columns that have no role and are no covariate, with their headers and evidence."""
+    """The profiled columns that have no role and are no covariate, with their headers and evidence."""
     taken = {*layout.roles.values(), *layout.covariates}
     for at, header in enumerate(table.columns):
         if at not in taken and (key := column_key(table, at)) in survey.evidence:
@@ -61,7 +61,7 @@ def free_columns(table: Table, layout: ReadPlan, survey: TableProfile) -> Iterat
 
 
 def lay_out(table: Table, roles: dict[str, int], survey: TableProfile, settings: ReadSettings) -> ReadPlan:
-    """All but the measurements."""
+    """Plan the roles and covariates. `choose_measurements` adds the measurements."""
     kinds = {
         at: _covariate_kind(survey.evidence[column_key(table, at)]) for at in find_covariates(table, settings)
     }
@@ -85,7 +85,7 @@ def lay_out(table: Table, roles: dict[str, int], survey: TableProfile, settings:
 
 
 def _covariate_kind(seen: Evidence) -> Kind:
-    """A few values that are not all numbers are categories. Among many numbers, the others are slips."""
+    """Categorical if there are few values and not all are numbers. Words among many numbers are typos."""
     has_others = seen.n_words or seen.n_odd_numbers or seen.n_dates
     is_numeric = not has_others or (seen.kind == Kind.NUMERIC and len(seen.numbers) > MAX_CATEGORIES)
     return Kind.NUMERIC if is_numeric else Kind.CATEGORICAL
@@ -160,7 +160,7 @@ def _find_time(table: Table, layout: ReadPlan, survey: TableProfile) -> int | No
 
 
 def _is_own_times(header: str, table: Table, layout: ReadPlan, survey: TableProfile) -> bool:
-    """In a wide table, `Time` with a value of its own in each row may be what was measured in each trial."""
+    """Whether a wide table's `Time` is the time of a course, and not what was measured in each trial."""
     if not headers.is_time(header):
         return False
     others = [(name, seen) for _, name, seen in free_columns(table, layout, survey) if name != header]

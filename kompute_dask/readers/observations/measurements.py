@@ -1,4 +1,4 @@
-"""Which columns of a table with one row per mouse are measurements, and why the others are not."""
+"""Decide which columns of a wide table are measurements, and give the reason why the others are not."""
 
 from enum import StrEnum
 from functools import cached_property
@@ -36,7 +36,7 @@ def holds_dates(header: str, seen: Evidence) -> bool:
 
 
 def why_untested_at_sight(header: str, seen: Evidence) -> Untested | None:
-    """By the column alone. A header that sounds like a description yields to cells that cannot be one."""
+    """Why a column is no measurement, by its own header and cells. The cells outrank the header."""
     if seen.is_empty:
         return Untested.EMPTY
     if holds_dates(header, seen):
@@ -77,10 +77,10 @@ def _judge_numbers(header: str, seen: Evidence) -> Untested | None:
 
 
 class Judge:
-    """Judges a column by how it lies across the study, where its header and cells leave it open."""
+    """Decides whether a column is a measurement by how it varies across mice, days, cages and lines."""
 
     def __init__(self, survey: TableProfile, days: list[str], times: list[str]) -> None:
-        """Given the keys of the columns for the day or the batch, and for the time in a course."""
+        """`days` holds the keys of the columns for the day or batch, `times` those for a time course."""
         self._times = times
         self.survey, self._days = survey, [":date_of_experiment", *days]
 
@@ -111,7 +111,7 @@ class Judge:
         return design.follows(values, units, self.survey.mice, self.survey.lines, self.survey.sexes)
 
     def _is_only_genotype(self, values: Codes, header: str, seen: Evidence) -> bool:
-        """No cell can tell a phenotype of every mutant from, say, the person who handled the mutants."""
+        """Whether the column has one value per line and no sign of a phenotype, like the mutants' handler."""
         if categories.may_be_findings(seen.words) or headers.is_part_of_mouse(header):
             return False
         lines = self.survey.lines

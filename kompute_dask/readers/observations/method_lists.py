@@ -1,4 +1,4 @@
-"""The IMPC's MethodMap.conf and ExceptionMap.list."""
+"""Read the IMPC's MethodMap.conf and ExceptionMap.list."""
 
 import re
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ def read_method_map(source: str, encoding: str) -> frozenset[str]:
 
 
 def read_exception_list(source: str, encoding: str) -> frozenset[str]:
-    """Parameters and procedures, in lower case. The list's marker lines match nothing, so they may stay."""
+    """The parameters and procedures to leave out, in lower case. Marker lines stay, and match nothing."""
     return frozenset(_unquoted(line.rstrip(",;")) for _, line in _lines(source, encoding))
 
 
@@ -40,7 +40,7 @@ def _unquoted(text: str) -> str:
 
 
 def _lines(source: str, encoding: str) -> Iterator[tuple[str, str]]:
-    """The lines that say something, each with its place."""
+    """Yield each line that is no comment and not empty, after its file and number for messages."""
     n_lines = 0
     for file in find_files([source]):
         with file.open() as stream:

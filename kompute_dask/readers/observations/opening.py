@@ -1,4 +1,4 @@
-"""Opening the inputs together: their layouts, and what the user should hear about them."""
+"""Open all inputs together, plan how to read each, and collect the warnings about them."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -83,7 +83,7 @@ def _open(source: Any, settings: ReadSettings, compute: Compute) -> Table:
 
 
 def _inspect(table: Table, settings: ReadSettings) -> tuple[Table, ReadPlan, SampledRows]:
-    """With the roles that the headers settle."""
+    """Give the columns the roles that their headers settle, and sample the cells of the others."""
     if breeding.is_report(table):
         return table, ReadPlan(report_roles(table), is_about_lines=True, is_report=True), SampledRows()
     is_incomplete = None in map(table.find, ("sex", "biological_sample_group")) or settings.covariates

@@ -1,4 +1,4 @@
-"""A download of the IMPC that was turned into a row per mouse, and kept its column of parameters."""
+"""Detect an IMPC download that was pivoted to a row per mouse but kept its column of parameters."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from kompute_dask.readers.tables import Table
 
 
 def is_pivoted(table: Table, settings: ReadSettings) -> bool:
-    """If not, a table that names parameters and has no values lacks a column, and is refused for that."""
+    """Whether a table that names parameters is wide. If not, and it has no values, it is refused later."""
     parameter, stated = table.find("parameter_stable_id", "parameter_name"), stated_columns(settings)
     if parameter is None or stated.get("data_point") or stated.get("category"):
         return False

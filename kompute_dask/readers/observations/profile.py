@@ -1,5 +1,7 @@
-"""One pass over the columns whose part is open. Columns of one name are judged together, whichever file
-they are in, so that splitting a table changes nothing."""
+"""Profile, in one pass, the columns whose role their headers leave open.
+
+Columns of one name are judged together, whichever file they are in, so splitting a table changes nothing.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -42,7 +44,7 @@ def column_key(table: Table, column: int) -> str:
 
 @dataclass
 class SampledRows:
-    """What was seen of some tables. Each block holds a batch's columns, and its roles after a colon."""
+    """The cells read for profiling. Each block holds a batch's columns, and its roles under `:role`."""
 
     evidence: defaultdict[str, Evidence] = field(default_factory=lambda: defaultdict(Evidence))
     blocks: list[dict[str, pa.Array]] = field(default_factory=list)
@@ -78,7 +80,7 @@ class SampledRows:
 
 
 def _roles(batch: RowBlock, roles: dict[str, int], settings: ReadSettings) -> dict[str, pa.Array]:
-    """Leniently: a bad cell is refused later, by the reader."""
+    """Read the columns that have a role, leniently: a bad cell is refused later, by the reader."""
     labels = {role: batch.labels(at) for role, at in roles.items() if role != "date_of_experiment"}
     found: dict[str, pa.Array] = dict(labels)
     if (at := roles.get("date_of_experiment")) is not None:
@@ -104,7 +106,7 @@ class TableProfile:
         self.mice = self._mice()
 
     def codes(self, key: str) -> Codes:
-        """Numbers have their codes in order."""
+        """A column as codes. Those of numbers rise with the numbers."""
         if key in self.evidence and self.evidence[key].kind == Kind.NUMERIC and not self._has_text(key):
             values = self.numbers(key)
             return np.where(np.isnan(values), -1, np.unique(values, return_inverse=True)[1])
@@ -139,7 +141,7 @@ class TableProfile:
         return design.joined(np.zeros(self.n_rows, int), *(self.codes(f":{role}") for role in present))
 
     def _mice(self) -> Codes:
-        """A row without an id is a mouse of its own."""
+        """A code for each row's mouse. A row without an id is a mouse of its own."""
         named = self.codes(":external_sample_id")
         own = np.where(named < 0, np.arange(self.n_rows), -1)
         return design.joined(named, own, self._joined("phenotyping_center"))

@@ -1,4 +1,4 @@
-"""One input of observations, long (a row per value) or wide (a row per mouse), read as standard tables."""
+"""Read one input, long (a row per value) or wide (a row per mouse), as standard tables."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -60,7 +60,7 @@ class ObservationReader(FieldReader):
 
     @property
     def draws_weighings(self) -> bool:
-        """In the IMPC's tables body weight is a parameter of its own. In a lab's it may be only a column."""
+        """Whether the weight column becomes a parameter: in a lab's long table. The IMPC's have one."""
         is_labs = self.layout.measurements is None and not is_impc(self.table)
         return is_labs and {"weight", "external_sample_id"} <= self.roles.keys()
 
@@ -132,7 +132,7 @@ class ObservationReader(FieldReader):
     def _values(
         self, batch: RowBlock, at: int | None, rows: Mask, parameters: pa.DictionaryArray
     ) -> NDArray[np.float64]:
-        """A parameter with words and no number holds categories, which `--missing-values` would discard."""
+        """Parse the values. A parameter with only words gets the advice to move them to `category`."""
         try:
             return self._numbers(batch, at, rows)
         except InputError:
@@ -173,7 +173,7 @@ class ObservationReader(FieldReader):
         return map(_standard, stacked(_kept(mice), measured))
 
     def _mice(self, batch: RowBlock, analysable: Mask) -> tuple[Columns, Mask]:
-        """All but the measurement, and the rows whose cells must be readable because they may be used."""
+        """The standard columns but the measurement, and the rows that may be used, and so must be valid."""
         columns: Columns = {role: self._labels(batch, role) for role in _LABEL_ROLES}
         for identifier, name in _ID_STAND_INS.items():
             columns[identifier] = cells.first_present(columns[identifier], columns[name])
@@ -214,7 +214,7 @@ def _row_numbers(rows: pa.Table) -> NDArray[np.int64]:
 
 
 def _kept(columns: Columns) -> Columns:
-    """Without the roles that only led to the standard columns."""
+    """Keep the standard and optional columns, and drop the roles that only led to them."""
     wanted = {*OBSERVATIONS.names, *OPTIONAL_LABELS, TIME, GENOTYPE}
     return {name: column for name, column in columns.items() if name in wanted or name.startswith(COVARIATE)}
 

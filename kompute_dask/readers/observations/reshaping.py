@@ -1,4 +1,4 @@
-"""Turning a row per mouse into a row per value, and the reverse."""
+"""Reshape a row per mouse into a row per value, derive body weights, and make mouse ids distinct."""
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +18,7 @@ _SEXES = {FEMALE: "female", MALE: "male"}
 
 
 def stacked(mice: Mapping[str, Any], measured: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """The mice once for each measurement: an array of floats, or labels."""
+    """Repeat the mice for each measurement, which is an array of floats or of labels."""
     table, names = pa.table(mice), list(measured)
     n_mice = len(table)
     numeric = np.full(n_mice, Kind.NUMERIC, np.int8)
@@ -64,7 +64,7 @@ def weighings(rows: pa.Table) -> pa.Table:
 
 
 def content_names(features: Sequence[Any]) -> pa.DictionaryArray:
-    """Names for mice without an id, which tie a row's values together whatever the order of the rows."""
+    """Name mice without an id by a hash of their row, which does not depend on the order of the rows."""
     lists = [f.dictionary_decode().to_pylist() if isinstance(f, pa.Array) else f.tolist() for f in features]
     digests = (hashlib.blake2b(repr(row).encode(), digest_size=8) for row in zip(*lists, strict=True))
     return pa.array((f"unnamed-{digest.hexdigest()}" for digest in digests), pa.string()).dictionary_encode()

@@ -1,4 +1,4 @@
-"""Which column of a table plays which role."""
+"""Find the column for each role, such as sex or date, by its header or by `--column`."""
 
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -124,7 +124,7 @@ def find_covariates(table: Table, settings: ReadSettings) -> list[int]:
 
 
 def report_roles(table: Table) -> dict[str, int]:
-    """Of the IMPC's reports on viability and fertility."""
+    """The roles of the columns in the IMPC's reports on viability and fertility."""
     names = ("phenotyping_center", "colony_id", "zygosity", *GENE_NAMES)
     strain = {
         "strain_accession_id": ("background_strain_accession_id",),

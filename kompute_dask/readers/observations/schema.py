@@ -1,4 +1,4 @@
-"""The standard table that every input becomes, and the reasons for which a row may be left out."""
+"""Define the standard table that every input becomes, and the reasons for setting a row aside."""
 
 from enum import IntEnum
 

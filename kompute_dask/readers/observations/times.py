@@ -1,4 +1,4 @@
-"""Positions in a time course: numbers, or numbers with one unit, such as `15 min` or `Week 4`."""
+"""Parse the times of a time course: numbers, with at most one unit, as in `15 min` or `Week 4`."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Warnings about columns that may belong in the analysis: a body weight, a condition, or ticks."""
+"""Warn of columns that may matter to the analysis: a second body weight, a confounder, or ticks."""
 
 from collections.abc import Iterator
 
@@ -56,7 +56,7 @@ def column_warnings(reader: ObservationReader, survey: TableProfile) -> Iterator
 
 
 def _is_tick(header: str, seen: Evidence, n_rows: int) -> bool:
-    """A mark, such as Y or 1, for some mice and nothing for the rest."""
+    """Whether the column has one mark, such as Y or 1, for some mice and nothing for the rest."""
     is_mark = seen.n_distinct == 1 and (seen.n_words > 0 or seen.low == 1)
     is_description = headers.is_condition(header) or headers.is_label(header)
     return is_mark and seen.n_words + seen.n_numbers < n_rows and not is_description

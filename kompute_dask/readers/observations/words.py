@@ -1,4 +1,4 @@
-"""The words that files use for sexes, groups, kinds of observation, zygosities and genotypes."""
+"""Interpret the words that files use for sexes, groups, kinds of observation and genotypes."""
 
 import re
 import unicodedata
@@ -94,12 +94,12 @@ def read_genotype(label: str) -> Genotype:
 
 
 def is_untyped(label: str) -> bool:
-    """`N.D.`, `failed`, `Akt2/?` and the like. Unk is also a gene."""
+    """Whether a genotype is `N.D.`, `failed`, `Akt2/?` or the like. `Unk/+` is not: Unk is a gene."""
     return bool(_UNTYPED.fullmatch(label.casefold())) and not label.casefold().startswith("unk/")
 
 
 def _read_loci(label: str) -> Genotype:
-    """A mouse typed at several loci is wild-type only if it is so at all of them."""
+    """Read a genotype at several loci, which is wild-type only if it is so at all of them."""
     loci = re.split(r"\s*[;,]\s*", label) if re.search("[;,]", label) else _LOCUS.findall(label)
     is_wild = len(loci) > 1 and all(
         locus.count("/") < 2 and read_genotype(locus).zygosity == WILDTYPE for locus in loci

@@ -1,4 +1,4 @@
-"""Tables as people save them: text with any separator, Excel, JSON, Parquet and DataFrames."""
+"""Open a table in any format: text with any separator, Excel, JSON, Parquet or a DataFrame."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING

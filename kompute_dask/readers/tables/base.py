@@ -1,4 +1,4 @@
-"""What every kind of table offers: column names, rows in batches, and cells as numbers or text."""
+"""Define `Table`, which every format implements, and `RowBlock`, which parses some of its rows."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -67,7 +67,7 @@ class Table(ABC):
         return None
 
     def batches(self, columns: Iterable[int] | None = None) -> Iterator["RowBlock"]:
-        """The chosen columns (default: all) in batches of bounded size. Empty rows of a sheet are skipped."""
+        """Read the chosen columns (default: all) in blocks of bounded size, skipping empty sheet rows."""
         wanted = sorted(set(range(len(self.columns)) if columns is None else columns))
         stored = [column for column in wanted if column < self._stored] or [0]
         enough = min(self.most_rows or _ENOUGH_ROWS, _ENOUGH_CELLS / len(stored))
@@ -85,7 +85,7 @@ class Table(ABC):
             yield RowBlock.join(held)
 
     def read(self, columns: Iterable[int] | None = None) -> "RowBlock":
-        """The whole table as one batch, for tables known to be small."""
+        """Read the whole table as one block, for tables known to be small."""
         parts = list(self.batches(columns))
         if not parts:
             raise InputError(f"{self.name} has a header but no rows. Export the table again.")
@@ -97,7 +97,7 @@ class Table(ABC):
         return self.file.fingerprint()
 
     def decimal_mark(self, columns: Collection[int]) -> DecimalMark | None:
-        """The mark that these columns use: one answer for the whole file, whichever batch asks."""
+        """The decimal mark that these columns use: one answer for the whole file, whichever block asks."""
         key = frozenset(columns)
         if key not in self._decimals:
             arrays = (array for block in self.whole().batches(columns) for array in block.cells.values())
@@ -106,7 +106,7 @@ class Table(ABC):
         return self._decimals[key]
 
     def settle_decimal_mark(self, columns: Collection[int], mark: DecimalMark | None) -> None:
-        """For a part that cannot see the whole."""
+        """Set the decimal mark of these columns, for a partition that cannot see the whole table."""
         self._decimals[frozenset(columns)] = mark
 
     def whole(self) -> "Table":
@@ -115,7 +115,7 @@ class Table(ABC):
 
     @abstractmethod
     def _read(self, columns: list[int]) -> Iterator[RawBlock]:
-        """Batches of these columns, each with its row numbers."""
+        """Read these columns a block at a time, each block with its row numbers."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Columns of text, cleaned once per distinct value."""
+"""Clean and transform columns of dictionary-encoded text, once per distinct value and not per row."""
 
 import unicodedata
 from collections.abc import Callable, Collection
@@ -55,7 +55,7 @@ def tidy(text: str) -> str:
 
 
 def fold(label: str) -> str:
-    """What two spellings of one label share: case, full-width letters and a final full stop do not count."""
+    """A key for comparing labels, which ignores case, full-width letters and a final full stop."""
     plain = label if label.isascii() else unicodedata.normalize("NFKC", label)
     return plain.casefold().removesuffix(".") or label
 
@@ -123,7 +123,7 @@ def repeated(label: str | None, rows: int) -> pa.DictionaryArray:
 
 @cache
 def _zeros(bits: int) -> pa.Buffer:
-    """Shared by every column that is empty or the same throughout, as most are."""
+    """A buffer of 2**bits zeros, shared by every column that is empty or constant, as most are."""
     return pa.py_buffer(np.zeros(1 << bits, np.int32))
 
 

@@ -1,4 +1,4 @@
-"""Tables whose columns already have types: Parquet files and DataFrames."""
+"""Read Parquet files and pandas DataFrames, whose columns already have types."""
 
 import copy
 import hashlib

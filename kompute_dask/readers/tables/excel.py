@@ -1,4 +1,4 @@
-"""One sheet of a workbook, with its cells as text."""
+"""Read one sheet of a workbook, with its cells as text."""
 
 import datetime
 from collections.abc import Collection, Iterator

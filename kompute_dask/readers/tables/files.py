@@ -1,4 +1,4 @@
-"""Finding the input files that paths, folders, globs and URLs stand for."""
+"""Expand paths, folders, globs and URLs into the input files that they stand for."""
 
 import glob
 import logging
@@ -113,7 +113,7 @@ def _walk(fs: AbstractFileSystem, folder: str) -> Iterator[tuple[str, dict[str, 
 
 
 def _tables_among(files: list[InputFile]) -> list[InputFile]:
-    """JSON and R files serve other ends too, so they count only if they seem to be tables of their own."""
+    """Keep the files that hold tables. JSON and R files have other uses too, so they are checked more."""
     plain = {_stem(file) for file in files if _holds_table(file) and not _serves_many_ends(file)}
     tables = []
     for file in files:

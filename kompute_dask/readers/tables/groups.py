@@ -1,4 +1,4 @@
-"""Grouping rows by columns of integer codes."""
+"""Group, sort and label rows by columns of integer codes."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -88,7 +88,7 @@ def combine(join: Callable[..., str | None], *columns: pa.DictionaryArray) -> pa
 
 
 def runs_within(sizes: Sequence[float], limit: float) -> Iterator[range]:
-    """Consecutive items, as many at a time as fit within the limit. A larger item is alone."""
+    """Cut the items into consecutive runs whose sizes fit within the limit. A larger item is alone."""
     start, total = 0, 0.0
     for index, size in enumerate(sizes):
         if index > start and total + size > limit:

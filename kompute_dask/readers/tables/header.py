@@ -1,4 +1,4 @@
-"""Finding the header among the first rows of a sheet or text file."""
+"""Find the header among the first rows of a sheet or text file."""
 
 import re
 import unicodedata

@@ -1,4 +1,4 @@
-"""An input file, wherever it lies: opening it and fingerprinting it."""
+"""Open, decompress and fingerprint one input file, on disk or remote."""
 
 import shutil
 import socket
@@ -118,13 +118,13 @@ class InputFile:
 
 
 def is_hidden(relative_path: str) -> bool:
-    """Spark's _SUCCESS and _temporary, checksums, Excel's lock files and the like."""
+    """Whether to skip a file, such as Spark's _SUCCESS and _temporary, a checksum or Excel's lock."""
     return any(part.lower().startswith(("_", ".", "~$", "readme")) for part in relative_path.split("/"))
 
 
 @contextmanager
 def reaching(url: str) -> Iterator[None]:
-    """Report an address that is wrong. The library's own message may quote credentials, so it is left out."""
+    """Turn a failure to open an address into an `InputError`, without its text, which may hold secrets."""
     try:
         yield
     except InputError:

@@ -1,4 +1,4 @@
-"""Records in JSON: a reply of Solr, a list of records, or either or a single record on each line."""
+"""Read JSON as a table: a reply of Solr, a list of records, or one of those or a record per line."""
 
 import codecs
 import io
@@ -31,7 +31,7 @@ def holds_json(file: InputFile) -> bool:
 
 
 class JsonTable(Table):
-    """Solr leaves a null field out, so the columns are known only once every record has been seen."""
+    """A JSON file. Solr leaves null fields out, so finding the columns takes a pass over every record."""
 
     file: InputFile
 
@@ -60,7 +60,7 @@ class JsonTable(Table):
 
 
 def _values(lines: io.TextIOWrapper) -> Iterator[Any]:
-    """A value for each line if the first line is a whole one, so that a long file is a stream."""
+    """Yield a value per line if the first line is a whole one, else the whole file as one value."""
     first = next(filter(str.strip, lines), "")
     try:
         value = _DECODER.decode(first)
@@ -89,7 +89,7 @@ def _is_nested(value: Any) -> bool:
 
 
 def _text(cell: Any) -> str:
-    """Lists are joined with commas, as in Solr's CSV."""
+    """A value as a cell's text. Lists are joined with commas, as in Solr's CSV."""
     if isinstance(cell, list):
         return ",".join(map(_text, cell))
     return "" if cell is None else str(cell)

@@ -1,4 +1,4 @@
-"""A Dask DataFrame as a table. Its partitions are read where Dask computes them."""
+"""Read a Dask DataFrame as a table, each partition on the worker that computes it."""
 
 import copy
 import hashlib
@@ -23,7 +23,7 @@ def is_lazy(source: Any) -> bool:
 
 
 class PartitionTable(Table):
-    """Some columns of one partition, under the header of the whole. It travels empty, and is then filled."""
+    """Some columns of one partition. It is sent to a worker empty, and `holding` fills it there."""
 
     def __init__(self, header: Sequence[str], form: TableFormat, places: Sequence[int]) -> None:
         super().__init__(_NAME, header, form)
@@ -74,7 +74,7 @@ class LazyTable(Table):
         return hashlib.md5(repr([self.columns, sums]).encode(), usedforsecurity=False).hexdigest()
 
     def _read(self, columns: list[int]) -> Iterator[RawBlock]:
-        """One partition at a time, for a look at the first rows."""
+        """Fetch one partition at a time to the driver, for a look at the first rows."""
         empty, frames = self.partitions(columns)
         row = 1
         for (frame,) in (self._compute([frame]) for frame in frames):
@@ -83,7 +83,7 @@ class LazyTable(Table):
 
 
 class _Applied:
-    """A plain class, because Dask would search a partial function's arguments for tasks."""
+    """Applies a function to a partition. Dask would search a `partial`'s arguments for tasks."""
 
     def __init__(self, function: Callable[[PartitionTable], Any], empty: PartitionTable) -> None:
         self.function, self.empty = function, empty

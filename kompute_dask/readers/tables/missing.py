@@ -1,4 +1,4 @@
-"""The words with which people say that there is no measurement."""
+"""Recognise the words and phrases that stand for a missing value, such as `n/a` or `not scored`."""
 
 import re
 from collections.abc import Collection
@@ -26,7 +26,7 @@ def says_not_done(text: str) -> bool:
 
 
 def means_missing(text: str, missing: Collection[str]) -> bool:
-    """Among numbers. `ND` is not here: it may be a level too low to detect, which is no missing value."""
+    """Whether a text among numbers is a missing value. `ND` is not: it may mean too low to detect."""
     return text in missing or _is_no_number(text)
 
 

@@ -1,4 +1,4 @@
-"""Numbers written with a decimal point or a decimal comma."""
+"""Parse numbers written with a decimal point or a decimal comma."""
 
 import re
 import unicodedata
@@ -31,7 +31,7 @@ def is_numeric(kind: pa.DataType) -> bool:
 
 
 def shown_mark(texts: pa.Array) -> DecimalMark | None:
-    """The decimal mark of the first number that leaves no doubt."""
+    """The decimal mark of the first number that is not ambiguous."""
     clear = texts.filter(pc.invert(pc.match_substring_regex(texts, _EITHER_WAY)))
     first = {
         mark: pc.index(pc.match_substring_regex(clear, pattern), True).as_py()
@@ -49,10 +49,10 @@ def parse_numbers(
     missing: Collection[str],
     words_are_missing: bool = False,
 ) -> NDArray[np.float64]:
-    """Floats, with NaN where missing.
+    """Parse a column as floats, with NaN where missing.
 
-    The decimal mark is the `stated` one; else the format's `usual` one if no cell has a comma; else what a
-    `survey` of the file shows.
+    The decimal mark is the `stated` one; else the format's `usual` one if no cell has a comma; else the one
+    that `detect_mark` finds in the file.
     """
     if is_numeric(column.type):
         values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)

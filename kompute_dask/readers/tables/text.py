@@ -1,4 +1,4 @@
-"""Delimited text, compressed or not, read as a stream."""
+"""Stream delimited text, compressed or not, after detecting its separator and header."""
 
 import codecs
 import csv
@@ -120,7 +120,7 @@ class TextTable(Table):
                 raise self._open_quote(f"after row {last}") from None
 
     def _read_spaced(self, columns: list[int]) -> Iterator[RawBlock]:
-        """Arrow cannot see a quote that follows a space, so such files go through Python's reader."""
+        """Read with Python's `csv`, for files that Arrow cannot parse, as when a quote follows a space."""
         with self.file.open() as stream:
             lines = io.TextIOWrapper(stream, self.form.encoding, newline="")
             reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
@@ -139,7 +139,7 @@ class TextTable(Table):
                 raise self._open_quote(f"before line {reader.line_num}") from None
 
     def _check_quotes(self, column: pa.Array, rows: NDArray[np.int64]) -> None:
-        """A cell may hold a line break, but not a whole further row."""
+        """Refuse an unclosed quote, which shows as a cell that holds a whole further row."""
         if not (np.frombuffer(column.buffers()[2] or b"", np.uint8) <= ord("\r")).any():
             return
         for index in pc.indices_nonzero(pc.match_substring_regex(column, r"[\r\n]")).to_pylist():

@@ -1,1 +1,1 @@
-"""Matplotlib figures. None touches pyplot, so they can be drawn without a screen."""
+"""Draw Matplotlib figures. None uses pyplot, so they need no screen."""

@@ -1,4 +1,4 @@
-"""Figures in one style. The colours are Okabe and Ito's, and never the only thing that tells marks apart."""
+"""Give all figures one style. The colours are Okabe and Ito's, and marks also differ in other ways."""
 
 import io
 import textwrap
@@ -45,12 +45,12 @@ class Plot(Figure):
 
 
 def literal(text: Any, most: int = 200) -> str:
-    """A user's text as matplotlib must be given it, lest dollar signs start a formula."""
+    """Escape a user's text, so that matplotlib does not take dollar signs for a formula."""
     return printable(text, most).replace("$", r"\$")
 
 
 def axis_name(quantity: str) -> str:
-    """A user's name for a quantity, in lines that fit beside a panel."""
+    """Wrap a user's name for a quantity into lines that fit beside a panel."""
     return "\n".join(map(literal, textwrap.wrap(quantity, 26, max_lines=3, placeholder="…")))
 
 

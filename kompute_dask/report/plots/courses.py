@@ -1,4 +1,4 @@
-"""A time course: each mutant's curve and their mean, against the controls' mean and band."""
+"""Plot a time course: each mutant's curve and their mean, against the controls' mean and band."""
 
 from matplotlib.gridspec import SubplotSpec
 
@@ -8,7 +8,7 @@ from kompute_dask.report.plots.canvas import BLUE, VERMILION, axis_name, dress
 
 
 def draw_course(space: SubplotSpec, course: Course) -> None:
-    """A panel for each sex, side by side."""
+    """Draw the time course in a panel for each sex, side by side."""
     plots = space.subgridspec(1, len(course.panels)).subplots(sharex=True, sharey=True, squeeze=False)[0]
     for axes, (sex, controls, mutants, curves) in zip(plots, course.panels, strict=True):
         band = controls.time, controls.low, controls.high

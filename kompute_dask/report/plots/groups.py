@@ -1,4 +1,4 @@
-"""A figure for a paper: controls beside mutants in each sex, and the differences with their intervals."""
+"""Plot controls beside mutants in each sex, and the differences with their intervals, for a paper."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,7 +15,7 @@ _SEXES_APART = 2.4
 
 
 def effect_plot(view: AnalysisView) -> Plot:
-    """Any time course goes on top."""
+    """The mice beside their effects, under the time course if there is one."""
     figure = Plot(7, 6.2 if view.course else 3.4)
     rows = figure.add_gridspec(2 if view.course else 1)
     if view.course:

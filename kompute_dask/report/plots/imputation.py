@@ -1,4 +1,4 @@
-"""The controls' correlation, what ComBat removed from it, and how well imputation does."""
+"""Plot the controls' correlation, the variance that ComBat removed, and imputation's calibration."""
 
 import numpy as np
 import pandas as pd
@@ -74,7 +74,7 @@ def pvca_plot(pvca: pd.DataFrame) -> Plot:
 
 
 def reliability_plot(run: StoredRun, subset: str, design: str | None = None) -> Plot:
-    """What `info` or `hit_probability` promised against what came true, by default in the first design."""
+    """Predicted `info` or `hit_probability` against the observed, by default in the first design."""
     rows = rows_with(run, EVALUATION.name, {"subset": subset, "design": design})
     share = rows["hidden_share"].fillna(0)
     evaluation = rows[(rows["design"] == rows["design"][0]) & (share == share[0])]

@@ -1,4 +1,4 @@
-"""The resampling study: Q-Q plots, and rates by threshold."""
+"""Plot the results of `resample`: Q-Q plots, and rates of calls by threshold."""
 
 from collections.abc import Iterator
 

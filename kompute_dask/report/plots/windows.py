@@ -1,4 +1,4 @@
-"""The mice behind a result: values over time with the weights of their window, and any time course."""
+"""Plot the mice behind a result: their values over time, the window's weights and any time course."""
 
 import textwrap
 from collections import Counter
@@ -30,7 +30,7 @@ _MARKERS = {FEMALE: "o", MALE: "s"}
 
 
 def window_plot(view: AnalysisView) -> Plot:
-    """Under the p-values, any time course, then the mice of each sex, then the weight curve."""
+    """From top to bottom: the p-values, any time course, the mice of each sex, and the weight curve."""
     panels, axis = view.panels(), view.series.axis
     panel_height = max(1.9, 0.42 * min(len(view.series.categories), MOST_LABELLED_CATEGORIES))
     # Without dates a panel needs little width, so the sexes stand side by side.

@@ -1,4 +1,4 @@
-"""Which human diseases the lines resemble."""
+"""Declare `diseases`, which scores how much each line resembles each human disease."""
 
 from kompute_dask.config.diseases import DiseaseSettings, KnowledgeSettings, TermSettings
 from kompute_dask.config.reading import TableFormat

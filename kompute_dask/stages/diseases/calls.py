@@ -1,4 +1,4 @@
-"""The calls to score, as distinct rows of a line, an analysis and an MP term."""
+"""Collect the calls to score, from a run or a table, as distinct rows of line, analysis and MP term."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ from kompute_dask.storage.stored_run import read_part
 LINE = (*GENE_NAMES, "zygosity", "life_stage_name")
 # A row without a term says only that the line was tested.
 CALLS = pa.schema([(name, pa.string()) for name in (*LINE, "analysis", "mp_term_id")])
-# Their verdicts come from no model of the mice, and so are the same in every analysis.
+# Viability and fertility verdicts come from no model of the mice, and so are the same in every analysis.
 IS_LINE_LEVEL = ~pc.field("method").isin(METHODS_WITH_MICE)
 _SITUATION = ("pipeline_stable_id", "parameter_stable_id", "direction", "sex", "category")
 _RESULT_COLUMNS = [

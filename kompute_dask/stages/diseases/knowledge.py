@@ -1,4 +1,4 @@
-"""The tasks that read the knowledge, and make the table of similarities or take it from a file."""
+"""Store the knowledge under `work/`, and read or compute the table of term similarities."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -50,7 +50,7 @@ def store_knowledge(_: Store, collection: Collection) -> Output:
 
 
 def store_similarities(_: Store, file: KnowledgeFile) -> Iterator[Output]:
-    """The file's matching pairs, in its order, since the first of two equal matches makes the ideal model."""
+    """Store the file's matching pairs in its order: the first of two equal matches makes the ideal model."""
     held: list[pa.Table] = []
     names: dict[str, str] = {}
     tally, pieces = Counter[str](), 0
@@ -92,7 +92,7 @@ def load_comparer(store: Store) -> Comparer:
 
 
 def compare_terms(_: Store, index: int, comparer: Comparer) -> Output:
-    """Some of the diseases' terms against every MP term."""
+    """Compute the similarities of one unit's share of the diseases' terms to every MP term."""
     human = comparer.human[index * HP_TERMS_PER_UNIT :][:HP_TERMS_PER_UNIT]
     if not len(human):
         return Output()

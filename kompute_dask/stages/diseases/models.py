@@ -1,4 +1,4 @@
-"""The one task that gathers the calls into models, and keeps of the similarities what those need."""
+"""Group the calls into mouse models, in one task, and keep only the similarities that they need."""
 
 import re
 from collections import defaultdict
@@ -66,7 +66,7 @@ def gather_models(
 def _models(
     parts: Sequence[pa.Table], analyses: Sequence[str], successors: Mapping[str, str]
 ) -> list[dict[str, Any]]:
-    """An allele, a zygosity and a life stage, with the terms of all its sexes, colonies and centres."""
+    """Group calls by allele, zygosity and life stage, with the terms of all sexes, colonies and centres."""
     grouped = pa.concat_tables(parts).group_by([*LINE, "analysis"])
     rows = grouped.aggregate([("mp_term_id", "distinct")]).to_pylist()
     stages = {row["life_stage_name"] for row in rows} - {None, "", "NA"}
@@ -90,7 +90,7 @@ def _models(
 
 
 def _with_known(models: Sequence[dict[str, Any]], known: pa.Table) -> list[dict[str, Any]]:
-    """A gene is found by its MGI id, since symbols change; else by its symbol."""
+    """Add each model's known diseases. A gene is found by its MGI id, as symbols change; else by symbol."""
     by_name = defaultdict[str, set[str]](set)
     for gene in known.to_pylist():
         for name in filter(None, (gene["accession"], gene["symbol"])):
@@ -106,7 +106,7 @@ def _with_known(models: Sequence[dict[str, Any]], known: pa.Table) -> list[dict[
 def _reference(
     store: Store, pieces: Sequence[str], diseases: Any, hp_ids: pa.Array, called: pa.Array
 ) -> Reference:
-    """The MP terms are numbered with the called ones first."""
+    """Build the scoring reference from the pieces of the table, numbering the called MP terms first."""
     mp_ids = called
     for path in pieces:
         listed = store.read_table(path, ["mp"])["mp"].combine_chunks().dictionary

@@ -1,4 +1,4 @@
-"""The tasks that score some models against every disease, and count the diseases that are modelled."""
+"""Score models against every disease, and count the known diseases that have a model."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ class Labels:
 
 @dataclass(frozen=True)
 class Shared:
-    """What every unit needs. One task loads it, so it reaches each worker once."""
+    """The data that every scoring unit needs. One task loads it, so it reaches each worker once."""
 
     reference: Reference
     diseases: Labels
@@ -126,7 +126,7 @@ def _known_path(index: int) -> str:
 
 
 def count_models(store: Store, units: int, analyses: Sequence[str], is_approximate: bool) -> Output:
-    """The soft-windowing paper's comparison. Its unit is not known, so all three are counted."""
+    """Count modelled genes, diseases and pairs. The soft-windowing paper does not say which it counted."""
     scores = pa.concat_tables(store.read_table(_known_path(index)) for index in range(units))
     rows = []
     for analysis in analyses:

@@ -1,4 +1,4 @@
-"""Finding the calls, in a run, files or DataFrames, and cutting their reading into units."""
+"""Find the calls in a run, files or DataFrames, and plan the units that read them."""
 
 import logging
 import os
@@ -78,7 +78,7 @@ def _in_tables(run: ActiveRun, job: Job) -> CallSources:
 
 
 def _in_memory(run: ActiveRun, frame: Any) -> pd.DataFrame:
-    """The few columns that say who was called for what are small, even for a whole release."""
+    """Bring a Dask DataFrame's few columns of calls to the driver: they are small, even for a release."""
     return run.executor.compute([frame[wanted_columns(frame.columns)]])[0] if is_lazy(frame) else frame
 
 
@@ -110,7 +110,7 @@ def _in_run(stored: StoredRun, job: Job, *, is_own: bool) -> CallSources:
 
 
 def _require_own_terms(stored: StoredRun) -> None:
-    """Without a map, only the terms that the run's calls were given can be scored."""
+    """Refuse a run whose calls have no MP terms, when there is no map to give them any."""
     found = stored.read(ASSOCIATIONS.name, ["method", "mp_term_id"])
     tested = found.filter(~calls.IS_LINE_LEVEL)
     terms = (tested if len(tested) else found)["mp_term_id"]

@@ -1,4 +1,4 @@
-"""`diseases`: read the calls and the knowledge, gather the models, and score them a hundred to a unit."""
+"""Run `diseases`: read the calls and the knowledge, gather the models, and score a hundred per unit."""
 
 import logging
 import math

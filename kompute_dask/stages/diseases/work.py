@@ -1,4 +1,4 @@
-"""What the steps of `diseases` leave for each other under `work/`."""
+"""Name, build and decode the files under `work/` that the steps of `diseases` pass to each other."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -35,14 +35,14 @@ def is_for_driver(files: Sequence[InputFile]) -> bool:
 
 
 def similarities_path(index: int) -> str:
-    """hp, mp and similarity: a piece of the whole table."""
+    """The path of one piece of the table of similarities, with the columns hp, mp and similarity."""
     return f"{FOLDER}/similarities/{index:05d}.parquet"
 
 
 def sorted_table(
     rows: Iterable[tuple[Any, ...]], texts: Sequence[str], lists: Sequence[str] = ()
 ) -> pa.Table:
-    """Each row holds the texts, then the lists of texts."""
+    """Build a sorted table from rows that hold the `texts` columns, then the `lists` columns."""
     schema = pa.schema(dict.fromkeys(texts, pa.string()) | dict.fromkeys(lists, TEXTS))
     return pa.table(list(zip(*sorted(rows), strict=True)) or [()] * len(schema), schema=schema)
 

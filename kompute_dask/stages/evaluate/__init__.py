@@ -1,4 +1,4 @@
-"""How well each imputation method does."""
+"""Declare `evaluate`, which measures the accuracy of each imputation method."""
 
 from dataclasses import replace
 

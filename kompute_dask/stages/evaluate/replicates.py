@@ -1,4 +1,4 @@
-"""One trial of `evaluate`: hide known Z-scores, impute them with each method, and sum up the errors."""
+"""Run the replicates of `evaluate`: each hides known Z-scores, imputes them and sums the errors."""
 
 import math
 from collections.abc import Sequence
@@ -72,7 +72,7 @@ def _procedures(store: Store, z: np.ndarray) -> np.ndarray:
 
 
 def run_replicates(run: ActiveRun, replicates: Sequence[Replicate], methods: Sequence[str]) -> StepRecord:
-    """A receipt's data has the `results` of a `trial` by method, or the row of the `mantel` test."""
+    """Run all replicates. A receipt has `trial` (the replicate's number) and `results`, or `mantel`."""
     scores = replicates[0].scores
     real = [replicate for replicate in replicates if replicate.design != "simulation"]
     in_steps = real if scores.partitions > 1 and len(real) <= _MOST_REPLICATES_IN_STEPS else []

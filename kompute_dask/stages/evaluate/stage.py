@@ -1,4 +1,4 @@
-"""`evaluate`: plan the trials, and pool their results into one table."""
+"""Run `evaluate`: plan the replicates, and pool their results into one table."""
 
 import logging
 from collections import defaultdict
@@ -56,7 +56,7 @@ def _designs(settings: EvaluateSettings, *, has_scores: bool, has_mask: bool) ->
 
 
 def _plans(designs: Sequence[str], settings: EvaluateSettings) -> list[tuple[str, float | None, int]]:
-    """The design, hidden share and repeat of each trial. Simulations come last."""
+    """The design, hidden share and repeat of each replicate. Simulations come last."""
     plans: dict[str, tuple[Sequence[float | None], int]] = {
         "random": ([settings.hidden_share], settings.masks),
         "procedures": ([settings.hidden_share], settings.masks),

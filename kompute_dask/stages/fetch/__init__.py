@@ -1,4 +1,4 @@
-"""Observations from the IMPC's Solr, and what `diseases` needs to know."""
+"""Declare `fetch`, which downloads observations from the IMPC's Solr, or the files for `diseases`."""
 
 from kompute_dask.config.fetch import FetchSettings
 from kompute_dask.config.reading import Selection

@@ -1,4 +1,4 @@
-"""`fetch --knowledge`: the files that `--knowledge` and `--mp-terms` take, one to a unit."""
+"""Download and check the files that `--knowledge` and `--mp-terms` take, one per unit."""
 
 import json
 import tempfile

@@ -1,4 +1,4 @@
-"""The selected mutants and their series' controls, one parameter of one centre to a unit."""
+"""Download the selected mutants and their controls from Solr, one centre and parameter per unit."""
 
 import difflib
 import hashlib
@@ -39,7 +39,7 @@ _NAMED_BY = {
     "gene": ("gene_symbol", "gene_accession_id"),
 }
 _MUTANTS, _CONTROLS = (any_of("biological_sample_group", [group]) for group in ("experimental", "control"))
-# Their rows describe a whole line, and have no mouse, date or controls.
+# Viability and fertility rows describe a whole line, and have no mouse, date or controls.
 _LINE_LEVEL = any_of("procedure_group", ["IMPC_VIA", "IMPC_FER"])
 _VALUES_PER_FILTER = 40  # keeps a request within the 8 kB that servers allow
 _ROWS_PER_PART = 50_000
@@ -126,7 +126,7 @@ def _download(
     genes: frozenset[str] | None,
     name: str,
 ) -> Iterator[Output]:
-    """With `genes`, only those genes' mutants are kept."""
+    """Download one parameter of one centre into Parquet files. With `genes`, only their mutants are kept."""
     counts = Counter[str](mutant_rows=0, control_rows=0)
     fields = (*TEXT_FIELDS, *NUMBER_FIELDS, *([METADATA] if parameter_code(parameter) else []))
     place = any_of(CENTRE, [centre]), any_of(PARAMETER, [parameter])
@@ -183,7 +183,7 @@ def _series_of(document: Document) -> tuple[str | None, ...]:
 
 
 def _as_table(documents: Sequence[Document]) -> pa.Table:
-    """Solr leaves null fields out of a document."""
+    """Convert Solr's documents to a table, with null for the fields that a document leaves out."""
     kinds = dict.fromkeys(TEXT_FIELDS, pa.string()) | dict.fromkeys(NUMBER_FIELDS, pa.float64())
     columns = {name: pa.array([doc.get(name) for doc in documents]).cast(kinds[name]) for name in kinds}
     metadata = ["::".join(doc.get(METADATA, ())) or None for doc in documents]  # as in the IMPC's Parquet

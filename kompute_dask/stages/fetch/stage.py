@@ -1,4 +1,4 @@
-"""`fetch`: observations, knowledge or both."""
+"""Run `fetch`: download observations, knowledge files or both."""
 
 from kompute_dask.config.fetch import FetchSettings
 from kompute_dask.config.job import Job

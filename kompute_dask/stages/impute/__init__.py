@@ -1,4 +1,4 @@
-"""The Z-scores that were never measured."""
+"""Declare `impute`, which predicts the Z-scores that were never measured."""
 
 from kompute_dask.config.imputation import ImputeSettings
 from kompute_dask.stages.definition import SCORES, Stage

@@ -1,4 +1,4 @@
-"""The step that writes `imputed/`, after those that fit a large matrix."""
+"""Impute each partition of genes and write `imputed/`. A large matrix is first fitted in steps."""
 
 from typing import Any
 
@@ -47,7 +47,7 @@ def fit_model(fit: StoredFit) -> Imputer:
 
 
 def _imputer(store: Store, model: ImputationTask | StoredFit | Imputer, method: str) -> Imputer:
-    """A matrix of one partition has not been fitted yet."""
+    """The fitted imputer. For a matrix of one partition, it is fitted here."""
     if not isinstance(model, ImputationTask):
         return model.imputer if isinstance(model, StoredFit) else model
     z = model.read(store)

@@ -1,4 +1,4 @@
-"""`impute`: fit one model to the gene matrix, and impute each partition of genes with it."""
+"""Run `impute`: fit one model to the gene matrix, and impute each partition of genes with it."""
 
 from collections import Counter
 

@@ -1,4 +1,4 @@
-"""`imputed_z.csv`: the imputed scores with one row per gene."""
+"""Write `imputed_z.csv`, the measured and imputed scores with one row per gene."""
 
 from collections.abc import Iterator
 

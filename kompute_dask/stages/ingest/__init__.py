@@ -1,8 +1,8 @@
-"""Ingest: observations in any layout and order become compact series.
+"""Declare `ingest`, which regroups observations of any layout and order into series.
 
-It regroups through storage, so that a lost worker costs one unit and not a whole shuffle. The scan cleans
-each chunk of the input and saves it sorted by series. From the chunks' tallies the driver cuts the series
-into parts, and each part is gathered from one stretch of every chunk.
+It shuffles through storage, so that a lost worker costs one unit. The scan cleans each chunk of the input,
+and saves it sorted by series with a tally of its rows per series. From the tallies the driver cuts the series
+into parts. Each part is then gathered from one stretch of consecutive rows in every chunk.
 """
 
 from kompute_dask.stages.definition import Stage

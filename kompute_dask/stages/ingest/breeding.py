@@ -1,4 +1,4 @@
-"""Putting a line's rows on viability or fertility together, into a row for each verdict."""
+"""Combine each line's rows on viability or fertility into one row per verdict."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -110,7 +110,7 @@ def assemble(rows: pa.Table) -> Breeding:
 def save_breeding(
     _: Store, table: pa.Table, conflicts: pa.Table, is_alone: bool, rows: RowCounts, findings: dict[str, Any]
 ) -> Output:
-    """An input that has nothing else gets the other tables too, empty."""
+    """Write `breeding/` and its conflicts, and empty `series/` and `catalog/` if the input has no mice."""
     tables = {BREEDING.name: table, CONFLICTS.name: conflicts}
     tables |= {schema.name: schema.arrow.empty_table() for schema in (SERIES, CATALOG) if is_alone}
     counts = Counter(table["assay"].to_pylist()) | Counter(conflicting_rows=len(conflicts))

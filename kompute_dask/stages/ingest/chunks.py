@@ -1,4 +1,4 @@
-"""Cutting the inputs into chunks that each fit in a worker's memory."""
+"""Cut the inputs into chunks that each fit in a worker's memory."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -28,7 +28,7 @@ class Chunk(NamedTuple):
 
     readers: list[ObservationReader]
     rows: int  # estimated
-    # Of a partition of a Dask DataFrame: a Delayed for its rows, and the number of the first.
+    # For a partition of a Dask DataFrame: a Delayed for its rows, and the number of the first.
     frame: Any = None
     first_row: int = 1
 

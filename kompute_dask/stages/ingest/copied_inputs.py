@@ -1,4 +1,4 @@
-"""Inputs that repeat each other. Where mice have ids, `duplicates` finds their copies row by row."""
+"""Find inputs, and rows without mouse ids, that are copies. `duplicates` handles rows with ids."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -63,7 +63,7 @@ def mark_copies(readers: Sequence[ObservationReader], fingerprints: Sequence[str
 
 
 def _hashed(reader: ObservationReader) -> _Rows:
-    """As the rows are read, so that a copy may be saved in another way or order."""
+    """Hash each row as parsed, so that a copy is found even in another format or order."""
     table = pa.concat_tables(reader, promote_options="default")
     columns = (table[name] for name in sorted(set(table.column_names) - {"position"}))
     cells = joint_hashes((c.to_pandas() for c in columns if c.null_count < len(table)), len(table))

@@ -1,4 +1,4 @@
-"""Time courses: each becomes a series for every summary, and its points are kept for drawing."""
+"""Summarise each time course as three series (mean, slope, curvature), and keep its points for plots."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class Courses(NamedTuple):
 
 
 def with_summaries(series: pa.Table) -> pa.Table:
-    """Follow each series that has points by rows for its further summaries, in case it is a course."""
+    """After each series that has points, add catalog rows for its slope and curvature."""
     n_rows = np.where(series["points"].to_numpy() > 0, len(SUMMARIES), 1)
     own = np.repeat(np.arange(len(series)), n_rows)
     summary = np.arange(len(own)) - np.repeat(np.cumsum(n_rows) - n_rows, n_rows)
@@ -29,13 +29,13 @@ def with_summaries(series: pa.Table) -> pa.Table:
 
 
 def summary_names(identifier: str, name: str | None, summary: str) -> tuple[str, str | None]:
-    """`IMPC_IPG_002_001_slope` and `Glucose (slope)`. A name that stands in for the id goes on doing so."""
+    """A summary's id and name: `IMPC_IPG_002_001_slope`, `Glucose (slope)`. A name used as id stays one."""
     named = name and f"{name} ({summary})"
     return named if named and name == identifier else f"{identifier}_{summary}", named
 
 
 def summarise_courses(points: SeriesRows) -> Courses:
-    """`points` have no time twice for a mouse."""
+    """Compute each mouse's summaries from `points`, which have no time twice for a mouse."""
     times = np.unique(points[TIME], return_inverse=True)[1]
     points = points.take(order_by(points["series"], points["mouse_id"], times))
     is_first = points.changes(["series", "mouse_id"])
@@ -70,7 +70,7 @@ def summarise_courses(points: SeriesRows) -> Courses:
 
 
 def _is_one_measurement(time: np.ndarray, value: np.ndarray, is_first: np.ndarray) -> bool:
-    """Such as a body weight that is repeated in each of a mouse's rows, or given only in the first."""
+    """Whether no mouse's value varies, as for a weight repeated in each row or given only in the first."""
     varies = (value[1:] != value[:-1])[~is_first[1:]]
     return not varies.any() and (len(varies) > 0 or np.ptp(time) == 0)
 

@@ -1,4 +1,4 @@
-"""A first pass over a Dask DataFrame, for what no single partition can tell."""
+"""Pass once over a Dask DataFrame, for its partitions' sizes, its date order and its decimal mark."""
 
 from dataclasses import replace
 from functools import partial

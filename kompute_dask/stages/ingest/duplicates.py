@@ -1,4 +1,4 @@
-"""Several rows for one mouse in one series. Their order in the input never changes what is kept."""
+"""Merge or set aside several rows for one mouse in one series, whatever their order in the input."""
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ _MEASURED = ("day", "value", "weight")
 
 
 def one_row_per_mouse(mice: SeriesRows) -> tuple[SeriesRows, SeriesRows]:
-    """The mice, and the conflicting rows with a column `is_averaged`.
+    """Return a row per mouse, and the conflicting rows with a column `is_averaged`.
 
     Exact copies are dropped. Rows that differ only in what was measured become their mean, on the first day.
     Rows that differ in who the mouse is, or in its category, are all set aside. In a time course
@@ -50,7 +50,7 @@ def one_row_per_mouse(mice: SeriesRows) -> tuple[SeriesRows, SeriesRows]:
 
 
 def conflicting_parameters(conflicts: SeriesRows, mice: SeriesRows, series: pa.Table) -> dict[str, list[str]]:
-    """The names of those with conflicts, with a category that changes, and with no mutant left."""
+    """Name the parameters with any conflict, with a category that changes, and with no mutant left."""
     if not len(conflicts):
         return {}
     names = pc.coalesce(series["parameter_name"], series["parameter_stable_id"])

@@ -1,4 +1,4 @@
-"""Gathering one part: some neighbouring series, from every chunk that holds rows of them."""
+"""Build one part of `series/`: collect its rows from every chunk, clean them and write its files."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -32,7 +32,7 @@ def gather(
     set_aside_before: Mapping[str, int],
     findings: Mapping[str, Any],
 ) -> Output:
-    """`series` are rows of the census as `stage` completes them. `findings` go into the receipt."""
+    """Write the part that holds `series`, which are rows of a `SeriesIndex`. `findings` go in the receipt."""
     parts = [_own_rows(stretch.read(store), series) for stretch in stretches]
     mice = SeriesRows.of(pa.concat_tables(parts, promote_options="default"))
     del parts
@@ -47,7 +47,7 @@ def gather(
         n_used, curves = n_used + courses.n_used, courses.curves
         mice, conflicts = mice.joined(courses.summaries), conflicts.joined(courses.conflicts)
     if len(weighings):
-        # They are no rows of the input, so they are not counted.
+        # Derived body weights do not count as input rows.
         mice = mice.joined(_first_weights(_screened(replace(weighings, set_aside=Counter()), axes, colonies)))
     mice = mice.in_final_order()
 
@@ -77,7 +77,7 @@ def _screened(mice: SeriesRows, axes: np.ndarray, colonies: frozenset[str] | Non
 
 
 def _first_weights(weighings: SeriesRows) -> SeriesRows:
-    """Each mouse on its first day. A mean over days would be higher for mice that stay longer."""
+    """Each mouse's weight on its first day. A mean over days would be higher for mice that stay longer."""
     weighings = weighings.take(order_by(weighings["series"], weighings["mouse_id"], weighings["day"]))
     is_first = weighings.changes(["series", "mouse_id"])
     first_day = weighings["day"][is_first][np.cumsum(is_first) - 1]

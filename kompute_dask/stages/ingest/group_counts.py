@@ -1,4 +1,4 @@
-"""How many mice each group has, counted by each part and put together by the driver."""
+"""Count the controls and mutants of each part, and total them for the summary."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -46,7 +46,7 @@ def _n_mice(mice: SeriesRows, rows: np.ndarray) -> int:
 
 
 def total_groups(parts: Iterable[Iterable[Any]]) -> Counter[str]:
-    """Parts share mice, so each centre counts with its fullest part. With several, that is a lower bound."""
+    """Total the parts' counts. Parts share mice, so each centre's fullest part counts: a lower bound."""
     most = Counter[tuple[str, str]]()
     for centre, group, n_mice in (count for part in parts for count in part):
         most[centre, group] = max(most[centre, group], n_mice)

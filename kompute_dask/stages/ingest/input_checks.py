@@ -1,4 +1,4 @@
-"""What looks like a slip in the input as a whole: lines that mix genotypes, misspellings and odd dates."""
+"""Check the whole input for likely mistakes: lines that mix genotypes, misspellings and odd dates."""
 
 import datetime
 from collections import Counter
@@ -26,7 +26,7 @@ Line = Mapping[str, Any]
 
 
 def refuse_pooling(lines: pa.Table, readers: Sequence[ObservationReader]) -> None:
-    """A line is a colony and a zygosity, so two genotypes that share both would be tested as one."""
+    """Refuse two genotypes with the same colony and zygosity, which would be tested as one line."""
     is_labs = [not is_impc(reader.table) and "colony_id" in reader.roles for reader in readers]
     if not any(is_labs) and lines["genotype"].null_count == len(lines):
         return
@@ -62,7 +62,7 @@ def _aspects(line: Line, reader: ObservationReader, is_labs: bool) -> Iterator[t
 
 
 def misspellings(lines: pa.Table, stated_controls: Sequence[str]) -> Iterator[str]:
-    """Labels that are one slip of the hand from a word such as `wildtype`, or from a commoner label."""
+    """Warn of labels that are one typo away from a word such as `wildtype`, or from a commoner label."""
     reported: set[str] = set()
     for role, noun in (("genotype", "genotype"), ("colony_id", "colony"), ("zygosity", "zygosity")):
         if role == "colony_id" and reported:  # it may be named after the genotype
@@ -103,7 +103,7 @@ def _resembles_label(label: str, other: str, rows: Counter[str]) -> bool:
 
 
 def _typo(one: str, other: str) -> str | None:
-    """The one edit between two words. Digits and signs tell real names apart, as in KI a letter does."""
+    """The one edit between two words, if any. Digits, signs and a letter in a short name (KI) are no typo."""
     start = _shared_start(one, other)
     end = _shared_start(one[start:][::-1], other[start:][::-1])
     ours, theirs = one[start : len(one) - end], other[start : len(other) - end]
@@ -122,7 +122,7 @@ def _shared_start(one: str, other: str) -> int:
 
 
 def odd_dates(days: pa.Table) -> Iterator[str]:
-    """Dates in the future, and a few that lie years from all the others."""
+    """Warn of dates in the future, and of a few that lie years from all the others."""
     day, row = np.unique(days["day"].to_numpy(), return_inverse=True)
     if not len(day):
         return

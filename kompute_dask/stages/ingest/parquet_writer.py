@@ -1,4 +1,4 @@
-"""Writing Parquet straight from labels that are held as codes, which spares hashing every row's text."""
+"""Write Parquet straight from labels that are held as codes, which spares hashing every row's text."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ class Coded(NamedTuple):
         return cls(cells.codes(labels), labels.dictionary)
 
     def slice(self, start: int, length: int) -> pa.DictionaryArray:
-        """With only the names that these rows use, since a row group stores its whole dictionary."""
+        """Some rows, with only the names that they use, since a row group stores its whole dictionary."""
         codes = self.codes[start : start + length]
         is_null = codes == len(self.names)
         if is_null.all():

@@ -1,4 +1,4 @@
-"""Cutting the wanted series into parts, from the tallies of the scan."""
+"""Plan the gathering: cut the selected series into parts, from the tallies of the scan."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -87,7 +87,7 @@ def _read_all(store: Store, scan: StepRecord, content: Content) -> pa.Table:
 
 
 def _stacked(first: pa.Table, verdicts: pa.Table) -> pa.Table:
-    """With the verdicts below, so that a selection matches among them too."""
+    """Append the viability and fertility verdicts, so that a selection matches among them too."""
     shared = [name for name in first.column_names if name in verdicts.column_names]
     return pa.concat_tables([first, verdicts.select(shared)], promote_options="default")
 
@@ -141,7 +141,7 @@ def _count_lines(lines: pa.Table, colonies: frozenset[str] | None) -> int:
 
 
 def _compact(series: pa.Table) -> pa.Table:
-    """Labels repeat, and a whole release's series would otherwise make the task graph large."""
+    """Dictionary-encode the labels, or a whole release's series would make the task graph large."""
     columns = [c.dictionary_encode() if c.type == pa.string() else c for c in series.columns]
     return pa.table(columns, series.column_names)
 

@@ -1,4 +1,4 @@
-"""The rows of some series as arrays, and the steps that leave one consistent row per mouse."""
+"""Hold the rows of some series as arrays, and clean them: one spelling, kind and gene name each."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -37,7 +37,7 @@ class SeriesRows:
 
     @classmethod
     def of(cls, rows: pa.Table) -> "SeriesRows":
-        """From what the scan saved, which lacks the columns that would be empty."""
+        """Build from the rows that the scan saved, and add the columns that it left out as empty."""
         profiles = cells.encode(rows["profile"])
         profile, (texts, numbers) = cells.codes(profiles).astype(np.intp), split_profiles(profiles.dictionary)
         labels = {name: sorted_labels(column) for name, column in texts.items()}
@@ -176,7 +176,7 @@ def _is_label(kind: pa.DataType) -> bool:
 
 
 def without_dashes(mice: SeriesRows) -> SeriesRows:
-    """A dash means 'not scored', except in a series that also has a plus."""
+    """Set aside the category '-', which means 'not scored' except in a series that also has a plus."""
     labels = [label or "" for label in mice.names["category"].to_pylist()]
     if not any(map(is_dash, labels)):
         return mice
@@ -191,7 +191,7 @@ def of_colonies(mice: SeriesRows, colonies: Collection[str]) -> SeriesRows:
 
 
 def of_one_kind(mice: SeriesRows) -> SeriesRows:
-    """A series holds categories, numbers or points of a time course, as most of its rows do."""
+    """Keep each series' commonest kind of row: categories, numbers or points of a time course."""
     for kind in (Kind.CATEGORICAL, Kind.TIME_SERIES):
         if (is_of_kind := mice["kind"] == kind).any():
             mostly = 2 * np.bincount(mice["series"], is_of_kind) > np.bincount(mice["series"])

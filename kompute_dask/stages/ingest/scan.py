@@ -1,4 +1,4 @@
-"""The scan: each chunk is read, screened, sorted by series and saved with a tally of its series."""
+"""Scan each chunk: set aside unusable rows, sort the rest by series, and save them with a tally."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -123,7 +123,7 @@ def _chosen(rows: Rows, places: NDArray[Any]) -> Rows:
 
 
 def _combinations(rows: Rows, labels: Iterable[str], *codes: NDArray[Any]) -> tuple[Codes, Codes]:
-    """As `group_rows`, without a look at the labels that are the same throughout."""
+    """As `group_rows`, but skip the labels that are the same throughout."""
     varied = (rows[name] for name in labels if len(rows[name].dictionary) + (rows[name].null_count > 0) > 1)
     return group_rows(chain(codes, map(cells.codes, varied)))
 

@@ -1,4 +1,4 @@
-"""Which series and lines the user wants, and the method of each series."""
+"""Select the series and lines that the user asked for, and choose each series' method."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -27,7 +27,7 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class MethodLists:
-    """Ids in lower case. `reference_ranges` is None where no method map was given."""
+    """The ids of `--method-map` (None without one) and of `--exception-list`, in lower case."""
 
     reference_ranges: frozenset[str] | None
     exceptions: frozenset[str]
@@ -53,7 +53,7 @@ class MethodLists:
 
 
 def body_weights(series: pa.Table, headers: Collection[str]) -> Mask:
-    """By their names, or by the `headers` of the columns that were read as the weight."""
+    """Which series are body weight: by name, or by the `headers` of the columns read as the weight."""
     names = cells.first_present(
         *(cells.encode(series[name]) for name in ("parameter_name", "parameter_stable_id"))
     )

@@ -1,4 +1,4 @@
-"""All the series of the input, from the tallies of its chunks."""
+"""Index all series of the input, and where their rows are, from the tallies of its chunks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _COUNTS = ("rows", "points", "weighings")
 
 @dataclass(frozen=True)
 class SeriesIndex:
-    """`series` has the key, names, digest (`series`) and counts of rows of each, in the order of the key."""
+    """Every series in order of key, with its key, names, digest (`series`) and counts of rows."""
 
     series: pa.Table
     # For each chunk, the places in `series` of those it holds, and the rows at which they start and end.

@@ -1,4 +1,4 @@
-"""Opening the inputs on the driver, and what to tell the user about them."""
+"""Open the inputs on the driver, fingerprint them, and word the errors about them."""
 
 import os
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What the scan saves for each chunk, and reading a stretch of it back."""
+"""Write the scan's temporary files for each chunk, and read a range of their rows back."""
 
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
@@ -40,7 +40,7 @@ def join_profiles(columns: Mapping[str, pa.Array]) -> pa.Array:
 
 
 def split_profiles(profiles: pa.Array) -> tuple[dict[str, pa.Array], dict[str, np.ndarray]]:
-    """Their labels, and their codes."""
+    """Undo `join_profiles`: give the columns of labels, and those of codes."""
     fields = pc.split_pattern(profiles, _BETWEEN)
     texts = {name: pc.list_element(fields, at) for at, name in enumerate((*PROFILE_LABELS, *PROFILE_CODES))}
     labels = {name: pc.if_else(pc.equal(texts[name], ""), None, texts[name]) for name in PROFILE_LABELS}

@@ -1,4 +1,4 @@
-"""Planning and running the scan and the gathering."""
+"""Run `ingest`: scan the input in chunks, then gather its rows into series."""
 
 import hashlib
 import logging
@@ -90,7 +90,7 @@ def ingest(
 def _identity(
     digests: list[str], settings: ReadSettings, selection: Selection, lists: MethodLists
 ) -> dict[str, Any]:
-    """Files count by their content, not by their names or their order."""
+    """The step's identity, in which files count by their content and not by their names or order."""
     by_content = {
         "method_map": settings.method_map and _digest(lists.reference_ranges or ()),
         "exception_list": settings.exception_list and _digest(lists.exceptions),

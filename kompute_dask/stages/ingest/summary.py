@@ -1,4 +1,4 @@
-"""The few lines that say how the input was read, and the warnings that go with them."""
+"""Write the lines that tell the user how the input was read, and the warnings that go with them."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""The files of one part: its series, their catalog, curves and conflicts."""
+"""Encode the output files of one part: its series, their catalog, curves and conflicts."""
 
 from collections.abc import Iterable
 from typing import Any

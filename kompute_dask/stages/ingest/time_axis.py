@@ -1,4 +1,4 @@
-"""What `day` means in each series: a date, the number of a batch, or nothing."""
+"""Decide what `day` means in each series: a date, the number of a batch, or nothing."""
 
 import re
 
@@ -30,7 +30,7 @@ def set_time_axes(mice: SeriesRows, axes: np.ndarray) -> SeriesRows:
 
 
 def _batch_numbers(mice: SeriesRows) -> np.ndarray:
-    """From 0 in each series, with B2 before B10. Mice without a label are one more batch, the last."""
+    """Number each series' batches from 0, with B2 before B10. Mice without a label are the last batch."""
     *labels, _ = mice.names["batch"].to_pylist()
     in_order = sorted(range(len(labels)), key=lambda at: _natural(labels[at]))
     ranks = np.append(np.argsort(in_order), len(labels))

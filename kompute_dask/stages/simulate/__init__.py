@@ -1,4 +1,4 @@
-"""A synthetic release and its truth."""
+"""Declare `simulate`, which writes a synthetic release and the effects planted in it."""
 
 from kompute_dask.config.simulation import SimulateSettings
 from kompute_dask.stages.definition import Stage

@@ -1,4 +1,4 @@
-"""Invented ontologies, diseases and orthologues in the published layouts, with disease models planted.
+"""Invent ontologies, diseases and orthologues in the published formats, and plant disease models.
 
 A term has one number in both ontologies. A planted disease has the terms of its gene's effects, and one
 or two that no mouse is examined for.

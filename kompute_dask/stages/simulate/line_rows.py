@@ -1,4 +1,4 @@
-"""A centre's pup counts and fertility, as the IMPC's line-level rows: with no mouse, date or controls."""
+"""Write a centre's pup counts and fertility as the IMPC's line-level rows, with no mouse or date."""
 
 from collections.abc import Iterator
 from typing import Any

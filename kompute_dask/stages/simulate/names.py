@@ -1,4 +1,4 @@
-"""What a simulated release calls its centres, procedures, genes and colonies."""
+"""Name the centres, procedures, genes and colonies of a simulated release."""
 
 from typing import NamedTuple
 

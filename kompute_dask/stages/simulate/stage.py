@@ -1,4 +1,4 @@
-"""`simulate`: a synthetic release and its truth, one procedure of one centre to a unit."""
+"""Run `simulate`: write a synthetic release and its truth, one procedure of one centre per unit."""
 
 import itertools
 

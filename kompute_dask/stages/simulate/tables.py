@@ -1,4 +1,4 @@
-"""A simulated release as tables, under the IMPC's column names."""
+"""Turn simulated measurements into tables of observations and truth, with the IMPC's column names."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -99,7 +99,7 @@ def _mice(centre: int, cohort: SimulatedCohort, mouse: Integers) -> pa.Table:
 
 
 def _control_colonies(centre: int, litter: Integers) -> tuple[list[str], Integers]:
-    """Every other centre names its controls' colonies: six at a time, of five litters each."""
+    """Name the controls' colonies, which only every other centre does: six at a time, of five litters."""
     if centre % 2:
         return ["baseline"], np.zeros_like(litter)
     colony = 6 * (litter // 30) + litter % 6

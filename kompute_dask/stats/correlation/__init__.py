@@ -1,1 +1,1 @@
-"""The correlation of phenotypes among control mice, freed of differences between centres."""
+"""Estimate the correlation of phenotypes among control mice, corrected for the centres' effects."""

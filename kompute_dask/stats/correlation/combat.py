@@ -1,4 +1,4 @@
-"""Parametric ComBat without covariates (Johnson, Li and Rabinovic 2007), from each batch's moments."""
+"""Remove batch effects by parametric ComBat (Johnson, Li and Rabinovic 2007), without covariates."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ def batch_moments(values: np.ndarray, batches: np.ndarray, n_batches: int) -> np
 
 
 def fit_combat(counts: np.ndarray, means: np.ndarray, squares: np.ndarray) -> Adjustment:
-    """Each argument is batches × phenotypes, as `batch_moments` gives them.
+    """Fit ComBat to the moments that `batch_moments` gives, each batches × phenotypes.
 
     As in sva, a phenotype that is constant within a batch is left alone. A batch with one mouse of a
     phenotype has no variance of its own, so it is only shifted.

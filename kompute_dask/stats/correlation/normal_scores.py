@@ -1,4 +1,4 @@
-"""The rank-based inverse normal transform."""
+"""Transform values to normal scores by their ranks."""
 
 import numpy as np
 from scipy.special import ndtri

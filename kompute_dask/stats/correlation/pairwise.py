@@ -1,4 +1,4 @@
-"""Pearson correlation over pairwise overlaps, from sums that add up across blocks of rows."""
+"""Compute pairwise-complete Pearson correlations, from sums that add up across blocks of rows."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ class PairSums:
 
     @classmethod
     def of(cls, values: np.ndarray) -> "PairSums":
-        """`values` should be roughly centred, or the variances lose digits."""
+        """Sum over the rows of `values`, which should be roughly centred, or the variances lose digits."""
         present, x = (~np.isnan(values)).astype(float), np.nan_to_num(values)
         return cls(present.T @ present, x.T @ present, (x * x).T @ present, x.T @ x)
 

@@ -1,4 +1,4 @@
-"""Principal variance component analysis: how much of the controls' variation each factor explains."""
+"""Estimate each factor's share of the controls' variance, by principal variance component analysis."""
 
 import numpy as np
 from scipy import linalg, optimize, sparse

@@ -1,1 +1,1 @@
-"""Tests that count mice: categories and reference ranges."""
+"""Test categorical and reference-range parameters, by counting and ranking mice."""

@@ -1,4 +1,4 @@
-"""Test lines on a categorical or reference-range parameter, and name the results."""
+"""Test lines on a categorical or reference-range parameter, and return the result columns."""
 
 from collections.abc import Collection
 from typing import Any

@@ -1,4 +1,4 @@
-"""What controls tested in a line's place would have shown, and how far chance could part the two."""
+"""Predict from the controls what a line's mutants would show with no effect, and with what variance."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ _NEIGHBOUR_FADE, _DRIFT_FADE = np.exp(-_GAPS / variance.NEIGHBOUR_DAYS), np.exp(
 
 
 class _Found(NamedTuple):
-    """By comparison."""
+    """The arrays that `_compare` fills, with a row per comparison."""
 
     near: Floats  # x sex x sum, before the weights are matched
     matched: Floats  # x sex x sum
@@ -32,7 +32,7 @@ class _Found(NamedTuple):
 
 
 class Baseline(NamedTuple):
-    """Comparison x (FEMALE, MALE, BOTH). Variances are in units of one control's."""
+    """The prediction, as comparison x (FEMALE, MALE, BOTH). Variances are in units of one control's."""
 
     response: Floats  # the controls' weighted mean
     value: Floats
@@ -48,7 +48,7 @@ class Baseline(NamedTuple):
 def event_baseline(
     mice: Eligible, arrays: DesignArrays, limits: Floats, wanted: Booleans, usual_shares: ArrayLike
 ) -> Baseline:
-    """The event is a value at or beyond `limits`: comparison x sex x (low, high)."""
+    """The baseline rate of values at or beyond `limits`, which is comparison x sex x (low, high)."""
     found = _find(mice, arrays, limits, wanted, usual_shares)
     mice_near, observed, expected = (found.near[..., k] for k in (MICE, RESPONSE, FITTED))
     fitted = found.matched[..., RESPONSE] - observed + expected
@@ -62,7 +62,7 @@ def event_baseline(
 
 
 def score_baseline(mice: Eligible, arrays: DesignArrays, usual_shares: ArrayLike) -> tuple[Baseline, Floats]:
-    """The response is a mouse's normal score among the controls of its sex. Also gives the mutants'."""
+    """The baseline of the mice's normal scores among the controls of their sex, and the mutants' scores."""
     found = _find(mice, arrays, np.empty((0, 2, 2)), np.full(mice.size, True), usual_shares)
     return _baseline(mice, arrays, found, found.matched[..., RESPONSE]), found.scores
 
@@ -159,7 +159,7 @@ def _compare(
     work: Work,
     found: _Found,
 ) -> None:
-    """Without limits, the response is the normal score."""
+    """Weigh the controls of each chosen comparison. Without limits, the response is the normal score."""
     cells, levels, mutants = arrays.cells, arrays.levels, arrays.mutants
     powers, neighbour_fade, drift_fade = tables
     sums, response = np.zeros((len(cells.size), 4)), np.zeros(len(levels.value))

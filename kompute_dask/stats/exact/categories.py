@@ -1,4 +1,4 @@
-"""Categorical parameters: do too many or too few mutants lie outside the controls' commonest category?"""
+"""Test whether too many or too few mutants lie outside the controls' commonest category."""
 
 import numpy as np
 from scipy.special import ndtr, ndtri

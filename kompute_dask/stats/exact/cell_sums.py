@@ -1,4 +1,4 @@
-"""One comparison's controls, summed by cell. Their response is an event, or the normal score of a rank."""
+"""Sum one comparison's controls by cell. The response is an event (0 or 1), or a normal score."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.stats.comparisons import Floats, Integers
 from kompute_dask.stats.exact.design_arrays import ControlStrata, Levels, Positions
 
-# Of a cell: its controls, and the sums of their responses, fitted responses and measured values.
+# A cell's columns: its controls, and the sums of their responses, fitted responses and measured values.
 MICE, RESPONSE, FITTED, VALUE = range(4)
 
 # 4.91·(p^0.14 − (1 − p)^0.14) is close to Φ⁻¹(p), and needs only one table for any number of controls.
@@ -19,7 +19,7 @@ def rank_powers(controls: int) -> Floats:
 
 @inner_kernel
 def mark_events(levels: Levels, limits: Floats, response: Floats) -> None:
-    """A level has the event if it is at or beyond either limit of its sex."""
+    """Set each level's response to 1 if it is at or beyond either limit of its sex, else to 0."""
     for level in range(len(response)):
         value, sex = levels.value[level], levels.sex[level]
         response[level] = value <= limits[sex, 0] or value >= limits[sex, 1]

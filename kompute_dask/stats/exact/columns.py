@@ -1,4 +1,4 @@
-"""What the tests of categories and of reference ranges both find, and its columns."""
+"""Combine a line's subtests and sex strata into one p-value, and build its result columns."""
 
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ NOTABLE_P = 0.05  # above which there is no result for one mouse to drive
 
 
 class Subtest(NamedTuple):
-    """One way in which a line could differ. Comparison x (FEMALE, MALE, BOTH)."""
+    """One of the tests behind `p_value`, such as a shift or one tail. Comparison x (FEMALE, MALE, BOTH)."""
 
     p: Floats  # divided by its share of the error rate; NaN where it was not worth testing
     rests_on_one_mouse: Booleans
@@ -75,7 +75,7 @@ def finding_columns(mice: Eligible, shift: Shift, subtests: list[Subtest], has_d
 
 
 def _effect_sex(p: Floats) -> NDArray[Any]:
-    """One sex, if the other is untested, or shows nothing clear and only weakens the evidence."""
+    """Where the effect lies: in one sex if the other is untested, or is unclear and weakens the evidence."""
     alone = [
         np.isnan(p[:, other])
         | ((p[:, sex] < np.minimum(p[:, other], p[:, BOTH])) & (p[:, other] >= CLEAR_IN_ONE_SEX))
@@ -85,7 +85,7 @@ def _effect_sex(p: Floats) -> NDArray[Any]:
 
 
 def _direction(shift: Shift, effect_sex: NDArray[Any]) -> NDArray[Any]:
-    """A direction needs the interval where the effect lies, and `z`; no sex may clearly go the other way."""
+    """Up or down if `z` and the interval of `effect_sex` agree and neither sex opposes; else abnormal."""
     sex = np.select([effect_sex == EffectSex.FEMALE, effect_sex == EffectSex.MALE], [FEMALE, MALE], BOTH)
     rows, is_up, is_down = np.arange(len(sex)), shift.lower > 0, shift.upper < 0
     sign = shift.sign[:, BOTH] * (shift.p[:, BOTH] < 1)

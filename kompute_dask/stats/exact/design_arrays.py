@@ -1,4 +1,4 @@
-"""The mice as the kernels take them: controls pooled into cells, and lines as positions among those."""
+"""Arrange the mice for the kernels: controls pooled into cells, and lines as indices into those."""
 
 from typing import Any, NamedTuple
 
@@ -20,7 +20,7 @@ _RIDGE, _RIDGE_BETWEEN_SEXES = 1e-9, 1.0
 
 
 class ControlStrata(NamedTuple):
-    """A cell's controls share their unit, sex and covariates; a unit's, their day and family.
+    """The controls pooled into cells of one unit, sex and covariates. A unit is one family on one day.
 
     A family is a named litter, or the other controls of one colony and day.
     """
@@ -91,7 +91,7 @@ def _groups(*keys: NDArray[Any]) -> tuple[Integers, Integers]:
 
 
 def _designs(controls: Mice, mutants: Mice) -> tuple[list[Floats], Floats]:
-    """Each sex, each covariate and their products. An unknown covariate is taken for the controls' mean."""
+    """The design matrices: sexes, covariates (the controls' mean if unknown) and products; and the ridge."""
     known = np.maximum(np.isfinite(controls.covariates).sum(axis=0), 1)
     centre = np.nansum(controls.covariates, axis=0) / known
     spread = np.sqrt(np.nansum((controls.covariates - centre) ** 2, axis=0) / known)
@@ -104,7 +104,7 @@ def _designs(controls: Mice, mutants: Mice) -> tuple[list[Floats], Floats]:
 
 
 def _cells(controls: Mice, design: Floats) -> tuple[ControlStrata, Integers, Integers]:
-    """Also each control's cell, and the names of the litters, which are the first families."""
+    """Pool the controls. Also gives each one's cell, and the named litters, which are the first families."""
     is_guessed = controls.litter == NO_LITTER
     family, founder = _groups(
         is_guessed, controls.litter, controls.day * is_guessed, controls.colony * is_guessed
@@ -141,7 +141,7 @@ def _mutants(mice: Eligible, litters: Integers, families: int) -> MutantDesign:
 
 
 def _cross_products(mice: Eligible, design: Floats) -> Floats:
-    """Of the controls that each comparison keeps."""
+    """The design's XᵀX over the controls that each comparison keeps."""
     by_sex = [design[mice.controls.sex == sex] for sex in range(BOTH)]
     products = np.tensordot(mice.n_mutants[:, :BOTH] > 0, [rows.T @ rows for rows in by_sex], axes=1)
     left_out = design.T[:, mice.lines.left_out]

@@ -1,4 +1,4 @@
-"""Which mice of each comparison are tested."""
+"""Decide which comparisons can be tested, and which of their mice enter."""
 
 from typing import Any, NamedTuple
 
@@ -35,7 +35,7 @@ class Eligible(NamedTuple):
         return self.mutant_sums(values) / self.n_mutants
 
     def control_sums(self, values: Floats) -> Floats:
-        """Over the controls that each comparison keeps."""
+        """Sum values over the controls that each comparison keeps."""
         sex, left_out = self.controls.sex, self.lines.left_out
         everyone = np.bincount(sex, values, minlength=2) * (self.n_controls[:, :BOTH] > 0)
         return with_both(everyone) - sums_by_sex(self.left_by, sex[left_out], self.size, values[left_out])
@@ -73,7 +73,7 @@ class Eligible(NamedTuple):
 
 
 class MouseCounts(NamedTuple):
-    """Every comparison. The counts, by FEMALE, MALE and BOTH, are of all mice where none is eligible."""
+    """Each comparison's status and mice, by FEMALE, MALE and BOTH. An untestable one counts all its mice."""
 
     status: Integers
     n_mutants: Integers
@@ -84,7 +84,7 @@ class MouseCounts(NamedTuple):
 def eligible_mice(
     controls: Mice, comparisons: Comparisons, min_mice: int, is_dated: bool
 ) -> tuple[MouseCounts, Eligible]:
-    """The sexes that have both genotypes are tested, if together they have `min_mice` of each."""
+    """Keep the sexes that have both genotypes, if together they have `min_mice` of each genotype."""
     mutants, size = comparisons.mutants, len(comparisons.start) - 1
     line, left_by = owners(comparisons.start), owners(comparisons.left_out_start)
     left_sex = controls.sex[comparisons.left_out]
@@ -124,7 +124,7 @@ def _distinct_days(line: Integers, day: Integers, size: int) -> Integers:
 def sums_by_sex(
     line: Integers, sex: Integers, size: int, values: Floats | Booleans | None = None
 ) -> NDArray[Any]:
-    """Comparison x (FEMALE, MALE, BOTH). Without values, the numbers of mice."""
+    """Sum values, or count mice, into comparison x (FEMALE, MALE, BOTH)."""
     return with_both(np.bincount(2 * line + sex, values, minlength=2 * size).reshape(size, 2))
 
 

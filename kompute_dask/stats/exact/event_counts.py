@@ -1,8 +1,8 @@
-"""The distribution of a line's number of events: its tails, and the rates that a count leaves open.
+"""Compute the null distribution of a line's number of events, its p-values and an interval for its rate.
 
 Fisher's one-sided test is a Pólya urn that starts from the controls and learns from each mutant drawn. Here
-there are two: one across the line's days, for doubt about the baseline, and one within each day, for what
-day-mates and littermates share.
+there are two: one across the line's days, for the variance of the baseline rate, and one within each day, for
+what day-mates and littermates share.
 """
 
 import math
@@ -13,10 +13,10 @@ from kompute_dask.jit.compiled import inner_kernel, kernel
 from kompute_dask.stats.comparisons import Floats, Integers
 from kompute_dask.stats.exact.eligibility import BOTH
 
-# Of a count: the mutants, their events and the baseline rate; the mean correlation of two mutants that comes
-# from the controls' noise, and from all else; and the most of the latter that day-mates alone can share.
+# The columns of `counts`: the mutants, their events and the baseline rate r; the variance of r over r(1 − r),
+# which correlates any two mutants; their mean correlation from all else; and the most of that within a day.
 MUTANTS, EVENTS, RATE, RATE_VARIANCE, SHARED, WITHIN_DAY = range(6)
-# Of an answer.
+# The columns of `answers`.
 EXCESS_P, DEFICIT_P, TWO_SIDED_P, LOWER, UPPER = range(5)
 
 LEVEL = 0.05
@@ -29,7 +29,7 @@ _MOST_CORRELATION = 0.999
 def judge_counts(
     chosen: Integers, start: Integers, day: Integers, sex: Integers, counts: Floats, answers: Floats
 ) -> None:
-    """Both arrays are comparison x (FEMALE, MALE, BOTH) x column. Bounds are sought if there is room."""
+    """Fill `answers` from `counts`, both comparison x (FEMALE, MALE, BOTH) x column; bounds if they fit."""
     for i in chosen:
         scratch = np.zeros((3, start[i + 1] - start[i] + 1))
         for stratum in range(3):
@@ -84,7 +84,7 @@ def _draw_days(sizes: Floats, count: Floats, chances: Floats, today: Floats) -> 
 
 @inner_kernel
 def _beta_binomial(rate: float, correlation: float, chances: Floats) -> None:
-    """Filled outwards from the mean, so that nothing that matters underflows."""
+    """Fill the beta-binomial probabilities, outwards from the mean so that none that matters underflows."""
     size, strength = len(chances) - 1, 1 / min(correlation, _MOST_CORRELATION) - 1
     a, b, middle = strength * rate, strength * (1 - rate), int(size * rate + 0.5)
     chances[middle] = total = chance = 1.0
@@ -118,7 +118,7 @@ def _tails(chances: Floats, count: Floats) -> tuple[float, float, float]:
 
 @inner_kernel
 def _bound(count: Floats, side: int, is_beyond_baseline: bool, chances: Floats) -> float:
-    """The lowest (side 0) or highest rate that the count leaves open, by one beta-binomial for the line."""
+    """The lower (side 0) or upper confidence limit of the rate, by one beta-binomial for the whole line."""
     if count[EVENTS] == side * count[MUTANTS]:
         return float(side)
     baseline = count[RATE]

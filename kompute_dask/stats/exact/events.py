@@ -1,4 +1,4 @@
-"""The calibrated test of an event: an unusual category, or a value beyond a limit."""
+"""Test the mutants' rate of an event (an unusual category, or a value beyond a limit), calibrated."""
 
 from typing import NamedTuple
 
@@ -13,12 +13,12 @@ from kompute_dask.stats.exact.event_counts import LOWER, UPPER, judge_counts
 
 
 class Events(NamedTuple):
-    """Comparison x (FEMALE, MALE, BOTH). An untested sex or an unwanted comparison has NaN for p."""
+    """The test's results, as comparison x (FEMALE, MALE, BOTH). What was not tested has NaN for p."""
 
     estimate: Floats  # the share of mutants with the event, less that of like controls
     rate: Floats  # the controls' share, with one control added to each side
-    rate_variance: Floats  # the parts of the mean correlation of two mutants
-    shared: Floats
+    rate_variance: Floats  # over rate·(1 − rate): the correlation of two mutants due to the controls' noise
+    shared: Floats  # the rest of their mean correlation
     excess_p: Floats
     deficit_p: Floats
     two_sided_p: Floats

@@ -1,4 +1,4 @@
-"""Fisher's exact test of genotype against any number of categories.
+"""Compute Fisher's exact test of genotype against any number of categories.
 
 Given the margins, a table with x mutants among a category's c mice has a probability proportional to
 Π C(c, x). The p-value sums the tables that are no likelier than the observed one. As in Mehta and Patel's
@@ -33,7 +33,7 @@ def fisher_tests(mutants: Integers, controls: Integers) -> Floats:
 
 @kernel
 def _sum_tables(mutants: Integers, mice: Integers, sizes: Integers, unused: Integers, p: Floats) -> None:
-    """Each row's categories ascend in size, so the first `unused` are empty."""
+    """Fill `p` for each table. A row's categories ascend in size, so the first `unused` are empty."""
     for i in range(len(p)):
         size, categories = sizes[i], mice.shape[1] - unused[i]
         if categories < 2:

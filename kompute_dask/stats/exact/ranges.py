@@ -1,4 +1,4 @@
-"""Reference ranges: do the mutants rank high or low among the controls, or too many beyond their range?"""
+"""Test whether mutants rank high or low among the controls, or too many lie beyond their range."""
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -82,7 +82,7 @@ def _shift(
 def _beyond_limit(
     mice: Eligible, arrays: DesignArrays, ranks: Baseline, side: int, tails: list[Tail], one_in: int
 ) -> Subtest:
-    """An excess of mutants at or beyond the limit of their own sex."""
+    """Test for an excess of mutants at or beyond the limit of their own sex."""
     limits = np.tile([-np.inf, np.inf], (mice.size, 2, 1))
     for sex in (FEMALE, MALE):
         limits[:, sex, int(side == _HIGH)] = -side * tails[sex].limit(one_in)
@@ -104,7 +104,7 @@ def _rests_on_one_mouse(mice: Eligible, scores: Floats, baseline: Baseline, shif
 
 
 def _own_variance(mice: Eligible, values: Floats, means: Floats) -> Floats:
-    """Of the mutants about the mean of their sex; 0 where there are too few."""
+    """The mutants' variance about the mean of their sex; 0 where there are too few."""
     df = np.maximum(mice.n_mutants - 1, 0)
     df[:, BOTH] = df[:, :BOTH].sum(axis=1)
     return mice.mutant_sums((values - means[mice.line, mice.lines.mutants.sex]) ** 2) / np.maximum(df, 1)

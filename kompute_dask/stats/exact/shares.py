@@ -1,4 +1,4 @@
-"""The shares of the controls' variance that are drift, day and litter, from how alike pairs of them are."""
+"""Estimate the shares of the controls' variance that are due to drift, day and litter."""
 
 import math
 from typing import NamedTuple
@@ -18,7 +18,7 @@ _RESIDUAL, KIN = 1, 2
 
 
 class ResidualSums(NamedTuple):
-    """Group x (MICE, residuals' sum, KIN). KIN counts a day's ordered pairs of littermates, selves too."""
+    """Sums as group x (MICE, residuals, KIN). KIN counts a day's ordered pairs of littermates, selves too."""
 
     units: Floats
     days: Floats

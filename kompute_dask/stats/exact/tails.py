@@ -1,4 +1,4 @@
-"""The limits of the controls' range, and the IMPC's tests of the mutants beyond them."""
+"""Find the limits of the controls' reference range, and run the IMPC's tests of mutants beyond them."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""How much each control says about a line's mutants, and the variance of the resulting comparison.
+"""Weight the controls to predict a line's mutants, and compute the variance of the difference.
 
 The mutants' mean is compared with a weighted mean of the controls, for each sex. Littermates take their
 weight first, day-mates next and neighbours in time last, each as far as their share of the variance warrants
@@ -15,13 +15,13 @@ from kompute_dask.stats.exact.shares import DAY, DRIFT, KIN, LITTER, ResidualSum
 
 DRIFT_DAYS = 60.0  # over which the correlation of the drift falls by a factor of e
 
-# Of a date. The first three come in pairs, for the females' comparison and the males'.
+# The columns of `Work.dates`. The first three come in pairs, for the females' comparison and the males'.
 _CONTRAST, _WEIGHT, _SMOOTH, _MICE, _DAY_TAKES, _PRECISION, _LINK, _UPPER = 0, 2, 4, 6, 7, 8, 9, 10
 DATE_COLUMNS = 11
-# Of a family, after _CONTRAST and _WEIGHT.
+# The column of `Work.families` after _CONTRAST and _WEIGHT.
 _KINSHIP = 4
 FAMILY_COLUMNS = 5
-# Of a variance matrix.
+# The entries of the two sexes' covariance matrix.
 FEMALES, MALES, BETWEEN_SEXES = range(3)
 
 

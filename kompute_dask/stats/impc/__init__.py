@@ -1,1 +1,1 @@
-"""The IMPC's standard and soft-windowed analyses."""
+"""Reproduce the IMPC's standard and soft-windowed mixed-model analyses."""

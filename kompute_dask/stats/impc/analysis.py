@@ -1,4 +1,4 @@
-"""The IMPC's standard and soft-windowed analyses of many comparisons."""
+"""Run the IMPC's standard and soft-windowed analyses of many comparisons, in one compiled loop."""
 
 from collections.abc import Sequence
 
@@ -34,7 +34,7 @@ def impc_reports(controls: Mice, comparisons: Comparisons, terms: int, windowed:
 
 @inner_kernel
 def _control_days(days: Days, groups: Groups) -> Problem:
-    """The days without mutants, unweighted."""
+    """Pool the days without mutants, unweighted, into a problem for the solver."""
     problem, peak = empty_problem(), 0
     for day in range(len(days.time)):
         if peak < len(days.peak) and days.peak[peak] == day:
@@ -46,7 +46,7 @@ def _control_days(days: Days, groups: Groups) -> Problem:
 
 @inner_kernel
 def _weighted_control_days(days: Days, groups: Groups, search: Search, end: int) -> Problem:
-    """The days without mutants that lie above the floor. The peaks come first in the search's order."""
+    """Pool the same days with their weights, down to `FLOOR`. Peaks come first in the search's order."""
     problem = empty_problem()
     for rank in range(len(days.peak), end):
         if search.weight[rank] >= _FULL_WEIGHT:

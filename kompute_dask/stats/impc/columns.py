@@ -1,4 +1,4 @@
-"""The result columns of the IMPC's analyses."""
+"""Turn the fits of the IMPC's analyses into result columns."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +36,7 @@ def impc_columns(prefix: str, reports: Floats, scale: float) -> Columns:
 
 
 def headline_columns(reports: Floats, sexes: NDArray[np.bool_], scale: float, alpha: float) -> Columns:
-    """Without a calibrated analysis: the IMPC's genotype p-value, and its model's average effect."""
+    """The main columns of a run without a calibrated analysis: the IMPC's genotype p and average effect."""
     places = np.array([selection.FEMALE_EFFECT, selection.MALE_EFFECT, selection.AVERAGE_EFFECT])
     estimate, se, df = scale * reports[:, places], scale * reports[:, places + 1], reports[:, places + 2]
     distinct_df, place = np.unique(df.ravel(), return_inverse=True)

@@ -1,4 +1,4 @@
-"""Which mice of a comparison enter its mixed model, and why some comparisons have none."""
+"""Apply the IMPC's rules for which mice enter a mixed model, and say why a comparison gets none."""
 
 from typing import NamedTuple
 

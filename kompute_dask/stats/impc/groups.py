@@ -1,4 +1,4 @@
-"""The IMPC's analyses of a series' lines, in groups that share their controls' sums."""
+"""Group a series' lines by their sexes and use of body weight, and run the IMPC's analyses of each."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The IMPC's analysis of some days: choose the model by AICc, refit it by REML and report its effects."""
+"""Choose the IMPC's model by AICc, refit it by REML and report its effects."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Fits in which mutants may have a residual variance of their own, σ²/ρ."""
+"""Fit the mixed model with a separate residual variance for the mutants, σ²/ρ, and compute its AICc."""
 
 import math
 from typing import NamedTuple

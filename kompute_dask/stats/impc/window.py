@@ -1,4 +1,4 @@
-"""The soft window: each day's weight, from its distances to the days on which mutants were tested."""
+"""Compute each day's soft-window weight from its distances to the peaks, the days with mutants."""
 
 import math
 

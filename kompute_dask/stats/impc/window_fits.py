@@ -1,7 +1,7 @@
-"""Fitting candidate windows, eight at a time.
+"""Fit the full model in each candidate window, eight windows at a time.
 
-They are visited so that the days of full weight only grow. Those are pooled once, and each batch adds just
-the days on its windows' edges and starts from the γ of the one before.
+Windows are visited so that the days of full weight only grow. Those are pooled once, and each batch of eight
+adds just the days on its windows' edges and starts from the γ of the batch before.
 """
 
 import math
@@ -35,7 +35,7 @@ _SHARP_RISES = np.diff(CURVES[SHARPEST, EDGE_DAYS - 3 : EDGE_DAYS + 4])
 
 
 class Search(NamedTuple):
-    """Room for one search at a time. A day's rank counts from the nearest to the farthest from a peak."""
+    """Preallocated buffers for the window search. Days are ranked by their distance from a peak."""
 
     distance: Integers  # by day
     order: Integers  # the day of each rank
@@ -76,7 +76,7 @@ def _edges(search: Search, step: int, vary_k: bool, x: int) -> Vector:
 
 @inner_kernel
 def _weigh(days: Days, search: Search, first: int, step: int, vary_k: bool) -> int:
-    """As `weigh_days`, with weights near 0 and 1 rounded to them."""
+    """Weigh the days in eight windows, as `weigh_days` does, but round weights near 0 and 1 to those."""
     margin = REACHES[step if vary_k else SHARPEST]
     reach = (search.widths[0, 0] if vary_k else search.widths[step // LANES, -1]) + margin
     height = _edges(search, step, vary_k, 0)

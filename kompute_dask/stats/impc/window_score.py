@@ -1,4 +1,4 @@
-"""Choosing among candidate windows: the one whose fit differs most from the next one's wins."""
+"""Score the candidate windows, and pick the one whose fit differs most from the next one's."""
 
 import math
 
@@ -72,7 +72,7 @@ def score_bound(one: Floats, other: Floats) -> float:
 
 @inner_kernel
 def winner(candidates: Floats, count: int, least_mice: float) -> int:
-    """Of so many candidates, the first with the lowest score among those with enough mice, or −1.
+    """The first of `count` candidates with the lowest score among those with enough mice, or −1.
 
     The array is stored by columns, so that the bounds are found several at a time.
     """

@@ -1,4 +1,4 @@
-"""The search for a line's window: first its half-width l, then its sharpness k."""
+"""Search for a line's soft window: first its half-width l, then its sharpness k."""
 
 import math
 

@@ -1,1 +1,1 @@
-"""Imputation of a gene × phenotype matrix of Z-scores, in which NaN marks a cell not measured."""
+"""Impute a gene × phenotype matrix of Z-scores, in which NaN marks a cell that was not measured."""

@@ -1,4 +1,4 @@
-"""The two methods of Warkentin, O'Connell and Lee (2023), KOMPUTE and an SVD, and each phenotype's mean."""
+"""Impute by the baselines: KOMPUTE and an SVD (Warkentin, O'Connell and Lee 2023), and the mean."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _SVD_SECONDS_PER_CELL, _MEAN_SECONDS_PER_CELL = 5e-7, 1e-8
 
 @dataclass(frozen=True)
 class Kompute:
-    """Learns nothing from the genes. `correlation` has NaN for the phenotypes that it lacks."""
+    """KOMPUTE, which needs no fitting. `correlation` has NaN for the phenotypes that it lacks."""
 
     correlation: np.ndarray
     ridge: float
@@ -45,7 +45,7 @@ class Kompute:
 
 @dataclass(frozen=True)
 class SvdModel:
-    """Keeps every iteration's axes, so that any gene can replay the refilling on its own."""
+    """A fitted iterative SVD. It keeps every iteration's axes, so any gene can be refilled on its own."""
 
     means: np.ndarray
     sds: np.ndarray
@@ -113,7 +113,7 @@ class SvdFitter:
 
 @dataclass(frozen=True)
 class MeanModel:
-    """Gives every gene the same, and so shows what the other methods gain from a gene's own scores."""
+    """Predicts each phenotype's mean, and so shows what other methods gain from a gene's own scores."""
 
     means: np.ndarray
     scaling: Scaling
@@ -140,7 +140,7 @@ class MeanFitter:
 
 
 def _means(z: np.ndarray) -> np.ndarray:
-    """Of each column; 0 for an empty one."""
+    """The mean of each column, NaN aside; 0 for an empty one."""
     return np.nansum(z, axis=0) / np.maximum((~np.isnan(z)).sum(axis=0), 1)
 
 

@@ -1,4 +1,4 @@
-"""Correlations between groups of phenotypes, where a pair has few genes in common or none."""
+"""Estimate the correlations between groups of phenotypes, where a pair shares few genes or none."""
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def _shared_factors(departure: np.ndarray, precision: np.ndarray) -> np.ndarray:
 
 
 def _real_share(labels: np.ndarray, departure: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """Empirical Bayes, with one variance of the true departures for each pair of groups."""
+    """The share of each departure to keep, by empirical Bayes with one variance per pair of groups."""
     pairs = labels[:, None] * (labels.max() + 1) + labels
 
     def pair_sums(values: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Turn a method's raw claims into intervals, hit probabilities and `info` that held-out cells bear out.
+"""Calibrate a method's intervals, hit probabilities and `info` on its errors in held-out cells.
 
 Each regression here is penalised, with the prior "the method was right", so few cells change little.
 """
@@ -20,7 +20,7 @@ _SURE_LOGIT, _BENDS = 3.0, np.array([-4.5, -3.0, -1.5, 0.0])
 # With little information, a hit probability is at least this share of the phenotype's rate of hits, and at
 # most this much above it.
 _LEAST_OF_RATE, _MOST_ABOVE_RATE = 0.25, 0.2
-# In scales. Scores that have all been the same so far give no error to measure.
+# The least half-width of an interval, in scales: scores that have all been equal give no error to measure.
 _LEAST_HALF_WIDTH = 1.0
 # Each prior counts as this many cells.
 _PRIOR_CELLS = 20.0
@@ -29,7 +29,7 @@ _PHENOTYPE_CELLS = 100.0
 
 @dataclass(frozen=True)
 class Calibration:
-    """In the `phenotypes` that it holds for, the measured score is taken to be location + scale × t(df)."""
+    """A fitted calibration: in its `phenotypes`, a measured score is taken as location + scale × t(df)."""
 
     phenotypes: np.ndarray
     threshold: float
@@ -120,7 +120,7 @@ def _scale(cells: Cells, slopes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 
 def _combine(terms: list[np.ndarray], slopes: np.ndarray) -> np.ndarray:
-    """Term by term: a matrix product would round a cell according to its place among the others."""
+    """Σ slope × term, one term at a time: a matrix product would round a cell according to its position."""
     total = np.zeros(len(terms[0]))
     for term, slope in zip(terms, slopes, strict=True):
         total += slope * term

@@ -1,4 +1,4 @@
-"""A method's guesses for some cells, as flat arrays."""
+"""Hold a method's uncalibrated predictions for chosen cells, as flat arrays."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -41,7 +41,7 @@ class Cells:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Guesses of cells that the model had not seen, with the true score and the gene of each."""
+    """Predictions of cells that the model had not seen, with the true score and the gene of each."""
 
     cells: Cells
     truth: np.ndarray

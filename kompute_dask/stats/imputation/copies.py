@@ -1,4 +1,4 @@
-"""Find the line-level scores that only repeat another, and so must not be pooled with it."""
+"""Find the line-level scores that are copies of another, so that pooling counts them once."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ _DECIMALS, _UNROUNDED = range(2, 9), 16
 
 
 def find_copies(cells: np.ndarray, z: np.ndarray, marks: Sequence[np.ndarray]) -> np.ndarray:
-    """The rows with the cell and the score of another, which say nothing of their line that it does not.
+    """Mark the rows that repeat another's cell and score, and name no different line.
 
     Each of the `marks`, such as the colony, numbers the rows' values from 1 and has 0 where there is none.
     Of a row and its copies, the one that says most stays, and of those the one with the most digits.
@@ -47,7 +47,7 @@ def _joint_keys(codes: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _same_score(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Equal, or one is the other as it is saved with clearly fewer digits."""
+    """Whether two scores are equal, or one is the other rounded to clearly fewer digits."""
     gap = np.abs(first - second)
     same = gap <= _SINGLE_PRECISION * np.abs(first)
     near = np.flatnonzero(~same & (gap < 10.0 ** -_DECIMALS[0]))

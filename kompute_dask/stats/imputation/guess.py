@@ -1,4 +1,4 @@
-"""What a method makes of a gene before its claims are checked against held-out cells."""
+"""Define a method's predictions for a gene, before calibration, and the parts in which it is fitted."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ ALL = -1
 
 @dataclass(frozen=True)
 class Guess:
-    """Arrays with one entry per cell. `mean` is NaN where the method has nothing to go on."""
+    """A method's uncalibrated predictions, one per cell. `mean` is NaN where it has nothing to go on."""
 
     mean: np.ndarray
     spread: np.ndarray  # the error's SD, up to calibration
@@ -34,7 +34,7 @@ class Part(NamedTuple):
 
 
 class Fitter(Protocol):
-    """`z` holds the genes of a `Survey`, in its order."""
+    """Fits a method in independent parts. `z` holds the genes of a `TrainingSet`, in its order."""
 
     def parts(self) -> Mapping[Part, float]:
         """The parts, with the seconds that each is expected to take."""

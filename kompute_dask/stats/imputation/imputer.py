@@ -1,4 +1,4 @@
-"""Fit a method to a Z matrix, check it on genes that it has not seen, and impute with it."""
+"""Fit a method to a Z matrix, calibrate it on genes that it has not seen, and impute with it."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -61,7 +61,7 @@ class Imputer:
 
 
 class Check(NamedTuple):
-    """One of `TRIAL_MASKS`, laid over the genes of one fold."""
+    """One held-out test: one of `REPLICATE_MASKS`, applied to the genes of one fold."""
 
     fold: int
     mask: int
@@ -103,7 +103,7 @@ class ImputerFit:
         return self.fitter.parts() if self.training.learnable.any() else {}
 
     def checks(self) -> Mapping[Check, float]:
-        """Likewise."""
+        """The checks, with the seconds that each is expected to take."""
         gene_seconds = _CHECK_SECONDS_PER_GENE + len(self.training.counts) * _CHECK_SECONDS_PER_CELL
         return {
             Check(fold, mask): self._checked_rows(fold) * gene_seconds
@@ -135,7 +135,7 @@ class ImputerFit:
         return Imputer(self.fitter.model(fitted, ALL), self.training.scaling, calibrations)
 
     def whole(self, z: np.ndarray) -> Imputer:
-        """Every piece in turn."""
+        """Fit and check every piece in turn, in this process."""
         fitted = {part: self.fitter.fit(z, part) for part in self.parts()}
         return self.imputer(fitted, self.check(z, fitted, self.checks()))
 

@@ -1,4 +1,4 @@
-"""The learned method: mixtures of t within groups of related phenotypes, and a regression between groups.
+"""Impute by the learned method: t mixtures within groups of phenotypes, and a regression between.
 
 One mixture over hundreds of phenotypes would have more parameters than the matrix has scores, and would
 assume that a gene with large effects in one procedure has them in all.
@@ -65,7 +65,7 @@ class LearnedModel:
 
 @dataclass(frozen=True)
 class LearnedFitter:
-    """`controls` is the controls' correlation, with NaN for the phenotypes that it lacks."""
+    """Fits the learned method. `controls` is their correlation, with NaN for the phenotypes it lacks."""
 
     training: TrainingSet
     controls: np.ndarray

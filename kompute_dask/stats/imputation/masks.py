@@ -1,4 +1,4 @@
-"""Ways to hide measured cells, so that a method can be scored on them."""
+"""Hide measured cells in several patterns, so that a method can be scored on them."""
 
 import numpy as np
 from scipy.cluster import hierarchy

@@ -1,4 +1,4 @@
-"""Genes grouped by which phenotypes they have, so that each group shares one factorisation."""
+"""Group genes by which phenotypes they have, so that each group shares one factorisation."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

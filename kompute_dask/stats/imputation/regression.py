@@ -1,4 +1,4 @@
-"""KOMPUTE's formula: predict a gene's gaps from its measured scores through a correlation matrix."""
+"""Predict a gene's missing scores from its measured ones through a correlation (KOMPUTE's formula)."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ CONTRIBUTORS = 3
 
 @dataclass(frozen=True)
 class Regression:
-    """Per cell; 0 (or −1 among the contributors) where it is measured or the gene has no scores."""
+    """Each cell's prediction; 0 (−1 among the contributors) if it is measured or the gene has no scores."""
 
     mean: np.ndarray
     info: np.ndarray

@@ -1,4 +1,4 @@
-"""Pool the lines of a gene into one Z-score per phenotype."""
+"""Pool the lines of a gene into one Z-score per phenotype, by Stouffer's method."""
 
 import numpy as np
 

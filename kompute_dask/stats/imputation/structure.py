@@ -1,4 +1,4 @@
-"""What a Z matrix says before any model: each phenotype's scale, and which phenotypes go together."""
+"""Estimate each phenotype's centre and scale, and cluster the phenotypes into related groups."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""What every method needs to know of a Z matrix first: which genes to learn from, and in which folds."""
+"""Choose the genes to learn from, deal them into folds, and summarise them for every method."""
 
 import hashlib
 from dataclasses import dataclass
@@ -76,7 +76,7 @@ class TrainingSet:
         return np.arange(fold, len(self.genes), _FOLDS)
 
     def outside(self, z: np.ndarray, fold: int) -> np.ndarray:
-        """The rows of the survey's genes that are not in this fold."""
+        """The rows of the training genes that are not in this fold."""
         return z if fold == ALL else np.delete(z, self.held_out(fold), axis=0)
 
 

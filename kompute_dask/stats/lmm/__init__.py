@@ -1,1 +1,1 @@
-"""The solver: a linear mixed model with a random day effect, fitted from sums over days."""
+"""Fit a linear mixed model with a random day effect, from sums over days."""

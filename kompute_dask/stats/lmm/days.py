@@ -1,4 +1,4 @@
-"""Per-day sums: the controls' are made once, and each comparison redoes only the days that it changes."""
+"""Sum the mice by day: the controls once, and for each comparison only the days that it changes."""
 
 from typing import NamedTuple
 
@@ -38,7 +38,7 @@ class Days(NamedTuple):
 
 
 def allocate(controls: Mice, comparisons: Comparisons) -> tuple[ControlDays, Days, Groups]:
-    """Room for any of the comparisons, with the controls' sums in the table's first rows."""
+    """Allocate buffers that fit any of the comparisons, with the controls' sums in the table's first rows."""
     time, first = np.unique(controls.day, return_index=True)
     shared = ControlDays(time, np.append(first, len(controls.day)))
     mutants = int(np.diff(comparisons.start).max())

@@ -1,4 +1,4 @@
-"""The columns of the model, z = (1, genotype, sex, genotype·sex, weight, y), and sums of z over mice."""
+"""Define the model's columns, z = (1, genotype, sex, genotype·sex, weight, y), and sum z over mice."""
 
 from typing import NamedTuple
 
@@ -46,7 +46,7 @@ def design_row(genotype: float, sex: int, weight: float, value: float) -> Vector
 
 
 class Cell(NamedTuple):
-    """All that a fit needs to know of some mice."""
+    """The sufficient statistics of some mice."""
 
     size: float  # Σw, the number of mice if each has weight 1
     mean: Vector  # Σw·z / Σw

@@ -1,4 +1,4 @@
-"""The solver's REML fit for eight weightings of the same days at once, one in each lane of a `Vector`.
+"""Fit the model by REML for eight weightings of the same days at once, one in each SIMD lane.
 
 A symmetric matrix is packed: its 21 entries, in four blocks of six. Controls have sums in the first two
 blocks alone, which is what makes this several times as fast as eight fits in turn.
@@ -34,7 +34,7 @@ GAMMA, STEP, BELOW, ABOVE, SLOPE, CURVATURE, IS_SOUND, MICE, DAYS, _STATE = rang
 
 
 class Workspace(NamedTuple):
-    """Room for groups of days, those with mutants first. The sums are without weights."""
+    """Preallocated buffers for day groups, those with mutants first. The sums are without weights."""
 
     size: Floats  # the mice on each of a group's days
     days: Floats
@@ -127,7 +127,7 @@ def _is_aliased(matrices: Floats, column: int, pivot: Vector) -> Vector:
 
 @inner_kernel
 def _sweep(matrices: Floats, terms: int) -> tuple[Vector, Vector]:
-    """As the solver's. Leaves −(XᵀV⁻¹X)⁻¹ and (−β, 1); gives the residual squares, and 1 if sound."""
+    """As `solver.sweep`. Leaves −(XᵀV⁻¹X)⁻¹ and (−β, 1); gives the residual squares, and 1 if sound."""
     for entry in range(ENTRIES):
         store(matrices, SWEPT + entry, load(matrices, PRODUCTS + entry))
     is_sound = everywhere(1.0)
@@ -140,7 +140,7 @@ def _sweep(matrices: Floats, terms: int) -> tuple[Vector, Vector]:
 
 @inner_kernel
 def _derivatives(work: Workspace, extent: Extent, terms: int) -> None:
-    """As the solver's, but the curvature takes tr((M⁻¹M′)²) for tr(M⁻¹M″/2), as it is for equal days."""
+    """As `solver._derivatives`, but with tr((M⁻¹M′)²) taken for tr(M⁻¹M″/2), as it is for equal days."""
     matrices, gamma = work.matrices, load(work.state, GAMMA)
     slope = curvature = everywhere(0.0)
     for group in range(extent.groups):
@@ -178,7 +178,7 @@ def _derivatives(work: Workspace, extent: Extent, terms: int) -> None:
 
 @inner_kernel
 def _advance(state: Floats, lane: int, tolerance: float) -> bool:
-    """A lane's step of Newton's method. If it is within the tolerance it is only noted, and that is said."""
+    """Take one lane's Newton step. A step within the tolerance is only noted. Returns whether it is done."""
     gamma, slope, noise = state[GAMMA, lane], state[SLOPE, lane], state[DAYS, lane] / state[MICE, lane]
     state[STEP, lane] = 0.0
     if not (state[IS_SOUND, lane] and abs(slope) * (gamma + noise) > 1e-9):
@@ -196,7 +196,7 @@ def _advance(state: Floats, lane: int, tolerance: float) -> bool:
 
 @inner_kernel
 def fit_lanes(work: Workspace, extent: Extent, terms: int, gamma: float, tolerance: float) -> None:
-    """Given `MICE` and `DAYS`, leave each lane's γ and (−β, 1), with the last step taken to first order."""
+    """Fit each lane's γ and (−β, 1), given `MICE` and `DAYS`. The last step is taken to first order."""
     state, matrices = work.state, work.matrices
     for name, start in ((GAMMA, gamma), (BELOW, -1.0), (ABOVE, math.inf)):
         store(state, name, everywhere(start))

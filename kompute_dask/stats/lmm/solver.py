@@ -1,4 +1,4 @@
-"""The one solver: y = Xβ + day effect + error, by maximum likelihood or REML, from sums over days.
+"""Fit y = Xβ + day effect + error, by maximum likelihood or REML, from sums over days.
 
 With γ = σ²_day/σ², a day of size N (its mice's summed weights) keeps the share h = 1/(1 + γN) of its mean's
 information, so ZᵀV⁻¹Z = M(γ) = W + Σ h·B, where W sums the cross-products within days and B = N·mean·meanᵀ.
@@ -25,7 +25,7 @@ MAX_STEP_FACTOR = 8.0
 
 
 class Groups(NamedTuple):
-    """Room for the groups of days of one problem at a time."""
+    """Preallocated buffers for day groups, reused between fits."""
 
     size: Floats  # N of each of the group's days
     days: Floats

@@ -1,1 +1,1 @@
-"""PhenoDigm: how much of a disease's phenotypes a mouse shows (Smedley et al., Database, 2013)."""
+"""Score how much of a disease a mouse shows, by PhenoDigm (Smedley et al., Database, 2013)."""

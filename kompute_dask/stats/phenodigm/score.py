@@ -1,4 +1,4 @@
-"""The score of a model M, a set of MP terms, against a disease D, a set of HP terms.
+"""Score a model M, a set of MP terms, against a disease D, a set of HP terms.
 
     max(M) = max s(h, m)
     avg(M) = (Σ_h max_m s(h, m) + Σ_m max_h s(h, m)) / (|D| + |M|)
@@ -46,7 +46,7 @@ class Reference:
     def of(
         cls, diseases: sparse.csr_array, table: Callable[[], Iterable[Matches]], is_called: np.ndarray
     ) -> "Reference":
-        """`table` gives the whole table in pieces, twice over. `is_called` marks the models' MP terms."""
+        """Build from the pieces that `table` gives, read twice. `is_called` marks the models' MP terms."""
         (n_diseases, n_hp), n_mp = diseases.shape, len(is_called)
         best, partner = _best_matches(table(), n_hp)
         is_matchable = best > 0
@@ -85,7 +85,7 @@ def _best_matches(table: Iterable[Matches], n_hp: int) -> tuple[Floats, Integers
 
 
 def _as_matrix(pieces: Sequence[Matches], n_mp: int, n_hp: int) -> sparse.csr_array:
-    """A pair that is listed twice keeps its greater similarity."""
+    """Join the pieces into a matrix of MP × HP terms. A pair listed twice keeps its greater similarity."""
     if not pieces:
         return sparse.csr_array((n_mp, n_hp))
     hp, mp, values = map(np.concatenate, zip(*pieces, strict=True))
@@ -118,7 +118,7 @@ class DiseaseScores(NamedTuple):
 
 
 def scorer(reference: Reference) -> Callable[[Sequence[int]], DiseaseScores]:
-    """A function of a model's distinct terms. It remembers what models that share a term have in common."""
+    """Make the function that scores a model's distinct terms. It caches each term's best matches."""
     similarities, holders = reference.similarities, reference.diseases.T.tocsr()
     diseases = reference.diseases.astype(float)
 

@@ -1,4 +1,4 @@
-"""The similarity of two terms: s = √(IC × J).
+"""Compute the similarity of two ontology terms, s = √(IC × J).
 
 J is the Jaccard index of their sets of ancestors, themselves included. IC is the information content of
 their most informative shared ancestor: −log₂ of the share of diseases and genes annotated at or below it.
@@ -41,7 +41,7 @@ class MergedOntology:
 
     @classmethod
     def of(cls, parents: sparse.csr_array, corpus: sparse.csr_array, mouse: Integers) -> "MergedOntology":
-        """`parents` is term × term, `corpus` is disease or gene × term, and `mouse` lists the MP terms."""
+        """Merge, given `parents` (term × term), `corpus` (disease or gene × term) and the MP terms."""
         n_concepts, concept = connected_components(parents, connection="strong")
         child, parent = (concept[terms] for terms in parents.nonzero())
         reach = incidence(child, parent, (n_concepts, n_concepts)) + sparse.eye_array(n_concepts, dtype=bool)

@@ -1,1 +1,1 @@
-"""Lines with no real effect, made from controls (Haselimashhadi et al., Bioinformatics 2020)."""
+"""Make null lines by relabelling controls as mutants (Haselimashhadi et al., Bioinformatics 2020)."""

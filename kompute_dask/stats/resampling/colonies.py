@@ -1,4 +1,4 @@
-"""Real wild-type colonies presented as lines, which keeps litters together."""
+"""Present real wild-type colonies as null lines, which keeps litters together."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Lines of a chosen size and number of days, for planning a study on one's own controls."""
+"""Draw null lines of a chosen size and number of days, to plan a study on one's own controls."""
 
 import numpy as np
 

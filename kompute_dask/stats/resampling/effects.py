@@ -1,4 +1,4 @@
-"""Effects planted in resampled lines, to measure power."""
+"""Plant effects in resampled lines, to measure power."""
 
 import numpy as np
 from scipy.special import ndtr, ndtri

@@ -1,4 +1,4 @@
-"""Random numbers that follow from a resample's identity alone (SplitMix64, as a counter-based generator)."""
+"""Generate random numbers from a resample's identity alone (SplitMix64, used with a counter)."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""Structured resampling: relabel controls in a real line's pattern of days and sexes."""
+"""Draw null lines by relabelling controls in a real line's pattern of days and sexes."""
 
 from typing import Any, NamedTuple
 
@@ -114,7 +114,7 @@ def _unused(calendar: _Calendar, taken: Integers, cell: int) -> int:
 def _nearest_unused(
     calendar: _Calendar, used: NDArray[np.bool_], taken: Integers, day: int, sex: int, tie: float
 ) -> int:
-    """Each unused control of the sex at the least distance from the day is as likely; -1 if there is none."""
+    """Pick at random among the unused controls of this sex nearest to the day; -1 if there is none."""
     days = calendar.days
     after = _first_from(days, day)
     before = after - 1
@@ -143,7 +143,7 @@ def _nearest_unused(
 def _insert(
     chosen: Integers, is_lone: NDArray[np.bool_], first: int, end: int, control: int, lone: bool
 ) -> None:
-    """Keep ``chosen[first:end + 1]`` ascending. Controls arrive nearly in order, so few move."""
+    """Insert a control so that ``chosen[first:end + 1]`` ascends. They arrive nearly sorted, so few move."""
     while end > first and chosen[end - 1] > control:
         chosen[end], is_lone[end] = chosen[end - 1], is_lone[end - 1]
         end -= 1

@@ -1,1 +1,1 @@
-"""A synthetic release with known truth, generated one procedure of one centre at a time."""
+"""Simulate a release with known effects, one procedure of one centre at a time."""

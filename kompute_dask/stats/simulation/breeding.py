@@ -1,4 +1,4 @@
-"""Whether a colony's homozygotes live and breed, and the pups that show it."""
+"""Simulate each colony's viability and fertility, and its counts of pups."""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from kompute_dask.stats.simulation.design import Design, Stream
 
 FERTILE, UNTESTED = -1, -2
 _FEWEST_PUPS, _MEAN_FURTHER_PUPS = 28, 30
-# Of genes. With the zygosities that are tested, 22% come out lethal and 9% subviable, as at the IMPC.
+# Shares of genes. With the zygosities tested, 22% come out lethal and 9% subviable, as at the IMPC.
 _LETHAL_SHARE_OF_HETEROZYGOUS, _SUBVIABLE_SHARE_OF_BOTH = 0.9, 0.35
 _FERTILITY_TESTED_SHARE, _INFERTILE_SHARE = 0.6, 0.08
 
@@ -43,7 +43,7 @@ def draw_breeding(design: Design, centre: int, colonies: Colonies) -> SimulatedB
 
 
 def _draw_fates(design: Design, centre: int) -> Integers:
-    """A gene is tested only in heterozygotes because its homozygotes die."""
+    """Draw each gene's viability and infertile sex. Lines without homozygotes are lethal or subviable."""
     both, heterozygous = draw_zygosities(design, centre).T.astype(bool)
     severity, testing, fertility, sex = design.random(Stream.FATES, centre).random((4, len(both)))
     lacks_homozygotes = heterozygous & ~both

@@ -1,4 +1,4 @@
-"""A centre's mice: who they are, who their littermates are and when they are tested."""
+"""Simulate a centre's mice: their lines, sexes, litters, body weights and test days."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -32,7 +32,7 @@ class Colonies(NamedTuple):
     copy: Integers  # 0 for a gene's first colony; its others are at the next centres
 
     def inherit(self, design: Design, of_centre: Callable[[int], np.ndarray]) -> np.ndarray:
-        """What each colony has from its gene. `of_centre` gives a row for each of `Design.genes_of`."""
+        """Give each colony its gene's row. `of_centre` gives a row for each of `Design.genes_of`."""
         place, home = np.divmod(self.gene, design.n_centres)
         drawn = {centre: of_centre(centre) for centre in np.unique(home).tolist()}
         start = dict(zip(drawn, np.cumsum([0, *map(len, drawn.values())]), strict=False))

@@ -1,4 +1,4 @@
-"""What a simulated release measures, and its streams of random numbers."""
+"""Define a simulated release's procedures and parameters, and its streams of random numbers."""
 
 import math
 from dataclasses import dataclass

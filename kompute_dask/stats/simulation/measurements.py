@@ -1,4 +1,4 @@
-"""One procedure's values in one centre, and the effects planted in them."""
+"""Simulate one procedure's values in one centre, and plant effects in them."""
 
 from typing import NamedTuple
 
@@ -65,7 +65,7 @@ def _null_scores(
     day: Integers,
     random: np.random.Generator,
 ) -> Floats:
-    """Mouse x parameter, with mean 0 and variance 1 over all days and mice."""
+    """Draw mouse x parameter without effects, with mean 0 and variance 1 over all days and mice."""
     mice, litters = len(day), int(cohort.litter[-1]) + 1
     mouse = parameters.correlated(design.traits(Stream.MOUSE_TRAITS, centre, mice), random)
     mouse *= np.sqrt((_TAIL_DF - 2) / random.chisquare(_TAIL_DF, (mice, 1)))
@@ -100,7 +100,7 @@ def _standardised(columns: Floats) -> Floats:
 
 
 def colony_effects(design: Design, cohort: SimulatedCohort, procedure: Procedure) -> SimulatedEffects:
-    """A gene has the same effects wherever it is tested."""
+    """Each colony's effects, which are those of its gene wherever it is tested."""
     stacked = cohort.colonies.inherit(design, lambda home: np.dstack(_draw_effects(design, home, procedure)))
     size, sex, is_shape = np.moveaxis(stacked, -1, 0)
     return SimulatedEffects(size, sex.astype(np.int64), is_shape.astype(bool))
@@ -122,7 +122,7 @@ def _draw_effects(design: Design, centre: int, procedure: Procedure) -> Simulate
 
 
 def _shifts(cohort: SimulatedCohort, effects: SimulatedEffects) -> Floats:
-    """Mouse x parameter."""
+    """The effect on each mouse, as mouse x parameter."""
     colony = cohort.lines.colony[cohort.line]
     spared_by = np.where(cohort.sex == FEMALE, EffectSex.MALE, EffectSex.FEMALE)
     affected = (cohort.line != CONTROL)[:, None] & (effects.sex[colony] != spared_by[:, None])

@@ -1,1 +1,1 @@
-"""Soft windowing of any time series (Haselimashhadi et al., Bioinformatics 2020)."""
+"""Apply soft windowing to any time series (Haselimashhadi et al., Bioinformatics 2020)."""

@@ -1,4 +1,4 @@
-"""Drift that is left inside a window, taken for a random walk of the baseline. Times must ascend."""
+"""Estimate the drift left inside a window, as a random walk of the baseline. Times must ascend."""
 
 from typing import NamedTuple
 
@@ -14,12 +14,12 @@ _EVIDENT = 2.0  # in log likelihood, which a steady baseline passes about once i
 
 class Drift(NamedTuple):
     rate: float = 0.0  # the variance that the walk gains per unit of time
-    df: float = np.inf  # of the t distribution whose tails allow for doubt about the rate
+    df: float = np.inf  # of the t distribution whose tails allow for the variance of the estimated rate
     is_evident: bool = False
 
 
 def estimate_drift(response: Floats, design: Floats, times: Floats) -> Drift:
-    """The mean rate under its restricted likelihood, and a weak prior."""
+    """Estimate the walk's rate: its posterior mean under the restricted likelihood and a weak prior."""
     distinct, first, sizes = np.unique(times, return_index=True, return_counts=True)
     columns = np.column_stack([design, np.ones(len(times))])
     basis = orth(columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-300))

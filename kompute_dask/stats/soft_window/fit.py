@@ -1,4 +1,4 @@
-"""Weighted least squares, where a weight says how relevant an observation is, not how precise."""
+"""Fit weighted least squares, where a weight says how relevant an observation is, not how precise."""
 
 from typing import NamedTuple
 

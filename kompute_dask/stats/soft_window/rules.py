@@ -1,4 +1,4 @@
-"""Ways to score ever larger windows. Each gives a table, in which the lowest eligible score wins."""
+"""Score a sequence of ever larger windows. Each rule gives a table; the lowest eligible score wins."""
 
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
@@ -26,7 +26,7 @@ class Candidate(NamedTuple):
 
 
 def _stable(fits: Iterable[Candidate], min_obs: int) -> pd.DataFrame:
-    """The geometric mean of the standard errors; eligible until a window disagrees with a smaller one."""
+    """Score by the standard errors' geometric mean; eligible until a window disagrees with a smaller one."""
     rows = []
     lower, upper = np.array(-np.inf), np.array(np.inf)
     for width, sharpness, fit, response, drift_variance in fits:
@@ -41,7 +41,7 @@ def _stable(fits: Iterable[Candidate], min_obs: int) -> pd.DataFrame:
 
 
 def _paper(fits: Iterable[Candidate], min_obs: int) -> pd.DataFrame:
-    """Π(1 + p) − 1 over four tests against the next window."""
+    """Score by Π(1 + p) − 1 over four tests against the next window."""
     rows = []
     for width, sharpness, fit, response, _ in fits:
         moments = [(part.mean(), part.var(ddof=1)) for part in (response - fit.fitted, fit.fitted)]

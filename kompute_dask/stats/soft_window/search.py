@@ -1,4 +1,4 @@
-"""The search for the window of a linear model: first its half-width l, then its sharpness k."""
+"""Search for the soft window of a linear model: first its half-width l, then its sharpness k."""
 
 # The paper calls a window's half-width l.
 # ruff: noqa: E741
@@ -81,7 +81,7 @@ class _Model:
         return exposure(fit.influence, self.times[self.place[kept]], self.peaks)
 
     def fits(self, windows: Iterable[tuple[float, float]], drift_rate: float) -> Iterator[Candidate]:
-        """Those of the windows that can be fitted."""
+        """Fit each window in turn, and skip those that cannot be fitted."""
         for l, k in windows:
             fit, kept = self.fit(l, k)
             if fit is not None:
@@ -184,7 +184,7 @@ def _least_observations(n: int, at_peaks: int, peaks: int) -> int:
 
 
 def _time_step(times: Floats) -> float:
-    """What a day is to the paper's grids: a short gap between observations, so that units do not matter."""
+    """The unit of the paper's grids, in place of a day: a short gap between observations."""
     if len(times) < 2:
         return 1.0
     return float(max(np.quantile(np.diff(times), 0.1, method="lower"), np.ptp(times) / MAX_STEPS))

@@ -1,4 +1,4 @@
-"""Times as plain numbers. Dates and durations are counted in days."""
+"""Convert times, peaks and lengths to plain numbers. Dates and durations are counted in days."""
 
 from typing import Any
 
@@ -29,7 +29,7 @@ def times_and_peaks(times: ArrayLike, peaks: ArrayLike) -> tuple[Floats, Floats]
 
 
 def lengths(values: Any, name: str) -> Floats:
-    """Numbers or durations, as numbers."""
+    """Convert positive numbers or durations to numbers."""
     numbers, are_dates = _numbers(values, name)
     if are_dates or not len(numbers) or not (numbers > 0).all():
         raise ValueError(f"{name} must be positive numbers.")

@@ -1,4 +1,4 @@
-"""A window's weights: 1 around each peak, falling to 0 along a distribution function."""
+"""Compute a window's weights: 1 around each peak, falling to 0 along a distribution function."""
 
 # The paper calls a window's half-width l.
 # ruff: noqa: E741

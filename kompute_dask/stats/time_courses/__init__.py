@@ -1,1 +1,1 @@
-"""A few numbers for each mouse from its time course."""
+"""Reduce each mouse's time course to a few numbers that can be tested."""

@@ -1,4 +1,4 @@
-"""The controls' mean curve: a cubic smoothing spline, which also says where it is well known."""
+"""Fit the controls' mean curve by a cubic smoothing spline, and mark where it is well determined."""
 
 from dataclasses import dataclass
 
@@ -21,13 +21,13 @@ class ControlCurve:
     variance_ratios: Floats  # the variance of each mean, over the most that is acceptable
 
     def at(self, time: Floats) -> Floats:
-        """NaN where the controls do not tell."""
+        """The curve's value at each time; NaN where the controls determine it too poorly."""
         is_known = np.interp(time, self.times, self.variance_ratios, left=np.inf, right=np.inf) <= 1
         return np.where(is_known, np.interp(time, self.times, self.means), np.nan)
 
 
 def control_curve(time: Floats, value: Floats, mouse: Integers) -> ControlCurve:
-    """From the points of some controls. Each mouse's own level is taken out, so that gaps bend nothing."""
+    """Fit the curve to some controls' points, less each mouse's own level so that gaps do not bend it."""
     knot, knots = _knots(time)
     value = _clipped(value, knot)
     if len(knots) == 1:
@@ -57,7 +57,7 @@ def _knots(time: Floats) -> tuple[Integers, Floats]:
 
 
 def _clipped(value: Floats, knot: Integers) -> Floats:
-    """A mean of normal values stays their mean; that of mostly zeros stays near zero."""
+    """Clip outliers at each knot. A mean of normal values stays; that of mostly zeros stays near zero."""
     clipped = value.copy()
     for rows in np.split(np.argsort(knot.astype(np.int8), kind="stable"), np.cumsum(np.bincount(knot))[:-1]):
         if len(rows) >= _LEAST_TO_CLIP:

@@ -1,4 +1,4 @@
-"""Each mouse's mean, slope and curvature, comparable whichever times it was measured at.
+"""Compute each mouse's mean, slope and curvature, comparable whichever times it was measured at.
 
 A summary is a weighted sum of the mouse's points, f(y) = Σ w y / Σ w², where w is the constant, linear or
 quadratic orthogonal polynomial on its own times. A mouse measured at the usual times gets just f(y). Any
@@ -21,7 +21,7 @@ Mask = NDArray[np.bool_]
 
 
 class _Fits(NamedTuple):
-    """By mouse and summary. NaN where the mouse has too few points."""
+    """Polynomial fits, by mouse and summary. NaN where the mouse has too few points."""
 
     summaries: Floats
     squares: Floats  # Σ w²
@@ -124,7 +124,7 @@ def _scales(fits: _Fits, controls: Mask, usual_squares: Floats) -> Floats:
 
 
 def _noise_variance(fits: _Fits, controls: Mask) -> float:
-    """About each control's parabola or, if none has the points for that, its line or its mean."""
+    """The controls' variance about their parabolas or, with too few points, their lines or means."""
     explained = np.cumsum(fits.summaries**2 * fits.squares * [0, 1, 1], axis=1)
     for degree in (2, 1, 0):
         mice = controls & (fits.n_points > degree + 1)

@@ -1,1 +1,1 @@
-"""What `impute` and `evaluate` share: any form of Z-scores stored as one gene matrix, and fits to that."""
+"""Read Z-scores of any form into one gene matrix, and fit imputers to it, for `impute` and `evaluate`."""

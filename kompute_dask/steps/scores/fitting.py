@@ -1,4 +1,4 @@
-"""Fit imputers to large matrices in three steps of many units: the survey, the parts and the checks.
+"""Fit imputers to large matrices in three steps of many units: choose the training set, fit, and check.
 
 The pieces are those of `ImputerFit.whole`, so a fit is the same to the bit however it was shared out.
 """
@@ -44,7 +44,7 @@ class ImputationTask:
 
 @dataclass(frozen=True)
 class StoredFit:
-    """One method's fit to a problem, with the files of the pieces that are done."""
+    """One method's fit to one matrix, with the files of the pieces that are done."""
 
     store: Store
     task: ImputationTask
@@ -68,7 +68,7 @@ class StoredFit:
 def fit_in_steps(
     run: ActiveRun, stage: str, tasks: Sequence[ImputationTask], methods: Sequence[str]
 ) -> tuple[list[StoredFit], str]:
-    """Each method's fit to each problem in turn, and the last step, whose files a later one must consume."""
+    """Fit each method to each matrix. Returns the fits, and the last step, whose files must be consumed."""
     scores = tasks[0].scores
     cells = scores.genes * scores.phenotypes
     survey_step, fit_step, check_step = (f"{step}-to-{stage}" for step in ("survey", "fit", "check"))
@@ -108,7 +108,7 @@ def _choose_training_set(store: Store, task: ImputationTask, methods: Sequence[s
 
 
 def _shares(pieces: Mapping[Any, float]) -> Iterator[tuple[list[Any], float]]:
-    """The pieces in their order, cut into the work of one unit each, with its seconds."""
+    """Cut the pieces, in order, into the work of one unit each, with its expected seconds."""
     names, seconds = list(map(list, pieces)), list(pieces.values())
     for run in runs_within(seconds, UNIT_SECONDS):
         yield names[run.start : run.stop], sum(seconds[run.start : run.stop])

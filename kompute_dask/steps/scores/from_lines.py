@@ -67,7 +67,7 @@ def _selected(labels: dict[str, pa.DictionaryArray], selection: Selection) -> np
 
 
 def pool_lines(place: str, lines: pa.Table, rows: RowCounts, by_zygosity: bool) -> ZScores:
-    """`lines` and `rows` are the sums of what `usable_lines` gave."""
+    """Pool each gene's lines. `lines` and `rows` are the sums of what `usable_lines` gave."""
     if by_zygosity and lines["zygosity"].null_count:
         raise InputError(f"{place} has scores without a zygosity. Add it, or leave out --by-zygosity.")
     parameters, parameter = _distinct(lines, ["parameter", "life_stage", "parameter_name", "procedure"])

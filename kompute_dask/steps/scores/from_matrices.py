@@ -34,7 +34,7 @@ def genes_in_rows(matrix: Matrix, stated: str | None, known_phenotypes: Sequence
 
 
 def _gene_axis(matrix: Matrix, known_phenotypes: Sequence[str]) -> str:
-    """Each sign scores the columns, then the rows, as phenotypes; the first that differs decides."""
+    """Tell whether the genes are the rows or the columns, by the first of five signs that decides."""
     if matrix.rows is None:
         return "rows"
     rows, corner = [name or "" for name in matrix.rows], name_key(matrix.corner)
@@ -63,14 +63,14 @@ def _gene_axis(matrix: Matrix, known_phenotypes: Sequence[str]) -> str:
 
 
 def _numbered(names: list[str]) -> bool:
-    """R and pandas number columns that have no names."""
+    """Whether the names only count, as R and pandas name columns that have none."""
     return any(
         names == [f"{v}{i + start}" for i in range(len(names))] for v, start in (("", 0), ("", 1), ("V", 1))
     )
 
 
 def join_matrices(matrices: Sequence[Matrix], selection: Selection) -> ZScores:
-    """The matrices have genes in rows. Counts of rows are counts of cells that hold a number."""
+    """Join matrices that have genes in rows. The result's row counts are of cells that hold a number."""
     place = matrices[0].name
     if selection.centre:
         raise InputError(f"{place} is a gene matrix, which has no centres. Leave out --centre.")

@@ -43,7 +43,7 @@ class MatrixNames:
         return places
 
     def chosen(self, genes: Sequence[str]) -> np.ndarray:
-        """--gene picks the genes to report on; the model still learns from all."""
+        """Which genes --gene picks to report on. The model still learns from all."""
         if not genes:
             return np.ones(len(self.genes), bool)
         symbols, known = np.array([gene.lower() for gene in self.genes]), self.store.read_table(ACCESSIONS)

@@ -1,4 +1,4 @@
-"""The gene × phenotype matrix of Z-scores."""
+"""Define the gene × phenotype matrix of Z-scores, and its limits of size."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class GeneRow(NamedTuple):
 
 @dataclass(frozen=True)
 class ZScores:
-    """Genes and phenotypes are sorted by name, so that nothing depends on the input's order."""
+    """The matrix, with genes and phenotypes sorted by name so that the input's order does not matter."""
 
     genes: list[GeneRow]
     phenotypes: list[Phenotype]

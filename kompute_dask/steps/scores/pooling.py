@@ -1,4 +1,4 @@
-"""Join what the parts have read into the gene matrix."""
+"""Join what the reading tasks saved into the gene matrix, and store it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ def from_lines(store: Store, reading: Reading, paths: Sequence[str], rows: RowCo
 
 
 def from_matrices(store: Store, reading: Reading, paths: Sequence[str], known: Sequence[str]) -> Output:
-    """`known` are names of phenotypes, which help to tell which way round a matrix is."""
+    """Join gene matrices. `known` names of phenotypes help to tell which way round each is."""
     if reading.settings.by_zygosity:
         raise InputError(
             f"{reading.place} is a gene matrix, which has no zygosities. Leave out --by-zygosity."

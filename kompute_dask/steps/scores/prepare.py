@@ -92,7 +92,7 @@ def check_correlation(run: ActiveRun, job: Job) -> None:
 
 
 def _refuse_to_replace(run: ActiveRun, step: str, identity: dict[str, Any]) -> None:
-    """The engine would refuse too, but only after the scores had been read into the folder."""
+    """Refuse to replace earlier results now; the engine would only after the scores had been read."""
     earlier = run.stored().steps_of(run.stage_name)
     if not run.settings.overwrite and any(old["revision"] != run.revision for old in earlier):
         raise InputError(
@@ -113,7 +113,7 @@ def _find_correlation(run: ActiveRun, given: Any, scores: Found) -> Found:
 
 
 def _forms(form: TableFormat, scores: Found) -> tuple[TableFormat, TableFormat]:
-    """--separator and the like describe the scores; a correlation or mask from elsewhere shows its own."""
+    """The formats of the scores and of the other inputs. --separator and the like are the scores' alone."""
     of_scores = ["separator", "decimal"] if scores.sources else []
     is_workbook = any(file.suffix in EXCEL_SUFFIXES for file in scores.files)
     has_sheets = is_workbook or any(map(is_r_file, scores.files))

@@ -1,4 +1,4 @@
-"""Read some of the inputs, and keep of them only what the gene matrix needs."""
+"""Read some files or one partition of Z-scores in a task, and keep what the gene matrix needs."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Reading:
 
 
 def read_sources(store: Store, reading: Reading, part: str, sources: Sequence[tuple[int, Any]]) -> Output:
-    """`sources` are files or DataFrames, each with its number among all the inputs."""
+    """Read files or DataFrames, each given with its number among all the inputs."""
     tables = ((number, open_export(source, reading.form, HEADER_HINTS)) for number, source in sources)
     return _read_tables(reading, part, tables)
 
@@ -43,7 +43,7 @@ def read_partition(store: Store, reading: Reading, part: str, number: int, index
 
 
 def _read_tables(reading: Reading, part: str, tables: Iterable[tuple[int, Table]]) -> Output:
-    """The receipt's data has the name of a table of each kind, the rows' counts and the count of scores."""
+    """Save the tables' scores. The receipt gets a table's name per kind, and counts of rows and scores."""
     lines, counts, matrices, kinds = [], [], [], dict[str, str]()
     for number, table in tables:
         _refuse_observations(table)

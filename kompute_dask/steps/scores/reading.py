@@ -1,4 +1,4 @@
-"""The steps that turn the Z-scores of a folder into its gene matrix, once for all of its stages."""
+"""Plan and run the steps that read Z-scores into a run's gene matrix, once for all of its stages."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -27,7 +27,7 @@ def reading_identity(scores: Found, reading: Reading) -> dict[str, Any]:
 
 
 def read_scores(run: ActiveRun, scores: Found, reading: Reading, known: Sequence[str]) -> StepRecord:
-    """`known` are the correlation's phenotypes. What was left out is said when the scores are read."""
+    """Read and pool the scores, and log what was left out. `known` are the correlation's phenotypes."""
     identity, units = reading_identity(scores, reading), _units(scores, reading)
     earlier = run.stored().stages.get(POOL, {}).get("digest")
     reads = [] if _stay_on_driver(scores.files) else [file.url for file in scores.files]

@@ -27,7 +27,7 @@ class Found:
 
     @classmethod
     def of(cls, run: ActiveRun, given: Sequence[Any], table: str) -> "Found":
-        """`table` is what a finished run stands for."""
+        """Resolve and fingerprint the inputs. A finished run stands for its `table`."""
         found = cls()
         for source in given:
             if is_lazy(source):
@@ -51,7 +51,7 @@ class Found:
 
     @property
     def name(self) -> str:
-        """For messages."""
+        """The inputs' name in messages."""
         names = [source.name if isinstance(source, InputFile) else "the DataFrame" for source in self.sources]
         return self.run.store.url if self.run else " and ".join(names[:3])
 
@@ -87,7 +87,7 @@ def _frame_fingerprint(frame: Any) -> str:
 
 
 def _partitions_fingerprint(run: ActiveRun, frame: Any) -> str:
-    """By content, since Dask's own name for a DataFrame may stay the same when a file behind it changes."""
+    """Fingerprint a Dask DataFrame by content: its name may stay the same when a file behind it changes."""
     from dask.delayed import delayed
 
     digests = run.executor.compute(list(map(delayed(_frame_fingerprint), frame.to_delayed())))

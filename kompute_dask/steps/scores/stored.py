@@ -1,4 +1,4 @@
-"""The checked inputs of `impute` and `evaluate` under `work/`, from where each task reads its share."""
+"""Store the gene matrix and the other checked inputs under `work/`, for tasks to read their share."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -32,7 +32,7 @@ class Companions:
 
 @dataclass(frozen=True)
 class StoredScores:
-    """The matrix, which the stages of a folder share, and in `folder` what is one stage's own."""
+    """The size of the stored matrix, which stages share, and the `folder` of one stage's own files."""
 
     folder: str
     genes: int
@@ -54,7 +54,7 @@ class StoredScores:
 
 
 def read_genes(store: Store, partition: int) -> pa.Table:
-    """`gene_symbol`, `zygosity`, and the rows of `z`."""
+    """Read one partition's `gene_symbol`, `zygosity` and rows of `z`."""
     return store.read_table(GENES, row_groups=[partition])
 
 

@@ -1,4 +1,4 @@
-"""The columns of every table that a run can hold."""
+"""Declare the columns of every table that a run can hold."""
 
 from kompute_dask.storage.schemas import diseases, imputation, results, series, simulation
 from kompute_dask.storage.schemas.schema import TableSchema

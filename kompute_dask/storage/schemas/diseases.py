@@ -1,4 +1,4 @@
-"""The tables of `diseases`, and those that `analyse` and `fetch` write for it."""
+"""Declare the tables of `diseases`, and those that `analyse` and `fetch` write for it."""
 
 from kompute_dask.storage.schemas.results import COUNT, FLAG, NUMBER, TEXT
 from kompute_dask.storage.schemas.schema import Column, TableSchema

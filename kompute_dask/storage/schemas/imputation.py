@@ -1,4 +1,4 @@
-"""The tables that `correlate`, `impute` and `evaluate` write."""
+"""Declare the tables that `correlate`, `impute` and `evaluate` write."""
 
 import pyarrow as pa
 

@@ -1,4 +1,4 @@
-"""A table's columns, declared once for writing, checking and the column reference."""
+"""Define `TableSchema`, which declares a table's columns once for writing, checking and the manual."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

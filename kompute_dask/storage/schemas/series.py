@@ -1,4 +1,4 @@
-"""Ingested observations: one row per mouse and series, and the catalog that says where each series is."""
+"""Declare and read the ingested tables: a row per mouse and series, and the catalog of series."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -198,7 +198,7 @@ class SeriesEntry(NamedTuple):
 
     @property
     def adjusts_for_weight(self) -> bool:
-        """False for body weight itself, which format 1 knew only by its name."""
+        """Whether weight may be a covariate: not for body weight itself, which format 1 knew only by name."""
         name = re.sub(r"[\W_]", "", self.parameter_name or self.parameter_stable_id)
         return not self.is_body_weight and name.casefold() != "bodyweight"
 

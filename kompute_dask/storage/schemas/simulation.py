@@ -1,4 +1,4 @@
-"""The tables that `simulate` writes beside its observations."""
+"""Declare the tables of planted effects that `simulate` writes beside its observations."""
 
 import pyarrow as pa
 

@@ -1,1 +1,1 @@
-"""Mixtures of multivariate t distributions for incomplete rows."""
+"""Fit mixtures of multivariate t distributions to rows with missing values."""

@@ -1,4 +1,4 @@
-"""The E-step, compiled because every gene may have its own pattern of gaps.
+"""Compute the mixture's E-step, compiled because every gene may have its own pattern of gaps.
 
 Sweeping a scatter matrix Σ on the measured set o leaves, with u the missing set,
 

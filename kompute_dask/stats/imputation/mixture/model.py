@@ -1,4 +1,4 @@
-"""A mixture of multivariate t distributions, and what it says about a gene's gaps."""
+"""Predict a gene's missing scores from a mixture of multivariate t distributions."""
 
 from dataclasses import dataclass
 
