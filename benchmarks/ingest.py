@@ -14,7 +14,7 @@ from benchmarks.harness import Bench, Row, milliseconds
 from kompute_dask.config.job import Job
 from kompute_dask.config.run import RunSettings
 from kompute_dask.engine import start_run
-from kompute_dask.stages.ingest import STAGE
+from kompute_dask.stages.registry import STAGES
 
 TURNS, MICE = 5, 200
 
@@ -52,8 +52,8 @@ def _seconds(path: Path) -> float:
         with TemporaryDirectory() as out, start_run(RunSettings(out=out, progress="none"), None) as active:
             active.executor.stays_in_process = True
             started = process_time()
-            with active.stage(STAGE.name, STAGE.revision):
-                STAGE.load().ingest(active, Job([path]))
+            with active.stage(STAGES["ingest"].name, STAGES["ingest"].revision):
+                STAGES["ingest"].load().ingest(active, Job([path]))
             return process_time() - started
 
     return median(once() for _ in range(TURNS))

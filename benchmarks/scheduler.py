@@ -13,8 +13,8 @@ from kompute_dask.config.job import Job
 from kompute_dask.config.run import RunSettings
 from kompute_dask.engine import Output, Step, Unit, dispatch, part_name, start_run
 from kompute_dask.engine.worker import Destination
-from kompute_dask.stages.analyse import STAGE
 from kompute_dask.stages.chain import perform_one
+from kompute_dask.stages.registry import STAGES
 from kompute_dask.steps.comparisons.slices import LONGEST_UNIT_SECONDS
 from kompute_dask.storage.store import Store
 
@@ -67,7 +67,7 @@ def _fit_graph_bytes(bench: Bench, client: Client, release: str) -> int:
         mock.patch.object(dispatch, "as_tasks", weighed),
         start_run(_settings(bench, "planned"), client) as run,
     ):
-        perform_one(run, STAGE, Job([release]))
+        perform_one(run, STAGES["analyse"], Job([release]))
     return sizes["test-lines"]
 
 

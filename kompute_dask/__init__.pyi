@@ -101,7 +101,7 @@ def correlate(observations: Any, *, min_controls: int = 20, min_overlap: int = 2
     Client | None = None) -> DataFrame:
     """Correlate the phenotypes of the control mice.
 
-    The observations need no dates and no mutants.
+    They need no dates and no mutants.
 
     Returns `correlation.csv`.
 

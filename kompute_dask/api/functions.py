@@ -24,9 +24,9 @@ from kompute_dask.config.job import Job, refuse_unknown
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.config.run import RunSettings
 from kompute_dask.stages import registry
-from kompute_dask.stages.chain import REPORT_FILE, perform_all, perform_one, report_on
+from kompute_dask.stages.chain import perform_all, perform_one, report_on
 from kompute_dask.stages.compiling import start_job
-from kompute_dask.stages.definition import Groups, Stage
+from kompute_dask.stages.definition import REPORT_FILE, Groups, Stage
 from kompute_dask.storage.stored_run import open_stored_run
 
 if TYPE_CHECKING:

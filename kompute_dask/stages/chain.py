@@ -10,12 +10,10 @@ from kompute_dask.config.reading import ReadSettings
 from kompute_dask.config.run import RunSettings
 from kompute_dask.engine import ActiveRun, start_run
 from kompute_dask.errors import DryRun, InputError, NothingToDo
-from kompute_dask.stages import ingest, registry
-from kompute_dask.stages.definition import OBSERVATIONS, Detail, Stage
+from kompute_dask.stages import registry
+from kompute_dask.stages.definition import OBSERVATIONS, REPORT_FILE, Detail, Stage
 from kompute_dask.storage.schemas.series import SeriesCatalog
 from kompute_dask.storage.stored_run import open_stored_run
-
-REPORT_FILE = "report.html"
 
 
 def perform_one(run: ActiveRun, stage: Stage, job: Job) -> list[str]:
@@ -58,7 +56,7 @@ def perform_all(run: ActiveRun, job: Job) -> list[str]:
 def report_on(location: str | os.PathLike[str]) -> str:
     """Add the report to a finished run, and say where it is."""
     with start_run(RunSettings(out=open_stored_run(location).store.url, progress="none")) as run:
-        perform_one(run, registry.stages()["report"], Job())
+        perform_one(run, registry.STAGES["report"], Job())
         return run.out.locate(REPORT_FILE)
 
 
@@ -87,7 +85,8 @@ def _prepare(run: ActiveRun, jobs: Mapping[Stage, Job], job: Job) -> SeriesCatal
         if check := getattr(stage.load(), "check", None):
             check(run, own)
     readers = [stage for stage in jobs if stage.takes is OBSERVATIONS]
-    run.expect([*([ingest.STAGE.name] if readers else []), *(stage.name for stage in jobs)])
+    ingest = registry.STAGES["ingest"]
+    run.expect([*([ingest.name] if readers else []), *(stage.name for stage in jobs)])
     if not readers:
         return None
 
@@ -96,9 +95,9 @@ def _prepare(run: ActiveRun, jobs: Mapping[Stage, Job], job: Job) -> SeriesCatal
             if check := getattr(stage.load(), "require", None):
                 check(catalog, jobs[stage])
 
-    with run.stage(ingest.STAGE.name, ingest.STAGE.revision):
+    with run.stage(ingest.name, ingest.revision):
         compares = any(stage.compares for stage in readers)
-        return ingest.STAGE.load().ingest(run, job, for_analysis=compares, require=require)
+        return ingest.load().ingest(run, job, for_analysis=compares, require=require)
 
 
 def _refuse_idle_covariates(job: Job) -> None:

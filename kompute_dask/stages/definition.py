@@ -8,6 +8,7 @@ from kompute_dask.config.base import Settings
 from kompute_dask.config.reading import ReadSettings, Selection, TableFormat
 
 Groups = tuple[type[Settings], ...]
+REPORT_FILE = "report.html"
 SERIES_STEP = "gather-series"  # the step of `ingest` on which every stage that takes observations is built
 
 
@@ -40,7 +41,7 @@ class Stage:
         Raise it when the stage's results change, or the way they are cut into units. Then, and only then,
         a stored stage is made again.
     module
-        Imported when the stage runs. It has `perform(run, job)`, which returns the lines of a summary.
+        By default `stage.py` in its folder. It has `perform(run, job)`, which returns a summary's lines.
         A stage that takes `OBSERVATIONS` is also given their catalog. It may have `check(run, job)`, called
         before OUT is changed, and `require(catalog, job)`, called before new observations replace the old.
         In `run`, `check_ahead(run, job)` is called first with the whole job, to refuse what the stage's own
@@ -66,7 +67,6 @@ class Stage:
 
     name: str
     revision: int
-    module: str
     help: str = ""  # a stage without any has no command and no function
     takes: Input | None = None
     settings: Groups = ()
@@ -80,10 +80,11 @@ class Stage:
     off_without: str | None = None
     quiet_in_run: bool = False
     compares: bool = True
+    module: str = ""
 
     @property
     def groups(self) -> Groups:
         return (*self.settings, *(self.takes.reading if self.takes else ()))
 
     def load(self) -> ModuleType:
-        return importlib.import_module(self.module)
+        return importlib.import_module(self.module or f"kompute_dask.stages.{self.name}.stage")

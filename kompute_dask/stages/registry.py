@@ -1,36 +1,132 @@
-"""List every stage, in the order in which `run` performs them."""
+"""Declare every stage, in the order in which `run` performs them. `--help` loads this, so keep it light."""
 
-import importlib
+from dataclasses import replace
 
-from kompute_dask.stages.definition import OBSERVATIONS, Groups, Stage
+from kompute_dask.config.analysis import (
+    AnalyseSettings,
+    OptionalResampling,
+    ReleaseSettings,
+    ResampleSettings,
+)
+from kompute_dask.config.diseases import DiseaseSettings, KnowledgeSettings, TermSettings
+from kompute_dask.config.fetch import FetchSettings
+from kompute_dask.config.imputation import (
+    CorrelateSettings,
+    EvaluateSettings,
+    ImputeSettings,
+    QuickEvaluation,
+)
+from kompute_dask.config.reading import Selection, TableFormat
+from kompute_dask.config.simulation import SimulateSettings
+from kompute_dask.stages.definition import OBSERVATIONS, REPORT_FILE, SCORES, Groups, Input, Stage
 
-# Each of these has a `STAGE`, and imports nothing heavy, since `--help` loads them all.
-MODULES = [
-    "kompute_dask.stages.simulate",
-    "kompute_dask.stages.fetch",
-    "kompute_dask.stages.ingest",
-    "kompute_dask.stages.analyse",
-    "kompute_dask.stages.diseases",
-    "kompute_dask.stages.resample",
-    "kompute_dask.stages.correlate",
-    "kompute_dask.stages.pool",
-    "kompute_dask.stages.impute",
-    "kompute_dask.stages.evaluate",
-    "kompute_dask.stages.report",
-]
-
-
-def stages() -> dict[str, Stage]:
-    return {stage.name: stage for stage in (importlib.import_module(module).STAGE for module in MODULES)}
+_IN_ORDER = (
+    Stage(
+        "simulate",
+        revision=1,
+        help="Write a synthetic release, with invented diseases and the truth beside it.",
+        settings=(SimulateSettings,),
+        tables=("observations", "truth", "true_viability", "true_diseases", "knowledge"),
+        returned=2,
+    ),
+    Stage(
+        "fetch",
+        revision=1,
+        help="Download observations from the IMPC's Solr, or the files that `diseases` needs.",
+        settings=(Selection, FetchSettings),
+        tables=("observations", "knowledge_files"),
+    ),
+    Stage("ingest", revision=1),
+    Stage(
+        "analyse",
+        revision=1,
+        help="Test every line against its controls, and list the calls.",
+        takes=OBSERVATIONS,
+        settings=(AnalyseSettings, ReleaseSettings),
+        tables=("results", "associations"),
+        in_run=(AnalyseSettings, ReleaseSettings),
+    ),
+    Stage(
+        "diseases",
+        revision=1,
+        help="Score every line against every human disease, by PhenoDigm.\n\n"
+        "CALLS is the --out of `analyse` or `run`, or a table of genes and MP terms such as the IMPC's "
+        "genotype-phenotype assertions.",
+        takes=Input("calls", "CALLS", (TableFormat,)),
+        settings=(KnowledgeSettings, TermSettings, DiseaseSettings),
+        tables=("disease_models", "disease_counts"),
+        in_run=(KnowledgeSettings, DiseaseSettings),
+        lends=(KnowledgeSettings,),
+        off_without="knowledge",
+    ),
+    Stage(
+        "resample",
+        revision=1,
+        help="Measure the false-positive rate on controls presented as mutants; with --effect, the power.",
+        takes=OBSERVATIONS,
+        settings=(ResampleSettings, AnalyseSettings),
+        tables=("false_positives", "resamples"),
+        in_run=(OptionalResampling, AnalyseSettings),
+        off_at_zero="repeats",
+        quiet_in_run=True,
+    ),
+    Stage(
+        "correlate",
+        revision=2,
+        help="Correlate the phenotypes of the control mice.\n\nThey need no dates and no mutants.",
+        takes=OBSERVATIONS,
+        settings=(CorrelateSettings,),
+        tables=("correlation.csv", "pvca.csv"),
+        in_run=(CorrelateSettings,),
+        compares=False,
+        quiet_in_run=True,
+    ),
+    Stage(
+        "pool",
+        revision=2,
+        help="Pool each gene's lines over colonies and centres.\n\n"
+        "RUN is the --out of `analyse` or `run`. Without --out, the table is written into RUN.",
+        takes=Input("run", "RUN", is_default_out=True),
+        tables=("genes",),
+        in_run=(),
+    ),
+    Stage(
+        "impute",
+        revision=2,
+        help="Impute the Z-scores that were never measured.\n\n"
+        "Z is a gene matrix, a table of line-level results, or the --out of `analyse`.",
+        takes=SCORES,
+        settings=(ImputeSettings,),
+        tables=("imputed",),
+        frames=("correlation",),
+        in_run=(ImputeSettings,),
+    ),
+    Stage(
+        "evaluate",
+        revision=2,
+        help="Score each imputation method on hidden or simulated Z-scores.\n\n"
+        "Z is as for `impute`; a simulation needs only --correlation.",
+        takes=replace(SCORES, is_required=False),
+        settings=(EvaluateSettings,),
+        tables=("evaluation",),
+        frames=("correlation", "mask"),
+        in_run=(QuickEvaluation,),
+        needs=("impute",),
+        off_at_zero="masks",
+        quiet_in_run=True,
+    ),
+    Stage("report", revision=1, tables=(REPORT_FILE,), in_run=()),
+)
+STAGES = {stage.name: stage for stage in _IN_ORDER}
 
 
 def offered() -> dict[str, Stage]:
     """The stages that have a command and a function."""
-    return {name: stage for name, stage in stages().items() if stage.help}
+    return {name: stage for name, stage in STAGES.items() if stage.help}
 
 
 def chained() -> list[Stage]:
-    return [stage for stage in stages().values() if stage.in_run is not None]
+    return [stage for stage in STAGES.values() if stage.in_run is not None]
 
 
 def run_groups() -> Groups:

@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,7 +26,7 @@ from kompute_dask.config.job import Job
 from kompute_dask.config.run import RunSettings
 from kompute_dask.engine import ActiveRun, start_run
 from kompute_dask.methods import METHODS, MIXED_MODEL
-from kompute_dask.stages import ingest, registry
+from kompute_dask.stages import registry
 from kompute_dask.stages.chain import perform_all, perform_one
 from kompute_dask.storage.schemas.series import SeriesCatalog
 from kompute_dask.version import source_digest
@@ -57,21 +58,13 @@ def needed(stages: Collection[str], methods: Collection[str], job: Job) -> list[
     methods, warm_ups = [name for name in METHODS if name in methods], []
     if {"analyse", "resample"} & set(stages):
         wanted = job.settings(AnalyseSettings).analyses
-        for method in methods:
-            for analyses in filter(
-                None, ([name for name in family if name in wanted] for family in _FAMILIES)
-            ):
-                warm_ups.append(
-                    WarmUp("analyse", method, {"analyses": analyses}, _SLOW_TO_COMPILE.get(method, 3.0))
-                )
+        families = filter(None, ([name for name in family if name in wanted] for family in _FAMILIES))
+        for method, names in product(methods, families):
+            warm_ups.append(WarmUp("analyse", method, {"analyses": names}, _SLOW_TO_COMPILE.get(method, 3.0)))
         if "resample" in stages:
             drawing = job.settings(ResampleSettings)
-            options = {
-                "analyses": wanted,
-                "null": drawing.null,
-                "effect": float(drawing.effect > 0),
-                "repeats": 1,
-            }
+            effect = float(drawing.effect > 0)
+            options = {"analyses": wanted, "null": drawing.null, "effect": effect, "repeats": 1}
             warm_ups += [WarmUp("resample", method, options) for method in methods]
     if "evaluate" in stages or ("impute" in stages and job.settings(ImputeSettings).method == "learned"):
         warm_ups.append(WarmUp("impute", None, {}, 6.0))
@@ -81,7 +74,7 @@ def needed(stages: Collection[str], methods: Collection[str], job: Job) -> list[
 def everything() -> list[WarmUp]:
     others = [{"null": "days", "effect": 1}, {"null": "colonies", "min_mice": 2}]
     return [
-        *needed(registry.stages(), METHODS, Job()),
+        *needed(registry.STAGES, METHODS, Job()),
         *(WarmUp("resample", None, {"repeats": 1, **options}, 0.0) for options in others),
         WarmUp("run", None, {"repeats": 1}, 0.0),
     ]
@@ -114,25 +107,22 @@ class _Sandbox:
             if warm_up.stage == "run":
                 perform_all(run, job)
             elif warm_up.method is None:
-                perform_one(run, registry.stages()[warm_up.stage], job)
+                perform_one(run, registry.STAGES[warm_up.stage], job)
             else:
                 self._on_one_method(run, warm_up, job)
 
     def _on_one_method(self, run: ActiveRun, warm_up: WarmUp, job: Job) -> None:
-        with run.stage(ingest.STAGE.name, ingest.STAGE.revision):
-            catalog = ingest.STAGE.load().ingest(run, job)
-        stage, series = (
-            registry.stages()[warm_up.stage],
-            catalog.table.filter(pc.field("method") == warm_up.method),
-        )
-        if len(series):
+        ingest, stage = registry.STAGES["ingest"], registry.STAGES[warm_up.stage]
+        with run.stage(ingest.name, ingest.revision):
+            catalog = ingest.load().ingest(run, job)
+        if len(series := catalog.table.filter(pc.field("method") == warm_up.method)):
             with run.stage(stage.name, stage.revision):
                 stage.load().perform(run, job, SeriesCatalog(series))
 
     @cached_property
     def _observations(self) -> str:
         with self._run("simulate") as run:
-            perform_one(run, registry.stages()["simulate"], Job(options=_RELEASE))
+            perform_one(run, registry.STAGES["simulate"], Job(options=_RELEASE))
         return run.out.locate("observations")
 
     @contextmanager

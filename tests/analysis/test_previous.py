@@ -4,7 +4,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from kompute_dask.stages import analyse
+from kompute_dask.stages.registry import STAGES
 from kompute_dask.steps.comparisons import slices
 from kompute_dask.storage.lines import arrivals
 from kompute_dask.storage.schemas.series import read_series
@@ -114,9 +114,8 @@ def test_the_previous_run_cannot_be_overwritten(cli, chain):
 
 
 def test_a_line_fitted_by_another_revision_is_fitted_again(cli, releases, chain, tmp_path, monkeypatch):
-    raised = replace(analyse.STAGE, revision=analyse.STAGE.revision + 1)
-    for module in ("", ".stage", ".freezing"):
-        monkeypatch.setattr(f"kompute_dask.stages.analyse{module}.STAGE", raised)
+    raised = replace(STAGES["analyse"], revision=STAGES["analyse"].revision + 1)
+    monkeypatch.setitem(STAGES, "analyse", raised)
     results = analysed(cli, releases[2], tmp_path / "next", "--previous", chain[2])
     assert not results.frozen.any()
     assert set(results.fitted_by_revision) == {raised.revision}

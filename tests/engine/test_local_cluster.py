@@ -28,8 +28,7 @@ def linger(store):
 def perform(run, job):
     run.execute(Step("linger", {}, [Unit("only", linger, seconds=600)]))
 
-STAGE = Stage("linger", 1, __name__, help="Wait.")
-registry.MODULES.append(__name__)
+registry.STAGES["linger"] = Stage("linger", 1, module=__name__, help="Wait.")
 print("started", flush=True)
 main()
 """

@@ -14,7 +14,7 @@ def outputs(client, tmp_path_factory):
 
 
 def test_every_stage_that_computes_has_golden_results(outputs):
-    assert outputs.keys() == store.stored_revisions().keys() == registry.stages().keys() - {"fetch", "report"}
+    assert outputs.keys() == store.stored_revisions().keys() == registry.STAGES.keys() - {"fetch", "report"}
 
 
 @pytest.mark.parametrize("stage", store.stored_revisions())

@@ -55,8 +55,8 @@ def test_bad_settings(options, message):
 
 
 def test_a_series_past_the_limit(monkeypatch):
-    monkeypatch.setattr(planning, "MAX_SERIES_MICE", 23)
-    with pytest.raises(InputError, match="IMPC_DXA_001_001 at North has 24 rows, and the limit is 23 mice"):
+    monkeypatch.setattr(planning, "MAX_SERIES_ROWS", 23)
+    with pytest.raises(InputError, match="IMPC_DXA_001_001 at North has 24 rows, and the limit is 23 rows"):
         ingested(TABLE)
 
 

@@ -51,7 +51,7 @@ def test_imports_run_one_way(layer):
 def test_the_command_line_loads_nothing_heavy_before_a_command_runs():
     script = "import sys, kompute_dask.cli.main as m; m.commands(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=PACKAGE.parent, text=True).split()
-    assert "kompute_dask.stages.analyse" in loaded
+    assert "kompute_dask.stages.registry" in loaded
     assert {"numpy", "pandas", "pyarrow", "dask", "numba"}.isdisjoint(loaded)
 
 
@@ -67,7 +67,7 @@ def test_no_stage_imports_another():
     for folder in (path.parent for path in PACKAGE.glob("stages/*/__init__.py")):
         imports = (name for path in folder.rglob("*.py") for name in imported_by(path))
         used = {name.split(".")[2] for name in imports if name.startswith("kompute_dask.stages.")}
-        assert used <= {folder.name, "definition"}, folder.name
+        assert used <= {folder.name, "definition", "registry"}, folder.name
 
 
 def test_only_jit_imports_numba_or_llvm():

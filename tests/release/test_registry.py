@@ -7,11 +7,12 @@ import pytest
 import kompute_dask as kd
 from kompute_dask.stages import registry
 from tests.analysis.releases import saved, small_release, succeed
+from tests.release import toy_stage
 
 
 @pytest.fixture
 def mice(monkeypatch):
-    monkeypatch.setattr(registry, "MODULES", [*registry.MODULES, "tests.release.toy_stage"])
+    monkeypatch.setitem(registry.STAGES, "count", toy_stage.STAGE)
     return small_release(n_centres=1, n_genes=2, n_categorical=0, n_hearing=0)[0]
 
 

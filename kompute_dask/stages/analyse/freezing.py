@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from kompute_dask.config.analysis import AnalyseSettings
-from kompute_dask.stages.analyse import STAGE
+from kompute_dask.stages.registry import STAGES
 from kompute_dask.stats.comparisons import Integers
 from kompute_dask.steps.comparisons.slices import SeriesSlice
 from kompute_dask.storage.lines import FIRST_RELEASE, SeriesMice, arrivals, line_keys, series_mice
@@ -65,12 +65,13 @@ def fingerprint(previous: StoredRun) -> str:
 
 def survey(previous: StoredRun, settings: AnalyseSettings) -> Previous:
     """Find each series' results, reading the keys of one part at a time."""
-    release = previous.recorded(STAGE.name, "notes")["release"]
-    if outdated := [step for step in previous.steps_of(STAGE.name) if step["revision"] != STAGE.revision]:
+    release = previous.recorded("analyse", "notes")["release"]
+    revision = STAGES["analyse"].revision
+    if outdated := [step for step in previous.steps_of("analyse") if step["revision"] != revision]:
         message = "The method has changed since kompute-dask %s, so every line is fitted again."
         logger.warning(message, outdated[0]["version"])
         return Previous(previous.store, release, {})
-    earlier = dict(previous.settings_of(AnalyseSettings, STAGE.name))
+    earlier = dict(previous.settings_of(AnalyseSettings, "analyse"))
     if changed := [name for name, value in settings if earlier[name] != value]:
         logger.warning(
             "The previous run had another %s, so every line is fitted again.", " and ".join(changed)
@@ -132,7 +133,7 @@ class Freezer:
             was_there
             & (_line_digests(mice, digests)[lines] == _line_digests(old, old_digests)[old_line])
             & pc.equal(results["status"], "ok").to_numpy()
-            & pc.equal(results["fitted_by_revision"], STAGE.revision).to_numpy()
+            & pc.equal(results["fitted_by_revision"], STAGES["analyse"].revision).to_numpy()
             & (results["fitted_in_release"].to_numpy() < first_lost)
         )
         late = _late_controls(entry, rows, mice.control_rows, arrived)

@@ -13,10 +13,11 @@ from kompute_dask.config.job import Job
 from kompute_dask.engine import ActiveRun, Output, Step, StepRecord, Unit, part_name
 from kompute_dask.errors import InputError
 from kompute_dask.readers.mp_terms import MpTerms
-from kompute_dask.stages.analyse import STAGE, freezing
+from kompute_dask.stages.analyse import freezing
 from kompute_dask.stages.analyse.breeding import breeding_results, homozygote_viability
 from kompute_dask.stages.analyse.calls import NEEDED_COLUMNS, associations, call_changes
 from kompute_dask.stages.definition import SERIES_STEP, Detail
+from kompute_dask.stages.registry import STAGES
 from kompute_dask.steps.comparisons.outcomes import (
     Tested,
     adjusted_for,
@@ -172,7 +173,7 @@ def _fit_part(
 
 def _judge_lines(store: Store, part: str, breeding: Sequence[str], release: int) -> Output:
     rows = pa.concat_tables(BREEDING.read(store, path) for path in breeding)
-    origin = {"frozen": False, "fitted_in_release": release, "fitted_by_revision": STAGE.revision}
+    origin = {"frozen": False, "fitted_in_release": release, "fitted_by_revision": STAGES["analyse"].revision}
     results = RESULTS.table(
         breeding_results(rows) | {name: np.full(len(rows), value) for name, value in origin.items()}
     )
@@ -192,7 +193,10 @@ def _results(
     tested: Sequence[Tested], freezes: Sequence[freezing.Freeze], alpha: float, release: int
 ) -> pa.Table:
     outcomes = outcome_table(tested)
-    for name, number in {"fitted_in_release": release, "fitted_by_revision": STAGE.revision}.items():
+    for name, number in {
+        "fitted_in_release": release,
+        "fitted_by_revision": STAGES["analyse"].revision,
+    }.items():
         outcomes = outcomes.append_column(name, pa.array(np.full(len(outcomes), number)))
     is_frozen = np.concatenate([freeze.is_frozen for freeze in freezes])
     if is_frozen.any():

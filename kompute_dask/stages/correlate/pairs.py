@@ -25,16 +25,16 @@ _BLOCK_MICE = 2048
 _FLOORS = (1e-6, 0.01)
 
 
-def _fit_adjustment(store: Store, parts: list[str], layout: BucketPlan) -> Adjustment:
+def _fit_adjustment(store: Store, parts: list[str], plan: BucketPlan) -> Adjustment:
     moments = np.concatenate([store.read_table(moments_path(part))["moments"].to_numpy() for part in parts])
-    return fit_combat(*moments.reshape(-1, 3, layout.batches).transpose(1, 2, 0))
+    return fit_combat(*moments.reshape(-1, 3, plan.batches).transpose(1, 2, 0))
 
 
 def sum_pairs(
-    store: Store, name: str, bucket: Bucket, parts: list[str], kept: list[int], layout: BucketPlan
+    store: Store, name: str, bucket: Bucket, parts: list[str], kept: list[int], plan: BucketPlan
 ) -> Output:
     """Save one bucket's sums over pairs of phenotypes, and a sample of its mice before and after ComBat."""
-    rows, adjustment = bucket.read(store).sort_by("mouse"), _fit_adjustment(store, parts, layout)
+    rows, adjustment = bucket.read(store).sort_by("mouse"), _fit_adjustment(store, parts, plan)
     _, firsts, mouse = np.unique(rows["mouse"].to_numpy(), return_index=True, return_inverse=True)
     phenotype = np.searchsorted(kept, rows["phenotype"].to_numpy())
     before = rows["score"].to_numpy()
@@ -49,9 +49,9 @@ def sum_pairs(
     blocks = (dense(after, start, _BLOCK_MICE) for start in range(0, max(len(firsts), 1), _BLOCK_MICE))
     sums = functools.reduce(operator.add, map(PairSums.of, blocks))
     # Mice are in the order of their hashed ids, so the first few are a fair sample.
-    sampled = math.ceil(PVCA_MICE / layout.buckets)
+    sampled = math.ceil(PVCA_MICE / plan.buckets)
     levels = np.column_stack(
-        [rows[name].to_numpy()[firsts[:sampled]] for name in level_columns(layout.factors)[1:]]
+        [rows[name].to_numpy()[firsts[:sampled]] for name in level_columns(plan.factors)[1:]]
     )
     content = packed([sums, dense(before, 0, sampled), dense(after, 0, sampled), levels])
     return Output(counts={"mice": len(firsts)}, temporary={f"work/correlate/sums-{name}.npz": content})

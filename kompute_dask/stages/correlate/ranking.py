@@ -33,7 +33,7 @@ def rank_pack(
     series: Store,
     part: str,
     pack: Sequence[ControlPhenotype],
-    layout: BucketPlan,
+    plan: BucketPlan,
     settings: CorrelateSettings,
     complete: np.ndarray | None,
 ) -> Output:
@@ -50,15 +50,15 @@ def rank_pack(
         set_aside["incomplete_mouse"] += len(mice) - len(usable)
         score = normal_scores(usable.value.to_numpy())
         kept.append(phenotype.index)
-        moments.append(batch_moments(score, usable.batch.to_numpy(), layout.batches).ravel())
+        moments.append(batch_moments(score, usable.batch.to_numpy(), plan.batches).ravel())
         frames.append(
-            usable[["mouse", *level_columns(layout.factors)]].assign(phenotype=phenotype.index, score=score)
+            usable[["mouse", *level_columns(plan.factors)]].assign(phenotype=phenotype.index, score=score)
         )
     counts = RowCounts(sum(phenotype.rows for phenotype in pack), sum(map(len, frames)), set_aside)
     if not kept:
         return Output(rows=counts, data=kept)
     scores = pa.Table.from_pandas(pd.concat(frames), preserve_index=False)
-    buckets = split(scores, (scores["mouse"].to_numpy() % layout.buckets).astype(int), layout.buckets)
+    buckets = split(scores, (scores["mouse"].to_numpy() % plan.buckets).astype(int), plan.buckets)
     temporary = {moments_path(part): pa.table({"moments": np.concatenate(moments)})}
     return Output(temporary=temporary, rows=counts, data=kept, buckets=buckets)
 

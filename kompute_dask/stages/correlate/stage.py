@@ -29,7 +29,7 @@ def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
     phenotypes = control_phenotypes(catalog, settings)
     _refuse_count(sum(phenotype.rows >= settings.min_controls for phenotype in phenotypes), settings)
     rows = sum(phenotype.rows for phenotype in phenotypes)
-    layout = BucketPlan.of(phenotypes, buckets=math.ceil(rows / _BUCKET_ROWS))
+    plan = BucketPlan.of(phenotypes, buckets=math.ceil(rows / _BUCKET_ROWS))
     packs = packed(phenotypes, _PACK_ROWS)
     complete = None
     if settings.complete_cases:
@@ -39,7 +39,7 @@ def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
     units = []
     for index, pack in enumerate(packs):
         size = sum(phenotype.rows for phenotype in pack)
-        args = (run.out, part_name(index), pack, layout, settings, complete)
+        args = (run.out, part_name(index), pack, plan, settings, complete)
         units.append(
             Unit(
                 part_name(index),
@@ -55,9 +55,9 @@ def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
         kept = [index for receipt in ranked.receipts for index in receipt.data]
         _refuse_count(len(kept), settings)
         parts = [receipt.unit for receipt in ranked.receipts if receipt.data]
-        cost = 0.1 + rows * _SECONDS_PER_ROW / layout.buckets, 3e8 + 100 * len(kept) ** 2
+        cost = 0.1 + rows * _SECONDS_PER_ROW / plan.buckets, 3e8 + 100 * len(kept) ** 2
         units = [
-            Unit(part_name(index), pairs.sum_pairs, (part_name(index), bucket, parts, kept, layout), *cost)
+            Unit(part_name(index), pairs.sum_pairs, (part_name(index), bucket, parts, kept, plan), *cost)
             for index, bucket in enumerate(buckets_of(ranked))
         ]
         summed = run.execute(Step("sum-pairs", {}, units, consumes="rank-controls"))

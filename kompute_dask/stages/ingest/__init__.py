@@ -1,10 +1,6 @@
-"""Declare `ingest`, which regroups observations of any layout and order into series.
+"""The stage `ingest`, which regroups observations of any layout and order into series.
 
 It shuffles through storage, so that a lost worker costs one unit. The scan cleans each chunk of the input,
 and saves it sorted by series with a tally of its rows per series. From the tallies the driver cuts the series
 into parts. Each part is then gathered from one stretch of consecutive rows in every chunk.
 """
-
-from kompute_dask.stages.definition import Stage
-
-STAGE = Stage("ingest", revision=1, module=f"{__name__}.stage")

@@ -23,7 +23,7 @@ from kompute_dask.stages.ingest.sources import describe_inputs
 from kompute_dask.stages.ingest.spill import Content, spill_path, spilled_chunks
 from kompute_dask.stages.ingest.summary import describe_rows
 from kompute_dask.storage.ledger import StepRecord
-from kompute_dask.storage.schemas.series import BREEDING, MAX_COURSE_POINTS, MAX_SERIES_MICE
+from kompute_dask.storage.schemas.series import BREEDING, MAX_COURSE_POINTS, MAX_SERIES_ROWS
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import RowCounts
 
@@ -147,14 +147,14 @@ def _compact(series: pa.Table) -> pa.Table:
 
 
 def _refuse_oversized(series: pa.Table, where: str) -> None:
-    limits = np.where(2 * series["points"].to_numpy() > series["rows"], MAX_COURSE_POINTS, MAX_SERIES_MICE)
+    limits = np.where(2 * series["points"].to_numpy() > series["rows"], MAX_COURSE_POINTS, MAX_SERIES_ROWS)
     at = int(np.argmax(series["rows"].to_numpy() / limits))
     largest = series.slice(at, 1).to_pylist()[0]
     if largest["rows"] > limits[at]:
         centre = f" at {largest['phenotyping_center']}" if largest["phenotyping_center"] else ""
         raise InputError(
             f"{where}: the series of {largest['parameter_stable_id']}{centre} has {largest['rows']:,} rows, "
-            f"and the limit is {limits[at]:,} {'points' if limits[at] == MAX_COURSE_POINTS else 'mice'}. "
+            f"and the limit is {limits[at]:,} {'points' if limits[at] == MAX_COURSE_POINTS else 'rows'}. "
             "Split it, for example by metadata_group."
         )
 

@@ -119,7 +119,7 @@ TEST_COLUMNS = (
     ),
     *_interval(""),
     Column("standardised_effect", NUMBER, "The effect in standard deviations of the controls."),
-    Column("average_p", NUMBER, "The p-value of `estimate`, without the looks at each sex."),
+    Column("average_p", NUMBER, "The p-value of `estimate`, without the tests of each sex."),
     Column("shared_variance", NUMBER, "The share of its variance that comes from the controls and the days."),
     *_per_sex("", "from the same model as `p_value`"),
     *_interval("female_"),

@@ -12,7 +12,7 @@ from kompute_dask.methods import METHOD_NAMES
 from kompute_dask.storage.schemas.schema import Column, TableSchema
 from kompute_dask.storage.store import Store
 
-MAX_SERIES_MICE = 1_000_000
+MAX_SERIES_ROWS = 1_000_000
 MAX_COURSE_POINTS = 5_000_000
 FILE_ORDER_FOLDER = "work/file-order"
 
