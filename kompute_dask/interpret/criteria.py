@@ -15,5 +15,6 @@ class Criteria(NamedTuple):
 
     @classmethod
     def of(cls, run: StoredRun) -> "Criteria":
-        tests = run.recorded("analyse", "counts").get("status_ok", 0)
+        counts = run.recorded("analyse", "counts")
+        tests = counts.get("measured_tests", counts.get("status_ok", 0))  # format 2 has only the second
         return cls(run.testing.alpha, tests, run.testing.is_calibrated)

@@ -18,6 +18,7 @@ FIGURES = ("estimate", "lower", "upper", "se")
 # What `interpreted` reads.
 READ = (
     *ANSWER_COLUMNS,
+    *("flag_weight_dependent", "weight_adjusted", "age_adjusted", "unadjusted_p"),
     *("direction", "usual_category", "other_category", "effect_sex", "average_p", "interaction_p", *FIGURES),
     *(f"{sex}_{name}" for sex in SEXES for name in (*FIGURES, "p")),
     *(*(f"n_{sex}_mutants" for sex in SEXES), f"{STANDARD}_terms", f"{WINDOWED}_terms"),
@@ -48,9 +49,19 @@ def interpreted(results: pa.Table, criteria: Criteria) -> pa.Table:
         Each sex's p-value, where `p_value` does not cover it.
     is_underpowered
         No effect could be a call.
+    decisive_adjustment, is_call_unadjusted
+        `body weight`, `age` or both, where adjusting changes the call or the sign; and whether only the
+        unadjusted result is a call.
     """
     females, males = (numbers(results, f"n_{sex}_mutants") > 0 for sex in SEXES)
+    is_dependent, by_weight, by_age = (
+        is_true(results, name) for name in ("flag_weight_dependent", "weight_adjusted", "age_adjusted")
+    )
+    # Format 1 does not say what was adjusted for, which could only be weight.
+    adjustments = {"": ~is_dependent, "body weight and age": by_weight & by_age, "age": by_age}
     codes = {
+        "decisive_adjustment": first_that_holds(adjustments, "body weight"),
+        "is_call_unadjusted": is_call_unadjusted(results, criteria.alpha),
         "answer": answers(results, criteria),
         "sole_sex": first_that_holds({"female": females & ~males, "male": males & ~females}, ""),
         "is_p_of_females": _is_p_of_females(results) & (not criteria.is_calibrated),
@@ -60,6 +71,12 @@ def interpreted(results: pa.Table, criteria: Criteria) -> pa.Table:
         results = results.append_column(name, pa.array(column, from_pandas=True))
     results = results.append_column("shown_sex", _shown_sex(results))
     return results.append_column("shown_direction", _direction(results))
+
+
+def is_call_unadjusted(results: pa.Table, alpha: float) -> Mask:
+    """Whether it would be a call only without the adjustment for body weight or age."""
+    is_dependent = is_true(results, "flag_weight_dependent") & ~is_true(results, "significant")
+    return is_dependent & ~(numbers(results, "unadjusted_p") >= alpha)
 
 
 def are_opposite(results: pa.Table, prefix: str = "") -> Mask:

@@ -63,9 +63,9 @@ def answer(run: StoredRun, gene: Gene, results: Sequence[Row]) -> Iterator[str]:
         yield f"  By sex, {threshold} in the IMPC's uncalibrated test: {listed(by_sex, widest=160)}."
     if pooled:
         yield f"  Called over its lines together: {listed(list(dict.fromkeys(map(parameter_name, pooled))))}."
-    if by_weight := [row for row in tested if row["flag_weight_dependent"] and not row["significant"]]:
+    if by_weight := [row for row in tested if row["is_call_unadjusted"]]:
         names = listed(list(dict.fromkeys(map(parameter_name, by_weight))), 5)
-        yield f"  Called only if body weight is not adjusted for: {names}."
+        yield f"  Called only if {by_weight[0]['decisive_adjustment']} is not adjusted for: {names}."
     if tested and untested:
         yield f"  {len(untested):,} more could not be tested."
     if short := sum(result["is_underpowered"] for result in tested):

@@ -25,6 +25,9 @@ class Axis(NamedTuple):
     def is_dated(self) -> bool:
         return not self.ticks
 
+    def name(self, day: int) -> str:
+        return dict(self.ticks).get(day) or str(np.datetime64(day, "D"))
+
 
 def time_axis(entry: SeriesEntry, day: Integers, batch: pa.ChunkedArray) -> Axis:
     """Dates, or batches by name; with only one of either, controls beside mutants."""

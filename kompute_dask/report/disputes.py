@@ -18,7 +18,7 @@ _REASONS = {
     WhyNoCall.ODD_DAY: "{here}; it rests on one odd day",
     WhyNoCall.NO_NEAR_CONTROLS: "{here}; no controls were tested near the mutants' days, so it may be drift",
     WhyNoCall.ONE_DAY: "{here}; all mutants were tested on one day, so it may be the day or the litter",
-    WhyNoCall.WEIGHT_DEPENDENT: "{here}; it depends on whether body weight is allowed for",
+    WhyNoCall.WEIGHT_DEPENDENT: "{here}; it depends on whether body weight or age is allowed for",
     WhyNoCall.WITHIN_DAYS_AND_LITTERS: "{here}, which allows for {covariates}days, litters and outliers",
     WhyNoCall.WITHIN_OUTLIERS: "{here}, which allows for {covariates}outliers",
 }

@@ -6,6 +6,9 @@ A result here is a row of `interpret.results.interpreted`, with None for what is
 import math
 from typing import NamedTuple
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from kompute_dask.interpret.results import FIGURES, SEXES, Direction
 from kompute_dask.methods import METHODS
 from kompute_dask.report.wording import Row, p_text, printable
@@ -81,15 +84,48 @@ def finding(result: Row) -> str:
     if direction == Direction.VERDICT:
         return printable(result["category"] or "abnormal", 60) + where
     if direction == Direction.OPPOSITE:
-        return ", ".join(f"{change(result, effect)} in {effect.sex}s" for effect in effects)
-    if result["sole_sex"]:
-        where = f" (only {sex}s tested)"
+        return ", ".join(f"{change(result, effect)} in {effect.sex}s" for effect in effects) + for_its(result)
+    where = for_its(result) + (f" (only {sex}s tested)" if result["sole_sex"] else where)
     if direction == Direction.UNCERTAIN:
         return f"differs{where}; direction not certain"
     if direction == Direction.OTHER_CATEGORY:
         aside = f"; the figure is for {counted_categories(result)}" if counted_categories(result) else ""
         return excess(result) + where + aside
     return change(result, effects[0]) + where + chief_category(result)
+
+
+def for_its(result: Row) -> str:
+    """` for its body weight`, where adjusting changes the call or the sign."""
+    return result["decisive_adjustment"] and f" for its {result['decisive_adjustment']}"
+
+
+def both_figures(result: Row) -> str:
+    """The result with and without the adjustment, where that changes the call or the sign."""
+    if not result["decisive_adjustment"] or result["unadjusted_p"] is None:
+        return ""
+    is_share = METHODS[result["method"]].holds_categories
+    adjusted, plain = (
+        Effect("", result[name], is_share=is_share) for name in ("estimate", "unadjusted_estimate")
+    )
+    return (
+        f"{adjusted}{for_its(result)} (p = {p_text(result['p_value'])}); "
+        f"{plain} unadjusted (p = {p_text(result['unadjusted_p'])})"
+    )
+
+
+def adjustment_column(results: pa.Table) -> pa.Array:
+    """`both_figures` for each row."""
+    chosen = pc.not_equal(results["decisive_adjustment"], "").combine_chunks()
+    texts = pa.array(map(both_figures, results.filter(chosen).to_pylist()), pa.string())
+    return pc.replace_with_mask(pa.nulls(len(results), pa.string()), chosen, texts)
+
+
+def fold_text(result: Row) -> str:
+    """Such as `2.1× (1.6 to 2.8)`; empty where there is no fold change."""
+    if None in (folds := [result[f"fold_{name}"] for name in ("change", "lower", "upper")]):
+        return ""
+    digits = min(max(1 - math.floor(math.log10(folds[2] - folds[1] or 1)), 0), _MOST_DECIMALS)
+    return "{:.{n}f}× ({:.{n}f} to {:.{n}f})".format(*folds, n=digits)
 
 
 def counted_categories(result: Row) -> str:
@@ -121,7 +157,8 @@ def chief_category(result: Row) -> str:
 def adjustments(result: Row) -> list[str]:
     """What a whole row of `results` allows for, beyond sex, days and litters."""
     covariates = (result["covariates"] or "").split("; ")
-    return ["body weight"] * bool(result["weight_adjusted"]) + [name for name in covariates if name]
+    own = {"body weight": result["weight_adjusted"], "age": result["age_adjusted"]}
+    return [*filter(own.get, own), *filter(None, covariates)]
 
 
 def sex_tests(result: Row) -> dict[str, float]:

@@ -16,7 +16,8 @@ from kompute_dask.analyses import ANALYSES
 from kompute_dask.methods import METHODS
 from kompute_dask.report.axes import Axis, places, robust_limits, scatter, time_axis
 from kompute_dask.report.courses import Course, CoursePoints
-from kompute_dask.report.effects import counted_categories, effect_text
+from kompute_dask.report.effects import both_figures, counted_categories, effect_text, for_its
+from kompute_dask.report.typesetting import listed
 from kompute_dask.report.wording import (
     WHY_NOT_TESTED,
     Row,
@@ -107,11 +108,15 @@ class AnalysisView:
         if result["status"] != "ok":
             return np.ones(len(self.rows), bool)
         sexes = np.array([bool(result[f"n_{name}_mutants"]) for name in SEXES.values()])
-        used = sexes[self.mice.sex] & self._known
+        used = sexes[self.mice.sex] & self._known & ~self._on_faulty_days
         # The counts tell whether the model took body weight, and so lost the mice without one.
         if used.sum() > result["n_mutants"] + result["n_controls"]:
             used &= ~np.isnan(self.mice.weight)
         return used
+
+    @cached_property
+    def _on_faulty_days(self) -> NDArray[np.bool_]:
+        return np.isin(self.mice.day, self.series.entry.faulty_days) & self.series.testing.is_calibrated
 
     @cached_property
     def _known(self) -> NDArray[np.bool_]:
@@ -177,7 +182,7 @@ class AnalysisView:
     @property
     def effect(self) -> str:
         text, counted_as = effect_text(self.result), counted_categories(self.result)
-        return f"{text} in the share {counted_as}" if text and counted_as else text
+        return (f"{text} in the share {counted_as}" if text and counted_as else text) + for_its(self.result)
 
     @property
     def title(self) -> str:
@@ -212,12 +217,16 @@ class AnalysisView:
             "control": np.sum(is_beyond & ~self.is_mutant),
         }
         beyond = " and ".join(counted(int(count), group) for group, count in counts.items() if count)
+        days = np.unique(self.mice.day[self._on_faulty_days & self.is_mutant])
+        faulty = list(map(self.series.axis.name, days.tolist()))
         remarks = [
             result["status"] != "ok" and f"Could not be tested: {WHY_NOT_TESTED[result['status']]}.",
             not self.series.entry.is_dated and "No dates, so no window and no drift.",
             self.is_windowed
             and f"The IMPC's window reaches {counted(round(result['window_l']), 'day')} to each side (l), "
             f"with sharpness {result['window_k']:.2g} (k).",
+            faulty and f"Left out of the calibrated analysis, as the assay failed: {listed(faulty)}.",
+            both_figures(result) and f"Both sexes: {both_figures(result)}.",
             result["frozen"] and "Kept from the previous run, without later controls.",
             flag_words(result) and f"Doubts: {flag_words(result)}.",
             beyond and f"Beyond the axis, drawn on its edge: {beyond}.",

@@ -45,7 +45,16 @@ def sentence(result: Row, alpha: float) -> str:
     if result["phenotyping_center"]:
         mice += f" at {printable(result['phenotyping_center'])}"
     adjusted = effects.adjustments(result)
-    details = [*sizes, ", ".join(tests), mice, adjusted and f"adjusted for {listed(adjusted, 10)}"]
+    fold = (
+        f"fold change {effects.fold_text(result)}"
+        if effects.fold_text(result) and not result["shown_sex"]
+        else ""
+    )
+    details = [*sizes, fold, ", ".join(tests), mice, adjusted and f"adjusted for {listed(adjusted, 10)}"]
+    if result["n_mutants_on_faulty_days"]:
+        details.append(f"{counted(result['n_mutants_on_faulty_days'], 'mutant')} on faulty days left out")
+    if result["decisive_adjustment"]:
+        claim, details = f"{claim},{effects.for_its(result)}", [*details, effects.both_figures(result)]
     return f"{claim} ({'; '.join(detail for detail in details if detail)})."
 
 

@@ -113,12 +113,22 @@ def _results(results: Sequence[Row]) -> list[str]:
             "" if parameter_name(result) == result["parameter_stable_id"] else result["parameter_stable_id"],
             str(result["n_mutants"]),
             effects.effect_text(result),
+            effects.fold_text(result),
             *("" if result[name] is None else p_text(result[name]) for name in _P_VALUES),
             "; ".join(_notes(result)),
         )
         for result in results
     ]
-    headings = ("", "parameter", "id", "mutants", "mutants less controls (95% interval)", *_P_VALUES, "notes")
+    headings = (
+        "",
+        "parameter",
+        "id",
+        "mutants",
+        "mutants less controls (95% interval)",
+        "fold",
+        *_P_VALUES,
+        "notes",
+    )
     adjusted = Counter(name for result in results for name in effects.adjustments(result))
     shares = [
         name + ("" if n == len(results) else f" ({n:,} of {len(results):,})") for name, n in adjusted.items()
@@ -145,13 +155,12 @@ def _notes(result: Row) -> Iterator[str]:
         yield f"interaction_p {p_text(result['interaction_p'])}"
     if note := effects.note_on_males(result):
         yield note
-    if is_suggestive and flag_words(result):
+    if (is_suggestive or result["flag_subgroup"]) and flag_words(result):
         yield flag_words(result)
-    if result["flag_weight_dependent"] and result["unadjusted_p"] is not None:
-        unadjusted = effects.Effect("", result["unadjusted_estimate"])
-        yield f"without body weight {unadjusted}, p {p_text(result['unadjusted_p'])}"
-    elif result["flag_weight_dependent"] and not is_suggestive:
-        yield "depends on weight"
+    if figures := effects.both_figures(result):
+        yield figures
+    if result["n_mutants_on_faulty_days"]:
+        yield f"{result['n_mutants_on_faulty_days']:,} on faulty days left out"
     if result["frozen"]:
         yield "kept from the previous run"
 

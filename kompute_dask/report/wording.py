@@ -47,7 +47,8 @@ FLAG_WORDS = {
     "flag_no_near_controls": "no near controls",
     "flag_one_mouse": "one mouse",
     "flag_odd_day": "one odd day",
-    "flag_weight_dependent": "depends on weight",
+    "flag_subgroup": "only some mice",
+    "flag_weight_dependent": "depends on adjusting",
 }
 
 

@@ -23,7 +23,7 @@ from kompute_dask.stages.definition import OBSERVATIONS, REPORT_FILE, SCORES, Gr
 _IN_ORDER = (
     Stage(
         "simulate",
-        revision=1,
+        revision=2,
         help="Write a synthetic release, with invented diseases and the truth beside it.",
         settings=(SimulateSettings,),
         tables=("observations", "truth", "true_viability", "true_diseases", "knowledge"),
@@ -36,10 +36,10 @@ _IN_ORDER = (
         settings=(Selection, FetchSettings),
         tables=("observations", "knowledge_files"),
     ),
-    Stage("ingest", revision=1),
+    Stage("ingest", revision=2),
     Stage(
         "analyse",
-        revision=1,
+        revision=2,
         help="Test every line against its controls, and list the calls.",
         takes=OBSERVATIONS,
         settings=(AnalyseSettings, ReleaseSettings),
@@ -48,7 +48,7 @@ _IN_ORDER = (
     ),
     Stage(
         "diseases",
-        revision=1,
+        revision=2,
         help="Score every line against every human disease, by PhenoDigm.\n\n"
         "CALLS is the --out of `analyse` or `run`, or a table of genes and MP terms such as the IMPC's "
         "genotype-phenotype assertions.",
@@ -61,7 +61,7 @@ _IN_ORDER = (
     ),
     Stage(
         "resample",
-        revision=1,
+        revision=2,
         help="Measure the false-positive rate on controls presented as mutants; with --effect, the power.",
         takes=OBSERVATIONS,
         settings=(ResampleSettings, AnalyseSettings),
@@ -115,7 +115,7 @@ _IN_ORDER = (
         off_at_zero="masks",
         quiet_in_run=True,
     ),
-    Stage("report", revision=1, tables=(REPORT_FILE,), in_run=()),
+    Stage("report", revision=2, tables=(REPORT_FILE,), in_run=()),
 )
 STAGES = {stage.name: stage for stage in _IN_ORDER}
 

@@ -23,6 +23,8 @@ class Mice(NamedTuple):
     colony: Integers  # equal for mice of one colony, else NO_COLONY
     litter: Integers  # equal for mice that the input names as littermates, of any genotype; else NO_LITTER
     covariates: Floats  # by mouse and column; a category is several columns of 0 and 1; NaN where unknown
+    cage: Integers  # as `litter`, for mice that the input names as cage mates
+    age: Floats  # in any unit; NaN where unknown
 
     def take(self, rows: NDArray[np.int64] | NDArray[np.bool_] | slice) -> "Mice":
         return Mice._make(column[rows] for column in self)
@@ -51,8 +53,9 @@ def real_lines(mutants: Mice, start: Integers) -> Comparisons:
 
 
 def plain_mice(day: Integers, sex: Integers, value: Floats, weight: Floats, colony: Integers) -> Mice:
-    """Mice without named litters or covariates."""
-    return Mice(day, sex, value, weight, colony, np.full(len(day), NO_LITTER), np.empty((len(day), 0)))
+    """Mice without named litters, cages, ages or covariates."""
+    unnamed, unknown = np.full(len(day), NO_LITTER), np.full(len(day), np.nan)
+    return Mice(day, sex, value, weight, colony, unnamed, np.empty((len(day), 0)), unnamed, unknown)
 
 
 def owners(start: Integers) -> Integers:

@@ -24,7 +24,7 @@ def analyse_lines(
     analyses: Collection[str],
     adjust_for_weight: bool,
     is_dated: bool = True,
-    also_unadjusted: bool = True,
+    in_full: bool = True,
     eligible_for: Collection[str] = (CALIBRATED,),
     **options: Any,
 ) -> Columns:
@@ -60,7 +60,7 @@ def analyse_lines(
                 alpha=alpha,
                 min_mice=min_mice,
                 use_weight=use_weight,
-                also_unadjusted=also_unadjusted,
+                in_full=in_full,
                 is_dated=is_dated,
                 **options,
             )

@@ -60,11 +60,14 @@ NEAR_DAYS = 30
 TERM_NAMES = ("Genotype", "Sex", "Weight", "Genotype:Sex")
 
 
+IMPC_PREFIXES = ("standard_", "window")  # of the columns that the IMPC's analyses fill
+
+
 def withhold(
     columns: dict[str, NDArray[np.float64]], rows: NDArray[np.bool_], status: Status | NDArray[np.float64]
 ) -> None:
     """Give some rows this status in place of an answer. They keep their counts and the IMPC's figures."""
     columns["status"][rows] = status
     for name in columns if rows.any() else ():
-        if not name.startswith(("status", "n_", "standard_", "window")):
+        if not name.startswith(("status", "n_", *IMPC_PREFIXES)):
             columns[name][rows] = np.nan

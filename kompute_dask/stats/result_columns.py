@@ -20,7 +20,7 @@ CLEAR_IN_ONE_SEX = 0.01
 # A shift has a direction if, by the mutants' own spread, it passes so many times --alpha, within limits.
 DIRECTION_FACTOR, DIRECTION_LIMITS = 8.0, (0.0008, 0.05)
 ONE_SEX_FACTOR = 0.25  # of that threshold, for a shift in one sex of two
-OPPOSITE_SEXES_P = 0.05
+NOTABLE_P = 0.05
 
 
 class Effects(NamedTuple):
@@ -75,7 +75,34 @@ def _direction(effects: Effects, stratum: NDArray[np.intp], alpha: float) -> Flo
     )
     is_clear = effects.shift_p[rows, stratum] < threshold
     are_opposite = (stratum == BOTH) & (effects.estimate[:, :BOTH].prod(axis=1) < 0)
-    is_clear &= ~(are_opposite & (effects.p[:, :BOTH] < OPPOSITE_SEXES_P).all(axis=1))
+    is_clear &= ~(are_opposite & (effects.p[:, :BOTH] < NOTABLE_P).all(axis=1))
     rises, falls = effects.lower[rows, stratum] > 0, effects.upper[rows, stratum] < 0
     directions = [CallDirection.INCREASED, CallDirection.DECREASED]
     return np.select([is_clear & rises, is_clear & falls], directions, CallDirection.ABNORMAL).astype(float)
+
+
+def depends_on_adjusting(columns: Columns, alpha: float) -> Floats:
+    """1 where adjusting for weight or age changes the call or a notable effect's sign; NaN if unadjusted."""
+    if "unadjusted_p" not in columns:
+        return np.full(len(columns["status"]), np.nan)
+    p, plain_p = columns["p_value"], columns["unadjusted_p"]
+    is_turned = (columns["estimate"] * columns["unadjusted_estimate"] < 0) & (
+        np.minimum(p, plain_p) < NOTABLE_P
+    )
+    return np.where(np.isnan(plain_p), np.nan, is_turned | ((p < alpha) != (plain_p < alpha)))
+
+
+def pay_for_points(columns: Columns, points: int) -> None:
+    """Bonferroni's correction for testing each point of a time course. Such a p-value has no normal score."""
+    for name in (
+        "p_value",
+        "least_possible_p",
+        "average_p",
+        "female_p",
+        "male_p",
+        "interaction_p",
+        "unadjusted_p",
+    ):
+        if name in columns:
+            columns[name] = np.minimum(points * columns[name], 1.0)
+    columns["z"] = np.full(len(columns["status"]), np.nan)

@@ -55,6 +55,8 @@ def series_mice(rows: pa.Table, *, is_categorical: bool) -> SeriesMice:
         colony=np.full(len(rows), NO_COLONY),
         litter=litter.to_numpy().astype(np.int64),
         covariates=covariates,
+        cage=np.full(len(rows), NO_LITTER),
+        age=np.full(len(rows), np.nan),
     )
     colonies, colony = _colonies(rows["colony_id"].take(control_rows))
     keys = line_keys(rows.select(LINE_KEY).take(mutant_rows))

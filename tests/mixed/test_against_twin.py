@@ -61,6 +61,27 @@ def many_litters(controls, line, rng):
     )
 
 
+def litters_and_cages(controls, line, rng):
+    controls, line = litters_across_days(controls, line, rng)
+    return controls._replace(cage=rng.integers(20, size=len(controls.day))), with_mutants(
+        line, cage=np.arange(12) // 4 + 20
+    )
+
+
+def log_normal(controls, line, rng):
+    return controls._replace(value=np.exp(controls.value / 2)), with_mutants(
+        line, value=2 * np.exp(line.mutants.value / 2)
+    )
+
+
+def heavy(controls, line, rng):
+    return controls, with_mutants(line, weight=line.mutants.weight + 5, value=line.mutants.value + 5)
+
+
+def of_many_mice(controls, line, rng):
+    return make_series(0, control_days=16, span=120, mutants=60, mutant_days=[15])
+
+
 CASES = [
     plain,
     wide_and_shifted,
@@ -70,6 +91,10 @@ CASES = [
     litters_across_days,
     many_litters,
     mostly_zeros,
+    litters_and_cages,
+    log_normal,
+    heavy,
+    of_many_mice,
 ]
 
 
@@ -77,10 +102,10 @@ CASES = [
 @pytest.mark.parametrize("is_dated", [True, False], ids=["dated", "batches"])
 def test_the_kernels_compute_what_the_manual_says(case, is_dated, monkeypatch):
     seed = CASES.index(case)
-    few = twin.K._replace(nearest_controls=36.0, block_variance=np.inf)
+    few = twin.K._replace(nearest_controls=36.0, block_variance=np.inf, edge_share=2.0)
     monkeypatch.setattr(twin, "K", few)
     series = make_series(
-        seed, control_days=16, span=120, mutant_days=[4], weighed=case is covariates_with_gaps
+        seed, control_days=16, span=120, mutant_days=[4], weighed=case in (covariates_with_gaps, heavy)
     )
     controls, line = case(*series, np.random.default_rng(seed))
     ours = analyse(controls, line, ["calibrated"], is_dated=is_dated, constants=few)
@@ -96,7 +121,15 @@ def test_the_kernels_compute_what_the_manual_says(case, is_dated, monkeypatch):
         )
     for name, p in expected.items():
         assert ours[name] == pytest.approx(p, rel=2e-3), name
+    if len(folds := sex_strata["both"].folds):
+        assert [ours[f"fold_{name}"][0] for name in ("change", "lower", "upper")] == pytest.approx(
+            folds, rel=2e-3
+        )
+    assert len(folds) or case is not log_normal
     for name, stratum in sex_strata.items():
+        if case is mostly_zeros:  # no interval goes below a value of nothing
+            sexes = {"female": [0], "male": [1], "both": [0, 1]}[name]
+            stratum.lower = max(stratum.lower, -controls.value[np.isin(controls.sex, sexes)].mean())
         found = [ours[f"{name}_{field}".removeprefix("both_")][0] for field in ("estimate", "lower", "upper")]
         assert found == pytest.approx(
             [stratum.estimate, stratum.lower, stratum.upper], abs=1e-3 * (stratum.upper - stratum.lower)

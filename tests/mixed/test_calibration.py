@@ -3,6 +3,7 @@ import pytest
 
 from kompute_dask.stats.comparisons import MALE, NO_COLONY, plain_mice, real_lines
 from kompute_dask.stats.outcomes import EffectSex
+from kompute_dask.stats.result_columns import depends_on_adjusting
 from tests.mixed.series import analyse, make_series, with_mutants
 
 LARGE = {"control_days": 120, "span": 900}
@@ -125,9 +126,9 @@ def test_flags():
         ),
     }
     for expected, case in cases.items():
-        raised = {
-            name for name, flag in analyse(controls, case).items() if name.startswith("flag_") and flag == 1
-        }
+        found = analyse(controls, case)
+        found["flag_weight_dependent"] = depends_on_adjusting(found, 1e-4)
+        raised = {name for name, flag in found.items() if name.startswith("flag_") and flag == 1}
         assert raised == {expected} - {None}
     all_but_one_abnormal = with_mutants(line, value=mutants.value + 5 * (np.arange(12) > 0) + outlier)
     assert analyse(controls, all_but_one_abnormal)["flag_one_mouse"] == 0

@@ -27,23 +27,27 @@ class Sample:
         reach = max(
             np.sort(distance[controls.sex == sex])[: int(K.nearest_controls)][-1] for sex in set(mutants.sex)
         )
-        day, self.sex, self.y, weight, colony, litter, others = map(
+        day, self.sex, self.y, weight, colony, litter, others, cage, _ = map(
             np.concatenate, zip(controls.take(distance <= reach), mutants, strict=True)
         )
         self.mutant = np.arange(len(day)) >= len(day) - len(mutants.day)
         self.control, self.time, self.day = ~self.mutant, day * is_dated, indicators(day)
         self.covariates = np.column_stack([others] if np.isnan(weight).all() else [weight, others])
 
-        named = np.unique(litter[litter >= 0])
-        followed = named if len(named) <= 32 else np.intersect1d(named, litter[self.mutant])
-        self.followed = (litter[:, None] == followed).astype(float)
-        self.is_known = ((litter >= 0) | (colony >= 0)) & ~np.isin(litter, followed)
+        self.has_weight, self.factors = not np.isnan(weight).all(), []
+        for label in (label for label in (litter, cage) if (label >= 0).any()):
+            named = np.unique(label[label >= 0])
+            followed = named if len(named) <= 32 else np.intersect1d(named, label[self.mutant])
+            self.factors.append((label[:, None] == followed).astype(float))
+        self.followed = np.hstack([np.zeros((len(day), 0)), *self.factors])
+        is_followed, litter = self.followed.any(axis=1), np.where(litter >= 0, litter, cage)
+        self.is_known = ((litter >= 0) | (colony >= 0)) & ~is_followed
         kin = np.column_stack([day, self.mutant, litter, np.where(litter >= 0, 0, colony)])
         self.litter_day = np.unique(kin, axis=0, return_inverse=True)[1]
         self.group = indicators(2 * self.litter_day + self.sex)
         most = np.where(self.mutant, K.mutant_group, K.control_group)
         share = np.where(self.is_known, 1, np.minimum(most / (self.group @ self.group.sum(axis=0)), 1))
-        self.share = share * ~np.isin(litter, followed)
+        self.share = share * ~is_followed
 
     def near(self):
         """The weight of each day on each other."""
@@ -66,9 +70,12 @@ def first_fit(s, covariates):
     design = np.column_stack([cells, covariates])
     beta = np.append([np.median(s.y[cell > 0]) for cell in cells.T], np.zeros(covariates.shape[1]))
     e = s.y - design @ beta
-    scale = np.full(len(e), np.quantile(np.abs(e), 0.8) / 1.28)
+    scale = np.full(len(e), np.quantile(np.abs(e), 0.8) / 1.28 or np.abs(e).mean())
+    is_too_tied = np.mean(e[s.control] == 0) >= 1 - 0.7785 / 1.5**2
 
     def rescaled():
+        if is_too_tied:
+            return scale
         squares = np.minimum(np.abs(e), 1.5 * scale) ** 2
         pooled = squares.sum() / (len(e) - 4 - covariates.shape[1]) / 0.7785
         if len(set(s.sex)) == 1:
@@ -173,7 +180,7 @@ def posterior_moments(points, deviances):
 
 
 @dataclass
-class Look:
+class Stratum:
     t: float
     df: float
     own_t: float
@@ -181,6 +188,7 @@ class Look:
     estimate: float = np.nan
     lower: float = np.nan
     upper: float = np.nan
+    folds: tuple = ()
 
     @property
     def p(self):
@@ -188,7 +196,7 @@ class Look:
 
 
 def analyse(controls, mutants, is_dated=True):
-    """The sex_strata `both` and, with two sexes, `female`, `male` and `interaction`."""
+    """The strata `both` and, with two sexes, `female`, `male` and `interaction`."""
     s = Sample(controls, mutants, is_dated)
     c, m = s.control, s.mutant
     covariates, is_filled, covariate_spread = filled_covariates(s)
@@ -216,15 +224,19 @@ def analyse(controls, mutants, is_dated=True):
     # Step 6.
     has_both = len(set(s.sex)) == 2
     x = np.column_stack([np.ones(len(u)), covariates, *([s.sex, m * s.sex] if has_both else []), m])
-    same_litter, litter, var_log_kappa = s.followed @ s.followed.T, group, 0
-    if s.followed.size:
-        steps, usual = np.linspace(-3, 3, 9), K.named_litter * group
+    steps, usual = np.linspace(-3, 3, 9), K.named_litter * group / max(len(s.factors), 1)
+    kappas, var_log_kappa, alike = [usual] * len(s.factors), 0, [own @ own.T for own in s.factors]
+    for factor in range(len(s.factors)):
+        others = sum(kappas[other] * alike[other] for other in range(len(alike)) if other != factor)
         deviances = [
-            reml_deviance(v + usual * np.exp(1.2 * step) * same_litter, x, u) + step**2 for step in steps
+            reml_deviance(v + others + usual * np.exp(1.2 * step) * alike[factor], x, u) + step**2
+            for step in steps
         ]
-        log_litter, var_log_kappa = posterior_moments(np.log(usual) + 1.2 * steps, np.array(deviances))
-        litter = np.exp(log_litter)
-    precision = np.linalg.inv(v + litter * same_litter)
+        log_kappa, spread = posterior_moments(np.log(usual) + 1.2 * steps, np.array(deviances))
+        kappas[factor], var_log_kappa = np.exp(log_kappa), max(var_log_kappa, spread)
+    kappa = np.repeat(kappas, [own.shape[1] for own in s.factors])
+    litter = kappa[0] if len(kappa) else group
+    precision = np.linalg.inv(v + s.followed * kappa @ s.followed.T)
     weights = np.linalg.solve(x.T @ precision @ x, x.T @ precision)
     left, df = u - x @ weights @ u, len(u) - x.shape[1]
     deviations = g(r[c]) - g(r[c]).mean()
@@ -260,8 +272,13 @@ def analyse(controls, mutants, is_dated=True):
             day * a @ same_day @ a,
             rate * a @ walk @ a,
         )
-        litters, share = litter * a @ same_litter @ a, s.share @ s.group / s.group.sum(axis=0)
-        total = a @ a + groups + litters + days + drift
+        by_litter, share = kappa * (a @ s.followed) ** 2, s.share @ s.group / s.group.sum(axis=0)
+        litters, has_control = by_litter.sum(), s.followed[c].any(axis=0)
+        of_mutants = (a * m) @ (np.eye(len(a)) + group * same_group + siblings) @ (
+            a * m
+        ) + by_litter @ ~has_control
+        unmatched = a @ (m & ~s.followed[:, has_control].any(axis=1))
+        total = a @ a + groups + litters + days + drift + max(K.colony * group * unmatched**2 - of_mutants, 0)
         unsure = (
             groups**2 * var_log_lambda
             + litters**2 * var_log_kappa
@@ -270,7 +287,7 @@ def analyse(controls, mutants, is_dated=True):
         parts = [
             a**2,
             group * share**1.5 * (a @ s.group) ** 2,
-            litter * (a @ s.followed) ** 2,
+            by_litter,
             day * (a @ s.day) ** 2,
         ]
         per_source = sum(part @ part for part in parts) / total**2
@@ -281,9 +298,14 @@ def analyse(controls, mutants, is_dated=True):
         unknown = own**2 @ is_filled + (own @ is_filled) ** 2 / (~is_filled).sum(axis=0)
         first_scale = scale[m][np.lexsort((sex, s.litter_day[m]))[0]]
         null = variance * total + (slope / first_scale) ** 2 * slopes**2 @ (covariate_spread * unknown)
+        adjustment = (
+            (K.adjustment_error * slope / first_scale * slopes[0] * own @ covariates[m, 0]) ** 2
+            if s.has_weight
+            else 0
+        )
 
-        def test(delta, with_own):
-            scores = g(uncentred - delta / scale[m])
+        def test(delta, with_own, per_unit, estimate):
+            scores = g(uncentred - delta * per_unit)
             statistic = a @ u + own @ (scores - g(r[m]))
             by_sex = [(scores - day_effect)[tested & (sex == which)] for which in set(sex[tested])]
             own_df = sum(len(some) - 1 for some in by_sex)
@@ -293,19 +315,37 @@ def analyse(controls, mutants, is_dated=True):
                 max(K.skewness * np.mean((g(r) - g(r[c]).mean()) ** 3) * np.sum(own**3) * statistic / null, 0)
                 / 3
             )
+            saturation = (
+                abs(statistic / (estimate - delta)) / (slope * own @ per_unit) if estimate != delta else 1
+            )
+            unsure = null + adjustment * np.fmin(saturation, 1) ** 2
             own_inverse_df = (
-                inverse_df * null**2 + (extra + min(extra, own @ own * expected)) ** 2 / max(own_df, 1)
-            ) / (null + extra) ** 2
-            return statistic / np.sqrt(null + extra + skew), 1 / own_inverse_df
+                inverse_df * unsure**2 + (extra + min(extra, own @ own * expected)) ** 2 / max(own_df, 1)
+            ) / (unsure + extra) ** 2
+            return statistic / np.sqrt(unsure + extra + skew), 1 / own_inverse_df
 
-        def root(side, start, stop):
-            def above(delta):
-                t, own_df = test(delta, True)
+        def solved(per_unit, far):
+            """The shift at which the statistic is 0, and the ends of its interval."""
+
+            def above(delta, side, estimate):
+                t, own_df = test(delta, True, per_unit, estimate)
                 return t + side * stats.t.ppf(0.975, own_df)
 
-            return optimize.brentq(above, start, stop)
+            estimate = optimize.brentq(above, -far, far, (0, np.nan))
+            if tied >= K.mostly_tied:
+                return estimate, np.nan, np.nan
+            return estimate, *(
+                optimize.brentq(above, estimate, side * far, (side, estimate)) for side in (-1, 1)
+            )
 
-        found, far = Look(*test(about, False), *test(about, True)), 1e4 * scale.max()
+        shifts = solved(1 / scale[m], 1e4 * scale.max()) if has_estimate else (np.nan,) * 3
+        found = Stratum(
+            *(
+                figure
+                for own_spread in (False, True)
+                for figure in test(about, own_spread, 1 / scale[m], shifts[0])
+            )
+        )
         if has_estimate and tied >= K.mostly_tied:
             # Step 9.
             def spread(rows):
@@ -317,8 +357,9 @@ def analyse(controls, mutants, is_dated=True):
             at_least = abs(a @ s.y) * critical / max(found.own_t * np.sign(a @ s.y), critical)
             found.lower, found.upper = a @ s.y + np.array([-1, 1]) * max(critical * se, at_least)
         elif has_estimate:
-            found.estimate = root(0, -far, far)
-            found.lower, found.upper = root(-1, -far, found.estimate), root(1, found.estimate, far)
+            found.estimate, found.lower, found.upper = shifts
+            if s.y.min() > 0:
+                found.folds = 1 / (1 - np.array(solved(s.y[m] / scale[m], 1e4)))
         return found
 
     everyone = np.ones(m.sum(), bool)

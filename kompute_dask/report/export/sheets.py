@@ -50,6 +50,11 @@ _DERIVED = (
         "and of each where they are opposite. For categories it is the share of mice outside "
         "`usual_category`, in percentage points.",
     ),
+    Column(
+        "adjustment",
+        TEXT,
+        "Both figures, where adjusting for body weight or age changes the call or the sign.",
+    ),
     Column("doubts", TEXT, "The `flag_` columns in words: what to look at before believing a finding."),
     Column("why_only_impc", TEXT, "For a call that only the IMPC's analyses make: why it is none here."),
 )
@@ -57,7 +62,7 @@ _TERMS = ("mp_term_id", "mp_term_name")
 _WHO = ("gene_symbol", "colony_id", "zygosity", "parameter_name")
 _FIGURES = (
     *("p_value", "q_value", "estimate", "lower", "upper", "standardised_effect", "call_sex", "doubts"),
-    *("n_mutants", "n_controls", "mutant_mean", "control_mean"),
+    *("fold_change", "fold_lower", "fold_upper", "n_mutants", "n_controls", "mutant_mean", "control_mean"),
     *(f"{sex}_{name}" for sex in SEXES for name in ("estimate", "lower", "upper", "p")),
     *("interaction_p", "direction", "category", "usual_category"),
     *("homozygote_viability", "procedure_name", "method"),
@@ -73,10 +78,22 @@ class SheetSpec(NamedTuple):
 _STRONGEST = (("significant", "descending"), ("p_value", "ascending"))
 _SPECS = {
     RESULTS.name: SheetSpec(
-        (*_WHO, "status", "significant", "answer", "finding", "finding_effect", *_FIGURES, "why_only_impc"),
+        (
+            *_WHO,
+            "status",
+            "significant",
+            "answer",
+            "finding",
+            "finding_effect",
+            "adjustment",
+            *_FIGURES,
+            "why_only_impc",
+        ),
         _STRONGEST,
     ),
-    CALLS: SheetSpec((*_WHO, "finding", "finding_effect", *_TERMS, *_FIGURES), (("p_value", "ascending"),)),
+    CALLS: SheetSpec(
+        (*_WHO, "finding", "finding_effect", "adjustment", *_TERMS, *_FIGURES), (("p_value", "ascending"),)
+    ),
     GENES.name: SheetSpec(
         (
             "gene_symbol",
@@ -240,6 +257,7 @@ def _with_findings(criteria: Criteria, results: pa.Table) -> pa.Table:
         worded(results["answer"], ANSWERS),
         pa.array(found, TEXT),
         pa.array(sizes, TEXT),
+        effects.adjustment_column(results),
         flag_column(results),
         dispute_columns(results, criteria)[1],
     )

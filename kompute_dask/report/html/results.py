@@ -109,7 +109,7 @@ def result_columns(run: StoredRun, chosen: Chosen) -> dict[str, PackedColumn]:
         "least_possible_p": figures(least_possible, p_text),
         "direction": texts(rows["direction"]),
         "direction_code": texts(rows["shown_direction"]),
-        "is_weight_dependent": texts(pc.if_else(rows["flag_weight_dependent"], "yes", None)),
+        "adjustment": texts(effects.adjustment_column(rows)),
         "verdict": texts(pc.if_else(is_one_of(rows, "method", METHODS_WITH_MICE), None, rows["category"])),
         "mp_term": texts(_terms(run, rows)),
         **{name: padded(column, len(rows)) for name, column in _details(chosen.detailed).items()},
@@ -125,7 +125,9 @@ def _each(table: pa.Table, columns: Sequence[str]) -> Iterator[Row]:
 
 def _findings(rows: pa.Table) -> dict[str, PackedColumn]:
     findings, sexes, shown = [], [], []
-    for row in _each(rows, [*_EFFECT, "answer", "shown_direction", "shown_sex", "sole_sex"]):
+    for row in _each(
+        rows, [*_EFFECT, "answer", "shown_direction", "shown_sex", "sole_sex", "decisive_adjustment"]
+    ):
         found = effects.shown_effects(row)
         is_told = row["answer"] in FINDINGS or (
             row["category"] and row["shown_direction"] == Direction.VERDICT
@@ -165,14 +167,16 @@ def _details(rows: pa.Table) -> dict[str, PackedColumn]:
     for sex, prefix in (("", ""), ("female", "female_"), ("male", "male_")):
         columns |= _estimates([effects.sex_effect(row, sex) for row in results], f"{prefix}estimate", prefix)
     incomplete = rows["n_incomplete_mutants"].to_numpy() + rows["n_incomplete_controls"].to_numpy()
-    weight = pc.if_else(rows["weight_adjusted"], "body weight", None)
-    adjusted = pc.binary_join_element_wise(weight, rows["covariates"], "; ", null_handling="replace")
+    adjusted = map(effects.adjustments, _each(rows, ["weight_adjusted", "age_adjusted", "covariates"]))
+    on_faulty_days = rows["n_mutants_on_faulty_days"].to_numpy()
     p_values = ("female_p", "male_p", "interaction_p", "unadjusted_p")
     return columns | {
         **{name: figures(rows[name], p_text) for name in p_values},
         "unadjusted_estimate": figures(rows["unadjusted_estimate"], partial(amount, digits=3, sign="+")),
         **{name: figures(rows[name], partial(amount, digits=4)) for name in ("mutant_mean", "control_mean")},
-        "adjusted_for": texts(pc.utf8_trim(adjusted, "; ")),
+        "adjusted_for": texts(list(map("; ".join, adjusted))),
+        "fold": texts(list(map(effects.fold_text, _each(rows, ["fold_change", "fold_lower", "fold_upper"])))),
+        "n_mutants_on_faulty_days": figures(np.where(on_faulty_days > 0, on_faulty_days, np.nan)),
         "n_incomplete": figures(np.where(incomplete > 0, incomplete, np.nan)),
         "impc_not_made_because": texts(worded(rows["standard_status"], WHY_NOT_TESTED)),
     }

@@ -22,9 +22,10 @@ from kompute_dask.interpret.answers import (
 )
 from kompute_dask.interpret.columns import is_one_of, is_true, numbers
 from kompute_dask.interpret.criteria import FDR, Criteria
-from kompute_dask.interpret.results import interpreted
+from kompute_dask.interpret.results import interpreted, is_call_unadjusted
 from kompute_dask.methods import METHODS_WITH_MICE
 from kompute_dask.report.effects import (
+    both_figures,
     effect_text,
     finding,
     note_on_males,
@@ -50,7 +51,7 @@ from kompute_dask.storage.stored_run import StoredRun, read_part
 MOST_LISTED, MOST_GENES = 50, 5
 SMALL_RUN_TESTS = 500
 _LINES_ABOVE_ROWS = 3
-_READ = ["gene_symbol", "colony_id", "category", *ANSWER_COLUMNS, *FLAG_WORDS]
+_READ = ["gene_symbol", "colony_id", "category", "unadjusted_p", *ANSWER_COLUMNS, *FLAG_WORDS]
 
 
 class ResultSummary(NamedTuple):
@@ -152,7 +153,7 @@ def _summarise(run: StoredRun) -> ResultSummary:
     counts = Counter(total.select(SUMS).to_pylist()[0])
     counts["findings"] = int(is_found.sum())
     counts["flagged"] = int(np.sum(is_call & np.any([is_true(rows, flag) for flag in FLAG_WORDS], axis=0)))
-    counts["by_weight"] = int(np.sum(~is_call & is_true(rows, "flag_weight_dependent")))
+    counts["by_weight"] = int(is_call_unadjusted(rows, criteria.alpha).sum())
     return ResultSummary(
         counts,
         gene_answers(total)[0].as_py(),
@@ -188,7 +189,7 @@ def _table(run: StoredRun, results: list[Row]) -> list[str]:
             *_finding_and_effect(result),
             p_text(result["p_value"]),
             p_text(result["q_value"]),
-            "; ".join(filter(None, [flag_words(result), note_on_males(result)])),
+            "; ".join(filter(None, [flag_words(result), both_figures(result), note_on_males(result)])),
         )
         for result in results
     ]
@@ -250,7 +251,7 @@ def _trust(run: StoredRun, counts: Counter[str], is_brief: bool) -> Iterator[str
     if counts["flagged"]:
         yield f"  Calls with a doubt, such as a single test day: {counts['flagged']:,}. Look at their mice."
     if counts["by_weight"]:
-        yield f"  Further calls if body weight were not adjusted for: {counts['by_weight']:,}. See `show`."
+        yield f"  Further calls without adjusting for weight and age: {counts['by_weight']:,}. See `show`."
     changes = Counter(run.recorded("analyse", "counts"))
     extra, missed = changes["calibration_lost"], changes["calibration_gained"]
     parts = [f"miss {missed:,} of these calls"] if missed else []

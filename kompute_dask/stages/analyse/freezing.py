@@ -109,7 +109,7 @@ class Freezer:
         self._read = functools.lru_cache(2)(functools.partial(read_part, previous.store))
 
     def freeze(self, series_slice: SeriesSlice, rows: pa.Table, mice: SeriesMice) -> Freeze:
-        """A line is frozen if it was analysed, has the same mutants, and all its controls are still there."""
+        """Freeze each line that was analysed, and still has the same mutants, faulty days and controls."""
         entry, lines = series_slice.entry, np.array(series_slice.analyses)
         earlier = self._previous.series.get(entry.key)
         if earlier is None or _model(earlier.entry) != _model(entry):
@@ -129,8 +129,12 @@ class Freezer:
         results = pa.concat_tables(self._read(path).slice(*span) for path, *span in earlier.results).take(
             old_line
         )
+        changed_days = list({*entry.faulty_days} ^ {*earlier.entry.faulty_days})
         is_frozen = (
             was_there
+            & ~np.logical_or.reduceat(np.isin(mice.lines.mutants.day, changed_days), mice.lines.start[:-1])[
+                lines
+            ]
             & (_line_digests(mice, digests)[lines] == _line_digests(old, old_digests)[old_line])
             & pc.equal(results["status"], "ok").to_numpy()
             & pc.equal(results["fitted_by_revision"], STAGES["analyse"].revision).to_numpy()
@@ -163,8 +167,8 @@ def nothing_frozen(series_slice: SeriesSlice) -> Freeze:
 _NO_RESULTS, _NO_LATE_CONTROLS = RESULTS.arrow.empty_table(), LATE_CONTROLS.arrow.empty_table()
 
 
-def _model(entry: SeriesEntry) -> tuple[str, bool, bool]:
-    return entry.method, entry.adjusts_for_weight, entry.is_dated
+def _model(entry: SeriesEntry) -> tuple[object, ...]:
+    return entry.method, entry.adjusts_for_weight, entry.is_dated, entry.course_points
 
 
 def _row_digests(rows: pa.Table) -> Digests:

@@ -58,7 +58,7 @@ def resample_slices(
             lines, sign = METHODS[series_slice.entry.method].plant(
                 mice.controls, lines, null.streams, settings.effect
             )
-        outcome = run_tests(series_slice.entry, mice.controls, lines, testing, also_unadjusted=False)
+        outcome = run_tests(series_slice.entry, mice.controls, lines, testing, in_full=False)
         # An effect can need a second category where the mice have only one.
         categories = pa.concat_arrays([mice.categories, pa.nulls(1, pa.string())])
         tested.append(

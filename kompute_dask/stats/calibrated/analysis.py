@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kompute_dask.jit.compiled import INDEX
-from kompute_dask.stats.calibrated import flags, lines
+from kompute_dask.stats.calibrated import edges, flags, lines
 from kompute_dask.stats.calibrated.blocks import UNBLOCKED, find_blockings
 from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.calibrated.contrasts import BOTH, INTERACTION
@@ -71,11 +71,15 @@ def calibrated_groups(
     alpha: float,
     min_mice: int,
     use_weight: bool,
-    also_unadjusted: bool,
+    in_full: bool,
     is_dated: bool,
+    has_age: bool = False,
     constants: Constants = CONSTANTS,
 ) -> list[tuple[Mask, Columns]]:
-    """The columns of each group of comparisons that have the same sexes, covariates and blocks."""
+    """The columns of each group of comparisons that have the same sexes, covariates and blocks.
+
+    `has_age` says that the first covariate is age. `in_full` adds the fold change and the unadjusted result.
+    """
     is_weighed = np.zeros(len(taking_part.status), bool)
     if use_weight:
         controls, comparisons = _without_slipped_weights(controls, comparisons)
@@ -83,7 +87,7 @@ def calibrated_groups(
         of_controls, of_mutants = ((counts * (taking_part.mutants > 0)).sum(axis=1) for counts in weighed)
         least = np.maximum(min_mice, LEAST_WEIGHED_SHARE * taking_part.controls.sum(axis=1))
         is_weighed = (of_mutants > 0) & (of_controls >= least)
-    blockings = find_blockings(controls, constants.block_variance)
+    blockings = find_blockings(controls, comparisons, constants.block_variance)
     kinds = np.column_stack(
         [
             taking_part.mutants > 0,
@@ -99,13 +103,13 @@ def calibrated_groups(
         mice = restrict(controls, comparisons, chosen, partial(_has_sex, sexes))
         for blocking in compress(blockings, kind[3:] != UNBLOCKED):
             mice = blocking.as_covariates(*mice)
-        series = _Series(*mice, is_dated, constants)
-        columns = series.columns(series.reports(has_weight), sexes, alpha) | series.incomplete(has_weight)
-        if has_weight and also_unadjusted:
-            plain = series.reports(False, only_estimate=True).sex_strata
-            p = combined_p(two_sided_p(plain[..., lines.T], plain[..., lines.DF]))
+        series = _Series(*mice, is_dated, has_age, constants)
+        reports = series.reports(has_weight, wants_intervals=True, wants_fold=in_full)
+        columns = series.columns(reports, sexes, alpha, has_weight) | series.incomplete(has_weight)
+        if has_weight and in_full:
+            plain = series.reports(False, wants_intervals=False, wants_fold=False).sex_strata
+            p = combined_p(series.p_values(plain, False)[0])
             columns |= {"unadjusted_p": p, "unadjusted_estimate": plain[:, BOTH, lines.ESTIMATE]}
-            columns["flag_weight_dependent"] = 1.0 * ((p < alpha) != (columns["p_value"] < alpha))
         groups.append((chosen, columns))
     return groups
 
@@ -135,9 +139,10 @@ class _Series:
     """Some comparisons and their controls, in the order in which the kernel wants them."""
 
     def __init__(
-        self, controls: Mice, comparisons: Comparisons, is_dated: bool, constants: Constants
+        self, controls: Mice, comparisons: Comparisons, is_dated: bool, has_age: bool, constants: Constants
     ) -> None:
         self.constants, self.is_dated, self.line = constants, is_dated, owners(comparisons.start)
+        self.has_age, self.mice = has_age, (controls, comparisons)
         segments = find_segments(controls, constants.segment_step if is_dated else np.inf)
         order = _group_order(controls, 0)
         self.controls, mutants = controls.take(order), comparisons.mutants
@@ -146,9 +151,14 @@ class _Series:
             left_out=np.argsort(order)[comparisons.left_out],
         )
         days = np.unique(np.concatenate([controls.day, mutants.day]))
+        factors = [
+            name
+            for name in ("litter", "cage")
+            if any((getattr(mice, name) != NO_LITTER).any() for mice in (controls, mutants))
+        ]
         self.cohorts = (
-            _cohort(self.controls, 0, days, segments),
-            _cohort(self.lines.mutants, self.line, days, segments),
+            _cohort(self.controls, 0, days, segments, factors),
+            _cohort(self.lines.mutants, self.line, days, segments, factors),
         )
         day, sex = self.cohorts[0].day, self.controls.sex
         self.calendar = Calendar(
@@ -158,7 +168,7 @@ class _Series:
             np.bincount(sex * len(days) + day, minlength=2 * len(days)).reshape(2, -1),
         )
 
-    def reports(self, has_weight: bool, only_estimate: bool = False) -> Reports:
+    def reports(self, has_weight: bool, *, wants_intervals: bool, wants_fold: bool) -> Reports:
         count, mice = len(self.lines.start) - 1, len(self.line)
         reports = Reports(
             np.full((count, INTERACTION + 1, lines.FIELDS), np.nan),
@@ -168,28 +178,43 @@ class _Series:
         controls, mutants = (
             cohort._replace(covariates=cohort.covariates[1 - has_weight :]) for cohort in self.cohorts
         )
+        is_positive = bool(self.controls.value.min() > 0)
+        request = lines.Request(has_weight + self.has_age, is_positive, wants_intervals, wants_fold)
         lines.analyse_each(
-            controls, self.calendar, mutants, *self.lines[1:], self.constants, only_estimate, reports
+            controls, self.calendar, mutants, *self.lines[1:], request, self.constants, reports
         )
         return reports
 
-    def columns(self, reports: Reports, sexes: Mask, alpha: float) -> Columns:
+    def p_values(self, strata: Floats, has_weight: bool) -> list[Floats]:
+        """By comparison and stratum: by the controls' spread, by the mutants', and for a huge effect."""
+        tests = ((lines.T, lines.DF), (lines.OWN_T, lines.OWN_DF), (lines.LARGEST_T, lines.DF))
+        found = [two_sided_p(strata[..., t], strata[..., df]) for t, df in tests]
+        if ends := edges.find_edges(self.controls, self.constants.edge_share):
+            sign = np.sign(strata[:, :INTERACTION, lines.ESTIMATE])
+            at_edge = edges.edge_p(
+                *self.mice, ends, found[0][:, :INTERACTION], sign, has_weight, self.is_dated
+            )
+            for p in found:
+                p[:, :INTERACTION] = np.minimum(p[:, :INTERACTION] / (1 - edges.ALPHA_SHARE), at_edge)
+        return found
+
+    @np.errstate(divide="ignore", invalid="ignore")  # A line that could not be analysed has no scale.
+    def columns(self, reports: Reports, sexes: Mask, alpha: float, has_weight: bool) -> Columns:
         found, facts = np.moveaxis(reports.sex_strata, 2, 0), reports.facts.T
-        p, own_p = (
-            two_sided_p(found[lines.T], found[lines.DF]),
-            two_sided_p(found[lines.OWN_T], found[lines.OWN_DF]),
-        )
+        p, own_p, largest_p = self.p_values(reports.sex_strata, has_weight)
         estimate, lower, upper = found[[lines.ESTIMATE, lines.LOWER, lines.UPPER], :, :INTERACTION]
         farthest = LONGEST_REACH * np.maximum(self._ranges()[:, None], np.abs(estimate))
         lower, upper = np.maximum(lower, estimate - farthest), np.minimum(upper, estimate + farthest)
+        lower = np.maximum(lower, np.minimum(self._fall_to_zero(facts[lines.CONTROL_MEAN], sexes), estimate))
         effects = Effects(
             estimate, lower, upper, (upper - lower) / 3.92, p[:, :INTERACTION], own_p[:, :INTERACTION]
         )
+        ratios = found[lines.RATIO :, :, BOTH]
+        folds = 1 / np.where(ratios < 1, 1 - ratios, np.nan)
         return effect_columns(effects, sexes, alpha) | {
+            **dict(zip(("fold_change", "fold_lower", "fold_upper"), folds, strict=True)),
             "status": facts[lines.STATUS],
-            "least_possible_p": np.minimum(
-                combined_p(two_sided_p(found[lines.LARGEST_T], found[lines.DF])), combined_p(p)
-            ),
+            "least_possible_p": np.minimum(combined_p(largest_p), combined_p(p)),
             "shared_variance": found[lines.SHARED, :, BOTH],
             "interaction_p": own_p[:, INTERACTION],
             "standardised_effect": effects.estimate[:, BOTH] / facts[lines.SCALE],
@@ -199,8 +224,17 @@ class _Series:
             if self.is_dated
             else np.nan * p[:, BOTH],
             "flag_one_mouse": flags.one_mouse_drives(self.lines, reports.score),
+            "flag_subgroup": flags.has_subgroup(self.lines, reports.score, reports.residual),
             "flag_odd_day": flags.has_odd_day(self.lines, reports.residual),
         }
+
+    def _fall_to_zero(self, control_mean: Floats, sexes: Mask) -> Floats:
+        """By comparison and stratum, the shift that would leave nothing; −∞ where values can be negative."""
+        value, sex = self.controls.value, self.controls.sex
+        by_sex = [value[sex == own].mean() if sexes[own] else np.nan for own in (FEMALE, MALE)]
+        means = np.column_stack([np.tile(by_sex, (len(control_mean), 1)), control_mean])
+        least = np.minimum(np.minimum.reduceat(self.lines.mutants.value, self.lines.start[:-1]), value.min())
+        return np.where(least[:, None] >= 0, -means, -np.inf)
 
     def _ranges(self) -> Floats:
         """Of the controls' and each line's values together."""
@@ -224,7 +258,8 @@ class _Series:
 
 
 def _kin(mice: Mice) -> Integers:
-    return np.where(mice.litter == NO_LITTER, 2 * mice.colony + 1, 2 * mice.litter)
+    named = np.where(mice.litter == NO_LITTER, 4 * mice.cage + 2, 4 * mice.litter)
+    return np.where(named < 0, 2 * mice.colony + 1, named)
 
 
 def _group_order(mice: Mice, line: Integers | int) -> Integers:
@@ -232,7 +267,9 @@ def _group_order(mice: Mice, line: Integers | int) -> Integers:
     return np.lexsort((2 * kin + mice.sex, (line << 32) + mice.day))
 
 
-def _cohort(mice: Mice, line: Integers | int, days: Integers, segments: Segments) -> Cohort:
+def _cohort(
+    mice: Mice, line: Integers | int, days: Integers, segments: Segments, factors: list[str]
+) -> Cohort:
     segment = segments.of_mice(mice, line + 0 * mice.day)
     covariates: Floats = np.vstack([mice.weight, mice.covariates.T])
     day, standardised = np.searchsorted(days, mice.day), segments.standardised(mice, segment)
@@ -244,6 +281,6 @@ def _cohort(mice: Mice, line: Integers | int, days: Integers, segments: Segments
         standardised,
         segments.unit[segment],
         _kin(mice),
-        mice.litter,
+        np.array([getattr(mice, name) for name in factors], np.int64).reshape(len(factors), len(day)),
         np.ascontiguousarray(covariates),
     )

@@ -11,7 +11,7 @@ from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.calibrated.model import COMMON, MALE_EXCESS, Fitted
 from kompute_dask.stats.calibrated.sample import Sample, are_siblings
 from kompute_dask.stats.calibrated.variances import VarianceComponents
-from kompute_dask.stats.comparisons import MALE, Floats
+from kompute_dask.stats.comparisons import MALE, NO_LITTER, Floats
 
 # A stratum is FEMALE, MALE or one of these.
 BOTH, INTERACTION = 2, 3
@@ -71,6 +71,27 @@ def _from_days(sample: Sample, total: Floats, variances: VarianceComponents) -> 
 
 
 @kernel
+def _from_colony(sample: Sample, weight: Floats, h: Floats, kappa: Floats, own: float, omega: float) -> float:
+    """What the colony adds to `own`, the variance from the mutants and their sibling groups.
+
+    A colony's mice share something that no number of them averages out, so that variance is at least ω.
+    A mutant with a control littermate or cage mate does not count, as the control shares it too.
+    """
+    has_control, total = np.zeros(len(kappa) + 1), 0.0  # the last is that of NO_LITTER
+    for factor in range(len(sample.followed)):
+        for mouse in range(sample.controls):
+            has_control[sample.followed[factor, mouse]] = sample.followed[factor, mouse] != NO_LITTER
+    for effect in range(len(kappa)):
+        own += (1.0 - has_control[effect]) * h[effect] ** 2 / kappa[effect]
+    for mouse in range(sample.controls, len(weight)):
+        share = weight[mouse]
+        for factor in range(len(sample.followed)):
+            share *= 1.0 - has_control[sample.followed[factor, mouse]]
+        total += share
+    return max(omega * total**2 - own, 0.0)
+
+
+@kernel
 def contrast_of(
     sample: Sample,
     fitted: Fitted,
@@ -91,10 +112,12 @@ def contrast_of(
     groups, own_groups, group_squares = _from_groups(sample, by_group, variances)
     days, drift, day_squares = _from_days(sample, by_day, variances)
     litters = litter_squares = 0.0
-    for litter in range(fitted.litters):
-        part = h[litter] ** 2 / fitted.litter_variance
+    for litter in range(len(fitted.kappa)):
+        part = h[litter] ** 2 / fitted.kappa[litter]
         litters, litter_squares = litters + part, litter_squares + part * part
-    variance = dot(weight, weight) + groups + litters + days + drift
+    own = dot(weight[sample.controls :], weight[sample.controls :]) + own_groups
+    colony = _from_colony(sample, weight, h, fitted.kappa, own, constants.colony * variances.sibling_group)
+    variance = dot(weight, weight) + colony + groups + litters + days + drift
     # Satterthwaite: 1/df is half the squared relative error of the variance.
     unsure = (
         groups**2 * variances.var_log_lambda
@@ -106,5 +129,4 @@ def contrast_of(
     tails = constants.tail_penalty * max(per_source - 1.0 / constants.enough_sources, 0.0)
     tails += constants.tie_penalty * tied**2 * (group_squares + day_squares) / variance**2
     inverse_df = 1.0 / max(fitted.df, 1.0) + 0.5 * unsure / variance**2 + tails
-    own = dot(weight[sample.controls :], weight[sample.controls :]) + own_groups
-    return Contrast(weight, variance, min(inverse_df, 1.0 / LEAST_DF), 1.0 - own / variance)
+    return Contrast(weight, variance, min(inverse_df, 1.0 / LEAST_DF), 1.0 - (own + colony) / variance)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kompute_dask.jit.compiled import kernel
+from kompute_dask.jit.compiled import inner_kernel, kernel
+from kompute_dask.stats.calibrated.algebra import dot
 from kompute_dask.stats.calibrated.sample import Sample
 from kompute_dask.stats.comparisons import Floats
 
@@ -72,3 +73,12 @@ def filling_variance(gaps: Gaps, slopes: Floats, weight: Floats) -> float:
             slopes[column] ** 2 * gaps.spread[column] * (squares + total * total / (len(weight) - filled))
         )
     return variance
+
+
+@inner_kernel
+def squared_adjustment(sample: Sample, slopes: Floats, weight: Floats, columns: int) -> float:
+    """Σ(β·x̄)² over the first columns: how much adjusting for each moves a weighted mean of the mutants."""
+    squares = 0.0
+    for column in range(columns):
+        squares += (slopes[column] * dot(weight, sample.covariates[column, sample.controls :])) ** 2
+    return squares

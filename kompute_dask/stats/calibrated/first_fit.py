@@ -15,6 +15,8 @@ MUTANTS = 2  # A mouse's cell is its sex, plus this for a mutant.
 CELLS = 4
 CLIP, CLIPPED_VARIANCE = 1.5, 0.7785  # Huber's limit, and the variance of a standard normal clipped there
 ROUNDS = 2
+# With more ties than this Huber's scale falls to 0, and rounding errors would pass for variation.
+MOST_TIED = 1 - CLIPPED_VARIANCE / CLIP**2
 # In the local baseline, a day of n controls counts n/(n + this): they share a day effect.
 DAY_SATURATION = 2.0
 
@@ -166,11 +168,11 @@ def first_fit(sample: Sample, constants: Constants) -> FirstFit:
     ties = 0
     for mouse in range(sample.controls):
         ties += residual[mouse] == 0.0
-    controls_vary = ties < sample.controls
+    controls_vary = ties < MOST_TIED * sample.controls
     if scale[0] == 0.0:
         return FirstFit(residual, residual, scale, scale, slopes, 1.0)
     for _ in range(ROUNDS):
-        if controls_vary:  # or Huber's scale would collapse
+        if controls_vary:
             _update_scales(sample, design, scale, constants)
         _regress(sample, design, scale, level)
     baseline = _local_means(sample, residual, scale, constants)

@@ -6,7 +6,8 @@ from kompute_dask.stats.comparisons import Comparisons, Floats, owners
 
 # Of normal scores: about 1 control in 700 lies beyond the first on a side, and 1 in 40 beyond the second.
 OUTLYING, UNUSUAL = 3.0, 2.0
-# A group is odd if its mice are all this many SD out, and so many times farther than the rest.
+FAR_SDS, LEANING = 4.0, 0.8  # for a subgroup; the second is a mean score
+# A sibling group is odd if its mice are all this many SD out, and so many times farther than the rest.
 ODD_SDS, ODD_RATIO = 10.0, 4.0
 
 
@@ -23,6 +24,18 @@ def one_mouse_drives(lines: Comparisons, score: Floats) -> Floats:
             & is_alone
             & (np.bincount(line, side) - farthest < UNUSUAL * np.sqrt(others))
         )
+    return found.astype(float)
+
+
+def has_subgroup(lines: Comparisons, score: Floats, residual: Floats) -> Floats:
+    """On several days some mutants lie far out on one side, while a third or more do not lean there."""
+    line, size = owners(lines.start), np.diff(lines.start)
+    found = np.zeros(len(size), bool)
+    for side in (1, -1):
+        is_far = (side * score > OUTLYING) & (side * residual > FAR_SDS)
+        days = np.bincount(np.unique(((line << 32) + lines.mutants.day)[is_far]) >> 32, minlength=len(size))
+        rest, leaning = (np.bincount(line, ~is_far * part, len(size)) for part in (1, side * score))
+        found |= (days > 1) & (rest >= size / 3) & (leaning < LEANING * rest)
     return found.astype(float)
 
 

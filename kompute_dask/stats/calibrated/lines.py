@@ -9,7 +9,7 @@ from kompute_dask.jit.compiled import inner_kernel, kernel
 from kompute_dask.stats.calibrated.algebra import dot
 from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.calibrated.contrasts import BOTH, INTERACTION, Contrast, contrast_of
-from kompute_dask.stats.calibrated.covariates import fill_covariates, filling_variance
+from kompute_dask.stats.calibrated.covariates import fill_covariates, filling_variance, squared_adjustment
 from kompute_dask.stats.calibrated.first_fit import FirstFit, first_fit
 from kompute_dask.stats.calibrated.model import COMMON, MALE_EXCESS, fit_model
 from kompute_dask.stats.calibrated.null_spread import null_spread
@@ -19,8 +19,9 @@ from kompute_dask.stats.calibrated.shifts import (
     ShiftTest,
     clipping_limit,
     critical_t,
+    find_estimate,
     interval_end,
-    solve,
+    shift_error,
     statistic,
 )
 from kompute_dask.stats.calibrated.tied import mean_difference, reach_of
@@ -29,8 +30,16 @@ from kompute_dask.stats.comparisons import Floats, Integers
 from kompute_dask.stats.outcomes import Status
 
 # The fields of a stratum. OWN_ allows for the mutants' own spread; LARGEST_T is that of an enormous effect.
-T, DF, OWN_T, OWN_DF, LARGEST_T, ESTIMATE, LOWER, UPPER, SHARED, FIELDS = range(10)
+T, DF, OWN_T, OWN_DF, LARGEST_T, SHARED, ESTIMATE, LOWER, UPPER, RATIO = range(10)
+FIELDS = RATIO + 3  # 1 − 1/fold, and the ends of its interval
 STATUS, SCALE, CONTROL_MEAN, LACKS_NEAR_CONTROLS, FACTS = range(5)
+
+
+class Request(NamedTuple):
+    extrapolated: int  # how many of the first covariates are body weight and age
+    is_positive: bool  # whether all the controls' values are
+    wants_intervals: bool
+    wants_fold: bool
 
 
 class Reports(NamedTuple):
@@ -45,6 +54,8 @@ class Mutants(NamedTuple):
 
     residual: Floats
     per_unit: Floats
+    per_ratio: Floats  # `per_unit` for a shift s that multiplies each value by 1 − s
+    is_positive: bool
     day_effect: Floats
     unexplained: float  # the variance that groups and days add among them, in units of σ²
 
@@ -52,6 +63,7 @@ class Mutants(NamedTuple):
 @kernel
 def _describe_mutants(
     sample: Sample,
+    raw: Floats,
     first: FirstFit,
     scores: Scores,
     sums: ControlSums,
@@ -59,17 +71,24 @@ def _describe_mutants(
     day_variance: float,
 ) -> Mutants:
     count = len(sample.unit)
-    residual, per_unit, day_effect, unexplained = np.zeros(count), np.zeros(count), np.zeros(count), 0.0
+    residual, per_unit, per_ratio, day_effect = (
+        np.zeros(count),
+        np.zeros(count),
+        np.zeros(count),
+        np.zeros(count),
+    )
+    unexplained, is_positive = 0.0, True
     for mutant in range(count):
         mouse = sample.controls + mutant
         sex, day = sample.sex[mouse], sample.day[mouse]
         residual[mutant] = first.residual[mouse] + first.shift[sex] / first.scale[sex]
         per_unit[mutant] = 1.0 / (first.scale[sex] * sample.unit[mutant])
+        per_ratio[mutant], is_positive = per_unit[mutant] * raw[mutant], is_positive and raw[mutant] > 0.0
         unseen = 1.0 / (1.0 + day_variance * sums.day_size[day])
         day_effect[mutant] = (1.0 - unseen) * (sums.day_mean[day] - scores.slope * first.baseline[day])
         elsewhere = (count - sample.group_size[sample.sibling_group[mouse]]) / max(count - 1, 1)
         unexplained += elsewhere * (group_variance + unseen * day_variance) / count
-    return Mutants(residual, per_unit, day_effect, unexplained)
+    return Mutants(residual, per_unit, per_ratio, is_positive, day_effect, unexplained)
 
 
 @inner_kernel
@@ -92,28 +111,36 @@ def _split_sum(sample: Sample, scores: Scores, contrast: Contrast, stratum: int)
 
 
 @inner_kernel
-def _report(
-    test: ShiftTest, shift: float, start: float, own_spread: float, is_wanted: int, row: Floats
-) -> None:
-    """Test a shift. `is_wanted` is 1 for the estimate as well, and 2 for its interval too."""
+def _report_test(test: ShiftTest, shift: float, own_spread: float, limit: float, row: Floats) -> None:
     total, error, inverse_df = statistic(test, shift, 0.0, 0.0)
-    row[T], row[DF], step = total / error, 1.0 / inverse_df, error / test.per_unit[0]
-    total, error, inverse_df = statistic(test, shift, own_spread, clipping_limit(test) if is_wanted else 0.0)
+    row[T], row[DF] = total / error, 1.0 / inverse_df
+    total, error, inverse_df = statistic(test, shift, own_spread, limit)
     row[OWN_T], row[OWN_DF] = total / error, 1.0 / inverse_df
-    if is_wanted >= 1:
-        row[ESTIMATE] = solve(test, 0.0, start, step, 0.0) if total else 0.0
-    if is_wanted >= 2:
-        row[LOWER] = interval_end(test, -1.0, row[ESTIMATE], step, own_spread)
-        row[UPPER] = interval_end(test, 1.0, row[ESTIMATE], step, own_spread)
-        total, error, _ = statistic(test, -1e12 * step, 0.0, 0.0)
-        row[LARGEST_T] = total / error
+
+
+@inner_kernel
+def _report_interval(test: ShiftTest, own_spread: float, row: Floats, at: int) -> None:
+    row[at] = test.estimate[0]
+    row[at + 1] = interval_end(test, -1.0, own_spread)
+    row[at + 2] = interval_end(test, 1.0, own_spread)
+
+
+@inner_kernel
+def _report_direction_as_ratio(ratio: ShiftTest, own_spread: float, row: Floats) -> None:
+    """A fold change widens skewed values, so their own spread is also judged once it is divided out."""
+    _, error, inverse_df = statistic(
+        ratio, ratio.estimate[0], own_spread, clipping_limit(ratio, ratio.estimate[0])
+    )
+    t = statistic(ratio, 0.0, 0.0, 0.0)[0] / error
+    if abs(t) > abs(row[OWN_T]):
+        row[OWN_T], row[OWN_DF] = math.copysign(min(abs(t), abs(row[T])), t), 1.0 / inverse_df
 
 
 @kernel
 def _analyse_one(
-    sample: Sample, constants: Constants, only_estimate: bool, reports: Reports, index: int, at: int
+    sample: Sample, raw: Floats, request: Request, constants: Constants, reports: Reports, index: int, at: int
 ) -> int:
-    """Fill in a comparison's reports, with its mutants from `at` on. Returns its status."""
+    """Fill in a comparison's reports. Its mutants, with the values `raw`, begin at `at`. Gives its status."""
     gaps = fill_covariates(sample)
     if not gaps.is_known:
         return Status.CONFOUNDED.value
@@ -126,38 +153,65 @@ def _analyse_one(
     if fitted.swept[COMMON, COMMON] == 0.0:
         return Status.CONFOUNDED.value
     variance, third_moment = null_spread(sample, scores.centred, sums, fitted, constants)
-    mutants = _describe_mutants(sample, first, scores, sums, fitted.litter_variance, variances.day)
-    sex, sex_strata = sample.sex[sample.controls :], reports.sex_strata[index]
+    kin = fitted.kappa[0] if len(fitted.kappa) else variances.sibling_group
+    mutants = _describe_mutants(sample, raw, first, scores, sums, kin, variances.day)
+    sex, strata, own_spread = sample.sex[sample.controls :], reports.sex_strata[index], constants.own_spread
+    per_value = (scores.slope / first.scale[sex[0]]) ** 2
 
     for turn in range(INTERACTION + 1 if fitted.swept[MALE_EXCESS, MALE_EXCESS] else 1):
         stratum = (BOTH, 0, 1, INTERACTION)[turn]  # the interaction is tested about the shift of both
-        contrast = contrast_of(sample, fitted, variances, stratum, first.tied, constants)
+        row, contrast = (
+            strata[stratum],
+            contrast_of(sample, fitted, variances, stratum, first.tied, constants),
+        )
         is_of_means = first.tied >= constants.mostly_tied and stratum != INTERACTION
         difference, se = mean_difference(sample, first, contrast, stratum) if is_of_means else (0.0, 0.0)
         rest, weight = _split_sum(sample, scores, contrast, stratum), contrast.weight[sample.controls :]
-        filling = filling_variance(gaps, first.slopes, weight) * (scores.slope / first.scale[sex[0]]) ** 2
-        test = ShiftTest(
+        adjustment = squared_adjustment(sample, first.slopes, weight, request.extrapolated)
+        parts = (
             scores.curve,
             sex,
             mutants.residual,
-            mutants.per_unit,
             mutants.day_effect,
             weight,
             rest,
-            variance * contrast.variance + filling,
+            variance * contrast.variance + per_value * filling_variance(gaps, first.slopes, weight),
             contrast.inverse_df,
             variance * (1.0 + mutants.unexplained),
             third_moment,
+            per_value * constants.adjustment_error**2 * adjustment,
+            scores.slope,
         )
-        shift = sex_strata[BOTH, ESTIMATE] if stratum == INTERACTION else 0.0
-        start = first.shift[stratum if stratum < BOTH else sex[0]] * sample.unit[0]
-        is_wanted = (stratum == BOTH) if only_estimate else 2 * (stratum != INTERACTION)
-        _report(test, shift, start, constants.own_spread, is_wanted, sex_strata[stratum])
-        row = sex_strata[stratum]
+        test = ShiftTest(*parts, mutants.per_unit, np.full(1, math.nan))
         row[SHARED] = contrast.shared
+        if stratum == INTERACTION:
+            _report_test(test, strata[BOTH, ESTIMATE], own_spread, 0.0, row)
+            continue
+        start = first.shift[stratum if stratum < BOTH else sex[0]] * sample.unit[0]
+        find_estimate(test, start)
+        _report_test(test, 0.0, own_spread, clipping_limit(test, 0.0), row)
+        total, error, _ = statistic(test, -1e12 * shift_error(test), 0.0, 0.0)
+        row[ESTIMATE], row[LARGEST_T] = test.estimate[0], total / error
         if is_of_means:
             reach = reach_of(difference, se, critical_t(1.0 / row[OWN_DF]), row[OWN_T])
             row[ESTIMATE], row[LOWER], row[UPPER] = difference, difference - reach, difference + reach
+        elif request.wants_intervals:
+            _report_interval(test, own_spread, row, ESTIMATE)
+        wants_fold, is_unsure = (
+            request.wants_fold and stratum == BOTH,
+            abs(row[T]) > max(abs(row[OWN_T]), 2.0),
+        )
+        if (
+            mutants.is_positive
+            and request.is_positive
+            and request.wants_intervals
+            and (wants_fold or is_unsure)
+        ):
+            ratio = ShiftTest(*parts, mutants.per_ratio, np.full(1, math.nan))
+            find_estimate(ratio, 0.0 * start)
+            _report_direction_as_ratio(ratio, own_spread, row)
+            if wants_fold:
+                _report_interval(ratio, own_spread, row, RATIO)
 
     spread = _control_spread(first.residual[: sample.controls])
     reports.facts[index, SCALE] = 0.0
@@ -176,8 +230,8 @@ def analyse_each(
     start: Integers,
     left_out: Integers,
     left_out_start: Integers,
+    request: Request,
     constants: Constants,
-    only_estimate: bool,
     reports: Reports,
 ) -> None:
     is_out = np.zeros(len(controls.day), np.int64)
@@ -187,7 +241,9 @@ def analyse_each(
         sample = gather(controls, calendar, mutants, first, end, skipped, is_out, constants)
         facts[STATUS], facts[CONTROL_MEAN] = Status.TOO_FEW_CONTROLS.value, 0.0
         if sample.controls > 1:
-            facts[STATUS] = _analyse_one(sample, constants, only_estimate, reports, index, first)
+            facts[STATUS] = _analyse_one(
+                sample, mutants.raw[first:end], request, constants, reports, index, first
+            )
             facts[LACKS_NEAR_CONTROLS] = lacks_near_controls(sample)
             for mouse in range(sample.controls):
                 facts[CONTROL_MEAN] += controls.raw[sample.source[mouse]]

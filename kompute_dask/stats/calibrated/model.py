@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from kompute_dask.jit.compiled import kernel
-from kompute_dask.stats.calibrated.algebra import ALIASED, cross_products, dot, sweep
+from kompute_dask.stats.calibrated.algebra import ALIASED, cross_products, sweep
 from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.calibrated.sample import Sample
 from kompute_dask.stats.calibrated.variances import VarianceComponents, posterior
-from kompute_dask.stats.comparisons import NO_LITTER, Floats
+from kompute_dask.stats.comparisons import NO_LITTER, Floats, Integers
 
 # The variance of an segment's level, of which nothing is known beforehand.
 UNKNOWN_LEVEL = 1e7
@@ -35,8 +35,7 @@ class Filter(NamedTuple):
 class Fitted(NamedTuple):
     whitened: Floats  # V⁻¹ times each column: by mouse, then summed by group, then by day
     swept: Floats
-    litters: int  # followed across days
-    litter_variance: float  # of those
+    kappa: Floats  # the variance of each followed litter's and cage's effect
     var_log_kappa: float
     df: float
 
@@ -89,66 +88,73 @@ def _whiten(sample: Sample, made: Filter, group_variance: float, column: Floats,
 
 
 @kernel
-def _columns(sample: Sample, scores: Floats) -> tuple[Floats, int]:
-    """By column and mouse; and how many of the columns are litters."""
-    litters = 0
+def _columns(sample: Sample, scores: Floats) -> tuple[Floats, Integers]:
+    """The design by column and mouse; and where the columns of each factor's random effects end."""
+    ends = np.zeros(len(sample.followed) + 1, np.int64)
+    for factor in range(len(sample.followed)):
+        ends[factor + 1] = ends[factor]
+        for mouse in range(len(scores)):
+            ends[factor + 1] = max(ends[factor + 1], sample.followed[factor, mouse] + 1)
+    effects = ends[-1]
+    columns = np.zeros((effects + len(sample.covariates) + 4, len(scores)))
+    for factor in range(len(sample.followed)):
+        for mouse in range(len(scores)):
+            if sample.followed[factor, mouse] != NO_LITTER:
+                columns[sample.followed[factor, mouse], mouse] = 1.0
     for mouse in range(len(scores)):
-        litters = max(litters, sample.followed[mouse] + 1)
-    columns = np.zeros((litters + len(sample.covariates) + 4, len(scores)))
-    for mouse in range(len(scores)):
-        if sample.followed[mouse] != NO_LITTER:
-            columns[sample.followed[mouse], mouse] = 1.0
-        columns[litters, mouse], columns[SCORES, mouse] = sample.sex[mouse], scores[mouse]
+        columns[effects, mouse], columns[SCORES, mouse] = sample.sex[mouse], scores[mouse]
     for column in range(len(sample.covariates)):
         for mouse in range(len(scores)):
-            columns[litters + 1 + column, mouse] = sample.covariates[column, mouse]
+            columns[effects + 1 + column, mouse] = sample.covariates[column, mouse]
     for mouse in range(sample.controls, len(scores)):
         columns[COMMON, mouse], columns[MALE_EXCESS, mouse] = 1.0, sample.sex[mouse]
-    return columns, litters
+    return columns, ends
 
 
 @kernel
-def _solve(products: Floats, litters: int, litter_variance: float) -> tuple[Floats, int, float]:
-    """A followed litter is a column whose coefficient has the variance λ."""
-    swept, floors = products.copy(), np.zeros(len(products))
+def _solve(products: Floats, kappa: Floats) -> tuple[Floats, int, float]:
+    """Solve the mixed-model equations, whose first columns are random effects with the variances κ."""
+    swept, floors, log_kappa = products.copy(), np.zeros(len(products)), 0.0
     for column in range(len(products)):
         floors[column] = ALIASED * (1.0 + products[column, column])
-        swept[column, column] += 1.0 / litter_variance if column < litters else 0.0
+    for column in range(len(kappa)):
+        swept[column, column] += 1.0 / kappa[column]
+        log_kappa += math.log(kappa[column])
     rank, log_determinant = sweep(swept, floors)
-    return swept, rank - litters, log_determinant + litters * math.log(litter_variance)
+    return swept, rank - len(kappa), log_determinant + log_kappa
 
 
 @kernel
-def _named_litter_variance(products: Floats, litters: int, usual: float, df: float) -> tuple[float, float]:
-    """The posterior mean and variance of log λ, by REML on a grid."""
+def _estimate_kappa(products: Floats, kappa: Floats, own: Floats, usual: float, df: float) -> float:
+    """Set `own`, one factor's part of κ, to its posterior mean by REML on a grid. Returns Var(log κ)."""
     deviance = np.zeros(len(_STEPS))
     for step in range(len(_STEPS)):
-        swept, rank, log_determinant = _solve(
-            products, litters, usual * math.exp(PRIOR_SD_LOG_KAPPA * _STEPS[step])
-        )
-        deviance[step] = (
-            log_determinant + (df - rank) * math.log(swept[SCORES, SCORES] + 1e-9) + _STEPS[step] ** 2
-        )
-    chance = posterior(deviance)
-    mean = dot(chance, _STEPS)
-    return usual * math.exp(PRIOR_SD_LOG_KAPPA * mean), PRIOR_SD_LOG_KAPPA**2 * (
-        dot(chance, _STEPS * _STEPS) - mean**2
-    )
+        own.fill(usual * math.exp(PRIOR_SD_LOG_KAPPA * _STEPS[step]))
+        swept, rank, log_determinant = _solve(products, kappa)
+        fit = (df - rank) * math.log(swept[SCORES, SCORES] + 1e-9)
+        deviance[step] = log_determinant + fit + _STEPS[step] ** 2
+    chance, mean, square = posterior(deviance), 0.0, 0.0
+    for step in range(len(_STEPS)):
+        mean, square = mean + chance[step] * _STEPS[step], square + chance[step] * _STEPS[step] ** 2
+    own.fill(usual * math.exp(PRIOR_SD_LOG_KAPPA * mean))
+    return PRIOR_SD_LOG_KAPPA**2 * (square - mean**2)
 
 
 @kernel
 def fit_model(sample: Sample, scores: Floats, variances: VarianceComponents, constants: Constants) -> Fitted:
     made = _make_filter(sample, variances)
-    columns, litters = _columns(sample, scores)
+    columns, ends = _columns(sample, scores)
     whitened = np.zeros((len(columns), len(scores) + len(sample.group_day) + len(sample.time)))
     for column in range(len(columns)):
         _whiten(sample, made, variances.sibling_group, columns[column], whitened[column])
     products, df = cross_products(columns, whitened), len(scores) - 1.0
     for day in range(1, len(sample.segment)):
         df -= sample.segment[day] != sample.segment[day - 1]
-    litter_variance, var_log_kappa = variances.sibling_group, variances.var_log_lambda
-    if litters:
-        usual = constants.named_litter * litter_variance
-        litter_variance, var_log_kappa = _named_litter_variance(products, litters, usual, df)
-    swept, rank, _ = _solve(products, litters, litter_variance)
-    return Fitted(whitened, swept, litters, litter_variance, var_log_kappa, df - rank)
+    usual = constants.named_litter * variances.sibling_group / max(len(sample.followed), 1)
+    kappa, var_log_kappa = np.zeros(ends[-1]), 0.0
+    kappa.fill(usual)
+    for factor in range(len(sample.followed)):
+        own = kappa[ends[factor] : ends[factor + 1]]
+        var_log_kappa = max(var_log_kappa, _estimate_kappa(products, kappa, own, usual, df))
+    swept, rank, _ = _solve(products, kappa)
+    return Fitted(whitened, swept, kappa, var_log_kappa, df - rank)

@@ -12,7 +12,7 @@ from kompute_dask.stats.outcomes import NEAR_DAYS
 
 FAR = 1 << 40
 UNKNOWN_KIN = -1
-# Up to this many named litters, each is followed across days. Beyond it, only those with a mutant are.
+# Up to this many named litters, or cages, each is followed across days; beyond it, only those with a mutant.
 MOST_FOLLOWED_LITTERS = 32
 
 
@@ -25,8 +25,8 @@ class Cohort(NamedTuple):
     raw: Floats
     value: Floats  # on its segment's scale
     unit: Floats  # of that scale, in the parameter's units
-    kin: Integers  # the named litter, else the colony, else UNKNOWN_KIN
-    litter: Integers
+    kin: Integers  # the named litter or cage, else the colony, else UNKNOWN_KIN
+    named: Integers  # by factor (litter, cage) and mouse; only the factors that the input names
     covariates: Floats  # by column and mouse
 
 
@@ -50,7 +50,7 @@ class Sample(NamedTuple):
     sibling_group: Integers
     day: Integers
     covariates: Floats  # by column and mouse
-    followed: Integers  # the number of the mouse's litter among those followed across days, else NO_LITTER
+    followed: Integers  # by factor and mouse: its litter's or cage's random effect, from 0; else NO_LITTER
     group_day: Integers
     group_kin: Integers  # UNKNOWN_KIN also for a followed litter
     group_size: Floats
@@ -98,13 +98,11 @@ def _leave_out(
 
 
 @kernel
-def _follow_litters(sample: Sample) -> None:
-    """Number the named litters that get an effect of their own, which then replaces their groups'."""
-    litter, last = sample.followed, NO_LITTER
+def _follow(sample: Sample, litter: Integers, effects: int) -> int:
+    """Give litters, or cages, random effects in place of their sibling groups'. Returns the new total."""
+    last = NO_LITTER
     for mouse in range(len(litter)):
         last = max(last, litter[mouse])
-    if last == NO_LITTER:
-        return
     number, count, with_mutants = np.zeros(last + 1, np.int64), 0, 0  # from 1, and the mutants' litters first
     for mouse in range(len(litter) - 1, -1, -1):
         if litter[mouse] != NO_LITTER and not number[litter[mouse]]:
@@ -113,13 +111,14 @@ def _follow_litters(sample: Sample) -> None:
     kept = count if count <= MOST_FOLLOWED_LITTERS else with_mutants
     for mouse in range(len(litter)):
         if litter[mouse] != NO_LITTER and number[litter[mouse]] <= kept:
-            litter[mouse] = number[litter[mouse]] - 1
+            litter[mouse] = effects + number[litter[mouse]] - 1
             sample.group_share[sample.sibling_group[mouse]], sample.group_kin[sample.sibling_group[mouse]] = (
                 0.0,
                 UNKNOWN_KIN,
             )
         else:
             litter[mouse] = NO_LITTER
+    return effects + kept
 
 
 @kernel
@@ -178,7 +177,7 @@ def _put(
         is_new = (day != last_day) | (2 * kin + sex != last_key)
         groups, size = groups + is_new, size * (1 - is_new) + 1.0
         last_day, last_key, group = day, 2 * kin + sex, INDEX(groups - 1)
-        sample.sex[at], sample.value[at], sample.followed[at] = sex, cohort.value[mouse], cohort.litter[mouse]
+        sample.sex[at], sample.value[at] = sex, cohort.value[mouse]
         sample.sibling_group[at], sample.day[at], sample.group_day[group], sample.group_kin[group] = (
             group,
             day,
@@ -192,6 +191,9 @@ def _put(
     for column in range(len(sample.covariates)):
         for at in range(INDEX(first), INDEX(end)):
             sample.covariates[column, at] = cohort.covariates[column, sample.source[at]]
+    for factor in range(len(sample.followed)):
+        for at in range(INDEX(first), INDEX(end)):
+            sample.followed[factor, at] = cohort.named[factor, sample.source[at]]
     return groups
 
 
@@ -212,10 +214,8 @@ def gather(
     _leave_out(controls, calendar, left_out, is_out, -1)
     size, count = len(source), len(source) - (end - first)
     place, time, segment = _number_days(calendar, controls, mutants, source, count)
-    (sex, group, day, group_day), (followed, group_kin) = (
-        np.zeros((4, size), INDEX),
-        np.zeros((2, size), np.int64),
-    )
+    sex, group, day, group_day = np.zeros((4, size), INDEX)
+    followed, group_kin = np.zeros((len(controls.named), size), np.int64), np.zeros(size, np.int64)
     value, group_size, group_share = np.zeros((3, size))
     mice = (
         count,
@@ -231,7 +231,9 @@ def gather(
     room = Sample(*mice, group_day, group_kin, group_size, group_share, time, segment)
     groups = _put(controls, place, 0 * count, count, 0 * count, constants.control_group, room)
     groups = _put(mutants, place, count, size, groups, constants.mutant_group, room)
-    _follow_litters(room)
+    effects = 0
+    for factor in range(len(followed)):
+        effects = _follow(room, followed[factor], effects)
     return Sample(
         *mice,
         group_day[:groups],

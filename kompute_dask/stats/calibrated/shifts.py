@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from kompute_dask.jit.compiled import inner_kernel
+from kompute_dask.stats.calibrated.algebra import dot
 from kompute_dask.stats.calibrated.scores import score, unsaturated_score
 from kompute_dask.stats.comparisons import Floats, Integers
 
@@ -18,7 +19,6 @@ class ShiftTest(NamedTuple):
     curve: Floats
     sex: Integers
     residual: Floats  # from what is expected of a control
-    per_unit: Floats  # the change of the residual with the value
     day_effect: Floats  # in its score, as far as the day's controls show it
     weight: Floats  # 0 for a mutant that is not tested
     rest: float  # of the sum
@@ -26,6 +26,10 @@ class ShiftTest(NamedTuple):
     inverse_df: float  # 1/df
     expected_spread: float  # the variance among the mutants' scores, likewise
     third_moment: float  # of a control's score
+    adjustment_variance: float  # what the uncertain adjustment for weight and age adds to a sum near 0
+    slope: float  # of the scores in the residual, there
+    per_unit: Floats  # the change of the residual with the shift
+    estimate: Floats  # one number, which `find_estimate` fills in: the shift at which the sum is 0
 
 
 @inner_kernel
@@ -36,7 +40,7 @@ def statistic(test: ShiftTest, shift: float, own_spread: float, limit: float) ->
     With a `limit`, their scores rise steadily as far as that: scores that saturate hide a wide spread.
     """
     total = test.rest
-    females = males = female_sum = male_sum = squares = squared_weights = cubed_weights = 0.0
+    females = males = female_sum = male_sum = squares = squared_weights = cubed_weights = rate = 0.0
     for mutant in range(len(test.sex)):
         weight = test.weight[mutant]
         if weight:
@@ -47,16 +51,20 @@ def statistic(test: ShiftTest, shift: float, own_spread: float, limit: float) ->
                 else score(test.curve, moved)
             )
             total, own, male = total + weight * moved, moved - test.day_effect[mutant], test.sex[mutant]
+            rate += weight * test.per_unit[mutant]
             females, female_sum = females + 1 - male, female_sum + own * (1 - male)
             males, male_sum, squares = males + male, male_sum + own * male, squares + own * own
             squared_weights, cubed_weights = squared_weights + weight * weight, cubed_weights + weight**3
     df = max(females - 1.0, 0.0) + max(males - 1.0, 0.0)
     squares -= female_sum**2 / max(females, 1.0) + male_sum**2 / max(males, 1.0)
     extra = own_spread * squared_weights * max(squares / df - test.expected_spread, 0.0) if df else 0.0
-    variance = test.variance + extra
+    # Scores saturate, so far from the estimate an error in the adjustment moves the sum less.
+    saturation = abs(total / (test.estimate[0] - shift)) / (test.slope * rate)
+    adjustment = test.adjustment_variance * (saturation**2 if saturation < 1.0 else 1.0)
+    variance = test.variance + extra + adjustment
     # The larger the excess, the more of the mutants' whole spread rests on their own degrees of freedom.
     own = extra + min(extra, squared_weights * test.expected_spread)
-    inverse_df = test.inverse_df * (test.variance / variance) ** 2 + (own / variance) ** 2 / max(df, 1.0)
+    inverse_df = test.inverse_df * (1.0 - extra / variance) ** 2 + (own / variance) ** 2 / max(df, 1.0)
     # Bernstein's bound, on the side to which ties leave the scores skewed.
     variance += max(test.third_moment * cubed_weights * total / test.variance, 0.0) / 3.0
     return total, math.sqrt(variance), inverse_df
@@ -98,8 +106,22 @@ def solve(test: ShiftTest, side: float, start: float, step: float, own_spread: f
 
 
 @inner_kernel
-def interval_end(test: ShiftTest, side: float, estimate: float, step: float, own_spread: float) -> float:
+def shift_error(test: ShiftTest) -> float:
+    """About one standard error of the shift."""
+    return math.sqrt(test.variance) / (test.slope * dot(test.weight, test.per_unit))
+
+
+@inner_kernel
+def find_estimate(test: ShiftTest, start: float) -> None:
+    test.estimate[0] = math.nan
+    is_zero = statistic(test, 0.0, 0.0, 0.0)[0] == 0.0
+    test.estimate[0] = 0.0 if is_zero else solve(test, 0.0, start, shift_error(test), 0.0)
+
+
+@inner_kernel
+def interval_end(test: ShiftTest, side: float, own_spread: float) -> float:
     """The lower (side −1) or upper (1) end. It is on the far side of 0 just when a shift of 0 passes."""
+    estimate, step = test.estimate[0], shift_error(test)
     largest, error, inverse_df = statistic(test, side * 1e12 * step, own_spread, 0.0)
     stretch = max(critical_t(inverse_df) * error / (REACHABLE * abs(largest)), 1.0)
     excludes_zero = side * _above_limit(test, 0.0, side, own_spread) < 0.0
@@ -111,13 +133,16 @@ def interval_end(test: ShiftTest, side: float, estimate: float, step: float, own
 
 
 @inner_kernel
-def clipping_limit(test: ShiftTest) -> float:
+def clipping_limit(test: ShiftTest, shift: float) -> float:
     """Twice the geometric mean of 1 + |score|: it follows the line's spread, but not one wild mouse."""
     logs = count = 0.0
     for mutant in range(len(test.sex)):
         if test.weight[mutant]:
             logs, count = (
-                logs + math.log1p(abs(unsaturated_score(test.curve, test.residual[mutant]))),
+                logs
+                + math.log1p(
+                    abs(unsaturated_score(test.curve, test.residual[mutant] - shift * test.per_unit[mutant]))
+                ),
                 count + 1.0,
             )
     return 2.0 * math.exp(logs / count)

@@ -1,8 +1,9 @@
 """Test a series' lines by its method, and turn the outcome into rows of a table."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ from kompute_dask.analyses import CALIBRATED
 from kompute_dask.config.analysis import AnalyseSettings
 from kompute_dask.errors import InputError
 from kompute_dask.methods import METHODS, is_hearing_threshold
-from kompute_dask.stats.comparisons import Comparisons, Floats, Mice
+from kompute_dask.stats.ages import age_as_covariate, differs_in_age
+from kompute_dask.stats.comparisons import Comparisons, Floats, Mice, restrict
 from kompute_dask.stats.confounding import is_confounded
-from kompute_dask.stats.outcomes import TERM_NAMES, CallDirection, EffectSex, Status, withhold
+from kompute_dask.stats.outcomes import IMPC_PREFIXES, TERM_NAMES, CallDirection, EffectSex, Status, withhold
+from kompute_dask.stats.result_columns import depends_on_adjusting, pay_for_points
 from kompute_dask.steps.comparisons.slices import SeriesSlice
 from kompute_dask.storage.lines import LINE_KEY, LINE_NAMES, SeriesMice, series_mice
 from kompute_dask.storage.schemas.results import SERIES_KEY_COLUMNS, SERIES_NAME_COLUMNS, TEST_COLUMNS
@@ -26,7 +29,10 @@ from kompute_dask.storage.store import Store
 Outcome = dict[str, Floats]
 
 TESTS = TableSchema("tests", "What the tests of lines return.", TEST_COLUMNS)
-_SERIES_COLUMNS = [column.name for column in (*SERIES_KEY_COLUMNS, *SERIES_NAME_COLUMNS)] + ["method"]
+_SERIES_COLUMNS = [column.name for column in (*SERIES_KEY_COLUMNS, *SERIES_NAME_COLUMNS)] + [
+    "method",
+    "summary",
+]
 _TERMS = [
     "+".join(name for bit, name in enumerate(TERM_NAMES) if code >> bit & 1)
     for code in range(1 << len(TERM_NAMES))
@@ -78,21 +84,75 @@ def read_slices(
 def run_tests(
     entry: SeriesEntry, controls: Mice, lines: Comparisons, settings: AnalyseSettings, **options: Any
 ) -> Outcome:
+    """Run the IMPC's analyses on all mice, and ours without faulty days and allowing for age."""
     method, options = METHODS[entry.method], dict(settings) | options
     if method.least_mice_for_hearing and is_hearing_threshold(
         entry.parameter_stable_id, entry.parameter_name
     ):
         options["min_mice"] = method.least_mice_for_hearing
-    outcome = method.test(
-        controls, lines, **options, adjust_for_weight=entry.adjusts_for_weight, is_dated=entry.is_dated
+    test = partial(
+        method.test, **options, adjust_for_weight=entry.adjusts_for_weight, is_dated=entry.is_dated
     )
-    if controls.covariates.size and CALIBRATED in options["analyses"]:
-        withhold(
-            outcome, (outcome["status"] == Status.OK) & is_confounded(controls, lines), Status.CONFOUNDED
+    sizes, impc = np.diff(lines.start), [name for name in options["analyses"] if name != CALIBRATED]
+    if CALIBRATED not in options["analyses"]:
+        outcome = test(controls, lines)
+    else:
+        own: Outcome = {}
+        if entry.course_points:  # The IMPC tests no time course, and a point is one of many.
+            test = partial(test, analyses=[CALIBRATED], alpha=settings.alpha / entry.course_points)
+        elif entry.faulty_days and impc:
+            own = _of_impc(test(controls, lines, analyses=impc))
+            test = partial(test, analyses=[CALIBRATED])
+        if entry.faulty_days:
+            controls, lines = restrict(
+                controls, lines, sizes >= 0, lambda mice: ~np.isin(mice.day, entry.faulty_days)
+            )
+        outcome = (
+            _adjusted(test, controls, lines)
+            | own
+            | {"n_mutants_on_faulty_days": sizes - np.diff(lines.start)}
         )
+        if entry.course_points:
+            pay_for_points(outcome, entry.course_points)
+        outcome["flag_weight_dependent"] = depends_on_adjusting(outcome, settings.alpha)
     if entry.time_axis == "none":
         outcome.pop("flag_one_day", None)
     return outcome | {"n_mutants_left_out": np.diff(lines.start) - outcome["n_mutants"]}
+
+
+def _of_impc(outcome: Outcome) -> Outcome:
+    return {name: values for name, values in outcome.items() if name.startswith(IMPC_PREFIXES)}
+
+
+def _adjusted(test: Callable[..., Outcome], controls: Mice, lines: Comparisons) -> Outcome:
+    """Test the lines, and again with age as a covariate those whose ages differ from the controls'."""
+    outcome = _unless_confounded(test(controls, lines), controls, lines)
+    chosen = differs_in_age(controls, lines) & (outcome["status"] == Status.OK)
+    if not chosen.any():
+        return outcome
+    controls, lines = restrict(controls, lines, chosen, lambda mice: mice.sex >= 0)
+    controls, lines = age_as_covariate(controls), lines._replace(mutants=age_as_covariate(lines.mutants))
+    aged = test(controls, lines, analyses=[CALIBRATED], has_age=True) | {
+        "age_adjusted": np.ones(chosen.sum())
+    }
+    blank = np.full(len(chosen), np.nan)
+    for name, source in (("unadjusted_p", "p_value"), ("unadjusted_estimate", "estimate")):
+        is_weighed = outcome.get("weight_adjusted", blank) == 1
+        aged[name] = np.where(is_weighed, outcome.get(name, blank), outcome[source])[chosen]
+    for name in (outcome.keys() | _unless_confounded(aged, controls, lines).keys()) - _of_impc(
+        outcome
+    ).keys():
+        outcome[name] = outcome.get(name, blank).astype(float)
+        outcome[name][chosen] = aged.get(name, np.nan)
+    return outcome
+
+
+def _unless_confounded(outcome: Outcome, controls: Mice, lines: Comparisons) -> Outcome:
+    if controls.covariates.size:
+        withhold(
+            outcome, (outcome["status"] == Status.OK) & is_confounded(controls, lines), Status.CONFOUNDED
+        )
+    return outcome
 
 
 def adjusted_for(mice: SeriesMice, covariates: Sequence[str], settings: AnalyseSettings) -> str | None:

@@ -36,6 +36,7 @@ KEY = [column.name for column in (*SERIES_KEY_COLUMNS, *LINE_KEY_COLUMNS)]
 _IDENTITY = (*SERIES_KEY_COLUMNS, *LINE_KEY_COLUMNS, *LINE_NAME_COLUMNS, *SERIES_NAME_COLUMNS)
 
 _METHOD = Column("method", TEXT, METHOD_NAMES)
+_SUMMARY = Column("summary", TEXT, "Of a time course: `mean`, `slope`, `curvature` or `point`.")
 _STATUSES = " ".join(f"`{status.name.lower()}`: {meaning}" for status, meaning in STATUS_MEANINGS.items())
 
 
@@ -91,12 +92,18 @@ TEST_COLUMNS = (
     Column("n_mutant_days", COUNT, "Days, or batches, on which they were measured."),
     Column("n_mutants_left_out", COUNT, "Mutants that were not tested, since no control has their sex."),
     Column(
+        "n_mutants_on_faulty_days", COUNT, "Mutants that the calibrated analysis left out; see `faulty_days`."
+    ),
+    Column(
         "n_incomplete_mutants",
         COUNT,
         "Mutants whose weight or covariate was missing or a slip, and filled in.",
     ),
     Column("n_incomplete_controls", COUNT, "Likewise for the controls."),
     Column("weight_adjusted", FLAG, "Whether the result is adjusted for body weight."),
+    Column(
+        "age_adjusted", FLAG, "True if it is adjusted for age, since the line's differs from its controls'."
+    ),
     Column("covariates", TEXT, "Those of `--covariates` that it is adjusted for, joined by `; `."),
     Column(
         "p_value",
@@ -105,7 +112,7 @@ TEST_COLUMNS = (
         "(else the windowed, else the standard one, when `--analyses` leaves it out).",
     ),
     Column("least_possible_p", NUMBER, "The `p_value` that an enormous effect would get with this design."),
-    Column("z", NUMBER, "The signed normal score of `average_p`."),
+    Column("z", NUMBER, "The signed normal score of `average_p`; null for a point of a time course."),
     Column(
         "estimate",
         NUMBER,
@@ -119,14 +126,21 @@ TEST_COLUMNS = (
     ),
     *_interval(""),
     Column("standardised_effect", NUMBER, "The effect in standard deviations of the controls."),
+    Column("fold_change", NUMBER, "Mutants ÷ controls, from the same model, where all values are positive."),
+    Column("fold_lower", NUMBER, "The lower end of its 95% interval."),
+    Column("fold_upper", NUMBER, "The upper end."),
     Column("average_p", NUMBER, "The p-value of `estimate`, without the tests of each sex."),
     Column("shared_variance", NUMBER, "The share of its variance that comes from the controls and the days."),
     *_per_sex("", "from the same model as `p_value`"),
     *_interval("female_"),
     *_interval("male_"),
     Column("interaction_p", NUMBER, "The p-value for an effect that differs between the sexes."),
-    Column("unadjusted_estimate", NUMBER, "`estimate` without body weight, where that was adjusted for."),
-    Column("unadjusted_p", NUMBER, "`p_value` without body weight, where that was adjusted for."),
+    Column(
+        "unadjusted_estimate",
+        NUMBER,
+        "`estimate` without body weight and age, where either was adjusted for.",
+    ),
+    Column("unadjusted_p", NUMBER, "`p_value` without body weight and age, where either was adjusted for."),
     Column("mutant_mean", NUMBER, "The plain mean of the mutants behind the result."),
     Column("control_mean", NUMBER, "The plain mean of the controls behind the result."),
     Column("effect_sex", TEXT, "Where the evidence points, call or not: `both`, `female` or `male`."),
@@ -150,14 +164,26 @@ TEST_COLUMNS = (
     Column("flag_no_near_controls", FLAG, "No controls were measured near the mutants in time."),
     Column("flag_one_mouse", FLAG, "One mutant is outlying, and the others show nothing."),
     Column("flag_odd_day", FLAG, "The mutants of one sex on one day lie far beyond the line's others."),
-    Column("flag_weight_dependent", FLAG, "The effect appears only with, or only without, body weight."),
+    Column(
+        "flag_subgroup", FLAG, "Some mutants, on several days, lie far beyond the controls; the rest do not."
+    ),
+    Column(
+        "flag_weight_dependent",
+        FLAG,
+        "Adjusting for body weight or age changes the call, or the effect's sign.",
+    ),
     Column("standard_status", TEXT, "As `status`, for the IMPC's mixed models, which have stricter rules."),
     *_impc_analysis(STANDARD),
     *_impc_analysis(WINDOWED),
     Column("window_l", NUMBER, "The window's half-width, in days."),
     Column("window_k", NUMBER, "The sharpness of the window's edges."),
 )
-_Q_VALUE = Column("q_value", NUMBER, "The false discovery rate (Benjamini-Hochberg) across the whole run.")
+_Q_VALUE = Column(
+    "q_value",
+    NUMBER,
+    "The false discovery rate (Benjamini-Hochberg) across the run's measured results. "
+    "Viability and fertility are a family of their own.",
+)
 _VERDICT = (
     Column(
         "significant",
@@ -183,7 +209,7 @@ _RELEASE = (
 RESULTS = TableSchema(
     "results",
     "One row per line and series, including the analyses that could not be made.",
-    (*_IDENTITY, _METHOD, *TEST_COLUMNS, *_VERDICT, *_RELEASE),
+    (*_IDENTITY, _METHOD, _SUMMARY, *TEST_COLUMNS, *_VERDICT, *_RELEASE),
 )
 
 LATE_CONTROLS = TableSchema(
@@ -202,7 +228,7 @@ RESAMPLES = TableSchema(
     "resamples",
     "One row per resampled line: controls presented as mutants. The key is that of the real line whose days "
     "were copied, or of the wild-type colony. "
-    "`q_value`, `frozen`, the `fitted_` columns and those without body weight are null.",
+    "`q_value`, `frozen`, the `fitted_` columns, the fold change and the figures without weight are null.",
     (
         *RESULTS.columns,
         Column("repeat", COUNT, "Which resample of the line this is, counted from 0."),

@@ -68,7 +68,7 @@ export const RESULTS = {
     "mp_term",
     "doubts",
   ],
-  unsaved: ["plot", "verdict", "least_disputed_p", "direction_code", "is_weight_dependent"],
+  unsaved: ["plot", "verdict", "least_disputed_p", "direction_code"],
   details: resultDetails,
   plot: plotOfRows("Results", (row, listing) => joined(row.gene_symbol, shortened(row.parameter_name, 40), lineOf(row, listing))),
 };

@@ -13,7 +13,7 @@ const MEANINGS = {
   "In SD": `is the same effect in ${SD_MEANING}. A filled mark is a call, a diamond a heterozygote, and an arrow lies beyond the axis.`,
   q: `is the false discovery rate across the run: of the results with q < ${DATA.fdr}, about that share are expected to be false.`,
   Doubts:
-    "are reasons to look twice: all mutants were tested on one day, no controls were tested near them, one mouse or one day drives the result, or the effect comes and goes with body weight.",
+    "are reasons to look twice: all mutants were tested on one day, no controls were tested near them, one mouse, one day or only some of the mice drive the result, or adjusting for body weight or age changes the call or the sign.",
 };
 
 export const glossary = () =>
@@ -30,19 +30,17 @@ export const arrow = (row) => (row.effect_unit ? "" : (ARROWS[row.direction_code
 export function finding(row) {
   if (row.answer_code === "not_tested")
     return [html("span", { class: "untested" }, "Could not be tested"), note(row.not_tested_because)];
-  const doubts = row.doubts && html("div", { class: "doubts" }, `Doubts: ${row.doubts}`);
+  const doubts =
+    row.doubts && html("div", { class: "doubts" }, `Doubts: ${row.doubts}`, row.adjustment && unbroken(`: ${row.adjustment}`));
   const pups = note(
     row.verdict && row.n_controls && `${counted(row.n_mutants, "homozygote")} and ${counted(row.n_controls, "other pup")}`,
   );
   if (row.answer_code === "call") return [html("b", { class: "called" }, arrow(row) + row.finding), pups, doubts];
   if (row.verdict) return [html("span", { class: "uncalled" }, row.finding), pups];
-  const isWeightOnly = row.is_weight_dependent && row.unadjusted_p && Number(row.unadjusted_p) < Number(row.p_value);
   return [
     html("span", { class: row.finding ? "" : "uncalled" }, capitalised(row.answer), row.finding && `: ${row.finding}`),
     note(row.why_only_impc && "called only by the IMPC's analyses", row.least_possible_p && "too few mice for any call"),
-    isWeightOnly
-      ? html("div", { class: "doubts" }, unbroken(`Without adjusting for body weight, p = ${row.unadjusted_p}`))
-      : doubts,
+    doubts,
   ];
 }
 
@@ -74,7 +72,9 @@ function resultFacts(row) {
     "In males": hasBothSexes && estimate("male_"),
     "Do the sexes differ?": row.interaction_p && `p = ${row.interaction_p}`,
     "Adjusted for": row.adjusted_for,
-    "Without body weight": estimate("unadjusted_"),
+    Unadjusted: estimate("unadjusted_"),
+    "Fold change": row.fold,
+    "Mutants left out, on faulty days": row.n_mutants_on_faulty_days,
     Mutants: group(row.n_mutants, row.mutant_mean),
     Controls: group(row.n_controls, row.control_mean),
     "Mice with a weight or covariate filled in": row.n_incomplete,
