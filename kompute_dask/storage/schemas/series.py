@@ -186,6 +186,8 @@ class SeriesEntry(NamedTuple):
     first_row: int
     summary: str | None = None
     curves_row_group: int | None = None
+    course_points: int | None = None
+    faulty_days: tuple[int, ...] = ()  # `SeriesCatalog` fills these in from `faulty_days`
 
     @property
     def key(self) -> tuple[str, ...]:
