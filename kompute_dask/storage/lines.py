@@ -45,7 +45,6 @@ def series_mice(rows: pa.Table, *, is_categorical: bool) -> SeriesMice:
     mutant_rows = np.flatnonzero(~is_control)
     categories = _categories(rows["category"], control_rows) if is_categorical else pa.array([], pa.string())
     value = pc.index_in(rows["category"], categories) if is_categorical else rows["value"]
-    litter = pc.index_in(rows["litter"], _sorted_names(rows["litter"])).fill_null(NO_LITTER)
     covariates, known_covariates = _covariates(rows["covariates"])
     mice = Mice(
         day=pc.fill_null(rows["day"], 0).to_numpy().astype(np.int64),
@@ -53,10 +52,10 @@ def series_mice(rows: pa.Table, *, is_categorical: bool) -> SeriesMice:
         value=value.to_numpy().astype(np.float64),
         weight=rows["weight"].to_numpy().astype(np.float64),
         colony=np.full(len(rows), NO_COLONY),
-        litter=litter.to_numpy().astype(np.int64),
+        litter=_group_numbers(rows["litter"]),
         covariates=covariates,
-        cage=np.full(len(rows), NO_LITTER),
-        age=np.full(len(rows), np.nan),
+        cage=_group_numbers(rows["cage"]),
+        age=rows["age"].to_numpy().astype(np.float64),
     )
     colonies, colony = _colonies(rows["colony_id"].take(control_rows))
     keys = line_keys(rows.select(LINE_KEY).take(mutant_rows))
@@ -84,6 +83,10 @@ def _sorted_names(names: pa.ChunkedArray) -> pa.Array:
     return pc.unique(names).drop_null().sort()
 
 
+def _group_numbers(names: pa.ChunkedArray) -> Integers:
+    return pc.index_in(names, _sorted_names(names)).fill_null(NO_LITTER).to_numpy().astype(np.int64)
+
+
 def _covariates(lists: pa.ChunkedArray) -> tuple[np.ndarray, list[int]]:
     """A column for each covariate of numbers, and for each but the first label of any other."""
     columns, known = [np.empty((len(lists), 0))], []
@@ -98,7 +101,7 @@ def _covariates(lists: pa.ChunkedArray) -> tuple[np.ndarray, list[int]]:
                 raise InputError(
                     f"Covariate {place + 1} of --covariates has {len(labels):,} different values, such as "
                     f"{labels[-1].as_py()!r}, and not all are numbers. The limit is {MOST_COVARIATE_LABELS}. "
-                    "Correct it or leave it out; a litter or cage can be given as --column litter=HEADER."
+                    "Correct it or leave it out; a cage can be given as --column cage=HEADER."
                 ) from None
             values = np.eye(len(labels))[:, 1:]
         if len(labels):

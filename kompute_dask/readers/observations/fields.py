@@ -117,8 +117,23 @@ class FieldReader:
         )
         return is_number, rows & is_word & ~is_number
 
-    def _days(self, batch: RowBlock, rows: Mask) -> NDArray[np.int32]:
-        column = self.roles.get("date_of_experiment")
+    def _ages(self, batch: RowBlock, days: NDArray[np.int32], rows: Mask) -> pa.DictionaryArray:
+        """Each mouse's age as given, in days where the unit is weeks, or else from its date of birth."""
+        if (column := self.roles.get("age")) is None:
+            born = self._days(batch, rows, "date_of_birth")
+            ages = np.where((days == UNKNOWN) | (born == UNKNOWN), np.nan, days - born)
+        elif not is_numeric(batch.cells[column].type) and times.has_units(
+            labels := cells.only(batch.labels(column), rows)
+        ):
+            with batch.reading(column):
+                ages = times.parse_times(labels)
+        else:
+            days_each = 7 if "week" in self.table.columns[column].casefold() else 1
+            ages = days_each * self._numbers(batch, column, rows, words_are_missing=True)
+        return cells.encode(pa.array(ages, mask=~(np.isfinite(ages) & (ages > 0))))
+
+    def _days(self, batch: RowBlock, rows: Mask, role: str = "date_of_experiment") -> NDArray[np.int32]:
+        column = self.roles.get(role)
         if column is None:
             return np.full(len(batch), UNKNOWN, np.int32)
         with batch.reading(column):

@@ -74,9 +74,13 @@ def lay_out(table: Table, roles: dict[str, int], survey: TableProfile, settings:
         "date_of_experiment": _find_date,
         "time": _find_time,
         "batch": _find_batch,
+        "cage": _find_cage,
+        "age": _find_age,
+        "date_of_birth": _find_birth,
     }
     for role, find in finders.items():
         is_settled = role in roles or role in stated or (role == "date_of_experiment" and "batch" in roles)
+        is_settled |= role == "date_of_birth" and ("age" in roles or "age" in stated)
         if not is_settled and (at := find(table, layout, survey)) is not None:
             roles[role] = at
     if "time" in roles and "external_sample_id" not in roles:
@@ -132,6 +136,32 @@ def _find_batch(table: Table, layout: ReadPlan, survey: TableProfile) -> int | N
     labelled = [(at, header) for at, header, seen in free_columns(table, layout, survey) if not seen.is_empty]
     found = [at for is_it in (headers.is_batch, headers.is_test_day) for at, name in labelled if is_it(name)]
     return found[0] if found else None
+
+
+def _find_cage(table: Table, layout: ReadPlan, survey: TableProfile) -> int | None:
+    free = free_columns(table, layout, survey)
+    return next((at for at, header, seen in free if headers.is_cage(header) and not seen.is_empty), None)
+
+
+def _find_age(table: Table, layout: ReadPlan, survey: TableProfile) -> int | None:
+    if any(headers.is_age(table.columns[at]) for at in (*layout.covariates, *layout.roles.values())):
+        return None
+    if is_impc(table):
+        return table.find("age_in_days", "age_in_weeks")
+    free = free_columns(table, layout, survey)
+    return next(
+        (at for at, name, _ in free if headers.is_age(name) and _are_times(survey, column_key(table, at))),
+        None,
+    )
+
+
+def _find_birth(table: Table, layout: ReadPlan, survey: TableProfile) -> int | None:
+    if "date_of_experiment" not in layout.roles or any(
+        headers.is_age(table.columns[at]) for at in layout.covariates
+    ):
+        return None
+    free = free_columns(table, layout, survey)
+    return next((at for at, name, seen in free if headers.is_birth(name) and holds_dates(name, seen)), None)
 
 
 def _find_time(table: Table, layout: ReadPlan, survey: TableProfile) -> int | None:

@@ -15,6 +15,7 @@ from kompute_dask.readers.observations.genotypes import describe_lines, genotype
 from kompute_dask.readers.observations.reshaping import content_names, qualified_ids, stacked, weighings
 from kompute_dask.readers.observations.roles import is_impc
 from kompute_dask.readers.observations.schema import (
+    AGE,
     CONTROL,
     COVARIATE,
     GENOTYPE,
@@ -192,6 +193,8 @@ class ObservationReader(FieldReader):
             "position": (self.number << ROW_BITS) + batch.rows,
         }
         columns |= {role: self._labels(batch, role) for role in OPTIONAL_LABELS if role in self.roles}
+        if self.roles.keys() & {"age", "date_of_birth"}:
+            columns[AGE] = self._ages(batch, columns["day"], usable)
         for number, (at, kind) in enumerate(self.layout.covariates.items()):
             columns[f"{COVARIATE}{number}"] = self._covariate(batch, at, kind, usable)
         if self.layout.id_scope is not None:
@@ -215,7 +218,7 @@ def _row_numbers(rows: pa.Table) -> NDArray[np.int64]:
 
 def _kept(columns: Columns) -> Columns:
     """Keep the standard and optional columns, and drop the roles that only led to them."""
-    wanted = {*OBSERVATIONS.names, *OPTIONAL_LABELS, TIME, GENOTYPE}
+    wanted = {*OBSERVATIONS.names, *OPTIONAL_LABELS, AGE, TIME, GENOTYPE}
     return {name: column for name, column in columns.items() if name in wanted or name.startswith(COVARIATE)}
 
 

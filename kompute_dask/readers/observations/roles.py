@@ -49,9 +49,11 @@ _LONG_TABLE = {
     "text_value": (),
 }
 # Their headers leave too much open, so `layout` finds them by their cells.
-_BY_CONTENT: dict[str, tuple[str, ...]] = {"batch": (), "time": (), "cohort": ()}
+_BY_CONTENT: dict[str, tuple[str, ...]] = dict.fromkeys(
+    ("batch", "time", "cohort", "cage", "age", "date_of_birth"), ()
+)
 # A covariate's column does not also play one of these.
-_OPTIONAL = ("weight", "litter", "strain_name", "pipeline_name")
+_OPTIONAL = ("weight", "litter", "cage", "age", "strain_name", "pipeline_name")
 _SHORT_NAMES = {"group": "biological_sample_group", "id": "external_sample_id"}
 
 _ALL = _ANY_TABLE | _LONG_TABLE | _BY_CONTENT

@@ -43,7 +43,8 @@ OBSERVATIONS = pa.schema(
 )
 
 # Columns that only some inputs have, so that the others pay nothing for them. The covariates' come on top.
-OPTIONAL_LABELS = ("litter", "batch")
+OPTIONAL_LABELS = ("litter", "cage", "batch")
+AGE = "age"  # a label that holds a number: days, unless the input names no unit
 TIME = "time"  # of a point of a time course, else NaN
 GENOTYPE = "genotype"  # as a mutant's is written
 STRATEGY = "strategy"  # the cross behind a row of the kind BREEDING

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from kompute_dask.readers.observations.schema import CONTROL, COVARIATE, TIME, Kind
+from kompute_dask.readers.observations.schema import AGE, CONTROL, TIME, Kind
 from kompute_dask.readers.tables.groups import order_by
 from kompute_dask.stages.ingest.duplicates import disagreeing, means_by_mouse
 from kompute_dask.stages.ingest.rows import SeriesRows
@@ -83,9 +83,11 @@ def _mice(points: SeriesRows, mouse: np.ndarray, starts: np.ndarray) -> SeriesRo
         return np.where(found < len(holds), found, starts)
 
     mice = points.take(first_where(points["day"] == np.minimum.reduceat(points["day"], starts)[mouse]))
-    for name in points.names:
-        if name == "litter" or name.startswith(COVARIATE):
-            mice.columns[name] = points[name][first_where(points[name] != points.null(name))]
+    for name in set(points.extras) - {"batch"}:
+        mice.columns[name] = points[name][first_where(points[name] != points.null(name))]
+    if AGE in points.names:  # Over a long course, the times already stand for age.
+        grows = np.logical_or.reduceat(points[AGE] != mice[AGE][mouse], starts)
+        mice.columns[AGE] = np.where(grows, points.null(AGE), mice[AGE])
     mice.columns["weight"] = means_by_mouse(mouse, points["weight"])
     mice.columns["position"] = np.minimum.reduceat(points["position"], starts)
     mice.columns["kind"] = np.full(len(mice), Kind.NUMERIC, np.int8)

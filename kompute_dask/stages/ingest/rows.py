@@ -10,7 +10,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from kompute_dask.readers.observations.categories import is_dash, is_plus
-from kompute_dask.readers.observations.schema import CONTROL, COVARIATE, MUTANT, TIME, UNKNOWN, Kind
+from kompute_dask.readers.observations.schema import (
+    AGE,
+    CONTROL,
+    COVARIATE,
+    MUTANT,
+    OPTIONAL_LABELS,
+    TIME,
+    UNKNOWN,
+    Kind,
+)
 from kompute_dask.readers.tables import cells
 from kompute_dask.readers.tables.groups import commonest, group_rows, order_by, sorted_labels, usual_spelling
 from kompute_dask.stages.ingest.parquet_writer import Coded
@@ -103,7 +112,7 @@ class SeriesRows:
     @property
     def extras(self) -> list[str]:
         """The labels that only some inputs have."""
-        return [*(name for name in ("litter", "batch") if name in self.names), *self.covariates]
+        return [*(name for name in (*OPTIONAL_LABELS, AGE) if name in self.names), *self.covariates]
 
     def content_order(self, leading: Sequence[str]) -> NDArray[np.intp]:
         return np.lexsort([self[name] for name in reversed([*leading, *_CONTENT, *self.extras])])
@@ -136,6 +145,8 @@ class SeriesRows:
         }
 
     def _column(self, name: str, kind: pa.DataType) -> Coded | pa.Array:
+        if name == AGE and name in self.names:
+            return self.names[name].cast(kind).take(self[name])
         if name in self.names:
             return Coded(self[name], self.names[name][:-1])
         if name == "is_control":

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, starmap
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -55,6 +55,8 @@ MOUSE_COLUMNS = (
     Column("colony_id", _TEXT, "Colony; null for a control of no known colony"),
     Column("zygosity", _TEXT, "Zygosity of a mutant; null for controls"),
     Column("litter", _TEXT, "Litter, where the input names it"),
+    Column("cage", _TEXT, "Cage, where the input names it"),
+    Column("age", pa.float64(), "Age at the test, where the input gives it or the date of birth"),
     Column("batch", _TEXT, "The batch's label, in a series without dates"),
     Column("covariates", pa.list_(_TEXT), "The mouse's value of each of `--covariates`; null without any"),
 )
@@ -230,7 +232,7 @@ class SeriesCatalog:
 
     def __iter__(self) -> Iterator[SeriesEntry]:
         for batch in self.table.to_batches():
-            yield from map(SeriesEntry._make, zip(*batch.to_pydict().values(), strict=True))
+            yield from starmap(SeriesEntry, zip(*batch.to_pydict().values(), strict=True))
 
 
 def read_series(store: Store, entry: SeriesEntry, columns: Sequence[str] | None = None) -> pa.Table:
