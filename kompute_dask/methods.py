@@ -20,6 +20,7 @@ class Method:
     tester: str = ""  # decides who is eligible, and tests them; a method without one judges whole lines
     planter: str = ""  # plants an effect in resampled lines
     seconds_per_day: float = 0.0  # what each day of the series adds to the cost of an analysis
+    has_window: bool = False  # whether it is the IMPC's mixed model, which takes weights
     least_mice_for_hearing: int | None = None  # in place of --min-mice
     guide_quantiles: tuple[float, ...] = ()  # of the controls, drawn as lines in a plot
     guide_meaning: str = ""
@@ -44,6 +45,7 @@ MIXED_MODEL = Method(
     tester="numeric:analyse_lines",
     planter="resampling.effects:shift_values",
     seconds_per_day=5e-7,
+    has_window=True,
     guide_quantiles=(0.5,),
     guide_meaning="controls' median",
 )

@@ -240,7 +240,9 @@ _PLACE = (
     Column("phenotyping_center", TEXT, "The centre; null where the row pools centres."),
     Column("procedure_stable_id", TEXT, "The procedure; null where the row pools procedures."),
 )
-_ANALYSIS = Column("analysis", TEXT, "`standard`, `windowed` or `calibrated`.")
+_ANALYSIS = Column(
+    "analysis", TEXT, "`standard`, `windowed`, `calibrated`, or the name of a `--test` or `--window`."
+)
 
 FALSE_POSITIVES = TableSchema(
     "false_positives",
@@ -250,7 +252,7 @@ FALSE_POSITIVES = TableSchema(
             "level",
             TEXT,
             "What the row pools: `overall`, one `method`, one `centre`, one `procedure` of a centre, "
-            "or one `parameter` of a centre.",
+            "one `parameter` of a centre, or one procedure over all centres (`pooled_procedure`).",
         ),
         *_PLACE,
         Column("parameter_stable_id", TEXT, "The parameter; null where the row pools parameters."),
@@ -270,6 +272,20 @@ FALSE_POSITIVES = TableSchema(
         Column("lower", NUMBER, "The lower end of a 95% interval that allows for resamples sharing mice."),
         Column("upper", NUMBER, "The upper end of that interval."),
         Column("rate_over_nominal", NUMBER, "`rate` / `threshold`: 1 where p-values hold. Null for power."),
+        Column("null_tests", COUNT, "For power: `tests` among the same resamples without the effect."),
+        Column("null_calls", COUNT, "The calls among those, which are all false."),
+        Column("null_rate", NUMBER, "`null_calls` / `null_tests`: the false-positive rate."),
+        Column("null_lower", NUMBER, "The lower end of its 95% interval."),
+        Column("null_upper", NUMBER, "The upper end."),
+        Column(
+            "equal_threshold",
+            NUMBER,
+            "For power: the p-value at which this analysis's measured false-positive rate is `threshold`. "
+            "Null for a single parameter, and where fewer than 5 false calls would fix it.",
+        ),
+        Column("equal_power", NUMBER, "The power at `equal_threshold`, by which analyses compare fairly."),
+        Column("equal_lower", NUMBER, "The lower end of a 95% interval that allows for both being measured."),
+        Column("equal_upper", NUMBER, "The upper end."),
     ),
 )
 
