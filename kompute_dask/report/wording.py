@@ -1,5 +1,6 @@
 """Format names, numbers and codes for people, alike in plots, the report and the terminal."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,8 @@ from kompute_dask.methods import METHODS
 from kompute_dask.storage.schemas.series import SeriesCatalog
 
 Row = Mapping[str, Any]
+
+_UNNAMED_GROUP = re.compile(r"(^|, )[0-9a-f]{32}$|^all$")  # the IMPC's are digests
 
 METHOD_TITLES = {name: method.title for name, method in METHODS.items()}
 ANSWERS = {
@@ -96,7 +99,23 @@ def line_name(result: Row) -> str:
 
 
 def parameter_name(result: Row) -> str:
-    return result["parameter_name"] or result["parameter_stable_id"]
+    """The parameter with its metadata group, where that is a word: `Seconds (inner)`."""
+    name, group = result["parameter_name"] or result["parameter_stable_id"], result.get("metadata_group")
+    return _with_group(name, group)
+
+
+def parameter_names(results: pa.Table) -> pa.Array:
+    """`parameter_name` for each row."""
+    names = pc.coalesce(results["parameter_name"], results["parameter_stable_id"])
+    keys = pc.binary_join_element_wise(names, results["metadata_group"].fill_null(""), "\x1f")
+    distinct = keys.unique()
+    labels = pa.array([_with_group(*key.rsplit("\x1f", 1)) for key in distinct.to_pylist()], pa.string())
+    return labels.take(pc.index_in(keys, distinct))
+
+
+def _with_group(name: str, group: str | None) -> str:
+    group = _UNNAMED_GROUP.sub("", group or "")
+    return name if not group or f"({group})" in name else f"{name} ({group})"
 
 
 def flag_words(result: Row) -> str:
