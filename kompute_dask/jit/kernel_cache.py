@@ -25,6 +25,7 @@ from numba.core.runtime import rtsys
 
 # Intel's processors since 2013 and AMD's since 2015 have these.
 _SHARED_X86 = "x86-64-v3", {"+avx2", "+bmi", "+bmi2", "+f16c", "+fma", "+lzcnt", "+movbe"}
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def cache_root() -> Path:
@@ -54,14 +55,25 @@ def _own_target() -> tuple[str, str, str]:
 @functools.cache
 def _targets() -> list[tuple[str, str, str]]:
     system, _, features = own = _own_target()
-    return [own, (system, portable_processor(), "")] if features else [own]
+    stand_ins = dict.fromkeys([portable_processor(), "generic"]) if features else {}
+    return [own, *((system, processor, "") for processor in stand_ins)]
 
 
 def cache_files(folder: Path, name: str, identity: object) -> list[Path]:
-    """Where this processor's version of something is kept, and then the portable one that can stand in."""
+    """Where this processor's version of something is kept, then the portable ones that can stand in."""
     tools = (sys.implementation.cache_tag, numba.__version__, np.__version__)
     keys = (repr((identity, tools, target)).encode() for target in _targets())
     return [folder / f"{name}-{hashlib.sha256(key).hexdigest()[:20]}" for key in keys]
+
+
+def _unsealed(path: Path) -> bytes | None:
+    """What follows a file's checksum, if it matches. Damaged machine code would crash the process."""
+    try:
+        sealed = path.read_bytes()
+    except OSError:
+        return None
+    checksum, content = sealed[:_CHECKSUM_BYTES], sealed[_CHECKSUM_BYTES:]
+    return content if hashlib.sha256(content).digest() == checksum else None
 
 
 class _Cache(caching.NullCache):
@@ -76,11 +88,10 @@ class _Cache(caching.NullCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         for path in self.files(signature):
-            with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
-                parts = pickle.loads(path.read_bytes())
+            if content := _unsealed(path):
                 # All that loading needs. Numba would import its whole library of functions too.
                 rtsys.initialize(context)
-                return compiler.CompileResult._rebuild(context, *parts)
+                return compiler.CompileResult._rebuild(context, *pickle.loads(content))
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
@@ -91,7 +102,8 @@ class _Cache(caching.NullCache):
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
-                unfinished.write_bytes(serialize.dumps(result._reduce()))
+                content = serialize.dumps(result._reduce())
+                unfinished.write_bytes(hashlib.sha256(content).digest() + content)
                 unfinished.replace(path)
             finally:
                 unfinished.unlink(missing_ok=True)

@@ -41,6 +41,15 @@ def test_each_signature_is_compiled_once_and_a_damaged_file_again(tmp_path):
     assert [compilations(tmp_path, 2), compilations(tmp_path, 2)] == [1, 0]
 
 
+def test_a_file_with_one_wrong_byte_is_never_loaded(tmp_path):
+    compilations(tmp_path, 2)
+    (path,) = (path for path in tmp_path.iterdir() if path.suffix != ".lock")
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+    assert [compilations(tmp_path, 2), compilations(tmp_path, 2)] == [1, 0]
+
+
 def test_a_cache_that_cannot_be_written_is_no_fault(tmp_path):
     (tmp_path / "file").touch()
     assert compilations(tmp_path / "file/cache", 2) == 1
@@ -63,8 +72,9 @@ print(compilations(sys.argv[1], 2))
 """
 
 
-def test_of_two_workers_one_compiles_and_its_portable_kernel_serves_this_processor(tmp_path):
-    environment = ENVIRONMENT | {"NUMBA_CPU_NAME": portable_processor(), "NUMBA_CPU_FEATURES": ""}
+@pytest.mark.parametrize("processor", sorted({portable_processor(), "generic"}))
+def test_of_two_workers_one_compiles_and_its_portable_kernel_serves_this_processor(tmp_path, processor):
+    environment = ENVIRONMENT | {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": ""}
     options = {"env": environment, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     command = [sys.executable, "-c", TOGETHER, tmp_path]
     with subprocess.Popen(command, **options) as first, subprocess.Popen(command, **options) as second:
