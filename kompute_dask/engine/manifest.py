@@ -19,9 +19,9 @@ _ORIGIN = ("stage", "revision", "version", "ends_stage", "digest", "after", "not
 
 def manifest_content(steps: Mapping[str, Mapping[str, Any]], skipped: Mapping[str, str]) -> dict[str, Any]:
     # The top level speaks of the run's input: the observations, where it has any.
-    leading = sorted(
-        steps, key=lambda name: (steps[name]["stage"] != INPUT_STAGE, not steps[name]["ends_stage"])
-    )
+    of_input = [name for name in reversed(list(steps)) if steps[name]["stage"] == INPUT_STAGE]
+    others = (name for name in steps if name not in of_input)
+    leading = [*of_input, *sorted(others, key=lambda name: not steps[name]["ends_stage"])]
     stages = {step["stage"] for step in steps.values()}
 
     def first(key: str, default: Any) -> Any:

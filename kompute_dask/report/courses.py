@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from kompute_dask.report.axes import robust_limits
 from kompute_dask.report.wording import printable
 from kompute_dask.stats.comparisons import Floats
-from kompute_dask.storage.schemas.series import SeriesEntry
+from kompute_dask.storage.schemas.series import SeriesEntry, course_name
 
 BAND = (0.05, 0.95)
 BAND_MEANING = "middle 90% of controls"
@@ -50,9 +50,7 @@ class CoursePoints:
 
     def __init__(self, entry: SeriesEntry, points: pa.Table) -> None:
         name = entry.parameter_name or entry.parameter_stable_id
-        self._quantity = printable(
-            name.removesuffix(f" ({entry.summary})").removesuffix(f"_{entry.summary}"), 70
-        )
+        self._quantity = printable(course_name(name), 70)
         self._mutants = points.filter(pc.invert(points["is_control"]))
         controls = points.filter(points["is_control"])
         self._bands = {sex: _band(_of_sex(controls, sex)) for sex in pc.unique(points["sex"]).to_pylist()}

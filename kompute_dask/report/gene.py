@@ -14,11 +14,11 @@ from kompute_dask.interpret.criteria import Criteria
 from kompute_dask.interpret.results import interpreted
 from kompute_dask.methods import METHODS_WITH_MICE
 from kompute_dask.report.wording import printable
-from kompute_dask.stats.time_courses.summaries import SUMMARIES
 from kompute_dask.storage.schemas.diseases import DISEASE_COUNTS, DISEASE_MODELS
 from kompute_dask.storage.schemas.imputation import IMPUTED
 from kompute_dask.storage.schemas.results import GENES, RESULTS
 from kompute_dask.storage.schemas.schema import TableSchema
+from kompute_dask.storage.schemas.series import course_name
 from kompute_dask.storage.stored_run import StoredRun, read_part
 
 # The columns by which each table's rows can be asked for.
@@ -168,8 +168,7 @@ def narrow(gene: Gene, choices: Mapping[str, Sequence[str]]) -> Gene:
 
 def _with_summaries(name: str, known: set[str]) -> list[str]:
     """The known forms of a parameter's name. A time course is stored only as its summaries."""
-    forms = [name, *(form for summary in SUMMARIES for form in (f"{name} ({summary})", f"{name}_{summary}"))]
-    return [form for form in forms if form.casefold() in known] or [name]
+    return sorted(form for form in known if name.casefold() in (form, course_name(form))) or [name]
 
 
 def with_mice(results: pa.Table) -> pa.Table:

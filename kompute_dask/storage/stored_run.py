@@ -14,7 +14,7 @@ from kompute_dask.config.base import Settings
 from kompute_dask.errors import InputError, RunError
 from kompute_dask.storage.formats import upgraded_manifest
 from kompute_dask.storage.schemas import SCHEMAS
-from kompute_dask.storage.schemas.series import CATALOG, SeriesCatalog
+from kompute_dask.storage.schemas.series import CATALOG, FAULTY_DAYS, SeriesCatalog
 from kompute_dask.storage.store import Checksum, Store
 
 MANIFEST = "manifest.json"
@@ -94,7 +94,7 @@ class StoredRun:
         return {name: value for group in groups for name, value in group}
 
     def catalog(self) -> SeriesCatalog:
-        return SeriesCatalog.load(self.store, self.parts(CATALOG.name) if self.has(CATALOG.name) else [])
+        return SeriesCatalog.load(self.store, [*self.files(CATALOG.name), *self.files(FAULTY_DAYS.name)])
 
     def writers(self, name: str) -> list[str]:
         """The steps that wrote a table or file."""

@@ -162,7 +162,9 @@ def test_old_ids_denials_and_the_other_list_of_orthologues_change_nothing(world,
     files["mp.obo"] = files["mp.obo"].replace(f"id: {merged}\n", f"id: {merged}\nalt_id: MP:0000999\n")
     files["hp.obo"] += f"[Term]\nid: HP:0000999\nis_obsolete: true\nreplaced_by: {replaced}\n"
     files["phenotype.hpoa"] = files["phenotype.hpoa"].replace(replaced, "HP:0000999", 1)
-    files["phenotype.hpoa"] += tsv(("ORPHA:1", "Name of ORPHA:1", "NOT", replaced, *[""] * 8))
+    for qualifier, frequency in (("NOT", ""), ("", "0/9"), ("", "HP:0040285"), ("", "0%")):
+        denial = ("ORPHA:1", "Name of ORPHA:1", qualifier, replaced, "", "", "", frequency, *[""] * 4)
+        files["phenotype.hpoa"] += tsv(denial)
     header = ("DB Class Key", "NCBI Taxon ID", "Symbol", "EntrezGene ID", "Mouse MGI ID")
     pairs = (
         ((n, 10090, gene, 900 + n, f"MGI:{n}"), (n, 9606, gene.upper(), n, ""))

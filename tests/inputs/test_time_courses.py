@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+import kompute_dask as kd
 from kompute_dask.errors import InputError
 from kompute_dask.stats.time_courses.summaries import summarise
 from kompute_dask.storage.schemas.series import read_curves
@@ -10,7 +11,7 @@ from kompute_dask.storage.store import Store
 from tests.inputs.samples import as_long, ingest_into, ingested, saved, study
 
 TIMES = np.array([0, 15, 30, 60, 120.0])
-NAMES = {"Glucose (mean)", "Glucose (slope)", "Glucose (curvature)"}
+NAMES = {"Glucose (mean)", "Glucose (slope)", "Glucose (curvature)", *(f"Glucose (at {t:g})" for t in TIMES)}
 
 
 def glucose(time):
@@ -42,7 +43,7 @@ def test_the_summaries_are_those_of_least_squares(tmp_path):
             factor = 2 if "Insulin" in entry.parameter_name else 1
             assert curves["value"].to_pylist() == (factor * table.Glucose).tolist()
             assert curves["time"].to_pylist() == table.Time.tolist()
-    assert len(catalog) == 7
+    assert len(catalog) == 1 + 2 * len(NAMES)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +76,7 @@ def test_a_growth_curve_is_body_weight_from_its_first_day():
     table = courses("Week").rename(columns={"Glucose": "BW"})
     first_days = ingested(study()).series.day.tolist()
     result = ingested(table.assign(Date=pd.to_datetime(table.Date) + pd.to_timedelta(7 * table.Week, "D")))
-    assert result.catalog.is_body_weight.tolist() == [True] * 3
+    assert result.catalog.is_body_weight.tolist() == [True] * len(NAMES)
     assert result.of("BW (slope)").day.tolist() == first_days
 
 
@@ -156,4 +157,27 @@ def test_a_curve_that_differs_only_in_slope_is_called(cli, tmp_path):
     table["Glucose"] += (table.Genotype != "WT") * (table.Time - TIMES.mean()) / 40
     outcome = cli("analyse", saved(tmp_path, table.drop(index=[4, 17, 61])), "--out", tmp_path / "out")
     assert outcome.exit_code == 0, outcome.output
-    assert pd.read_parquet(tmp_path / "out/associations").parameter_name.tolist() == ["Glucose (slope)"]
+    called = set(pd.read_parquet(tmp_path / "out/associations").parameter_name)
+    assert called == {"Glucose (slope)", "Glucose (at 120)"}
+
+
+def test_one_point_that_differs_is_named_and_pays_for_the_others():
+    table = courses()
+    table["Glucose"] += 4.0 * ((table.Genotype != "WT") & (table.Time == 0))
+    results = kd.analyse(table, parameter="Glucose (at 0)").set_index("parameter_name")
+    assert results.query("summary == 'point' and significant").index.tolist() == ["Glucose (at 0)"]
+    alone = kd.analyse(table.query("Time == 0").drop(columns="Time"))
+    assert results.p_value["Glucose (at 0)"] == pytest.approx(len(TIMES) * alone.p_value.item())
+
+
+@pytest.mark.parametrize("lost", [0, 4])
+def test_a_curves_height_does_not_leak_into_a_slope_that_lacks_an_end(lost):
+    random, loading = np.random.default_rng(2), np.array([0.3, 2.2, 3, 2.5, 1])
+    is_control, height = np.arange(1200) < 600, random.normal(size=(1200, 1))
+    value = glucose(TIMES) + height * loading + random.normal(0, 0.5, (1200, 5))
+    mouse, point = np.nonzero(is_control[:, None] | (np.arange(5) != lost))
+    slopes = summarise(mouse, TIMES[point], value[mouse, point], is_control, 0 * is_control)[0][:, 1]
+    of_controls, of_mutants = (
+        np.corrcoef(slopes[own], height[own, 0])[0, 1] for own in (is_control, ~is_control)
+    )
+    assert abs(of_mutants) < abs(of_controls) + 0.15

@@ -9,6 +9,8 @@ from kompute_dask.readers.knowledge.formats import term_id
 
 _MOUSE, _HUMAN = "10090", "9606"
 _PROMISED = re.compile(r"(\d+):? (OMIM|DECIPHER|ORPHA)")
+# The frequencies of a sign that no patient had: 0 of n, 0%, and the HPO's term Excluded.
+_NEVER = re.compile(r"0+ ?/ ?\d+|0+(\.0+)? ?%|HP[:_]0040285", re.IGNORECASE)
 # The count in the header of phenotype.hpoa runs a few above its rows.
 _PRESENT_SHARE = 0.99
 # Whether the subject lies below the object, and the object below the subject.
@@ -44,7 +46,8 @@ def read_diseases(file: KnowledgeFile) -> dict[str, Disease]:
             disease = diseases[row["disease"]] = Disease(row["name"], set())
         elif row["name"] < disease.name:  # some have two spellings
             disease = diseases[row["disease"]] = Disease(row["name"], disease.terms)
-        if row["qualifier"].upper() != "NOT" and (term := term_id(row["term"])):
+        is_absent = row["qualifier"].upper() == "NOT" or _NEVER.fullmatch(row.get("frequency", ""))
+        if not is_absent and (term := term_id(row["term"])):
             disease.terms.add(term)
     if not any(disease.terms for disease in diseases.values()):
         raise file.refusal("gives no disease an HPO term")

@@ -33,7 +33,7 @@ _HEADERS: Sequence[tuple[KnowledgeSource, _Fields, _Fields]] = (
     (
         kinds.DISEASES,
         {"disease": "database_id", "name": "disease_name", "qualifier": "qualifier", "term": "hpo_id"},
-        {},
+        {"frequency": "frequency"},
     ),
     (
         kinds.DISEASE_GENES,

@@ -10,7 +10,7 @@ from kompute_dask.config.imputation import CorrelateSettings
 from kompute_dask.errors import InputError
 from kompute_dask.methods import CATEGORICAL_METHODS
 from kompute_dask.readers.phenotypes import phenotype_names
-from kompute_dask.storage.schemas.series import SeriesCatalog, SeriesEntry
+from kompute_dask.storage.schemas.series import POINT, SeriesCatalog, SeriesEntry
 
 MOST_LEVELS = 1000
 
@@ -46,6 +46,7 @@ def control_phenotypes(catalog: SeriesCatalog, settings: CorrelateSettings) -> l
         entry
         for entry in catalog
         if entry.method not in CATEGORICAL_METHODS and entry.n_controls + entry.n_undated_controls
+        if entry.summary != POINT
     ]
     names = phenotype_names((entry.parameter_stable_id, entry.life_stage_name) for entry in entries)
     removed = [column for column in settings.combat_columns if column != "none"]

@@ -1,5 +1,6 @@
-"""Summarise each time course as three series (mean, slope, curvature), and keep its points for plots."""
+"""Summarise each time course as series (mean, slope, curvature, single points), and keep its curves."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ from kompute_dask.readers.observations.schema import AGE, CONTROL, TIME, Kind
 from kompute_dask.readers.tables.groups import order_by
 from kompute_dask.stages.ingest.duplicates import disagreeing, means_by_mouse
 from kompute_dask.stages.ingest.rows import SeriesRows
-from kompute_dask.stats.time_courses.summaries import SUMMARIES, summarise
+from kompute_dask.stats.time_courses.summaries import MOST_POINTS, SUMMARIES, single_points, summarise
+from kompute_dask.storage.schemas.series import summary_names
 
 
 class Courses(NamedTuple):
@@ -18,20 +20,25 @@ class Courses(NamedTuple):
     curves: SeriesRows  # the points of true courses
     conflicts: SeriesRows
     n_used: int  # of the points
+    names: dict[int, str]  # of the summaries, such as `slope` or `at 15`, by their place among the series
 
 
 def with_summaries(series: pa.Table) -> pa.Table:
-    """After each series that has points, add catalog rows for its slope and curvature."""
-    n_rows = np.where(series["points"].to_numpy() > 0, len(SUMMARIES), 1)
+    """After each series that has points, add catalog rows for its slope, its curvature and single points."""
+    n_rows = np.where(series["points"].to_numpy() > 0, len(SUMMARIES) + MOST_POINTS, 1)
     own = np.repeat(np.arange(len(series)), n_rows)
     summary = np.arange(len(own)) - np.repeat(np.cumsum(n_rows) - n_rows, n_rows)
     return series.take(own).append_column("summary", pa.array(summary, pa.int8()))
 
 
-def summary_names(identifier: str, name: str | None, summary: str) -> tuple[str, str | None]:
-    """A summary's id and name: `IMPC_IPG_002_001_slope`, `Glucose (slope)`. A name used as id stays one."""
-    named = name and f"{name} ({summary})"
-    return named if named and name == identifier else f"{identifier}_{summary}", named
+def with_summary_names(series: pa.Table, summaries: Mapping[int, str]) -> pa.Table:
+    """Give these rows the ids and names of their summaries."""
+    ids, names = (series[name].to_pylist() for name in ("parameter_stable_id", "parameter_name"))
+    for at, summary in summaries.items():
+        ids[at], names[at] = summary_names(ids[at], names[at], summary)
+    for column, labels in (("parameter_stable_id", ids), ("parameter_name", names)):
+        series = series.drop_columns(column).append_column(column, pa.array(labels, pa.string()))
+    return series
 
 
 def summarise_courses(points: SeriesRows) -> Courses:
@@ -46,7 +53,7 @@ def summarise_courses(points: SeriesRows) -> Courses:
 
     mouse, starts = np.cumsum(is_first) - 1, np.flatnonzero(is_first)
     mice = _mice(points, mouse, starts)
-    values = np.full((len(mice), len(SUMMARIES)), np.nan)
+    values, names = np.full((len(mice), len(SUMMARIES) + MOST_POINTS), np.nan), {}
     is_used, is_curve = np.ones(len(points), bool), np.zeros(len(points), bool)
     bounds = np.append(np.flatnonzero(mice.changes(["series"])), len(mice))
     for first, stop in pairwise(bounds):
@@ -55,18 +62,21 @@ def summarise_courses(points: SeriesRows) -> Courses:
         if _is_one_measurement(time, value, is_first[rows]):
             values[own, 0] = mice["value"][own]
             continue
-        values[own], is_used[rows] = summarise(
-            mouse[rows] - first, time, value, mice["group"][own] == CONTROL, mice["sex"][own]
-        )
+        course = mouse[rows] - first, time, value, mice["group"][own] == CONTROL
+        summaries, is_used[rows] = summarise(*course, mice["sex"][own])
+        shared_times, at_times = single_points(*course)
+        labels = [*SUMMARIES, *(f"at {moment:.12g}" for moment in shared_times)]
+        values[own, : len(labels)] = np.hstack([summaries, at_times])
+        names |= dict(enumerate(labels, int(mice["series"][first])))
         is_curve[rows] = is_used[rows]
     points.set_aside["unmatched_time"] += int((~is_used).sum())
 
     owner, summary = np.nonzero(np.isfinite(values))
-    summaries = mice.take(owner)
-    summaries.columns["series"] = summaries["series"] + summary.astype(np.int32)
-    summaries.columns["value"] = values[owner, summary] + 0.0
-    summaries.columns["first_value"] = np.full(len(summaries), np.nan)
-    return Courses(summaries, points.take(is_curve), conflicts, int(is_used.sum()))
+    tested = mice.take(owner)
+    tested.columns["series"] = tested["series"] + summary.astype(np.int32)
+    tested.columns["value"] = values[owner, summary] + 0.0
+    tested.columns["first_value"] = np.full(len(tested), np.nan)
+    return Courses(tested, points.take(is_curve), conflicts, int(is_used.sum()), names)
 
 
 def _is_one_measurement(time: np.ndarray, value: np.ndarray, is_first: np.ndarray) -> bool:

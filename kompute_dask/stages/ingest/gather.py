@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +13,9 @@ from kompute_dask.engine import Output
 from kompute_dask.readers.observations.schema import Kind
 from kompute_dask.readers.tables.groups import order_by
 from kompute_dask.stages.ingest import tables
-from kompute_dask.stages.ingest.courses import summarise_courses
+from kompute_dask.stages.ingest.courses import summarise_courses, with_summary_names
 from kompute_dask.stages.ingest.duplicates import conflicting_parameters, one_row_per_mouse
+from kompute_dask.stages.ingest.faulty_days import MovedDay, find_moved_days
 from kompute_dask.stages.ingest.group_counts import count_groups
 from kompute_dask.stages.ingest.rows import SeriesRows, harmonise, of_colonies, of_one_kind, without_dashes
 from kompute_dask.stages.ingest.spill import Stretch
@@ -33,32 +34,68 @@ def gather(
     findings: Mapping[str, Any],
 ) -> Output:
     """Write the part that holds `series`, which are rows of a `SeriesIndex`. `findings` go in the receipt."""
-    parts = [_own_rows(stretch.read(store), series) for stretch in stretches]
-    mice = SeriesRows.of(pa.concat_tables(parts, promote_options="default"))
-    del parts
-    axes = np.full(len(series), DATES)
-    weighings, mice = mice.split(mice["kind"] == Kind.WEIGHING)
-    n_read = len(mice) + sum(set_aside_before.values())
-    mice, conflicts = one_row_per_mouse(of_one_kind(_screened(mice, axes, colonies)))
-    points, mice = mice.split(mice["kind"] == Kind.TIME_SERIES)
-    n_used, curves = len(mice), points
-    if len(points):
-        courses = summarise_courses(points)
-        n_used, curves = n_used + courses.n_used, courses.curves
-        mice, conflicts = mice.joined(courses.summaries), conflicts.joined(courses.conflicts)
-    if len(weighings):
-        # Derived body weights do not count as input rows.
-        mice = mice.joined(_first_weights(_screened(replace(weighings, set_aside=Counter()), axes, colonies)))
-    mice = mice.in_final_order()
-
+    rows = _read(store, series, stretches)
+    n_read = np.count_nonzero(rows["kind"] != Kind.WEIGHING) + sum(set_aside_before.values())
+    # Days are judged from all mice, so that selecting a gene cannot change its result.
+    moved = None if colonies is None else _moved_days(rows, series)
+    mice, curves, conflicts, series, axes, n_used = _cleaned(rows, series, colonies)
+    del rows
+    moved = list(find_moved_days(mice, series, axes)) if moved is None else moved
     set_aside = mice.set_aside + Counter(set_aside_before)
-    axes = axes[np.arange(len(series)) - series["summary"].to_numpy()]
     conflicting = conflicting_parameters(conflicts, mice, series)
     return Output(
         tables.files(name, series, axes, mice, curves, conflicts),
         {"series": int(np.count_nonzero(np.bincount(mice["series"]))), "conflicting_rows": len(conflicts)},
-        RowCounts(n_read, n_used, set_aside),
-        data={**findings, "groups": count_groups(mice, series), "conflicts": conflicting},
+        RowCounts(int(n_read), n_used, set_aside),
+        data={
+            **findings,
+            "groups": count_groups(mice, series),
+            "conflicts": conflicting,
+            "moved_days": moved,
+        },
+    )
+
+
+def judge_unselected(store: Store, series: pa.Table, stretches: Sequence[Stretch]) -> Output:
+    """Judge the days of parameters that were not selected, as evidence about their procedure's others."""
+    return Output(data={"moved_days": _moved_days(_read(store, series, stretches), series)})
+
+
+class _Part(NamedTuple):
+    mice: SeriesRows
+    curves: SeriesRows
+    conflicts: SeriesRows
+    series: pa.Table  # with the summaries of time courses named
+    axes: np.ndarray
+    n_used: int
+
+
+def _read(store: Store, series: pa.Table, stretches: Sequence[Stretch]) -> SeriesRows:
+    parts = [_own_rows(stretch.read(store), series) for stretch in stretches]
+    return SeriesRows.of(pa.concat_tables(parts, promote_options="default"))
+
+
+def _moved_days(rows: SeriesRows, series: pa.Table) -> list[MovedDay]:
+    part = _cleaned(replace(rows, columns=dict(rows.columns), set_aside=Counter()), series, None)
+    return list(find_moved_days(part.mice, part.series, part.axes))
+
+
+def _cleaned(rows: SeriesRows, series: pa.Table, colonies: frozenset[str] | None) -> _Part:
+    axes = np.full(len(series), DATES)
+    weighings, mice = rows.split(rows["kind"] == Kind.WEIGHING)
+    mice, conflicts = one_row_per_mouse(of_one_kind(_screened(mice, axes, colonies)))
+    points, mice = mice.split(mice["kind"] == Kind.TIME_SERIES)
+    n_used, curves, summaries = len(mice), points, {}
+    if len(points):
+        courses = summarise_courses(points)
+        n_used, curves, summaries = n_used + courses.n_used, courses.curves, courses.names
+        mice, conflicts = mice.joined(courses.summaries), conflicts.joined(courses.conflicts)
+    if len(weighings):
+        # Derived body weights do not count as input rows.
+        mice = mice.joined(_first_weights(_screened(replace(weighings, set_aside=Counter()), axes, colonies)))
+    axes = axes[np.arange(len(series)) - series["summary"].to_numpy()]
+    return _Part(
+        mice.in_final_order(), curves, conflicts, with_summary_names(series, summaries), axes, n_used
     )
 
 

@@ -1,11 +1,12 @@
 """Plan the gathering: cut the selected series into parts, from the tallies of the scan."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kompute_dask.config.reading import Selection
 from kompute_dask.engine import Unit, part_name
@@ -16,12 +17,13 @@ from kompute_dask.readers.tables.groups import runs_within
 from kompute_dask.stages.ingest import input_checks
 from kompute_dask.stages.ingest.breeding import assemble, save_breeding
 from kompute_dask.stages.ingest.courses import with_summaries
-from kompute_dask.stages.ingest.gather import gather
+from kompute_dask.stages.ingest.gather import gather, judge_unselected
 from kompute_dask.stages.ingest.selection import MethodLists, body_weights, selected_colonies, selected_series
 from kompute_dask.stages.ingest.series_index import SeriesIndex, distinct_lines, index_series
 from kompute_dask.stages.ingest.sources import describe_inputs
-from kompute_dask.stages.ingest.spill import Content, spill_path, spilled_chunks
+from kompute_dask.stages.ingest.spill import Content, Stretch, spill_path, spilled_chunks
 from kompute_dask.stages.ingest.summary import describe_rows
+from kompute_dask.stats.faulty_days import LEAST_GENES
 from kompute_dask.storage.ledger import StepRecord
 from kompute_dask.storage.schemas.series import BREEDING, MAX_COURSE_POINTS, MAX_SERIES_ROWS
 from kompute_dask.storage.store import Store
@@ -57,6 +59,11 @@ def gather_units(
     is_selected = selected_series(_stacked(series, breeding.table), selection)
     kept = _wanted(series, is_selected[: len(series)], lists, set_aside)
     is_wanted = is_selected[len(series) :]
+    witnesses = _witnesses(series, kept, lines, lists)
+    judging = [
+        Unit(f"unselected-{name}", judge_unselected, args, *costs, on_driver=on_driver)
+        for name, args, costs in _parts(series.take(witnesses), series_index, witnesses, is_stored=False)
+    ]
     series = series.take(kept)
     centres = _stacked(series, breeding.table.filter(is_wanted))["phenotyping_center"].unique().to_pylist()
     colonies = selected_colonies(_stacked(lines, breeding.table), centres, selection.gene)
@@ -78,7 +85,7 @@ def gather_units(
     if len(kept):
         _refuse_oversized(series, where)
         units += _part_units(series, series_index, kept, colonies, (set_aside, findings), on_driver)
-    return units
+    return units + judging
 
 
 def _read_all(store: Store, scan: StepRecord, content: Content) -> pa.Table:
@@ -100,19 +107,37 @@ def _part_units(
     of_the_first: tuple[Counter[str], dict[str, Any]],
     on_driver: bool,
 ) -> list[Unit]:
-    rows = series["rows"].to_numpy()
-    parts = list(runs_within(rows.tolist(), PART_ROWS))
-    stretches = series_index.stretches(kept[[part[0] for part in parts]], kept[[part[-1] for part in parts]])
-    units, n_series = [], 0
-    for index, part in enumerate(parts):
-        name, size = part_name(index), rows[part.start : part.stop].sum()
-        own = with_summaries(series.slice(part.start, len(part)))
-        own = own.append_column("series_id", pa.array(n_series + np.arange(len(own))))
-        n_series += len(own)
-        args = (name, _compact(own), stretches[index], colonies, *(of_the_first if index == 0 else ({}, {})))
-        costs = size * _SECONDS_PER_ROW, size * _BYTES_PER_ROW
-        units.append(Unit(name, gather, args, *costs, on_driver=on_driver))
+    units = []
+    for index, (name, args, costs) in enumerate(_parts(series, series_index, kept)):
+        findings = of_the_first if index == 0 else ({}, {})
+        units.append(Unit(name, gather, (name, *args, colonies, *findings), *costs, on_driver=on_driver))
     return units
+
+
+def _parts(
+    series: pa.Table, series_index: SeriesIndex, places: np.ndarray, is_stored: bool = True
+) -> Iterator[tuple[str, tuple[pa.Table, list[Stretch]], tuple[float, float]]]:
+    """Each part's name; its series and where their rows are; and its seconds and bytes."""
+    rows, n_series = series["rows"].to_numpy(), 0
+    parts = list(runs_within(rows.tolist(), PART_ROWS)) if len(rows) else []
+    first, last = (places[[part[end] for part in parts]] for end in (0, -1))
+    for index, (part, stretches) in enumerate(zip(parts, series_index.stretches(first, last), strict=True)):
+        own, size = with_summaries(series.slice(part.start, len(part))), rows[part.start : part.stop].sum()
+        ids = pa.array(n_series + np.arange(len(own)), mask=np.full(len(own), not is_stored))
+        n_series += len(own)
+        args = _compact(own.append_column("series_id", ids)), stretches
+        yield part_name(index), args, (size * _SECONDS_PER_ROW, size * _BYTES_PER_ROW)
+
+
+def _witnesses(series: pa.Table, kept: np.ndarray, lines: pa.Table, lists: MethodLists) -> np.ndarray:
+    """The places of the series that only the selection leaves out, in procedures of which it keeps some."""
+    if len(lines["colony_id"].unique()) < LEAST_GENES:
+        return kept[:0]
+    procedure = pc.binary_join_element_wise(
+        series["phenotyping_center"], series["procedure_stable_id"], "\x1f"
+    )
+    wanted = _wanted(series, pc.is_in(procedure, procedure.take(kept)).to_numpy(), lists, Counter())
+    return np.setdiff1d(wanted, kept)
 
 
 def _described(series: pa.Table, readers: Sequence[ObservationReader], lists: MethodLists) -> pa.Table:

@@ -17,8 +17,8 @@ from kompute_dask.methods import is_hearing_threshold
 from kompute_dask.readers.observations.headers import is_body_weight
 from kompute_dask.readers.observations.method_lists import read_exception_list, read_method_map
 from kompute_dask.readers.tables import cells
-from kompute_dask.stages.ingest.courses import summary_names
 from kompute_dask.stats.time_courses.summaries import SUMMARIES
+from kompute_dask.storage.schemas.series import summary_in, summary_names
 
 _LISTED = 8
 
@@ -83,7 +83,7 @@ def _summary_labels(series: pa.Table, selection: Selection) -> Iterator[pa.Dicti
     is_course = series["points"].fill_null(0).to_numpy() > 0
     if selection.parameter and is_course.any():
         ids, names = (series[name].to_pylist() for name in ("parameter_stable_id", "parameter_name"))
-        for summary in SUMMARIES:
+        for summary in {*SUMMARIES, *filter(None, map(summary_in, selection.parameter))}:
             for labels in zip(*map(summary_names, ids, names, repeat(summary)), strict=True):
                 yield cells.only(cells.encode(pa.array(labels, pa.string())), is_course)
 

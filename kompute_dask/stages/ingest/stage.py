@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from kompute_dask.config.job import Job
 from kompute_dask.config.reading import ReadSettings, Selection
-from kompute_dask.engine import ActiveRun, Step, part_name
+from kompute_dask.engine import ActiveRun, Step, Unit, part_name
 from kompute_dask.errors import InputError
 from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.tables.lazy import LazyTable
@@ -19,6 +19,7 @@ from kompute_dask.stages.ingest import planning, summary
 from kompute_dask.stages.ingest import sources as inputs
 from kompute_dask.stages.ingest.chunks import cut_into_chunks
 from kompute_dask.stages.ingest.copied_inputs import mark_copies
+from kompute_dask.stages.ingest.faulty_days import list_faulty_days
 from kompute_dask.stages.ingest.scan import scan_unit
 from kompute_dask.stages.ingest.selection import MethodLists
 from kompute_dask.storage.ledger import StepRecord
@@ -37,7 +38,7 @@ def ingest(
     for_analysis: bool = True,
     require: Callable[[SeriesCatalog], None] | None = None,
 ) -> SeriesCatalog:
-    """Write `series/`, `catalog/`, `conflicts/` and any `curves/` or `breeding/`, unless the run has them.
+    """Write `series/`, `catalog/`, `conflicts/`, `faulty_days/` and any `curves/` or `breeding/`, if missing.
 
     Parameters
     ----------
@@ -62,7 +63,7 @@ def ingest(
             is_small = _rows(scan).read <= DRIVER_ROWS
             units = planning.gather_units(run.store, scan, readers, selection, lists, copies, is_small)
             record = run.execute(Step(SERIES_STEP, identity, units, consumes="scan-input"))
-        catalog = SeriesCatalog.load(run.store, record.files)
+        catalog = SeriesCatalog.load(run.store, [*record.files, *_judge_days(run, record).files])
         _require_controls(catalog, readers, _rows(record), dated=for_analysis)
         lines = summary.reading_lines(readers, record, catalog)
         warnings = summary.warnings(opened, record, run.out.locate(CONFLICTS.name))
@@ -111,6 +112,12 @@ def _scan(run: ActiveRun, readers: Sequence[ObservationReader], identity: Mappin
     if partitions := [reader.table.digests for reader in readers if isinstance(reader.table, LazyTable)]:
         identity = {**identity, "partitions": _digest([repr(partitions)])}
     return run.execute(Step("scan-input", identity, units, reads=reads))
+
+
+def _judge_days(run: ActiveRun, series: StepRecord) -> StepRecord:
+    moved = [day for receipt in series.receipts for day in (receipt.data or {}).get("moved_days", ())]
+    unit = Unit(part_name(0), list_faulty_days, (moved,), seconds=0.01, on_driver=True)
+    return run.execute(Step("list-faulty-days", {}, [unit], after=(SERIES_STEP,)))
 
 
 def _require_controls(

@@ -1,7 +1,9 @@
 """Write the lines that tell the user how the input was read, and the warnings that go with them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+
+import pyarrow as pa
 
 from kompute_dask.readers.observations.layout import ReadPlan
 from kompute_dask.readers.observations.opening import Inputs
@@ -13,7 +15,7 @@ from kompute_dask.stages.ingest.group_counts import CONTROLS, MOST_NAMED_LINES, 
 from kompute_dask.stages.ingest.sources import describe_inputs
 from kompute_dask.stats.time_courses.summaries import SUMMARIES
 from kompute_dask.storage.ledger import StepRecord
-from kompute_dask.storage.schemas.series import SeriesCatalog
+from kompute_dask.storage.schemas.series import POINT, SeriesCatalog
 from kompute_dask.storage.stored_run import RowCounts
 
 _LISTED = 8
@@ -48,6 +50,7 @@ def reading_lines(
         _tested(readers, catalog),
         _breeding(record),
         _time_axes(catalog),
+        _faulty_days(catalog.faulty_days),
         describe_rows(record.rows or RowCounts(0, 0)),
     ]
     return [f"{line}." for line in lines if line]
@@ -141,16 +144,30 @@ def _groups(readers: Sequence[ObservationReader], record: StepRecord) -> str:
     return text + (f" of {n_lines:,} lines" if mutants else "")
 
 
+def _faulty_days(days: pa.Table) -> str:
+    if not len(days):
+        return ""
+    commonest = [date for date, _ in Counter(days["date"].to_pylist()).most_common()]
+    return (
+        f"Faulty days, on which unrelated genes moved together: {len(days):,} in "
+        f"{len(days['series_id'].unique()):,} series ({_listed(commonest)}). "
+        "The calibrated analysis leaves them out; see faulty_days/."
+    )
+
+
 def _tested(readers: Sequence[ObservationReader], catalog: SeriesCatalog) -> str:
     if not len(catalog):
         return ""
     distinct = catalog.table.group_by(["parameter_stable_id", "parameter_name", "summary"], use_threads=False)
     parameters = distinct.aggregate([]).to_pylist()
-    names = sorted({row["parameter_name"] or row["parameter_stable_id"] for row in parameters})
+    names = sorted(
+        {row["parameter_name"] or row["parameter_stable_id"] for row in parameters if row["summary"] != POINT}
+    )
     text = f"Parameters: {_listed(map(repr, names))}"
     if n_courses := sum(row["summary"] == SUMMARIES[0] for row in parameters):
         courses = f"{n_courses:,} time courses are" if n_courses > 1 else "A time course is"
         text += f". {courses} tested by each mouse's {', '.join(SUMMARIES[:-1])} and {SUMMARIES[-1]}"
+        text += ", and point by point" * any(row["summary"] == POINT for row in parameters)
     unused = defaultdict(list)
     for header, reason in (pair for reader in _unlike(readers) for pair in _unused(reader)):
         unused[reason].append(repr(header))

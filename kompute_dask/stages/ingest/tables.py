@@ -10,14 +10,13 @@ from kompute_dask.engine.plan import Content
 from kompute_dask.methods import method_for
 from kompute_dask.readers.observations.schema import CONTROL, MUTANT, Kind
 from kompute_dask.readers.tables.groups import group_rows, runs_within
-from kompute_dask.stages.ingest.courses import summary_names
 from kompute_dask.stages.ingest.parquet_writer import parquet
 from kompute_dask.stages.ingest.rows import SeriesRows
 from kompute_dask.stages.ingest.time_axis import TIME_AXES
 from kompute_dask.stats.time_courses.summaries import SUMMARIES
 from kompute_dask.storage.schemas import series as schemas
 from kompute_dask.storage.schemas.schema import TableSchema
-from kompute_dask.storage.schemas.series import CATALOG, CONFLICTS, SERIES, SERIES_KEY, SERIES_NAMES
+from kompute_dask.storage.schemas.series import CATALOG, CONFLICTS, POINT, SERIES, SERIES_KEY, SERIES_NAMES
 
 # Small series share a row group, which keeps the file's footer, read on every access, small.
 GROUP_ROWS = 32_768
@@ -84,12 +83,8 @@ def _describe(mice: SeriesRows, series: pa.Table, n_points: np.ndarray) -> dict[
     is_summary = n_points[course] > 0
     is_reference_range = series["is_reference_range"].to_numpy() & ~is_summary
     methods = map(method_for, count(mice["kind"] == Kind.CATEGORICAL), is_reference_range)
-    ids, names = (series[name].to_pylist() for name in ("parameter_stable_id", "parameter_name"))
-    for at in np.flatnonzero(is_summary):
-        ids[at], names[at] = summary_names(ids[at], names[at], SUMMARIES[summary[at]])
+    is_point = (summary >= len(SUMMARIES)) & (np.diff(starts) > 0)
     return {name: series[name] for name in ("series_id", *SERIES_KEY, *SERIES_NAMES, "is_body_weight")} | {
-        "parameter_stable_id": ids,
-        "parameter_name": names,
         "method": [method.name for method in methods],
         "n_controls": count(is_control & is_dated),
         "n_undated_controls": count(is_control & ~is_dated),
@@ -97,7 +92,10 @@ def _describe(mice: SeriesRows, series: pa.Table, n_points: np.ndarray) -> dict[
         "n_lines": count(is_mutant, "colony_id", "zygosity"),
         "n_days": count(is_dated & mice.changes(["series", "day"])),
         "n_control_colonies": count(is_control & is_dated & has_colony, "colony_id"),
-        "summary": pa.array(SUMMARIES).take(pa.array(summary, mask=~is_summary)),
+        "summary": pa.array([*SUMMARIES, POINT]).take(
+            pa.array(np.minimum(summary, len(SUMMARIES)), mask=~is_summary)
+        ),
+        "course_points": pa.array(np.bincount(course, is_point).astype(int)[course], mask=~is_point),
         "curves_row_group": pa.array((np.cumsum(n_points > 0) - 1)[course], mask=~is_summary),
     }
 

@@ -10,6 +10,7 @@ MOST_KNOTS = 64
 _GRID = 200
 _REACH = 0.05  # beyond the controls' times, as a share of their span
 _CLIP_SDS, _LEAST_TO_CLIP = 5, 8
+_POINTS_PER_LOADING, _CLEAR_F = 10, 2.5
 _ROUGHNESSES = np.logspace(-2, 8, 21)
 _LINE_VARIANCE = 1e5  # as good as unbounded, in units of the noise
 
@@ -46,11 +47,33 @@ def control_curve(time: Floats, value: Floats, mouse: Integers) -> ControlCurve:
     return ControlCurve(times, means, variances / acceptable)
 
 
-def _knots(time: Floats) -> tuple[Integers, Floats]:
+def height_loadings(time: Floats, residual: Floats, mouse: Integers) -> tuple[Floats, Floats]:
+    """Some times, and h at each in the model residual = a·h(time) + noise, where a is a mouse's height.
+
+    h is each point's covariance with the height that the mouse's other points give. It stays 1, a parallel
+    shift, unless its F ratio between times is clear, and is then shrunk towards 1 by 1/F.
+    """
+    knot, knots = _knots(time, min(max(len(time) // _POINTS_PER_LOADING, 1), MOST_KNOTS))
+    loadings, counts, residual = np.ones(len(knots)), np.bincount(knot), _clipped(residual, knot)
+    for _ in range(3 if len(knots) > 1 else 0):
+        h = loadings[knot]
+        sums, squares = (np.bincount(mouse, terms)[mouse] - terms for terms in (h * residual, h * h))
+        products = residual * sums / np.where(squares > 1e-9, squares, np.inf)
+        means, overall = np.bincount(knot, products) / counts, products.mean()
+        between = counts @ (means - overall) ** 2 / (len(knots) - 1)
+        within = np.square(products - means[knot]).sum() / (len(time) - len(knots))
+        differ_in_height = overall > 2 * products.std() / np.sqrt(len(np.unique(mouse)))
+        if not (differ_in_height and between > _CLEAR_F * within):
+            break
+        loadings = np.maximum(1 + (means / overall - 1) * (1 - within / between), 0.05)
+    return knots, loadings
+
+
+def _knots(time: Floats, most: int = MOST_KNOTS) -> tuple[Integers, Floats]:
     """The distinct times or, if they are many, the mean times of equally full bins."""
     knots, knot, counts = np.unique(time, return_inverse=True, return_counts=True)
-    if len(knots) > MOST_KNOTS:
-        bins = (np.cumsum(counts) - counts) * MOST_KNOTS // len(time)
+    if len(knots) > most:
+        bins = (np.cumsum(counts) - counts) * most // len(time)
         knot = np.unique(bins, return_inverse=True)[1][knot]
         knots = np.bincount(knot, time) / np.bincount(knot)
     return knot, knots

@@ -2,8 +2,10 @@
 
 A summary is a weighted sum of the mouse's points, f(y) = Σ w y / Σ w², where w is the constant, linear or
 quadratic orthogonal polynomial on its own times. A mouse measured at the usual times gets just f(y). Any
-other gets f*(m) + k f(y − m), where m is the controls' curve and f* the summary at the usual times. The
-factor k gives it the variance of a usual mouse, since a line with a wider spread would be called.
+other gets f*(m) + k [f(y − m − a h) + a f*(h)], where m is the controls' curve, f* the summary at the usual
+times, h the shape in which a high mouse lies above m, and a this mouse's height. Without h, the height of a
+curve that lacks an end would leak into its slope. The factor k gives it the variance of a usual mouse, since
+a line with a wider spread would be called.
 """
 
 from typing import NamedTuple
@@ -12,10 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kompute_dask.stats.comparisons import FEMALE, MALE, Floats, Integers
-from kompute_dask.stats.time_courses.control_curve import control_curve
+from kompute_dask.stats.time_courses.control_curve import control_curve, height_loadings
 
 SUMMARIES = ("mean", "slope", "curvature")
 MOST_VARIANCE = 10  # over that of a usual mouse; beyond it a summary says too little, and is missing
+
+MOST_POINTS = 16  # a denser course is not tested point by point
 
 Mask = NDArray[np.bool_]
 
@@ -55,13 +59,30 @@ def summarise(
         curve = control_curve(time[known], value[known], mouse[known])
         residual = value - curve.at(time)
         points = is_of_sex[mouse] & ~np.isnan(residual)
-        fits = _fit(mouse[points], time[points], residual[points], n_mice)
-        usual_values = np.interp(usual_times, curve.times, curve.means)
-        usual = _fit(np.zeros(len(usual_times), int), usual_times, usual_values, 1)
-        adjusted = usual.summaries + fits.summaries * _scales(fits, controls, usual.squares)
+        own, at, residual = mouse[points], time[points], residual[points]
+        knots, loadings = height_loadings(at[controls[own]], residual[controls[own]], own[controls[own]])
+        usual, per_height = (
+            _fit(np.zeros(len(usual_times), int), usual_times, np.interp(usual_times, *shape), 1)
+            for shape in ((curve.times, curve.means), (knots, loadings))
+        )
+        fits, rest = _fit_with_height(
+            own, at, residual, np.interp(at, knots, loadings), per_height.summaries, n_mice
+        )
+        scales = _scales(fits, _noise_variance(rest, controls), controls, usual.squares)
+        adjusted = usual.summaries + fits.summaries * scales
         summaries[others] = adjusted[others]
         is_used |= points
     return summaries, is_used & ~np.isnan(np.fmax.reduce(summaries, axis=1))[mouse]
+
+
+def single_points(mouse: Integers, time: Floats, value: Floats, is_control: Mask) -> tuple[Floats, Floats]:
+    """The times at which at least half of the controls were measured, and each mouse's value at them."""
+    times, counts = np.unique(time[is_control[mouse]], return_counts=True)
+    times = times[2 * counts >= is_control.sum()]
+    times = times if 1 < len(times) <= MOST_POINTS else times[:0]
+    values, is_at = np.full((len(is_control), len(times)), np.nan), np.isin(time, times)
+    values[mouse[is_at], np.searchsorted(times, time[is_at])] = value[is_at]
+    return times, values
 
 
 def _fit(mouse: Integers, time: Floats, value: Floats, n_mice: int) -> _Fits:
@@ -92,6 +113,18 @@ def _fit(mouse: Integers, time: Floats, value: Floats, n_mice: int) -> _Fits:
     return fits
 
 
+def _fit_with_height(
+    mouse: Integers, time: Floats, residual: Floats, loading: Floats, per_height: Floats, n_mice: int
+) -> tuple[_Fits, _Fits]:
+    """f(r − a h) + a f*(h) with the inverse of its noise as `squares`; and the fits of r − a h alone."""
+    loading_squares = np.bincount(mouse, loading**2, n_mice).clip(np.finfo(float).tiny)[:, None]
+    height = np.bincount(mouse, loading * residual, n_mice)[:, None] / loading_squares
+    rest = _fit(mouse, time, residual - height[mouse, 0] * loading, n_mice)
+    own_per_height = _fit(mouse, time, loading, n_mice).summaries
+    noise = 1 / rest.squares + (per_height**2 - own_per_height**2) / loading_squares
+    return rest._replace(summaries=rest.summaries + height * per_height, squares=1 / noise), rest
+
+
 def _usual_times(mouse: Integers, time: Floats, is_reference: Mask) -> tuple[Floats, Mask]:
     """The controls' commonest set of times (in a tie, a middling one), and the mice that have just these."""
     n_points = np.bincount(mouse)
@@ -106,9 +139,8 @@ def _usual_times(mouse: Integers, time: Floats, is_reference: Mask) -> tuple[Flo
     return time[starts[model] : starts[model] + n_points[model]], keys == keys[model]
 
 
-def _scales(fits: _Fits, controls: Mask, usual_squares: Floats) -> Floats:
+def _scales(fits: _Fits, noise: float, controls: Mask, usual_squares: Floats) -> Floats:
     """k = √(V*/V), where V = g + σ²/Σw² has a part g between mice and a part from each point's noise."""
-    noise = _noise_variance(fits, controls)
     scales = np.full_like(fits.summaries, np.nan)
     for summary, (values, squares) in enumerate(zip(fits.summaries.T, fits.squares.T, strict=True)):
         known = controls & ~np.isnan(values)

@@ -1,9 +1,10 @@
 """Declare and read the ingested tables: a row per mouse and series, and the catalog of series."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby, starmap
+from dataclasses import dataclass, field
+from itertools import groupby
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -16,6 +17,11 @@ MAX_SERIES_ROWS = 1_000_000
 MAX_COURSE_POINTS = 5_000_000
 FILE_ORDER_FOLDER = "work/file-order"
 
+POINT = "point"  # the `summary` of a series that is one time of a course
+
+_SUMMARY_ENDING = re.compile(
+    r"(?: \(|_)(mean|slope|curvature|at[ _]-?[\d.]+(?:e[+-]\d+)?)\)?$", re.IGNORECASE
+)
 _TEXT = pa.string()
 _SERIES_ID = Column("series_id", pa.int32(), "Number of the series, which joins `series` to `catalog`")
 
@@ -92,8 +98,33 @@ CATALOG = TableSchema(
         Column("path", _TEXT, "File that holds the series"),
         Column("row_group", pa.int32(), "Its Parquet row group"),
         Column("first_row", pa.int32(), "Its first row within that group"),
-        Column("summary", _TEXT, "`mean`, `slope` or `curvature`, where it summarises a time course"),
+        Column(
+            "summary", _TEXT, "`mean`, `slope`, `curvature` or `point`, where it summarises a time course"
+        ),
         Column("curves_row_group", pa.int32(), "The row group of that course in the part of `curves`"),
+        Column("course_points", pa.int32(), "For a `point`: how many points of its course are tested"),
+    ),
+)
+FAULTY_DAYS = TableSchema(
+    "faulty_days",
+    "The days that the calibrated analysis leaves out: one row per series and day.",
+    (
+        _SERIES_ID,
+        *KEY_COLUMNS,
+        Column("parameter_name", _TEXT, "Name of the parameter"),
+        Column("date", _TEXT, "The date or, in a series without dates, the batch"),
+        Column("day", pa.int32(), "The same, as `day` of `series`"),
+        Column("n_mutants", pa.int32(), "Mutants of that day, of all genes"),
+        Column("n_controls", pa.int32(), "Controls of that day"),
+        Column("n_genes", pa.int32(), "Genes tested that day"),
+        Column("n_genes_moved", pa.int32(), "Those that moved together, and not so on their other days"),
+        Column("z", pa.float64(), "The genes' mean distance from the neighbouring controls, in SDs by rank"),
+        Column("control_z", pa.float64(), "The same for the day's controls; null without any"),
+        Column(
+            "evidence",
+            _TEXT,
+            "`parameter`; or `procedure`, where it moved less and another parameter of the procedure failed",
+        ),
     ),
 )
 _TIME = Column("time", pa.float64(), "Position in the time course, in the input's unit")
@@ -218,21 +249,48 @@ class SeriesCatalog:
     table: pa.Table
     breeding_parts: tuple[str, ...] = ()  # the files of `breeding`; an input may have only these
     covariates: tuple[str, ...] = ()  # their headers, in the stored order; only `ingest` fills these in
+    faulty_days: pa.Table = field(default_factory=FAULTY_DAYS.arrow.empty_table)
 
     @classmethod
     def load(cls, store: Store, files: Iterable[str]) -> "SeriesCatalog":
         """Open the catalog, given the paths that the ingest stage wrote."""
         paths = sorted(files)
-        parts = (CATALOG.read(store, path) for path in paths if path.startswith(f"{CATALOG.name}/"))
+
+        def read(schema: TableSchema) -> pa.Table:
+            parts = (schema.read(store, path) for path in paths if path.startswith(f"{schema.name}/"))
+            return pa.concat_tables([schema.arrow.empty_table(), *parts])
+
         breeding = tuple(path for path in paths if path.startswith(f"{BREEDING.name}/"))
-        return cls(pa.concat_tables([CATALOG.arrow.empty_table(), *parts]), breeding)
+        return cls(read(CATALOG), breeding, faulty_days=read(FAULTY_DAYS))
 
     def __len__(self) -> int:
         return self.table.num_rows
 
     def __iter__(self) -> Iterator[SeriesEntry]:
+        days = defaultdict(list)
+        for series_id, day in zip(
+            *self.faulty_days.select(["series_id", "day"]).to_pydict().values(), strict=True
+        ):
+            days[series_id].append(day)
         for batch in self.table.to_batches():
-            yield from starmap(SeriesEntry, zip(*batch.to_pydict().values(), strict=True))
+            for row in zip(*batch.to_pydict().values(), strict=True):
+                yield SeriesEntry._make((*row, tuple(days.get(row[0], ()))))
+
+
+def summary_names(identifier: str, name: str | None, summary: str) -> tuple[str, str | None]:
+    """A summary's id and name: `IMPC_IPG_002_001_at_15`, `Glucose (at 15)`. A name used as id stays one."""
+    named = name and f"{name} ({summary})"
+    return named if named and name == identifier else f"{identifier}_{summary.replace(' ', '_')}", named
+
+
+def summary_in(label: str) -> str | None:
+    """The summary with which an id or a name ends, as `summary_names` takes it."""
+    return found[1].replace("_", " ") if (found := _SUMMARY_ENDING.search(label)) else None
+
+
+def course_name(label: str) -> str:
+    """The id or name of a summary's time course."""
+    return _SUMMARY_ENDING.sub("", label)
 
 
 def read_series(store: Store, entry: SeriesEntry, columns: Sequence[str] | None = None) -> pa.Table:
