@@ -28,14 +28,16 @@ def run(bench: Bench) -> Iterator[Row]:
             nulls[name, null] = _fitted(bench, f"{name}-{null}", "resample", data, *options)
             yield from _rates(f"{name} resamples, {null}", nulls[name, null], {1e-3: 1.5, 1e-4: 2})
     null = _fitted(bench, "courses", "resample", courses, "--repeats", bench.scaled(3000))
-    yield from _rates("time course resamples", null, {1e-2: 2, 1e-3: 2})
+    yield from _rates("time course resamples", null, {1e-2: 2, 1e-3: 1.5})
     colonies = _fitted(bench, "wild-type", "analyse", wild_type)
     yield from _rates("wild-type colonies", colonies, {1e-3: 1.5, 1e-4: 3.5})
     yield _pooled_in_threes(colonies)
     for name, data, mice in (("blood", blood, 4), ("blood", blood, 2), ("marrow", marrow, 4)):
         options = ("--null", "colonies", "--min-mice", mice)
         colonies = _fitted(bench, f"{name}-colonies-{mice}", "resample", data, *options)
-        yield from _rates(f"{name}, `--null colonies --min-mice {mice}`", colonies, {})
+        yield from _rates(
+            f"{name}, `--null colonies --min-mice {mice}`", colonies, {1e-3: 3 if name == "marrow" else 1.5}
+        )
     genes = bench.scaled(4000, 30)
     release = bench.simulate("no-effects", n_genes=genes, effect_share=0, one_day_share=0.1, **NUMERIC)
     simulated = _fitted(bench, "no-effects-run", "analyse", release)
@@ -45,6 +47,7 @@ def run(bench: Bench) -> Iterator[Row]:
     yield from _power(nulls["blood", "structured"], planted)
     yield _coverage("blood with a planted shift", planted, _planted_shift(blood, planted, 1.25))
     yield from _planted(bench)
+    yield from _light_and_heavy(bench)
 
 
 def _fitted(bench: Bench, out: str, command: str, observations: Path, *options: object) -> pd.DataFrame:
@@ -109,8 +112,8 @@ def _pooled_in_threes(colonies: pd.DataFrame) -> Row:
 def _power(null: pd.DataFrame, planted: pd.DataFrame) -> Iterator[Row]:
     columns = ["p_value", "windowed_p"]
     for what, thresholds, least in (
-        ("an equal measured rate of 0.001", null[columns].quantile(1e-3), 0.72),
-        ("the nominal 0.0001", 1e-4, 0.48),
+        ("an equal measured rate of 0.001", null[columns].quantile(1e-3), 0.74),
+        ("the nominal 0.0001", 1e-4, 0.47),
     ):
         ours, windowed = (planted[columns] < thresholds).sum() / planted[columns].count()
         measured = f"{ours:.3f}; the windowed analysis has {windowed:.3f}"
@@ -136,3 +139,24 @@ def _planted(bench: Bench) -> Iterator[Row]:
     calls = lines[lines.significant & lines.true_sex.isin(["female", "male"])]
     right = (calls.call_sex == calls.true_sex).mean()
     yield Row("simulated: one-sex calls that name the right sex", f"{right:.1%}", "≥ 90%", right >= 0.9)
+
+
+def _light_and_heavy(bench: Bench) -> Iterator[Row]:
+    """In each centre, 7 controls of each sex from its lightest 8% pose as a line, and as many heavy ones."""
+    rows = pd.read_parquet(bench.shared("imputation/BC_controls.parquet"))
+    is_weight, mouse = rows.parameter_name == "Body weight", "biological_sample_id"
+    mice = rows[is_weight].drop_duplicates(mouse).set_index(mouse).sample(frac=1, random_state=0)
+    place = [mice.phenotyping_center, mice.strain_name, mice.sex]
+    rank = mice.data_point.groupby(place, observed=True).rank(pct=True)
+    end = pd.Series(np.select([rank <= 0.08, rank > 0.92], ["light", "heavy"], ""), mice.index)
+    number = mice.groupby([*place, end], observed=True).cumcount() // 7
+    line = (end + number.astype(str)).where((end != "") & (number < 4))
+    rows = rows[~is_weight & ~rows.parameter_name.str.contains("/")]
+    rows = rows.assign(weight=rows[mouse].map(mice.data_point), colony_id=rows[mouse].map(line))
+    rows["biological_sample_group"] = np.where(rows.colony_id.notna(), "experimental", "control")
+    rows.to_parquet(bench.work / "light-and-heavy.parquet")
+    lines = _fitted(bench, "light-and-heavy", "analyse", bench.work / "light-and-heavy.parquet")
+    called, covered = lines.significant.mean(), ((lines.lower <= 0) & (lines.upper >= 0)).mean()
+    what = f"light and heavy controls as lines ({len(lines):,})"
+    yield Row(f"{what}: called", f"{called:.1%}", "≤ 2%", called <= 0.02)
+    yield Row(f"{what}: intervals that hold 0", f"{covered:.1%}", "≥ 92%", covered >= 0.92)

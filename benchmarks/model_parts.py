@@ -46,6 +46,7 @@ WITHOUT = {
     "the controls' own group variance": {"group_df": 1e12, "most_shrinkage": 1e9},
     "siblings": {"siblings": 0.0},
     "the largest group": {"mutant_group": 1e9, "control_group": 1e9},
+    "the colony": {"colony": 0.0},
     "drift": {"drift": 0.0},
     "the local variance": {"local_variance_df": 1e12},
     "heavy tails": {"tail_penalty": 0.0},

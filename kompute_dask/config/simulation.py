@@ -33,6 +33,12 @@ class SimulateSettings(Settings):
     one_sex_share: float = Field(0.2, ge=0, le=1, description="Share of planted effects that lie in one sex.")
     litter_size: float = Field(2.2, ge=1, description="Mean number of a line's mutants in one litter.")
     one_day_share: float = Field(0.01, ge=0, le=1, description="Share of lines that are tested on one day.")
+    faulty_day_share: float = Field(
+        0.02,
+        ge=0,
+        le=1,
+        description="Share of days with several genes and no control on which an assay fails.",
+    )
     repeat_share: float = Field(
         0.1, ge=0, le=1, description="Share of genes that have further lines, at other centres."
     )

@@ -108,3 +108,13 @@ def test_younger_mutants_are_compared_for_their_age(tmp_path):
     from_birth, _ = analysed(born.rename(columns={"parameter_stable_id": "parameter"}), tmp_path)
     np.testing.assert_allclose(from_birth.p_value, results.p_value)
     assert analysed(mice.assign(age_in_days=age), tmp_path, column={"age": ""})[0].significant.all()
+
+
+def test_the_days_that_simulate_plants_are_found(tmp_path):
+    sizes = {"n_centres": 1, "n_genes": 150, "n_parameters": 3, "n_hearing": 0, "n_time_series": 0}
+    kd.simulate(out=tmp_path / "release", faulty_day_share=0.1, **sizes)
+    planted = kd.open_run(tmp_path / "release").table("true_faulty_days")
+    _, found = analysed(tmp_path / "release/observations", tmp_path / "run", analyses=["calibrated"])
+    planted, found = (set(zip(days.procedure_stable_id, days.date, strict=True)) for days in (planted, found))
+    assert len(found & planted) >= 0.85 * len(planted) > 10
+    assert len(found - planted) <= 0.2 * len(found)

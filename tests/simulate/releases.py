@@ -14,7 +14,7 @@ def simulated_release(**settings):
     """
     design = Design(**SimulateSettings(**{"repeat_share": 0} | settings).model_dump())
     parts = [
-        simulate_part(design, centre, procedure)
+        simulate_part(design, centre, procedure)[:2]
         for centre in range(design.n_centres)
         for procedure in design.procedures()
     ]

@@ -14,7 +14,7 @@ from kompute_dask.stages.simulate.line_rows import simulate_line_rows
 from kompute_dask.stages.simulate.tables import OBSERVATIONS, simulate_part
 from kompute_dask.stats.simulation.design import Design, Procedure, ProcedureKind
 from kompute_dask.stats.simulation.measurements import TIME_POINTS
-from kompute_dask.storage.schemas.simulation import TRUE_DISEASES, TRUE_VIABILITY
+from kompute_dask.storage.schemas.simulation import TRUE_DISEASES, TRUE_FAULTY_DAYS, TRUE_VIABILITY
 from kompute_dask.storage.store import Store
 
 _MUTANTS_PER_GENE = 17
@@ -52,12 +52,15 @@ def _most_rows(design: Design, procedure: Procedure) -> float:
 
 
 def _write_part(store: Store, design: Design, centre: int, procedure: Procedure, name: str) -> Output:
-    observations, truth = simulate_part(design, centre, procedure)
+    observations, truth, faulty_days = simulate_part(design, centre, procedure)
     effects = truth.filter(pc.field("measured") & (pc.field("true_effect") != 0)).num_rows
-    return Output(
-        files={f"observations/{name}.parquet": _as_plain_text(observations), f"truth/{name}.parquet": truth},
-        counts={"rows": observations.num_rows, "effects": effects},
-    )
+    tables = {
+        "observations": _as_plain_text(observations),
+        "truth": truth,
+        TRUE_FAULTY_DAYS.name: faulty_days,
+    }
+    files = {f"{table}/{name}.parquet": content for table, content in tables.items()}
+    return Output(files, {"rows": observations.num_rows, "effects": effects})
 
 
 def _write_line_rows(store: Store, design: Design, centre: int, name: str) -> Output:

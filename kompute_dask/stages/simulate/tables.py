@@ -13,7 +13,7 @@ from kompute_dask.stats.outcomes import EffectSex
 from kompute_dask.stats.simulation.cohort import CONTROL, SimulatedCohort, draw_cohort
 from kompute_dask.stats.simulation.design import Design, Procedure, ProcedureKind
 from kompute_dask.stats.simulation.measurements import Measurements, measure
-from kompute_dask.storage.schemas.simulation import TRUTH
+from kompute_dask.storage.schemas.simulation import TRUE_FAULTY_DAYS, TRUTH
 
 _METHODS = {
     ProcedureKind.NUMERIC: MIXED_MODEL.name,
@@ -34,11 +34,17 @@ _NUMBERS = ("weight", "data_point", "discrete_point")
 OBSERVATIONS = pa.schema({name: pa.float64() if name in _NUMBERS else pa.string() for name in _COLUMNS})
 
 
-def simulate_part(design: Design, centre: int, procedure: Procedure) -> tuple[pa.Table, pa.Table]:
-    """One procedure of one centre: its observations, with text dictionary-encoded, and its truth."""
+def simulate_part(design: Design, centre: int, procedure: Procedure) -> tuple[pa.Table, ...]:
+    """One procedure of one centre: its observations (text dictionary-encoded), truth and faulty days."""
     cohort = draw_cohort(design, centre)
     measured = measure(design, centre, cohort, procedure)
-    return _observations(centre, cohort, procedure, measured), _truth(centre, cohort, procedure, measured)
+    place = {
+        "phenotyping_center": centre_names(centre)["phenotyping_center"],
+        "procedure_stable_id": procedure_names(procedure)[0],
+    }
+    days = [place | {"date": str(day)} for day in measured.faulty_days.astype("datetime64[D]")]
+    parts = (make(centre, cohort, procedure, measured) for make in (_observations, _truth))
+    return *parts, pa.Table.from_pylist(days, TRUE_FAULTY_DAYS.arrow)
 
 
 def _observations(

@@ -34,6 +34,7 @@ class Stream(IntEnum):
     FATES = auto()
     PUPS = auto()
     DISEASES = auto()
+    FAULTS = auto()
 
 
 class Procedure(NamedTuple):
@@ -61,6 +62,7 @@ class Design:
     one_sex_share: float
     litter_size: float
     one_day_share: float
+    faulty_day_share: float
     repeat_share: float
     viability: bool
     seed: int

@@ -17,6 +17,7 @@ TIME_POINTS = 24
 _USUAL_SWING = 2.0  # of a time series about its level, in standard deviations
 _TAIL_DF = 5
 _DAYS_BETWEEN_STEPS = 300
+_FAULT_SDS, _GENES_ON_A_FAULTY_DAY = 8.0, 3
 _LOST_VALUE_SHARE = 0.01
 _HEARING_MUTANTS_PER_SEX = 2
 _HEARING_MEAN_DB, _HEARING_SD_DB, _HEARING_STEP_DB = 35.0, 8.0, 5
@@ -36,6 +37,7 @@ class Measurements(NamedTuple):
     values: Floats  # mouse x parameter (or time point); NaN where lost; a category's number
     effects: SimulatedEffects
     sd: Floats  # of each parameter in its own units; NaN for categories
+    faulty_days: Integers
 
 
 def measure(design: Design, centre: int, cohort: SimulatedCohort, procedure: Procedure) -> Measurements:
@@ -46,6 +48,9 @@ def measure(design: Design, centre: int, cohort: SimulatedCohort, procedure: Pro
     effects = colony_effects(design, cohort, procedure)
     shift = _shifts(cohort, effects)
     of_shape = shift * effects.is_shape[cohort.lines.colony[cohort.line]]
+    mouse = np.flatnonzero(attends(design, centre, cohort, procedure))
+    faulty_days = _faulty_days(design, centre, cohort, procedure, mouse, day[mouse])
+    shift += _FAULT_SDS * np.isin(day, faulty_days)[:, None]
     values, sd = _in_own_units(procedure.kind, parameters, score, shift - of_shape, cohort.sex, random)
     if procedure.kind is ProcedureKind.TIME_SERIES:
         shapes = design.random(Stream.SHAPES, centre, *procedure.key)
@@ -53,8 +58,20 @@ def measure(design: Design, centre: int, cohort: SimulatedCohort, procedure: Pro
         rhythm = np.sin(2 * np.pi * np.arange(TIME_POINTS) / TIME_POINTS)
         values = np.round(values + sd * (swing * rhythm + random.normal(0, 0.5, (len(day), TIME_POINTS))), 3)
     values[random.random(values.shape) < _LOST_VALUE_SHARE] = np.nan
-    mouse = np.flatnonzero(attends(design, centre, cohort, procedure))
-    return Measurements(mouse, day[mouse], values[mouse], effects, sd)
+    return Measurements(mouse, day[mouse], values[mouse], effects, sd, faulty_days)
+
+
+def _faulty_days(
+    design: Design, centre: int, cohort: SimulatedCohort, procedure: Procedure, mouse: Integers, day: Integers
+) -> Integers:
+    """Draw the days on which the procedure fails, among those on which it tests several genes alone."""
+    line = cohort.line[mouse]
+    gene = cohort.colonies.gene[cohort.lines.colony[line]]
+    days, n_genes = np.unique(np.unique((day << 32) + gene) >> 32, return_counts=True)
+    days = np.setdiff1d(days[n_genes >= _GENES_ON_A_FAULTY_DAY], day[line == CONTROL])
+    return days[
+        design.random(Stream.FAULTS, centre, *procedure.key).random(len(days)) < design.faulty_day_share
+    ]
 
 
 def _null_scores(

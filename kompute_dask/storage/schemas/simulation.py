@@ -40,6 +40,16 @@ TRUE_VIABILITY = TableSchema(
     ),
 )
 
+TRUE_FAULTY_DAYS = TableSchema(
+    "true_faulty_days",
+    "What `simulate` planted: one row per day on which a procedure failed in all its parameters.",
+    (
+        Column("phenotyping_center", pa.string(), "The centre."),
+        Column("procedure_stable_id", pa.string(), "The procedure."),
+        Column("date", pa.string(), "The day."),
+    ),
+)
+
 TRUE_DISEASES = TableSchema(
     "true_diseases",
     "What `simulate` planted: one row per known pair of a gene and an invented disease.",
