@@ -158,3 +158,70 @@ def test_with_littermates_and_covariates_the_estimate_is_that_of_least_squares()
 
 def test_named_litters_of_one_genotype_are_not_taken_for_an_effect():
     assert np.mean(studies(400, 0.0, littermates=False)["p_value"] < 0.05) <= 0.07
+
+
+def test_a_line_of_many_mice_does_not_reach_any_p_value_by_size_alone():
+    def with_colonies(controls, lines):
+        shared = np.random.default_rng(controls.day[0]).normal(0, 0.2, len(lines.start) - 1)
+        return controls, with_mutants(lines, value=lines.mutants.value + np.repeat(shared, 100))
+
+    found = results(with_colonies, **SPREAD_OUT | {"mutants": 100, "mutant_days": [10], "litter_sd": 0.1})
+    assert np.mean(found["p_value"] < 0.05) < 0.075
+
+
+def test_mutants_far_heavier_than_any_control_are_not_called_for_a_bent_slope():
+    def heavy(controls, lines):
+        def bent(mice, weight):
+            excess = weight - 22 - 5 * mice.sex
+            return mice._replace(
+                weight=weight, value=mice.value + 0.3 * (weight - mice.weight) - 0.02 * excess**2
+            )
+
+        return bent(controls, controls.weight), lines._replace(
+            mutants=bent(lines.mutants, lines.mutants.weight + 8)
+        )
+
+    found = results(heavy, weighed=True, **SPREAD_OUT)
+    assert not called(found).any()
+    assert holds(found, 0) > 0.9
+
+
+def test_skewed_values_get_their_direction_and_fold_change():
+    def multiplied(controls, lines):
+        mutants = with_mutants(lines, value=4.5 * np.exp(lines.mutants.value / 2))
+        return controls._replace(value=np.exp(controls.value / 2)), mutants
+
+    found = results(multiplied, **SPREAD_OUT)
+    assert np.mean(found["direction"][called(found)] == CallDirection.INCREASED) > 0.9
+    assert np.median(found["fold_change"]) == pytest.approx(4.5, rel=0.1)
+    assert holds(found, 4.5, "fold_") > 0.92
+
+
+def test_no_decrease_goes_below_nothing():
+    controls, lines = make_series(0, lines=30, distort=lambda value, *_: np.exp(value))
+    found = analyse(controls, with_mutants(lines, value=lines.mutants.value / 50), ["calibrated"])
+    assert (found["lower"] >= np.minimum(-found["control_mean"], found["estimate"])).all()
+
+
+def test_mutants_that_all_reach_a_ceiling_are_called():
+    def capped(controls, lines):
+        ceiling = np.quantile(controls.value, 0.75)
+        mutants = with_mutants(lines, value=np.full(len(lines.mutants.day), ceiling))
+        return controls._replace(value=np.minimum(controls.value, ceiling)), mutants
+
+    level = {"distort": lambda value, *_: value, "litter_sd": 0.1, "mutant_days": [5]}
+    assert np.mean(called(results(capped, **SPREAD_OUT | level))) > 0.7
+
+
+def test_mutants_that_equal_nearly_every_control_are_not_called():
+    controls, lines = make_series(0, lines=30, control_days=200, distort=lambda value, *_: 0 * value + 1200)
+    controls.value[600] = 1199.9
+    assert not (analyse(controls, lines, ["calibrated"])["p_value"] < 0.05).any()
+
+
+def test_a_few_wild_mutants_on_several_days_are_flagged_as_a_subgroup():
+    controls, lines = make_series(0, lines=30, mutants=14, mutant_days=[5])
+    is_affected = np.isin(np.arange(len(lines.mutants.day)) % 14, [0, 4, 9, 13])
+    affected = with_mutants(lines, value=lines.mutants.value + 12 * is_affected)
+    assert analyse(controls, affected, ["calibrated"])["flag_subgroup"].mean() > 0.8
+    assert not analyse(controls, lines, ["calibrated"])["flag_subgroup"].any()
