@@ -1,28 +1,41 @@
 """Read a finished run's tables as DataFrames, and draw its figures."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
+from kompute_dask.config.analysis import AnalyseSettings, ResampleSettings
 from kompute_dask.errors import InputError
 from kompute_dask.interpret.criteria import Criteria
 from kompute_dask.interpret.results import interpreted
+from kompute_dask.methods import MIXED_MODEL
 from kompute_dask.report import gene as genes
 from kompute_dask.report.frames import csv_frame, rows_with
 from kompute_dask.report.mice import AnalysisView, views_by_series
+from kompute_dask.report.rivals import error_and_power
 from kompute_dask.report.sentence import sentence
 from kompute_dask.report.verdict import Verdict, verdict_on
 from kompute_dask.report.wording import METHOD_TITLES, Row, joined
 from kompute_dask.storage.schemas.imputation import CORRELATION_FILE, EVALUATION, IMPUTED, PVCA_FILE
-from kompute_dask.storage.schemas.results import ASSOCIATIONS, FALSE_POSITIVES, KEY, P_HISTOGRAM, RESULTS
+from kompute_dask.storage.schemas.results import (
+    ASSOCIATIONS,
+    FALSE_POSITIVES,
+    KEY,
+    P_HISTOGRAM,
+    RESAMPLES,
+    RESULTS,
+)
+from kompute_dask.storage.schemas.studies import REPLICATION
 from kompute_dask.storage.stored_run import StoredRun
 
 # matplotlib and Dask are imported by the methods that use them.
 if TYPE_CHECKING:
     from kompute_dask.report.plots.canvas import Plot
 
-# A gene's symbol, MGI id or colony; or a row of `results`, `associations` or `call_changes`.
+# A gene's symbol, MGI id or colony; or a row of `results`, `associations`, `call_changes`, `resamples` or
+# `rivals`.
 Analysis: TypeAlias = str | pd.Series | Mapping[str, Any]
 
 
@@ -117,7 +130,10 @@ class FinishedRun:
         )
 
     def mice(self, analysis: Analysis, **choices: str) -> pd.DataFrame:
-        """The mice of an analysis, chosen as in `plot_window`, with their window weights."""
+        """The mice of an analysis, chosen as in `plot_window`, with their window weights.
+
+        A row of `resamples` or `rivals` gives the mice of that resample, as a `test` was given them.
+        """
         return self._view(analysis, choices).frame()
 
     def plot_window(self, analysis: Analysis, **choices: str) -> "Plot":
@@ -155,24 +171,33 @@ class FinishedRun:
     def plot_rates(
         self, *, centre: str | None = None, procedure: str | None = None, method: str | None = None
     ) -> "Plot":
-        """False positives or power by threshold: overall, or for a method, centre or centre's procedure."""
+        """False positives or power by threshold: overall, or for a method, a centre, a procedure or both."""
         from kompute_dask.report.plots.resamples import rate_plot
 
-        if (method and centre is not None) or (procedure and centre is None):
-            raise InputError("Rates are kept for a method, for a centre, or for a centre and procedure.")
-        level = (
-            "method" if method else "procedure" if procedure else "overall" if centre is None else "centre"
-        )
-        place = {
-            "level": level,
-            "phenotyping_center": centre,
-            "procedure_stable_id": procedure,
-            "method": method,
-        }
-        return rate_plot(
-            rows_with(self.manifest, FALSE_POSITIVES.name, place),
-            joined(centre, procedure, METHOD_TITLES.get(method or "")),
-        )
+        title = joined(centre, procedure, METHOD_TITLES.get(method or ""))
+        return rate_plot(self._rates(centre, procedure, method), title)
+
+    def error_and_power(
+        self, *, centre: str | None = None, procedure: str | None = None, method: str | None = None
+    ) -> pd.DataFrame:
+        """Each analysis's false-positive rate, power, and power at an equal rate, in a study of power."""
+        return error_and_power(self._rates(centre, procedure, method), self.manifest.study["alpha"])
+
+    def plot_error_and_power(
+        self, *, centre: str | None = None, procedure: str | None = None, method: str | None = None
+    ) -> "Plot":
+        """The table of `error_and_power` as a figure."""
+        from kompute_dask.report.plots.side_by_side import power_plot
+
+        table = self.error_and_power(centre=centre, procedure=procedure, method=method)
+        return power_plot(table, joined(centre, procedure, METHOD_TITLES.get(method or "")))
+
+    def plot_replication(self, between: str = "halves", *, method: str = MIXED_MODEL.name) -> "Plot":
+        """How often each analysis's findings recur, between `halves` or between `centres`."""
+        from kompute_dask.report.plots.side_by_side import replication_plot
+
+        rows = rows_with(self.manifest, REPLICATION.name, {"between": between, "method": method})
+        return replication_plot(rows, f"Replication between {between}")
 
     def plot_correlation(self) -> "Plot":
         """The controls' correlation as a heat map."""
@@ -193,15 +218,31 @@ class FinishedRun:
         return reliability_plot(self.manifest, of, design)
 
     def _view(self, analysis: Analysis, choices: Mapping[str, str]) -> AnalysisView:
-        series, (result,) = next(views_by_series(self.manifest, [self._result(analysis, choices)]))
-        return series.analysis(result)
+        result, redraw = self._result(analysis, choices), None
+        if "repeat" in result:
+            from kompute_dask.stages.resample.draws import redrawn
+
+            testing = self.manifest.settings_of(AnalyseSettings, "resample")
+            settings = self.manifest.settings_of(ResampleSettings, "resample")
+            redraw = partial(redrawn, resample=result, testing=testing, settings=settings)
+        return next(views_by_series(self.manifest, [result], redraw))[0].analysis(result)
+
+    def _rates(self, centre: str | None, procedure: str | None, method: str | None) -> pd.DataFrame:
+        if method and (procedure or centre is not None):
+            raise InputError("Rates are kept for a method, or for a centre, a procedure or both.")
+        level = "method" if method else "overall" if centre is None else "centre"
+        if procedure:
+            level = "pooled_procedure" if centre is None else "procedure"
+        place = {"phenotyping_center": centre, "procedure_stable_id": procedure, "method": method}
+        return rows_with(self.manifest, FALSE_POSITIVES.name, {"level": level} | place)
 
     def _result(self, analysis: Analysis, choices: Mapping[str, str]) -> Row:
         if isinstance(analysis, str):
             gene = genes.find_gene(self.manifest, analysis)
             results = genes.narrow(gene, {choice: [value] for choice, value in choices.items()}).results
         else:
-            results = self.manifest.read(RESULTS.name, filters=[(name, "=", analysis[name]) for name in KEY])
+            table, key = (RESAMPLES, [*KEY, "repeat"]) if "repeat" in analysis else (RESULTS, KEY)
+            results = self.manifest.read(table.name, filters=[(name, "=", analysis[name]) for name in key])
             results = interpreted(results, Criteria.of(self.manifest))
         if not (chosen := genes.with_mice(results)[:1].to_pylist()):
             raise InputError(f"{self.manifest.store.url} has no such analysis with mice to show.")

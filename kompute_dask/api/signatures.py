@@ -19,6 +19,10 @@ _OWN = {
 }
 _WIDER_TYPES = {
     **dict.fromkeys(("previous", "correlation", "mask", "method_map", "exception_list"), "Location | None"),
+    **dict.fromkeys(
+        ("test", "window"),
+        "str | Callable[..., Any] | Sequence[Any] | Mapping[str, str | Callable[..., Any]]",
+    ),
     "column": "str | Sequence[str] | Mapping[str, str | None]",
 }
 

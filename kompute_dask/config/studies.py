@@ -34,5 +34,5 @@ class ReplicateSettings(Settings):
     strongest: int | None = Field(
         default=None,
         ge=1,
-        description="How many of each analysis's strongest results to follow up. Default: 1% of all.",
+        description="How many of each analysis's strongest results to follow up. Default: 1%, at least 20.",
     )

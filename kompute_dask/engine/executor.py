@@ -63,6 +63,21 @@ class Executor:
 
         return dask.compute(*tasks, scheduler=None if self.is_local else self._cluster.client(len(tasks)))
 
+    def failures_on_workers(self, check: Callable[[], None]) -> dict[str, Exception]:
+        """Call a check on each worker of a cluster that was given, and return what it raised, by address."""
+        if self.is_local:
+            return {}
+        from kompute_dask.engine.dispatch import Watch
+
+        watch = Watch(self._cluster.client(1), self.settings.worker_timeout)
+        # A task, unlike `client.run`, waits for a worker and makes an adaptive cluster start one.
+        list(watch.results([watch.client.submit(int, pure=False)]))
+        answers = watch.client.run(check, on_error="return")
+        # An OSError is a worker that just left.
+        return {
+            worker: error for worker, error in answers.items() if error and not isinstance(error, OSError)
+        }
+
     def close(self) -> None:
         if "_cluster" in vars(self):
             self._cluster.close()

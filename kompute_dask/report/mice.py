@@ -1,7 +1,7 @@
 """Load the mice behind a result, with their window weights and all else that a plot shows."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from kompute_dask.analyses import ANALYSES
+from kompute_dask.config.analysis import AnalyseSettings
 from kompute_dask.methods import METHODS
 from kompute_dask.report.axes import Axis, places, robust_limits, scatter, time_axis
 from kompute_dask.report.courses import Course, CoursePoints
@@ -30,12 +31,14 @@ from kompute_dask.report.wording import (
     printable,
 )
 from kompute_dask.stats.comparisons import FEMALE, MALE, Floats, Integers, Mice
-from kompute_dask.storage.lines import LINE_KEY, arrivals, series_mice
+from kompute_dask.storage.lines import LINE_KEY, SeriesMice, arrivals, series_mice
+from kompute_dask.storage.mouse_frames import mouse_frame
 from kompute_dask.storage.schemas.results import LATE_CONTROLS
 from kompute_dask.storage.schemas.series import SERIES_KEY, SeriesEntry, read_curves, read_series
 from kompute_dask.storage.stored_run import StoredRun
 
 SEXES = {FEMALE: "female", MALE: "male"}
+Redraw = Callable[[SeriesEntry, SeriesMice], SeriesMice]
 
 
 class Panel(NamedTuple):
@@ -48,14 +51,18 @@ class Panel(NamedTuple):
 
 
 class SeriesView:
-    """A series' mice: its dated controls, then the mutants of each line."""
+    """A series' mice: its dated controls, then the mutants of each line. `redraw` gives a resample's."""
 
-    def __init__(self, run: StoredRun, entry: SeriesEntry, late: pa.Table) -> None:
+    def __init__(
+        self, run: StoredRun, entry: SeriesEntry, late: pa.Table, redraw: Redraw | None = None
+    ) -> None:
         self.method, rows = METHODS[entry.method], read_series(run.store, entry)
         self.entry, self._store = entry, run.store
         split = series_mice(rows, is_categorical=self.method.holds_categories)
+        split = redraw(entry, split) if redraw else split
         order = np.append(split.control_rows, split.mutant_rows)
-        self.testing, self.adjusts_for_weight = run.testing, entry.adjusts_for_weight
+        self.testing = run.settings_of(AnalyseSettings, "resample") if redraw else run.testing
+        self.adjusts_for_weight = entry.adjusts_for_weight
         self.n_controls = len(split.control_rows)
         self.mice = Mice._make(map(np.concatenate, zip(split.controls, split.lines.mutants, strict=True)))
         self.ids = rows["mouse_id"].take(order)
@@ -120,7 +127,7 @@ class AnalysisView:
 
     @cached_property
     def _known(self) -> NDArray[np.bool_]:
-        return self.series.arrival[self.rows] <= self.result["fitted_in_release"]
+        return self.series.arrival[self.rows] <= (self.result["fitted_in_release"] or np.inf)
 
     @cached_property
     def _windowed(self) -> NDArray[np.bool_]:
@@ -176,7 +183,7 @@ class AnalysisView:
     @cached_property
     def course(self) -> Course | None:
         """The curves, where the parameter is a summary of a time course."""
-        points = self.series.course_points
+        points = None if "repeat" in self.result else self.series.course_points
         return points.of_line(*(self.result[name] for name in LINE_KEY)) if points else None
 
     @property
@@ -186,7 +193,10 @@ class AnalysisView:
 
     @property
     def title(self) -> str:
-        return f"{printable(line_name(self.result), 40)}: {printable(parameter_name(self.result), 70)}"
+        posing = "Controls posing as " * ("repeat" in self.result)
+        return (
+            f"{posing}{printable(line_name(self.result), 40)}: {printable(parameter_name(self.result), 70)}"
+        )
 
     @property
     def subtitle(self) -> str:
@@ -237,19 +247,11 @@ class AnalysisView:
         return [self._panel(sex) for sex in SEXES if (self.mice.sex[self.is_mutant] == sex).any()]
 
     def frame(self) -> pd.DataFrame:
-        categories = np.array(self.series.categories, object)
-        return pd.DataFrame(
-            {
-                "mouse_id": self.series.ids.take(self.rows).to_pandas(),
-                "date": self.mice.day.astype("datetime64[D]") if self.series.entry.is_dated else pd.NaT,
-                "sex": np.array(list(SEXES.values()))[self.mice.sex],
-                "is_mutant": self.is_mutant,
-                "value": categories[self.mice.value.astype(int)] if len(categories) else self.mice.value,
-                "body_weight": self.mice.weight,
-                "eligible": self.used,
-                "window_weight": self.weight if self.curve else np.nan,
-            }
+        series = self.series
+        frame = mouse_frame(
+            self.mice, series.ids.take(self.rows), self.is_mutant, series.categories, series.entry.is_dated
         )
+        return frame.assign(eligible=self.used, window_weight=self.weight if self.curve else np.nan)
 
     def _panel(self, sex: int) -> Panel:
         name, here = f"{SEXES[sex].capitalize()}s", self.used & (self.mice.sex == sex)
@@ -276,7 +278,9 @@ class AnalysisView:
         return Panel(sex, title, np.quantile(values, quantiles, **weighting).tolist(), [])
 
 
-def views_by_series(run: StoredRun, results: Iterable[Row]) -> Iterator[tuple[SeriesView, list[Row]]]:
+def views_by_series(
+    run: StoredRun, results: Iterable[Row], redraw: Redraw | None = None
+) -> Iterator[tuple[SeriesView, list[Row]]]:
     """Read the series of these results one at a time, in order of first mention."""
     grouped = defaultdict(list)
     for result in (result for result in results if METHODS[result["method"]].has_mice):
@@ -289,4 +293,4 @@ def views_by_series(run: StoredRun, results: Iterable[Row]) -> Iterator[tuple[Se
     for key, members in grouped.items():
         entry = entries[key]
         own_late = late.filter(pc.equal(late["series_id"], entry.series_id))
-        yield SeriesView(run, entry, own_late), members
+        yield SeriesView(run, entry, own_late, redraw), members

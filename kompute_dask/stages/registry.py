@@ -18,6 +18,7 @@ from kompute_dask.config.imputation import (
 )
 from kompute_dask.config.reading import Selection, TableFormat
 from kompute_dask.config.simulation import SimulateSettings
+from kompute_dask.config.studies import DrawSettings, ReplicateSettings, RivalSettings
 from kompute_dask.stages.definition import OBSERVATIONS, REPORT_FILE, SCORES, Groups, Input, Stage
 
 _IN_ORDER = (
@@ -64,11 +65,19 @@ _IN_ORDER = (
         revision=2,
         help="Measure the false-positive rate on controls presented as mutants; with --effect, the power.",
         takes=OBSERVATIONS,
-        settings=(ResampleSettings, AnalyseSettings),
-        tables=("false_positives", "resamples"),
-        in_run=(OptionalResampling, AnalyseSettings),
+        settings=(ResampleSettings, RivalSettings, DrawSettings, AnalyseSettings),
+        tables=("false_positives", "resamples", "rivals", "draws"),
+        in_run=(OptionalResampling, RivalSettings, DrawSettings, AnalyseSettings),
         off_at_zero="repeats",
         quiet_in_run=True,
+    ),
+    Stage(
+        "replicate",
+        revision=1,
+        help="Measure how often each analysis's findings in half of a line's days recur in the other half.",
+        takes=OBSERVATIONS,
+        settings=(ReplicateSettings, RivalSettings, AnalyseSettings),
+        tables=("replication", "halves"),
     ),
     Stage(
         "correlate",

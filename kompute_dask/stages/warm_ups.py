@@ -24,6 +24,7 @@ from kompute_dask.config.analysis import AnalyseSettings, ResampleSettings
 from kompute_dask.config.imputation import ImputeSettings
 from kompute_dask.config.job import Job
 from kompute_dask.config.run import RunSettings
+from kompute_dask.config.studies import RivalSettings
 from kompute_dask.engine import ActiveRun, start_run
 from kompute_dask.methods import METHODS, MIXED_MODEL
 from kompute_dask.stages import registry
@@ -31,7 +32,7 @@ from kompute_dask.stages.chain import perform_all, perform_one
 from kompute_dask.storage.schemas.series import SeriesCatalog
 from kompute_dask.version import source_digest
 
-STAGES = ("analyse", "resample", "impute", "evaluate")  # those with kernels
+STAGES = ("analyse", "resample", "replicate", "impute", "evaluate")  # those with kernels
 LIST = "list.json"
 _RELEASE = {
     "n_centres": 1,
@@ -53,10 +54,13 @@ class WarmUp(NamedTuple):
     seconds: float = 3.0  # roughly, on one core with an empty cache
 
 
+_WINDOW = WarmUp("resample", MIXED_MODEL.name, {"window": "hard:30", "repeats": 1}, 6.0)
+
+
 def needed(stages: Collection[str], methods: Collection[str], job: Job) -> list[WarmUp]:
     """What these stages will compile, for series with these methods; the longest first."""
     methods, warm_ups = [name for name in METHODS if name in methods], []
-    if {"analyse", "resample"} & set(stages):
+    if {"analyse", "resample", "replicate"} & set(stages):
         wanted = job.settings(AnalyseSettings).analyses
         families = filter(None, ([name for name in family if name in wanted] for family in _FAMILIES))
         for method, names in product(methods, families):
@@ -66,6 +70,8 @@ def needed(stages: Collection[str], methods: Collection[str], job: Job) -> list[
             effect = float(drawing.effect > 0)
             options = {"analyses": wanted, "null": drawing.null, "effect": effect, "repeats": 1}
             warm_ups += [WarmUp("resample", method, options) for method in methods]
+        if job.settings(RivalSettings).window and {"resample", "replicate"} & set(stages):
+            warm_ups.append(_WINDOW)
     if "evaluate" in stages or ("impute" in stages and job.settings(ImputeSettings).method == "learned"):
         warm_ups.append(WarmUp("impute", None, {}, 6.0))
     return sorted(warm_ups, key=lambda warm_up: -warm_up.seconds)
@@ -75,6 +81,7 @@ def everything() -> list[WarmUp]:
     others = [{"null": "days", "effect": 1}, {"null": "colonies", "min_mice": 2}]
     return [
         *needed(registry.STAGES, METHODS, Job()),
+        _WINDOW,
         *(WarmUp("resample", None, {"repeats": 1, **options}, 0.0) for options in others),
         WarmUp("run", None, {"repeats": 1}, 0.0),
     ]

@@ -66,4 +66,4 @@ def dress(axes: Axes, title: str = "", x: str = "", y: str = "") -> None:
 def add_key(figure: Plot, **entries: Any) -> None:
     """A legend in one row under the figure, where it hides no mark."""
     spacing = {"handlelength": 1.7, "handletextpad": 0.35, "columnspacing": 0.9}
-    figure.legend(loc="outside lower center", ncols=5, fontsize=8.5, frameon=False, **spacing, **entries)
+    figure.legend(loc="outside lower center", fontsize=8.5, frameon=False, **{"ncols": 5} | spacing | entries)

@@ -14,6 +14,7 @@ _LINES_AROUND = 4  # a gap before the findings, and after them what to open
 _CONCLUDERS = {
     "results": "findings:conclude",
     "false_positives": "resamples:conclude",
+    "replication": "replication:conclude",
     "genes": "top_hits:pooled",
     "disease_models": "top_hits:diseases",
     "imputed": "top_hits:imputed",

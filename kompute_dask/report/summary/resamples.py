@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from kompute_dask.analyses import ANALYSES
 from kompute_dask.config.analysis import AnalyseSettings, ResampleSettings
 from kompute_dask.interpret.answers import is_underpowered
+from kompute_dask.report.rivals import analysis_name, in_order, power_comparisons, with_interval
 from kompute_dask.report.summary import Conclusion
 from kompute_dask.report.typesetting import aligned
 from kompute_dask.report.verdict import NO_WINDOW, lacks_windows, verdict_on
-from kompute_dask.report.wording import METHOD_TITLES, Row, counted, joined, readable_names, times_text
+from kompute_dask.report.wording import METHOD_TITLES, counted, joined, readable_names
 from kompute_dask.storage.schemas.results import FALSE_POSITIVES, RESAMPLES
 from kompute_dask.storage.stored_run import StoredRun
 
@@ -23,6 +23,8 @@ def conclude(run: StoredRun) -> Conclusion:
     )
     alpha, analysis = testing.alpha, testing.analyses[-1]
     if study.effect and (power := _power(run, study, analysis, alpha)):
+        for table in power_comparisons(run):
+            power += ["", f"{table.title}:", *aligned(table.headings, table.cells, indent="  ")]
         return Conclusion(power, list(_power_caveats(run, analysis, alpha)))
     if study.effect:
         return Conclusion([_why_no_power(run, testing.min_mice)])
@@ -46,41 +48,24 @@ def verdict_lines(run: StoredRun, most_reasons: int) -> list[str]:
 
 def _false_positives(run: StoredRun, alpha: float) -> list[str]:
     rates = run.read(FALSE_POSITIVES.name, filters=[("level", "=", "method"), ("threshold", "=", alpha)])
+    methods, analyses = list(METHOD_TITLES), in_order(rates["analysis"].to_pylist())
     rows = sorted(
         rates.to_pylist(),
-        key=lambda row: (
-            list(METHOD_TITLES).index(row["method"]),
-            -list(ANALYSES).index(row["analysis"]),
-            row["rule"],
-        ),
+        key=lambda row: (methods.index(row["method"]), analyses.index(row["analysis"]), row["rule"]),
     )
     cells = [
         (
             METHOD_TITLES[row["method"]],
-            _analysis_name(row),
+            analysis_name(row),
             f"{row['calls']:,} of {row['tests']:,}",
             f"{row['tests'] * alpha:.2g}" if row["tests"] * alpha < 10 else f"{row['tests'] * alpha:,.0f}",
-            times_text(row["rate_over_nominal"]) + _interval(row, alpha),
+            with_interval(row["rate"], row["lower"], row["upper"], alpha),
         )
         for row in rows
     ]
     headings = ("method", "analysis", "called", "expected", "called / expected (95% interval)")
     title = f"False-positive rate at p < {alpha:g}, among controls that posed as mutant lines:"
     return [title, *aligned(headings, cells, indent="  ")] if cells else []
-
-
-def _analysis_name(row: Row) -> str:
-    analysis = ANALYSES[row["analysis"]]
-    return (analysis.title if analysis.is_impc else row["analysis"]) + ", or either sex" * (
-        row["rule"] == "impc"
-    )
-
-
-def _interval(row: Row, alpha: float) -> str:
-    """Resamples from one short period give no interval."""
-    if (row["lower"], row["upper"]) == (0, 1):
-        return ""
-    return f" ({times_text(row['lower'] / alpha)} to {times_text(row['upper'] / alpha)})"
 
 
 def _power(run: StoredRun, study: ResampleSettings, analysis: str, alpha: float) -> list[str]:

@@ -2,12 +2,14 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import pyarrow as pa
 
 from kompute_dask.config.analysis import AnalyseSettings, ResampleSettings
 from kompute_dask.config.job import Job
+from kompute_dask.config.studies import DrawSettings
 from kompute_dask.engine import ActiveRun, Output, Step, StepRecord, Unit, part_name
 from kompute_dask.errors import InputError, NothingToDo
 from kompute_dask.methods import METHODS
@@ -15,8 +17,12 @@ from kompute_dask.stages.definition import SERIES_STEP, Detail
 from kompute_dask.stages.resample import rates as false_positives
 from kompute_dask.steps.comparisons.outcomes import require_comparisons, status_counts, unmade_reasons
 from kompute_dask.steps.comparisons.slices import SeriesSlice, plan_slices, unit_memory, unit_seconds
+from kompute_dask.steps.rivals import functions
+from kompute_dask.steps.rivals.functions import Rival
+from kompute_dask.steps.rivals.running import merged_endings, tell_endings
 from kompute_dask.storage.schemas.results import FALSE_POSITIVES, P_HISTOGRAM, RESAMPLES
 from kompute_dask.storage.schemas.series import SeriesCatalog, SeriesEntry
+from kompute_dask.storage.schemas.studies import DRAWS, RIVALS
 from kompute_dask.storage.store import Store
 
 _NO_COLONIES = (
@@ -24,6 +30,9 @@ _NO_COLONIES = (
     "any ('baseline', 'unknown' and a colony that holds most controls do not count). "
     "Give the controls' colony_id, or use --null structured or --null days."
 )
+_PARTS_AT_ONCE = 64
+
+check = functions.check_rivals
 
 
 def require(catalog: SeriesCatalog, job: Job) -> None:
@@ -62,11 +71,19 @@ def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
     if not plan[0]:
         raise NothingToDo("There are no measurements of mice to resample.")
     parts = {part_name(index): slices for index, slices in enumerate(plan)}
-    record = _draw_and_test(run, parts, testing, settings, catalog.covariates)
+    record = _draw_and_test(run, parts, testing, settings, catalog.covariates, functions.rivals_of(job))
+    if endings := merged_endings(receipt.data or {} for receipt in record.receipts):
+        run.note(record.plan.name, rivals=endings)
+    if job.settings(DrawSettings).save_draws:
+        units = [
+            Unit(part, _save_draws, (run.store, part, slices, testing, settings), 0.1, unit_memory(slices))
+            for part, slices in parts.items()
+        ]
+        run.execute(Step("save-draws", {}, units, after=("test-null-lines",)))
     thresholds = false_positives.thresholds_for(testing.alpha)
     units = _rate_units(parts, thresholds, is_power=settings.effect > 0)
     run.execute(Step("sum-rates", {}, units, after=("test-null-lines",)))
-    return _summary(record.counts, testing, settings)
+    return _summary(record.counts, testing, settings) + tell_endings(endings)
 
 
 def _summary(counts: Mapping[str, int], testing: AnalyseSettings, settings: ResampleSettings) -> list[str]:
@@ -93,13 +110,18 @@ def _draw_and_test(
     testing: AnalyseSettings,
     settings: ResampleSettings,
     covariates: Sequence[str],
+    rivals: Sequence[Rival],
 ) -> StepRecord:
+    def seconds(slices: list[SeriesSlice]) -> float:
+        calls = len(rivals) * sum(len(series_slice.analyses) for series_slice in slices)
+        return (unit_seconds(slices) + functions.SECONDS * calls) * (2 if settings.effect else 1)
+
     units = [
         Unit(
             part,
             _resample_part,
-            (run.store, part, slices, testing, settings, covariates),
-            unit_seconds(slices),
+            (run.store, part, slices, testing, settings, covariates, rivals),
+            seconds(slices),
             unit_memory(slices),
         )
         for part, slices in parts.items()
@@ -107,9 +129,8 @@ def _draw_and_test(
     is_colonies = settings.null == "colonies"
     # Only the workers can tell whether any colony is large enough; earlier resamples must outlive a no.
     with run.transaction() if is_colonies else contextlib.nullcontext():
-        record = run.execute(
-            Step("test-null-lines", {"settings": [testing, settings]}, units, after=(SERIES_STEP,))
-        )
+        identity = {"settings": [testing, settings], "rivals": functions.identity_of(rivals)}
+        record = run.execute(Step("test-null-lines", identity, units, after=(SERIES_STEP,)))
         if is_colonies and not record.counts["resamples"]:
             raise InputError(_NO_COLONIES)
     return record
@@ -123,17 +144,40 @@ def _resample_part(
     testing: AnalyseSettings,
     settings: ResampleSettings,
     covariates: Sequence[str],
+    rivals: Sequence[Rival],
 ) -> Output:
     # Imported here, so that only workers load the compiler.
     from kompute_dask.stages.resample.null_lines import resample_slices
 
-    resamples, tally, histogram = resample_slices(series, slices, testing, settings, covariates)
+    found = resample_slices(series, slices, testing, settings, covariates, rivals)
     files = {
-        f"{RESAMPLES.name}/{part}.parquet": resamples,
-        _tally_path(part): tally,
-        _histogram_path(part): histogram,
+        f"{RESAMPLES.name}/{part}.parquet": found.resamples,
+        _tally_path(part): found.tally,
+        _histogram_path(part): found.histogram,
     }
-    return Output(files, {"resamples": len(resamples), **status_counts(resamples)})
+    if rivals:
+        files[f"{RIVALS.name}/{part}.parquet"] = found.rivals
+    if found.bins is not None:
+        files[_bins_path(part)] = found.bins
+    counts = {"resamples": len(found.resamples), **status_counts(found.resamples)}
+    return Output(files, counts, data=found.endings or None)
+
+
+def _save_draws(
+    _: Store,
+    series: Store,
+    part: str,
+    slices: list[SeriesSlice],
+    testing: AnalyseSettings,
+    settings: ResampleSettings,
+) -> Output:
+    from kompute_dask.stages.resample.null_lines import draws_of_slices
+
+    return Output({f"{DRAWS.name}/{part}.parquet": draws_of_slices(series, slices, testing, settings)})
+
+
+def _bins_path(part: str) -> str:
+    return f"work/bins/{part}.parquet"
 
 
 def _tally_path(part: str) -> str:
@@ -166,24 +210,35 @@ def _rate_units(
 def _overall_rates(
     store: Store, part: str, sources: list[str], thresholds: list[float], is_power: bool
 ) -> Output:
-    tallies = pa.concat_tables(
-        false_positives.by_method(store.read_table(_tally_path(source))) for source in sources
-    )
-    rates = (
-        false_positives.rates(tallies, level, thresholds, is_power=is_power)
-        for level in ("overall", "method")
-    )
+    tallies = _summed(store, _tally_path, sources)
+    bins = _summed(store, _bins_path, sources) if is_power else None
+    levels = ("overall", "method", "pooled_procedure")
+    rates = (false_positives.rates(tallies, bins, level, thresholds) for level in levels)
     return Output({f"{FALSE_POSITIVES.name}/{part}.parquet": pa.concat_tables(rates)})
+
+
+def _summed(store: Store, path: Callable[[str], str], sources: list[str], filters: Any = None) -> pa.Table:
+    """The parts' counts without their parameters, added up a few parts at a time to save memory."""
+    total: list[pa.Table] = []
+    for start in range(0, len(sources), _PARTS_AT_ONCE):
+        parts = _read_each(store, path, sources[start : start + _PARTS_AT_ONCE], filters)
+        total += [false_positives.over_parameters(pa.concat_tables(parts))]
+    return false_positives.over_parameters(pa.concat_tables(total))
+
+
+def _read_each(store: Store, path: Callable[[str], str], sources: list[str], filters: Any) -> list[pa.Table]:
+    return store.each(lambda source: store.read_table(path(source), filters=filters), sources)
 
 
 def _centre_rates(
     store: Store, part: str, centre: str, sources: list[str], thresholds: list[float], is_power: bool
 ) -> Output:
     here = [(false_positives.CENTRE, "=", centre)]
-    tallies = pa.concat_tables(store.read_table(_tally_path(source), filters=here) for source in sources)
+    tallies = pa.concat_tables(_read_each(store, _tally_path, sources, here))
+    bins = _summed(store, _bins_path, sources, here) if is_power else None
     levels = ("centre", "procedure", "parameter")
-    rates = (false_positives.rates(tallies, level, thresholds, is_power=is_power) for level in levels)
-    histograms = [store.read_table(_histogram_path(source), filters=here) for source in sources]
+    rates = (false_positives.rates(tallies, bins, level, thresholds) for level in levels)
+    histograms = _read_each(store, _histogram_path, sources, here)
     return Output(
         {
             f"{FALSE_POSITIVES.name}/{part}.parquet": pa.concat_tables(rates),

@@ -1,0 +1,1 @@
+"""The stage `replicate`: measure how often each analysis's findings recur in other mice."""
