@@ -81,6 +81,11 @@ def method_for(holds_categories: bool, wants_reference_range: bool) -> Method:
     return FISHER if holds_categories else REFERENCE_RANGE if wants_reference_range else MIXED_MODEL
 
 
+def impc_least_mice(parameter_id: str, min_mice: int) -> int:
+    """The IMPC takes a single mouse for any parameter of the hearing test."""
+    return 1 if _HEARING_ID.search(parameter_id) else min_mice
+
+
 def is_hearing_threshold(parameter_id: str, parameter_name: str | None) -> bool:
     name = parameter_name or ""
     return (

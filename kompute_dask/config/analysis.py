@@ -47,10 +47,20 @@ class ReleaseSettings(Settings):
         description="Mammalian Phenotype terms for the calls: the folder of `fetch --knowledge`, mp_chooser "
         "JSON or a table of parameters and terms; mp.obo adds their names.",
     )
+    calls: Literal["calibrated", "impc"] | None = Field(
+        default=None,
+        description="Whose rule makes the calls. Default: calibrated, or impc if --analyses leaves that out.",
+    )
+    release_name: str | None = Field(
+        default=None, max_length=200, description="A name for this release, kept in the manifest."
+    )
     previous: str | None = Field(
         default=None,
         description="An earlier run. Lines whose mice have not changed keep its controls and results.",
     )
+
+    def has_impc_calls(self, testing: AnalyseSettings) -> bool:
+        return self.calls == "impc" or not testing.is_calibrated
 
 
 class NullSettings(Settings):

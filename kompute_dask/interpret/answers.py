@@ -6,17 +6,16 @@ from enum import StrEnum, auto
 import numpy as np
 import pyarrow as pa
 
-from kompute_dask.analyses import STANDARD, WINDOWED
-from kompute_dask.interpret.columns import Mask, first_that_holds, is_known, is_one_of, is_true, numbers
+from kompute_dask.interpret.columns import Mask, first_that_holds, is_one_of, is_true, numbers
 from kompute_dask.interpret.criteria import FDR, Criteria
-from kompute_dask.interpret.impc import IMPC_P_COLUMNS
+from kompute_dask.interpret.impc import IMPC_P_COLUMNS, fitted
 from kompute_dask.methods import METHODS_WITH_MICE
 from kompute_dask.stats.comparisons import Floats
 
 # A p-value within this factor of the least possible is about as strong as its design allows.
 NEAR_LIMIT = 3
 ANSWER_COLUMNS = (
-    *("method", "status", "significant", "p_value", "q_value", "least_possible_p"),
+    *("method", "status", "significant", "p_value", "q_value", "least_possible_p", "impc_call"),
     *IMPC_P_COLUMNS,
 )
 
@@ -49,8 +48,8 @@ _MINIMA = ("least_p", "least_p_at_limit")
 
 def answers(results: pa.Table, criteria: Criteria) -> pa.Array:
     rules = {
-        Answer.NOT_TESTED: ~is_one_of(results, "status", ["ok"]),
         Answer.CALL: is_true(results, "significant"),
+        Answer.NOT_TESTED: ~is_one_of(results, "status", ["ok"]),
         Answer.DISCOVERY: _is_discovery(results),
         Answer.ONE_SEX: np.fmin(*sex_p_values(results, criteria)) < criteria.alpha,
         Answer.CANNOT_TELL: _is_at_limit(results) | _is_hopeless(results, criteria),
@@ -63,10 +62,7 @@ def sex_p_values(results: pa.Table, criteria: Criteria) -> list[Floats]:
     return [
         np.nan * numbers(results, "p_value")
         if criteria.is_calibrated
-        else np.where(
-            is_known(results, f"{WINDOWED}_p"),
-            *(numbers(results, f"{analysis}_{sex}_p") for analysis in (WINDOWED, STANDARD)),
-        )
+        else fitted(results, f"{sex}_p").to_numpy()
         for sex in ("female", "male")
     ]
 

@@ -10,6 +10,7 @@ from kompute_dask.analyses import STANDARD, WINDOWED
 from kompute_dask.interpret.answers import ANSWER_COLUMNS, answers, is_underpowered, sex_p_values
 from kompute_dask.interpret.columns import Mask, first_that_holds, is_known, is_one_of, is_true, numbers
 from kompute_dask.interpret.criteria import SUGGESTIVE_P, Criteria
+from kompute_dask.interpret.impc import fitted
 from kompute_dask.methods import CATEGORICAL_METHODS, METHODS_WITH_MICE
 from kompute_dask.stats.comparisons import Floats
 
@@ -19,7 +20,17 @@ FIGURES = ("estimate", "lower", "upper", "se")
 READ = (
     *ANSWER_COLUMNS,
     *("flag_weight_dependent", "weight_adjusted", "age_adjusted", "unadjusted_p"),
-    *("direction", "usual_category", "other_category", "effect_sex", "average_p", "interaction_p", *FIGURES),
+    *(
+        "direction",
+        "usual_category",
+        "other_category",
+        "mutant_mean",
+        "control_mean",
+        "effect_sex",
+        "average_p",
+        "interaction_p",
+        *FIGURES,
+    ),
     *(f"{sex}_{name}" for sex in SEXES for name in (*FIGURES, "p")),
     *(*(f"n_{sex}_mutants" for sex in SEXES), f"{STANDARD}_terms", f"{WINDOWED}_terms"),
 )
@@ -87,11 +98,8 @@ def are_opposite(results: pa.Table, prefix: str = "") -> Mask:
 
 
 def _is_p_of_females(results: pa.Table) -> Mask:
-    is_windowed = is_known(results, f"{WINDOWED}_p")
-    terms = pc.if_else(is_windowed, results[f"{WINDOWED}_terms"], results[f"{STANDARD}_terms"])
-    return pc.match_substring(terms, "Genotype:Sex").fill_null(False).to_numpy() & is_known(
-        results, "p_value"
-    )
+    is_by_sex = pc.match_substring(fitted(results, "terms"), "Genotype:Sex").fill_null(False).to_numpy()
+    return is_by_sex & is_known(results, "p_value") & ~is_true(results, "impc_call")
 
 
 def _shown_sex(results: pa.Table) -> pa.Array:

@@ -4,8 +4,9 @@ import codecs
 import json
 import logging
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -45,14 +46,49 @@ class Situation(NamedTuple):
 @dataclass(frozen=True)
 class MpTerms:
     by_parameter: dict[str, dict[Situation, Term]]
+    other_names: Mapping[str, str] = field(default_factory=dict)  # of terms that pathologists give
 
     def only(self, parameters: Iterable[str]) -> "MpTerms":
-        return MpTerms({name: self.by_parameter[name] for name in parameters if name in self.by_parameter})
+        own = {name: self.by_parameter[name] for name in parameters if name in self.by_parameter}
+        return MpTerms(own, self.other_names)
+
+    @cached_property
+    def names(self) -> dict[str, str | None]:
+        return {**self.other_names} | dict(
+            term for own in self.by_parameter.values() for term in own.values()
+        )
+
+    def listed(
+        self, pipeline: str, parameter: str, outcome: str, sex: str, category: str = ANY_CATEGORY
+    ) -> str | None:
+        """The id of the term for just this situation, which may be one of anatomy."""
+        terms = self.by_parameter.get(parameter, {})
+        keys = (Situation(own, outcome, sex, fold(category)) for own in (pipeline, ANY_PIPELINE))
+        return next((terms[key].id for key in keys if key in terms), None)
+
+    def options(self, pipeline: str, parameter: str) -> list[str]:
+        """The ids of all the parameter's MP terms."""
+        terms = self.by_parameter.get(parameter, {}).items()
+        return sorted(
+            {term.id for key, term in terms if key.pipeline in (pipeline, ANY_PIPELINE) and _is_mp(term)}
+        )
 
     def choose(
-        self, pipeline: str, parameter: str, direction: str, sex: str | None, category: str | None
+        self,
+        pipeline: str,
+        parameter: str,
+        direction: str,
+        sex: str | None,
+        category: str | None,
+        summary: str | None = None,
     ) -> Term | None:
-        """The most specific term: for the direction, else the inferred one, else "abnormal"."""
+        """The most specific MP term: for the direction, else the inferred one, else "abnormal".
+
+        A summary of a time course has the course's terms. A slope or curvature is no higher or lower value.
+        """
+        if summary and parameter not in self.by_parameter:
+            parameter = course_of(parameter, summary)
+            direction = direction if summary in ("mean", "point") else "abnormal"
         terms = self.by_parameter.get(parameter, {})
         situations = product(
             (pipeline, ANY_PIPELINE),
@@ -60,7 +96,8 @@ class MpTerms:
             (sex or ANY_SEX, ANY_SEX),
             (fold(category or ANY_CATEGORY), ANY_CATEGORY),
         )
-        return next((terms[key] for key in map(Situation._make, situations) if key in terms), None)
+        found = (terms[key] for key in map(Situation._make, situations) if key in terms)
+        return next(filter(_is_mp, found), None)
 
     def table(self) -> pa.Table:
         rows = sorted(
@@ -79,6 +116,16 @@ class MpTerms:
         return cls(by_parameter)
 
 
+def course_of(parameter: str, summary: str | None) -> str:
+    """The id of the time course behind a summary's, such as `IMPC_IPG_002_001_slope`; any other id stays."""
+    return re.sub(r"_(mean|slope|curvature|at_[^_]+)$", "", parameter) if summary else parameter
+
+
+def _is_mp(term: Term) -> bool:
+    """IMPReSS also gives some parameters terms of anatomy."""
+    return term.id.startswith("MP:")
+
+
 _Entries = Iterator[tuple[str, Situation, Term]]
 
 
@@ -88,15 +135,16 @@ def read_mp_terms(files: Iterable[InputFile], ontology: Ontology | None = None) 
     entries = []
     for file in files:
         try:
-            # IMPReSS also gives some parameters terms of anatomy.
-            found = [entry for entry in _entries(file, ontology) if entry[2].id.startswith("MP:")]
+            found = list(_entries(file, ontology))
         except InputError as error:
             raise kinds.refusal(str(error), kinds.TERM_MAP) from None
-        if not found:
+        if not any(_is_mp(term) for *_, term in found):
             raise kinds.refusal(f"{file.name} has no MP terms.", kinds.TERM_MAP)
         entries += found
     by_parameter: dict[str, dict[Situation, Term]] = {}
-    for parameter, situation, term in sorted(entries, key=lambda entry: (entry[2].id, entry[2].name or "")):
+    for parameter, situation, term in sorted(
+        entries, key=lambda entry: (not _is_mp(entry[2]), entry[2].id, entry[2].name or "")
+    ):
         named = Term(term.id, ontology.names.get(ontology.current(term.id), term.name))
         by_parameter.setdefault(parameter, {}).setdefault(situation, named)
     return MpTerms(by_parameter)

@@ -10,6 +10,7 @@ from kompute_dask.report.wording import WHY_NOT_TESTED, Row, p_text, printable
 
 _REASONS = {
     WhyNoCall.NOT_TESTED: "not tested here: {status}",
+    WhyNoCall.BY_RULE: "{here}; the IMPC's rule ignores the controls{shares}",
     WhyNoCall.P_IS_OF_FEMALES: "without the calibrated analysis, calls go by p_value ({p}), "
     "which is the females'",
     WhyNoCall.UNCALIBRATED: "{here}, and calls go by that alone",
@@ -31,7 +32,15 @@ def why_no_call(result: Row, alpha: float) -> str:
         p=p,
         here=f"p is just above {p} here" if p == p_text(alpha) else f"p = {p} here",
         alpha=p_text(alpha),
+        shares=_shares(result),
         covariates=f"{printable(result['covariates'], 60)}, " if result["covariates"] else "",
+    )
+
+
+def _shares(result: Row) -> str:
+    mutants, controls = result["mutant_mean"], result["control_mean"]
+    return (
+        "" if controls is None else f": {mutants:.0%} of mutants and {controls:.0%} of controls are unusual"
     )
 
 

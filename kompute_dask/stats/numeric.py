@@ -38,12 +38,14 @@ def analyse_lines(
     groups: list[tuple[Mask, Columns]] = []
     if wanted or not is_calibrated:
         # Each analysis is imported where it is wanted, so that a job loads no other's kernels.
+        from kompute_dask.stats.exact.impc_tests import sex_codes
         from kompute_dask.stats.impc.eligibility import eligibility
         from kompute_dask.stats.impc.groups import impc_groups
 
         eligible = eligibility(controls, comparisons, min_mice, use_weight)
         status, n_mutants, n_controls = eligible.status, eligible.mutants, eligible.controls
-        groups.append((np.ones(len(status), bool), {"standard_status": status.astype(float)}))
+        admitted = {"standard_status": 1.0 * status, "standard_sexes": sex_codes(eligible.sexes, status)}
+        groups.append((np.ones(len(status), bool), admitted))
         if analyses:
             groups += impc_groups(
                 controls, comparisons, eligible, wanted or [STANDARD], None if is_calibrated else alpha

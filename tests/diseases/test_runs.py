@@ -9,8 +9,8 @@ import pytest
 
 from kompute_dask.config.analysis import AnalyseSettings
 from kompute_dask.readers.mp_terms import MpTerms, Situation, Term
-from kompute_dask.stages.diseases.calls import from_associations, impc_calls
-from kompute_dask.storage.schemas.results import ASSOCIATIONS, RESULTS
+from kompute_dask.stages.diseases.calls import from_associations
+from kompute_dask.storage.schemas.results import ASSOCIATIONS
 from kompute_dask.storage.store import Store, parquet_bytes
 from tests.analysis.releases import succeed
 from tests.format.store_run import archive
@@ -92,35 +92,6 @@ def test_run_refuses_bad_knowledge_before_any_work(cli, folder, tmp_path):
     outcome = cli("run", folder / "release", "--knowledge", knowledge, "--out", tmp_path / "out")
     assert (outcome.exit_code, (tmp_path / "out").exists()) == (2, False)
     assert "phenotype.hpoa is cut short" in outcome.stderr
-
-
-@pytest.mark.parametrize(
-    ("figures", "standard", "windowed"),
-    [
-        ({"standard_p": 1e-5, "standard_estimate": 1, "windowed_p": 0.1}, "both increased", None),
-        (
-            {
-                "standard_p": 1e-5,
-                "standard_estimate": 1,
-                "standard_male_p": 1e-6,
-                "standard_male_estimate": -1,
-            }
-            | {"windowed_p": 0.5, "windowed_female_p": 1e-5, "windowed_female_estimate": 2},
-            "male decreased",
-            "female increased",
-        ),
-        ({"method": "fisher", "standard_p": 1e-5, "z": 4}, "both abnormal", "both abnormal"),
-        ({"method": "reference_range", "standard_p": 1e-5, "z": -4}, "both decreased", "both decreased"),
-        ({"standard_p": 1e-4, "p_value": 1e-9}, None, None),
-        ({"p_value": 1e-9}, None, None),
-    ],
-)
-def test_the_impcs_rule_makes_the_standard_and_windowed_calls(figures, standard, windowed):
-    results = RESULTS.table({name: [value] for name, value in ({"method": "mixed_model"} | figures).items()})
-    results = results.drop_columns("direction")
-    for analysis, expected in {"standard": standard, "windowed": windowed}.items():
-        calls = impc_calls(results, analysis, 1e-4).to_pylist()
-        assert [f"{call['sex']} {call['direction']}" for call in calls] == list(filter(None, [expected]))
 
 
 def test_viability_belongs_to_every_analysis(tmp_path):

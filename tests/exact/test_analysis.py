@@ -42,7 +42,7 @@ def test_controls_left_out_are_as_if_absent(is_categorical, size):
 @pytest.mark.parametrize("seed", range(10))
 def test_the_impc_figure_is_the_least_of_six_fisher_tests(seed):
     random = np.random.default_rng(seed)
-    controls, mutants = drifting(random, random.choice([41, 90, 600]), False), drifting(random, 30, False)
+    controls, mutants = drifting(random, random.choice([161, 200, 600]), False), drifting(random, 30, False)
     mutants = mutants._replace(value=(mutants.value * 1.5).round(1))
 
     def lesser(sexes):
@@ -99,7 +99,8 @@ def test_says_why_an_analysis_cannot_be_made(is_categorical):
 @pytest.mark.parametrize("size", [7, 600])
 def test_nothing_is_found_where_all_mice_are_alike(is_categorical, size):
     result = analyse(is_categorical, steady([0]), lines_of(line([0] * size, [0] * size, day=100))).iloc[0]
-    assert (result.p_value, result.standard_p) == pytest.approx((1, 1))
+    assert result.p_value == pytest.approx(1)
+    assert result.standard_status == Status.NO_VARIATION
     assert result.z == pytest.approx(0, abs=1e-6)
 
 
@@ -180,12 +181,14 @@ def test_min_mice_counts_both_sexes_and_drops_no_mutant(is_categorical):
     assert result.male_p.notna().all()
 
 
-def test_the_impc_needs_two_mutants_of_a_sex_and_then_uses_every_mouse():
+def test_the_impc_needs_two_mutants_of_a_sex_and_drops_a_sex_without_any():
     controls = steady([0] * 9 + [1], 200)
     result = analyse(True, controls, lines_of(line([1], [1]), line([1, 1], []), line([1, 1], [0])))
     assert (result.status == Status.TOO_FEW_MUTANTS).all()
     assert "p_value" not in result
-    expected = [np.nan, *(stats.fisher_exact([[2, usual], [20, 180]]).pvalue for usual in (0, 1))]
+    females = np.bincount(controls.value[controls.sex == FEMALE].astype(int), minlength=2)[::-1]
+    tables = [[2, 0], females], [[2, 1], [20, 180]]
+    expected = [np.nan, *(stats.fisher_exact(table).pvalue for table in tables)]
     assert result.standard_p.to_list() == pytest.approx(expected, nan_ok=True)
     assert result.standard_male_p.notna().to_list() == [False, False, True]
 

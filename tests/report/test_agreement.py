@@ -22,7 +22,7 @@ from tests.report.studies import study
 CALL = {"significant": True, "p_value": 1e-6, "q_value": 1e-5, "estimate": 3, "lower": 2, "upper": 4}
 FALL = {"estimate": -3, "lower": -4, "upper": -2, "direction": "decreased"}
 SEXES = {"female_estimate": -2, "male_estimate": 2, "female_p": 1e-4, "male_p": 1e-4}
-IMPC = {"standard_p": 1e-7}
+IMPC = {"standard_p": 1e-7, "impc_call": True}
 # By an enum's value: what a gene's one result has, and the words for it.
 CALIBRATED = {
     Answer.CALL: (CALL | {"direction": "increased"}, "1 call"),
@@ -39,6 +39,10 @@ CALIBRATED = {
     Direction.OTHER_CATEGORY: (CALL | {"method": "fisher", "category": "red"}, 'more often "red"'),
     Direction.VERDICT: (CALL | {"method": "fertility", "category": "infertile"}, "infertile"),
     "impc_not_tested": (IMPC | {"status": "no_variation", "p_value": None}, "not tested here"),
+    WhyNoCall.BY_RULE: (
+        {"impc_call": True, "standard_p": None, "mutant_mean": 0.5, "control_mean": 0.3},
+        "50% of mutants and 30% of controls",
+    ),
     WhyNoCall.UNDERPOWERED: (IMPC | {"least_possible_p": 1e-3}, "no effect could reach"),
     WhyNoCall.ONE_MOUSE: (IMPC | {"flag_one_mouse": True}, "rests on one mouse"),
     WhyNoCall.ODD_DAY: (IMPC | {"flag_odd_day": True}, "rests on one odd day"),
@@ -48,6 +52,7 @@ CALIBRATED = {
     WhyNoCall.WITHIN_DAYS_AND_LITTERS: (IMPC, "allows for days, litters"),
     WhyNoCall.WITHIN_OUTLIERS: (IMPC | {"flag_one_day": None}, "allows for outliers"),
 }
+# Only runs in formats 1 and 2, which have no `impc_call`, go by the genotype p-value alone.
 UNCALIBRATED = {
     Answer.ONE_SEX: ({"standard_male_p": 1e-9}, "no call, but a small p in one sex"),
     WhyNoCall.UNCALIBRATED: ({"standard_male_p": 1e-9}, "calls go by that alone"),
@@ -77,7 +82,13 @@ def rendered(cli, folder, cases, analyses):
     kd.analyse(study({"Marker": (0, 0)}), out=run, analyses=analyses)
     kd.pool(run, out=run)
     (plain,), (pooled,) = (pq.read_table(run / table).to_pylist() for table in ("results", "genes"))
-    plain |= {"p_value": 0.4, "q_value": 0.9, "effect_sex": "both", "standard_terms": "Genotype"}
+    plain |= {
+        "p_value": 0.4,
+        "q_value": 0.9,
+        "effect_sex": "both",
+        "standard_terms": "Genotype",
+        "impc_call": None,
+    }
     replace_table(
         run, "results", [plain | own | {"gene_symbol": symbol(gene)} for gene, (own, _) in cases.items()]
     )

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.special import betaincinv
 
+from kompute_dask.interpret.impc_terms import ABNORMAL, Assertion, as_text
 from kompute_dask.methods import METHODS, VIABILITY
 from kompute_dask.readers.mp_terms import Term
 from kompute_dask.stats import viability
@@ -20,13 +21,19 @@ _TERMS = {
     ("infertile", "female"): Term("MP:0001926", "female infertility"),
     ("infertile", None): Term("MP:0001924", "infertility"),
 }
-_CALLED = pa.array(sorted({verdict for verdict, _ in _TERMS}))
+CALLED_VERDICTS = sorted({verdict for verdict, _ in _TERMS})
 
 
 def verdict_term(method: str, sex: str | None, category: str | None) -> Term | None:
     if METHODS[method].has_mice or category is None:
         return None
     return _TERMS.get((category, sex)) or _TERMS.get((category, None))
+
+
+def _asserted(sex: str, supplied: str | None) -> str | None:
+    """The IMPC goes by the verdict that the centre supplied, and never by the counts."""
+    term = verdict_term(VIABILITY.name, sex, supplied)
+    return term and as_text([Assertion(sex, ABNORMAL, term.id)])
 
 
 def breeding_results(breeding: pa.Table) -> dict[str, pa.Array | np.ndarray]:
@@ -37,7 +44,8 @@ def breeding_results(breeding: pa.Table) -> dict[str, pa.Array | np.ndarray]:
     is_computed = pc.fill_null(pc.equal(breeding["call_method"], "computed"), False).to_numpy()
     codes = viability.verdicts(found, pups, is_computed, expected)
     verdict = pc.coalesce(_VERDICTS.take(pa.array(codes, mask=codes < 0)), breeding["supplied_verdict"])
-    is_call, has_verdict = pc.is_in(verdict, _CALLED), verdict.is_valid().to_numpy(zero_copy_only=False)
+    is_call = pc.is_in(verdict, pa.array(CALLED_VERDICTS))
+    has_verdict = verdict.is_valid().to_numpy(zero_copy_only=False)
     sex = pc.fill_null(pa.array(["female", "male"]).take(breeding["sex"]), "both")
     # Clopper and Pearson's interval for the share of homozygotes.
     pups = np.where((pups > 0) & (found <= pups), pups, np.nan)
@@ -57,6 +65,9 @@ def breeding_results(breeding: pa.Table) -> dict[str, pa.Array | np.ndarray]:
         "upper": upper - expected,
         "significant": is_call,
         "effect_sex": sex,
+        "impc_terms": pa.array(
+            map(_asserted, sex.to_pylist(), breeding["supplied_verdict"].to_pylist()), pa.string()
+        ),
         "call_sex": pc.if_else(is_call, sex, None),
         "direction": pc.if_else(is_call, CallDirection.ABNORMAL.name.lower(), None),
     }

@@ -1,57 +1,168 @@
-"""List the significant results with their MP terms, and the calls on which the analyses disagree."""
+"""Make the IMPC's calls, list the significant results with their MP terms, and list the disagreements."""
+
+import functools
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from kompute_dask.analyses import IMPC_ANALYSES, STANDARD, WINDOWED
-from kompute_dask.interpret.impc import IMPC_P_COLUMNS, impc_p
-from kompute_dask.readers.mp_terms import MpTerms
-from kompute_dask.stages.analyse.breeding import verdict_term
+from kompute_dask.analyses import CALIBRATED, IMPC_ANALYSES, STANDARD, WINDOWED
+from kompute_dask.interpret import impc
+from kompute_dask.interpret.columns import Mask, is_known, is_one_of, is_true, numbers
+from kompute_dask.interpret.impc_terms import ABNORMAL, BOTH, FEMALE, MALE, Assertion, from_text, overall_sex
+from kompute_dask.methods import METHODS_WITH_MICE, VIABILITY
+from kompute_dask.readers.mp_terms import MpTerms, Term, course_of
+from kompute_dask.stages.analyse.breeding import CALLED_VERDICTS, verdict_term
+from kompute_dask.steps.comparisons.slices import SeriesSlice
 from kompute_dask.storage.schemas.results import ASSOCIATIONS, CALL_CHANGES, RESULTS
 from kompute_dask.storage.schemas.schema import TableSchema
 
-_USED = {"significant", "call_sex", "p_value", *ASSOCIATIONS.names, *CALL_CHANGES.names, *IMPC_P_COLUMNS}
+_USED = {"significant", "call_sex", "summary", *ASSOCIATIONS.names, *CALL_CHANGES.names, *impc.RULE_COLUMNS}
 NEEDED_COLUMNS = [name for name in RESULTS.names if name in _USED]
+_SITUATION = (
+    "method",
+    "summary",
+    "pipeline_stable_id",
+    "parameter_stable_id",
+    "direction",
+    "sex",
+    "category",
+)
 
 
-def associations(results: pa.Table, terms: MpTerms | None, alpha: float) -> pa.Table:
-    calls = results.filter(results["significant"])
-    values = _shared_columns(calls, ASSOCIATIONS)
-    values["sex"] = calls["call_sex"]
-    for analysis in IMPC_ANALYSES:
-        p = impc_p(calls, analysis)
-        values[f"{analysis}_call"] = pa.array(p < alpha, mask=np.isnan(p))
-    situation = ("method", "pipeline_stable_id", "parameter_stable_id", "direction", "sex", "category")
-    chosen = [
-        verdict_term(method, *known[-2:]) or (terms and terms.choose(*known))
-        for method, *known in zip(*(values[name].to_pylist() for name in situation), strict=True)
-    ]
-    values["mp_term_id"] = [term.id if term else None for term in chosen]
-    values["mp_term_name"] = [term.name if term else None for term in chosen]
-    return ASSOCIATIONS.table(values)
+class Calling(NamedTuple):
+    """How calls are made."""
+
+    terms: MpTerms | None
+    alpha: float
+    are_impcs: bool
+
+    @property
+    def name(self) -> str:
+        return "impc" if self.are_impcs else CALIBRATED
+
+    def only(self, slices: Iterable[SeriesSlice]) -> "Calling":
+        """With just the terms that a unit needs."""
+        entries = [series_slice.entry for series_slice in slices]
+        parameters = {course_of(entry.parameter_stable_id, entry.summary) for entry in entries}
+        parameters |= {entry.parameter_stable_id for entry in entries}
+        return self._replace(terms=self.terms and self.terms.only(parameters))
+
+    def asserted(self, results: pa.Table, analysis: str = WINDOWED) -> pa.Array:
+        return impc.asserted(results, self.alpha, self.terms and self.terms.listed, analysis)
+
+    def is_called(self, results: pa.Table, analysis: str) -> Mask:
+        return impc.makes_call(results, self.asserted(results, analysis))
 
 
-def call_changes(results: pa.Table, alpha: float, *, is_calibrated: bool) -> pa.Table:
-    standard, windowed = impc_p(results, STANDARD), impc_p(results, WINDOWED)
-    steps = {"windowing": (standard, windowed)}
+def with_impc_calls(results: pa.Table, calling: Calling) -> pa.Table:
+    """Fill `impc_terms` and `impc_call` and, under `--calls impc`, the columns that go with a call."""
+    asserted = calling.asserted(results)
+    is_call = impc.makes_call(results, asserted)
+    columns: dict[str, Any] = {"impc_terms": asserted, "impc_call": is_call}
+    if calling.are_impcs:
+        texts = pc.if_else(is_call, asserted, None).dictionary_encode()
+        lists = list(map(from_text, texts.dictionary.to_pylist()))
+        sex = pa.array(map(_sex, lists), pa.string()).take(texts.indices)
+        columns |= {
+            "significant": is_call,
+            "call_sex": sex,
+            "effect_sex": pc.coalesce(sex, results["effect_sex"]),
+            "direction": pa.array(map(_direction, lists), pa.string()).take(texts.indices),
+        }
+    return RESULTS.table(_shared_columns(results, RESULTS) | columns)
+
+
+def _sex(asserted: list[Assertion]) -> str:
+    return sex if (sex := overall_sex(asserted)) in (FEMALE, MALE) else BOTH
+
+
+def _direction(asserted: list[Assertion]) -> str:
+    outcomes = {own.outcome for own in asserted}
+    return outcomes.pop() if outcomes in ({"increased"}, {"decreased"}) else ABNORMAL
+
+
+def associations(results: pa.Table, calling: Calling) -> pa.Table:
+    calls, terms = results.filter(results["significant"]), calling.terms
+    calls = calls.append_column("sex", calls["call_sex"])
+    if calling.are_impcs:
+        calls = _by_assertion(calls, terms)
+    else:
+        rows = calls.select([*_SITUATION, "impc_terms"]).to_pydict().values()
+        calls = _with_terms(calls, list(map(functools.cache(functools.partial(_own_term, terms)), *rows)))
+    by_analysis = {
+        f"{name}_call": pa.array(calling.is_called(calls, name), mask=~is_known(calls, f"{name}_p"))
+        for name in IMPC_ANALYSES
+    }
+    return ASSOCIATIONS.table(_shared_columns(calls, ASSOCIATIONS) | by_analysis)
+
+
+def _own_term(terms: MpTerms | None, method: str, summary: str | None, *known: Any) -> Term | None:
+    """The term of a calibrated call. A finding that the map does not know takes the pathologist's."""
+    pipeline, parameter, direction, sex, category, asserted = known
+    if method == VIABILITY.name and "_EV" in parameter:
+        return _named(terms, asserted)
+    if verdict := verdict_term(method, sex, category):
+        return verdict
+    return (terms and terms.choose(pipeline, parameter, direction, sex, category, summary)) or (
+        _named(terms, asserted) if "PAT" in parameter else None
+    )
+
+
+def _named(terms: MpTerms | None, asserted: str | None) -> Term | None:
+    found = (own.term for own in from_text(asserted) if own.term.startswith("MP:"))
+    return next((Term(term, terms and terms.names.get(term)) for term in found), None)
+
+
+def _by_assertion(calls: pa.Table, terms: MpTerms | None) -> pa.Table:
+    """A row for each distinct term of each call."""
+    rows, sexes, directions, chosen = [], [], [], []
+    texts = calls.select(["impc_terms", "method", "call_sex", "category"]).to_pydict().values()
+    for row, (text, *verdict) in enumerate(zip(*texts, strict=True)):
+        asserted, usual = from_text(text), verdict_term(*verdict)
+        for term in dict.fromkeys(own.term for own in asserted):
+            alike = [own for own in asserted if own.term == term]
+            rows.append(row)
+            sexes.append(_sex(alike))
+            directions.append(_direction(alike))
+            chosen.append(usual if usual and usual.id == term else _named(terms, f"{BOTH} {ABNORMAL} {term}"))
+    calls = calls.drop_columns(["sex", "direction"]).take(np.array(rows, int))
+    for name, values in (("sex", sexes), ("direction", directions)):
+        calls = calls.append_column(name, pa.array(values, pa.string()))
+    return _with_terms(calls, chosen)
+
+
+def _with_terms(calls: pa.Table, chosen: list[Term | None]) -> pa.Table:
+    for place, name in enumerate(("mp_term_id", "mp_term_name")):
+        calls = calls.append_column(name, pa.array([term and term[place] for term in chosen], pa.string()))
+    return calls
+
+
+def call_changes(results: pa.Table, calling: Calling, *, is_calibrated: bool) -> pa.Table:
+    standard, windowed = impc.impc_p(results, STANDARD), impc.impc_p(results, WINDOWED)
+    by_impc, by_standard = is_true(results, "impc_call"), calling.is_called(results, STANDARD)
+    steps = {
+        "windowing": (standard, windowed, by_impc, ~np.isnan(standard + windowed) & (by_standard != by_impc))
+    }
     if is_calibrated:
-        steps["calibration"] = (
-            np.where(np.isnan(windowed), standard, windowed),
-            results["p_value"].to_numpy(),
-        )
+        published, ours = np.where(np.isnan(windowed), standard, windowed), numbers(results, "p_value")
+        is_verdict = ~is_one_of(results, "method", METHODS_WITH_MICE)
+        is_ours = np.where(is_verdict, is_one_of(results, "category", CALLED_VERDICTS), ours < calling.alpha)
+        is_judged = by_impc | ~np.isnan(published + ours)
+        steps["calibration"] = (published, ours, is_ours, is_judged & (by_impc != is_ours))
     tables = []
-    for step, (before, after) in steps.items():
-        changed = ~np.isnan(before + after) & ((before < alpha) != (after < alpha))
-        values = _shared_columns(results.take(np.flatnonzero(changed)), CALL_CHANGES)
-        values |= {
+    for step, (before, after, is_gained, changed) in steps.items():
+        values = _shared_columns(results.filter(changed), CALL_CHANGES) | {
             "step": np.full(changed.sum(), step),
+            "change": np.where(is_gained[changed], "gained", "lost"),
             "p_before": before[changed],
             "p_after": after[changed],
         }
-        values["change"] = np.where(after[changed] < alpha, "gained", "lost")
         tables.append(CALL_CHANGES.table(values))
     return pa.concat_tables(tables)
 
 
-def _shared_columns(results: pa.Table, schema: TableSchema) -> dict[str, pa.ChunkedArray]:
+def _shared_columns(results: pa.Table, schema: TableSchema) -> dict[str, Any]:
     return {name: results[name] for name in schema.names if name in results.column_names}

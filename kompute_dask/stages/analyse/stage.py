@@ -3,11 +3,13 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kompute_dask.analyses import CALIBRATED
 from kompute_dask.config.analysis import AnalyseSettings, ReleaseSettings
 from kompute_dask.config.job import Job
 from kompute_dask.engine import ActiveRun, Output, Step, StepRecord, Unit, part_name
@@ -15,7 +17,13 @@ from kompute_dask.errors import InputError
 from kompute_dask.readers.mp_terms import MpTerms
 from kompute_dask.stages.analyse import freezing
 from kompute_dask.stages.analyse.breeding import breeding_results, homozygote_viability
-from kompute_dask.stages.analyse.calls import NEEDED_COLUMNS, associations, call_changes
+from kompute_dask.stages.analyse.calls import (
+    NEEDED_COLUMNS,
+    Calling,
+    associations,
+    call_changes,
+    with_impc_calls,
+)
 from kompute_dask.stages.definition import SERIES_STEP, Detail
 from kompute_dask.stages.registry import STAGES
 from kompute_dask.steps.comparisons.outcomes import (
@@ -48,6 +56,10 @@ require = require_comparisons
 def check(run: ActiveRun, job: Job) -> tuple[StoredRun | None, MpTerms, list[str]]:
     """Open the previous run and the MP terms, with their fingerprints."""
     release = job.settings(ReleaseSettings)
+    if release.calls == CALIBRATED and not job.settings(AnalyseSettings).is_calibrated:
+        raise InputError("--calls calibrated needs the calibrated analysis. Add it to --analyses.")
+    if release.calls == "impc" and job.settings(AnalyseSettings).analyses == (CALIBRATED,):
+        raise InputError("--calls impc needs the IMPC's analyses. Add standard and windowed to --analyses.")
     previous = open_stored_run(release.previous) if release.previous else None
     if previous:
         if os.path.realpath(previous.store.url) == os.path.realpath(run.out.url):
@@ -60,9 +72,11 @@ def check(run: ActiveRun, job: Job) -> tuple[StoredRun | None, MpTerms, list[str
 def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
     settings = job.settings(AnalyseSettings)
     previous, terms, terms_fingerprints = check(run, job)
+    are_impcs = job.settings(ReleaseSettings).has_impc_calls(settings)
+    calling = Calling(terms if terms.by_parameter else None, settings.alpha, are_impcs)
     plan = plan_slices(catalog, lambda entry: entry.n_lines)
     parts = {part_name(index): slices for index, slices in enumerate(filter(None, plan))}
-    fitted = _fit(run, parts, catalog, job, previous)
+    fitted = _fit(run, parts, catalog, job, previous, calling, terms_fingerprints)
     # The unit that judges whole lines has no slices.
     rows = {
         part: sum(len(series_slice.analyses) for series_slice in parts.get(part, ()))
@@ -75,14 +89,12 @@ def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
         _listing_unit(
             part,
             [series_slice for source in sources for series_slice in parts.get(source, ())],
-            terms,
+            calling,
             settings,
         )
         for part, sources in joined_parts(rows).items()
     ] + storing_units(terms, catalog)
-    calls = run.execute(
-        Step("list-calls", {"mp_terms": terms_fingerprints}, units, after=[results.plan.name])
-    )
+    calls = run.execute(Step("list-calls", {}, units, after=[results.plan.name]))
     return _summary(Counter({**fitted.counts, **results.counts, **calls.counts}), settings)
 
 
@@ -105,6 +117,8 @@ def _fit(
     catalog: SeriesCatalog,
     job: Job,
     stored: StoredRun | None,
+    calling: Calling,
+    terms_fingerprints: list[str],
 ) -> StepRecord:
     settings, covariates = job.settings(AnalyseSettings), catalog.covariates
     previous = freezing.survey(stored, settings) if stored else None
@@ -112,7 +126,7 @@ def _fit(
         Unit(
             part,
             _fit_part,
-            (part, slices, settings, covariates, previous and previous.only(slices)),
+            (part, slices, settings, covariates, previous and previous.only(slices), calling.only(slices)),
             unit_seconds(slices),
             unit_memory(slices),
         )
@@ -120,11 +134,18 @@ def _fit(
     ]
     if breeding := catalog.breeding_parts:
         part = part_name(len(units))
-        units.append(Unit(part, _judge_lines, (part, breeding, _release(previous)), 0.1))
-    identity = {"settings": [settings], "previous": stored and freezing.fingerprint(stored)}
+        units.append(Unit(part, _judge_lines, (part, breeding, _release(previous), calling), 0.1))
+    identity: dict[str, Any] = {"settings": [settings], "previous": stored and freezing.fingerprint(stored)}
+    identity |= {"calls": calling.name, "mp_terms": terms_fingerprints}
     reads = [stored.store.locate(stored.parts(RESULTS.name)[0])] if stored else []
     record = run.execute(Step("test-lines", identity, units, after=(SERIES_STEP,), reads=reads))
-    run.note("test-lines", release=_release(previous))
+    run.note(
+        "test-lines",
+        release=_release(previous),
+        calls=calling.name,
+        release_name=job.settings(ReleaseSettings).release_name,
+        previous_release_name=stored and stored.recorded("analyse", "notes").get("release_name"),
+    )
     return record
 
 
@@ -139,6 +160,7 @@ def _fit_part(
     settings: AnalyseSettings,
     covariates: Sequence[str],
     previous: freezing.Previous | None,
+    calling: Calling,
 ) -> Output:
     freezer = previous and freezing.Freezer(previous)
     tested, freezes = [], []
@@ -160,7 +182,7 @@ def _fit_part(
             )
         )
         freezes.append(freeze)
-    results = _results(tested, freezes, settings.alpha, _release(previous))
+    results = with_impc_calls(_results(tested, freezes, settings.alpha, _release(previous)), calling)
     files, temporary = awaiting_q_values(RESULTS.name, part, results)
     counts = {"analyses": len(results), **status_counts(results)}
     if previous:
@@ -171,12 +193,13 @@ def _fit_part(
     return Output(files, counts, temporary=temporary)
 
 
-def _judge_lines(store: Store, part: str, breeding: Sequence[str], release: int) -> Output:
+def _judge_lines(store: Store, part: str, breeding: Sequence[str], release: int, calling: Calling) -> Output:
     rows = pa.concat_tables(BREEDING.read(store, path) for path in breeding)
     origin = {"frozen": False, "fitted_in_release": release, "fitted_by_revision": STAGES["analyse"].revision}
     results = RESULTS.table(
         breeding_results(rows) | {name: np.full(len(rows), value) for name, value in origin.items()}
     )
+    results = with_impc_calls(results, calling)
     files, temporary = awaiting_q_values(RESULTS.name, part, results)
     files[_VERDICTS] = results.select(
         ["method", "gene_symbol", "colony_id", "zygosity", "effect_sex", "category"]
@@ -207,20 +230,18 @@ def _results(
 
 
 def _listing_unit(
-    part: str, slices: Sequence[SeriesSlice], terms: MpTerms, settings: AnalyseSettings
+    part: str, slices: Sequence[SeriesSlice], calling: Calling, settings: AnalyseSettings
 ) -> Unit:
-    parameters = {series_slice.entry.parameter_stable_id for series_slice in slices}
-    args = (part, terms.only(parameters) if terms.by_parameter else None, settings)
-    return Unit(part, _list_calls, args, 0.05, unit_memory(slices))
+    return Unit(part, _list_calls, (part, calling.only(slices), settings), 0.05, unit_memory(slices))
 
 
-def _list_calls(store: Store, part: str, terms: MpTerms | None, settings: AnalyseSettings) -> Output:
+def _list_calls(store: Store, part: str, calling: Calling, settings: AnalyseSettings) -> Output:
     results = store.read_table(f"{RESULTS.name}/{part}.parquet", NEEDED_COLUMNS)
-    calls = associations(results, terms, settings.alpha)
-    changes = call_changes(results, settings.alpha, is_calibrated=settings.is_calibrated)
+    calls = associations(results, calling)
+    changes = call_changes(results, calling, is_calibrated=settings.is_calibrated)
     counts = Counter(pc.binary_join_element_wise(changes["step"], changes["change"], "_").to_pylist())
     counts["calls"] = len(calls)
-    if terms:
+    if calling.terms:
         counts["calls_with_term"] = len(calls) - calls["mp_term_id"].null_count
     return Output(
         {f"{ASSOCIATIONS.name}/{part}.parquet": calls, f"{CALL_CHANGES.name}/{part}.parquet": changes}, counts

@@ -11,8 +11,9 @@ from kompute_dask.analyses import CALIBRATED, IMPC_ANALYSES
 from kompute_dask.config.analysis import AnalyseSettings
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.engine import Output, RowCounts
-from kompute_dask.interpret.impc import TESTS, impc_calls
-from kompute_dask.methods import METHODS_WITH_MICE
+from kompute_dask.interpret.columns import is_one_of
+from kompute_dask.interpret.impc import RULE_COLUMNS, asserted, makes_call
+from kompute_dask.methods import FERTILITY, VIABILITY
 from kompute_dask.readers.calls import HEADER_NAMES, read_calls
 from kompute_dask.readers.exports import open_export
 from kompute_dask.readers.mp_terms import MpTerms
@@ -25,18 +26,10 @@ LINE = (*GENE_NAMES, "zygosity", "life_stage_name")
 # A row without a term says only that the line was tested.
 CALLS = pa.schema([(name, pa.string()) for name in (*LINE, "analysis", "mp_term_id")])
 # Viability and fertility verdicts come from no model of the mice, and so are the same in every analysis.
-IS_LINE_LEVEL = ~pc.field("method").isin(METHODS_WITH_MICE)
-_SITUATION = ("pipeline_stable_id", "parameter_stable_id", "direction", "sex", "category")
-_RESULT_COLUMNS = [
-    *(*LINE, "status", "method", "pipeline_stable_id", "parameter_stable_id", "category"),
-    *("z", "female_estimate", "male_estimate"),
-    *(
-        f"{a}_{test}{figure}"
-        for a in IMPC_ANALYSES
-        for test in TESTS.values()
-        for figure in ("p", "estimate")
-    ),
-]
+BREEDING_METHODS = [VIABILITY.name, FERTILITY.name]
+IS_LINE_LEVEL = pc.field("method").isin(BREEDING_METHODS)
+_SITUATION = ("pipeline_stable_id", "parameter_stable_id", "direction", "sex", "category", "summary")
+_RESULT_COLUMNS = [*LINE, "status", "impc_call", *RULE_COLUMNS]
 
 
 def from_table(_: Store, path: str, source: Any, form: TableFormat) -> Output:
@@ -53,15 +46,23 @@ def from_results(
     """The lines that were tested, and their standard and windowed calls."""
     found, tally = [], Counter[str]()
     for results in (read_part(source, part, _RESULT_COLUMNS) for part in parts):
-        results = results.filter(pc.field("status") == "ok")
+        results = results.filter((pc.field("status") == "ok") | pc.field("impc_call").isin([True]))
         lines = _distinct(results.select(LINE))
         for analysis in settings.analyses:
             found.append(_rows(lines, analysis, pa.nulls(len(lines), pa.string())))
             if analysis in IMPC_ANALYSES and terms.by_parameter:
-                calls = impc_calls(results, analysis, settings.alpha)
-                found.append(_rows(calls, analysis, _chosen(calls, terms)))
+                found.append(_impc_rows(results, analysis, settings.alpha, terms))
                 tally += _tally(found[-1])
     return _output(path, found, tally)
+
+
+def _impc_rows(results: pa.Table, analysis: str, alpha: float, terms: MpTerms) -> pa.Table:
+    """A row for each MP term that the IMPC asserts of mice, by a test or by a rule."""
+    texts = asserted(results, alpha, terms.listed, analysis)
+    is_call = makes_call(results, texts) & ~is_one_of(results, "method", BREEDING_METHODS)
+    words = pc.split_pattern_regex(texts.filter(is_call), ";? ")
+    rows = _rows(results.filter(is_call).take(pc.list_parent_indices(words)), analysis, words.flatten())
+    return rows.filter(pc.starts_with(rows["mp_term_id"], "MP:"))
 
 
 def from_associations(
@@ -82,7 +83,9 @@ def from_associations(
 
 def _chosen(calls: pa.Table, terms: MpTerms) -> pa.Array:
     chosen = map(terms.choose, *(calls[name].to_pylist() for name in _SITUATION))
-    return pa.array([term and term.id for term in chosen], pa.string())
+    ids = pa.array([term and term.id for term in chosen], pa.string())
+    # No map has the terms that pathologists give.
+    return pc.if_else(pc.match_substring(calls["parameter_stable_id"], "_PAT_"), calls["mp_term_id"], ids)
 
 
 def _rows(lines: pa.Table, analysis: str, terms: pa.Array | pa.ChunkedArray) -> pa.Table:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from kompute_dask.analyses import CALIBRATED
-from kompute_dask.stats.comparisons import FEMALE, MALE, Comparisons, Floats, Mice
-from kompute_dask.stats.exact.categories import category_columns, impc_category_p
+from kompute_dask.stats.comparisons import FEMALE, MALE, Comparisons, Mice
+from kompute_dask.stats.exact.categories import category_columns, category_tables
 from kompute_dask.stats.exact.columns import Columns
 from kompute_dask.stats.exact.eligibility import BOTH, Eligible, MouseCounts, eligible_mice
+from kompute_dask.stats.exact.impc_tests import category_tests, range_tests
 from kompute_dask.stats.exact.ranges import range_columns
 from kompute_dask.stats.outcomes import Status
-from kompute_dask.stats.result_columns import SMALLEST_P
 
 # An untested sex has no mice, and its figures are NaN.
 _allowing_empty_sexes = np.errstate(divide="ignore", invalid="ignore")
@@ -38,7 +38,9 @@ def analyse_categories(
     if analyses and mice.size:
         columns |= _for_all(counts, mice, category_columns(mice, CALIBRATED in analyses))
     if _wants_impc(analyses):
-        columns |= _impc_columns(impc_category_p(controls, comparisons))
+        columns |= category_tests(
+            *(table[:, :BOTH] for table in category_tables(controls, comparisons))
+        ).columns()
     return columns
 
 
@@ -59,8 +61,9 @@ def analyse_reference_ranges(
     counts, mice = eligible_mice(controls, comparisons, min_mice, is_dated)
     columns = _counts(counts)
     if analyses and mice.size:
-        results, impc_p = range_columns(mice, CALIBRATED in analyses)
-        columns |= _for_all(counts, mice, results | (_impc_columns(impc_p) if _wants_impc(analyses) else {}))
+        columns |= _for_all(counts, mice, range_columns(mice, CALIBRATED in analyses))
+    if _wants_impc(analyses):
+        columns |= range_tests(controls, comparisons, min_mice).columns()
     return columns
 
 
@@ -78,11 +81,6 @@ def _counts(counts: MouseCounts) -> Columns:
         "n_mutant_days": counts.n_mutant_days,
     }
     return {name: values.astype(float) for name, values in columns.items()}
-
-
-def _impc_columns(p: Floats) -> Columns:
-    names = {"standard_p": BOTH, "standard_female_p": FEMALE, "standard_male_p": MALE}
-    return {name: np.maximum(p[:, sex], SMALLEST_P) for name, sex in names.items()}
 
 
 def _for_all(counts: MouseCounts, mice: Eligible, results: Columns) -> Columns:

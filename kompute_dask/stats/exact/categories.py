@@ -11,22 +11,9 @@ from kompute_dask.stats.exact.events import Events, judge_events
 from kompute_dask.stats.exact.fisher import fisher_tests
 from kompute_dask.stats.exact.shares import NOTHING_SHARED, USUAL_IN_CATEGORIES
 
-IMPC_LEAST_MUTANTS = 2  # of one sex
-
-
-def impc_category_p(controls: Mice, lines: Comparisons) -> Floats:
-    """Fisher's tests of every mouse, by FEMALE, MALE and BOTH; NaN where the IMPC makes none."""
-    mutant_counts, control_counts = _tables(controls, lines)
-    n_mutants = mutant_counts.sum(axis=2)
-    has_enough = n_mutants[:, :BOTH].max(axis=1, keepdims=True) >= IMPC_LEAST_MUTANTS
-    is_tested = has_enough & (n_mutants > 0) & (control_counts.sum(axis=2) > 0)
-    p = np.full(is_tested.shape, np.nan)
-    p[is_tested] = fisher_tests(mutant_counts[is_tested], control_counts[is_tested])
-    return p
-
 
 def category_columns(mice: Eligible, calibrate: bool) -> Columns:
-    mutants, controls = _tables(mice.controls, mice.lines)
+    mutants, controls = category_tables(mice.controls, mice.lines)
     controls = with_both(controls[:, :BOTH] * (mice.n_controls[:, :BOTH, None] > 0))
     rows, size, usual = np.arange(mice.size), mice.n_mutants, controls[:, BOTH].argmax(axis=1)
     mice, shares = (mice, USUAL_IN_CATEGORIES) if calibrate else (mice.as_one_batch(), NOTHING_SHARED)
@@ -105,7 +92,7 @@ def _interaction_p(events: Events, estimate: Floats, size: Integers) -> Floats:
     return 2 * ndtr(-np.maximum(gap, 0) / np.sqrt(variance[:, :BOTH].sum(axis=1)))
 
 
-def _tables(controls: Mice, lines: Comparisons) -> tuple[Integers, Integers]:
+def category_tables(controls: Mice, lines: Comparisons) -> tuple[Integers, Integers]:
     """The mutants' and the controls' counts: comparison x (FEMALE, MALE, BOTH) x category."""
     categories = int(max(controls.value.max(initial=0), lines.mutants.value.max(initial=0))) + 1
 

@@ -10,23 +10,19 @@ from kompute_dask.stats.exact.design_arrays import DesignArrays, design_arrays
 from kompute_dask.stats.exact.eligibility import BOTH, Booleans, Eligible
 from kompute_dask.stats.exact.events import count_events, judge_events
 from kompute_dask.stats.exact.shares import NOTHING_SHARED, USUAL_IN_NUMBERS
-from kompute_dask.stats.exact.tails import IMPC_LIMIT, Tail, impc_test
+from kompute_dask.stats.exact.tails import HIGH, IMPC_LIMIT, LOW, Tail, tail_test
 
-_LOW, _HIGH = -1, 1
 # Shares of the error rate, by tail and by the number of controls of whom one reaches the limit. The far limit
 # lets a few mutants well outside the range count for much, most of all where deafness puts them.
-LIMIT_SHARES = {(_LOW, IMPC_LIMIT): 0.05, (_HIGH, IMPC_LIMIT): 0.05, (_LOW, 400): 0.2, (_HIGH, 400): 0.45}
+LIMIT_SHARES = {(LOW, IMPC_LIMIT): 0.05, (HIGH, IMPC_LIMIT): 0.05, (LOW, 400): 0.2, (HIGH, 400): 0.45}
 SHIFT_SHARE = 1 - sum(LIMIT_SHARES.values())
 SHIFT_DF = 40  # allows for error in the shares of drift, day and litter
 _INVERSE_DF = np.linspace(1e-9, 1, 201)
 _T_95 = stdtrit(1 / _INVERSE_DF, 0.975)
 
 
-def range_columns(mice: Eligible, calibrate: bool) -> tuple[Columns, Floats]:
-    """The result, and the IMPC's p-values by FEMALE, MALE and BOTH."""
-    tails = {side: [Tail(mice, side, sex) for sex in (FEMALE, MALE, BOTH)] for side in (_LOW, _HIGH)}
-    tests = np.array([impc_test(mice, side, tails[side]) for side in tails])
-    impc_p, impc_sign, beyond = np.take_along_axis(tests, tests[:, :1].argmin(axis=0)[None], axis=0)[0]
+def range_columns(mice: Eligible, calibrate: bool) -> Columns:
+    tails = {side: [Tail(mice, side, sex) for sex in (FEMALE, MALE, BOTH)] for side in (LOW, HIGH)}
     mice, shares = (mice, USUAL_IN_NUMBERS) if calibrate else (mice.as_one_batch(), NOTHING_SHARED)
     arrays = design_arrays(mice)
     ranks, scores = score_baseline(mice, arrays, shares)
@@ -36,12 +32,12 @@ def range_columns(mice: Eligible, calibrate: bool) -> tuple[Columns, Floats]:
         subtests = [Subtest(p / SHIFT_SHARE, _rests_on_one_mouse(mice, scores, ranks, moved))]
         subtests += [_beyond_limit(mice, arrays, ranks, side, tails[side], n) for side, n in LIMIT_SHARES]
     else:
-        p, sign = np.minimum(2 * impc_p, 1), impc_sign
+        tests = np.array([tail_test(mice, side, tails[side]) for side in tails])
+        least, sign, beyond = np.take_along_axis(tests, tests[:, :1].argmin(axis=0)[None], axis=0)[0]
+        p = np.minimum(2 * least, 1)
         subtests = [Subtest(p, beyond == 1)]
-    standard_p = np.where(mice.n_mutants > 0, impc_p, np.nan)
-    standard_p[:, BOTH] = np.nanmin(standard_p, axis=1)
     shift = _shift(mice, ranks, scores, tails, p, sign)
-    return finding_columns(mice, shift, subtests, has_direction=True), standard_p
+    return finding_columns(mice, shift, subtests, has_direction=True)
 
 
 def _two_sided(difference: Floats, variance: Floats) -> Floats:
@@ -85,7 +81,7 @@ def _beyond_limit(
     """Test for an excess of mutants at or beyond the limit of their own sex."""
     limits = np.tile([-np.inf, np.inf], (mice.size, 2, 1))
     for sex in (FEMALE, MALE):
-        limits[:, sex, int(side == _HIGH)] = -side * tails[sex].limit(one_in)
+        limits[:, sex, int(side == HIGH)] = -side * tails[sex].limit(one_in)
     events = count_events(mice, limits)
     wanted = events[:, BOTH] > (one_in == IMPC_LIMIT)  # one mouse at the near limit is never notable
     p = judge_events(mice, arrays, limits, events, wanted, ranks.shares).excess_p

@@ -1,4 +1,4 @@
-"""Find the limits of the controls' reference range, and run the IMPC's tests of mutants beyond them."""
+"""Find the limits of the controls' reference range, and count the mice beyond them."""
 
 import numpy as np
 
@@ -6,6 +6,7 @@ from kompute_dask.stats.comparisons import Floats, Integers
 from kompute_dask.stats.exact.eligibility import BOTH, Eligible
 from kompute_dask.stats.exact.fisher import fisher_tests
 
+LOW, HIGH = -1, 1
 IMPC_LIMIT = 40  # one control in this many lies beyond it
 
 
@@ -50,11 +51,8 @@ class Tail:
         return reach - np.bincount(self.left_by[self.left_rank < reach[self.left_by]], minlength=len(reach))
 
 
-def impc_test(mice: Eligible, direction: int, tails: list[Tail]) -> tuple[Floats, Floats, Floats]:
-    """Fisher's test in each sex by its own limit, and in both by their pooled limit.
-
-    Gives the p-values, the way in which the mutants lie, and how many are beyond the limit.
-    """
+def range_tables(mice: Eligible, tails: list[Tail]) -> tuple[Integers, Integers]:
+    """The mutants and the controls beyond and within the limit: each sex's own, and their pooled one."""
     mutants, controls = np.zeros((2, mice.size, 3), np.int64)
     for sex, tail in enumerate(tails):
         limit = tail.limit(IMPC_LIMIT)
@@ -63,9 +61,14 @@ def impc_test(mice: Eligible, direction: int, tails: list[Tail]) -> tuple[Floats
     has_one_sex = (mice.n_mutants == 0).any(axis=1)
     for counts in (mutants, controls):
         counts[has_one_sex, BOTH] = counts[has_one_sex, :BOTH].sum(axis=1)
-    p = fisher_tests(
+    return (
         np.stack([mutants, mice.n_mutants - mutants], axis=2),
         np.stack([controls, mice.n_controls - controls], axis=2),
     )
-    in_excess = mutants * mice.n_controls >= controls * mice.n_mutants
-    return p, np.where(in_excess, direction, -direction), mutants.astype(float)
+
+
+def tail_test(mice: Eligible, direction: int, tails: list[Tail]) -> tuple[Floats, Floats, Floats]:
+    """Fisher's p-values for one tail, the way in which the mutants lie, and how many are beyond the limit."""
+    mutants, controls = range_tables(mice, tails)
+    in_excess = mutants[:, :, 0] * mice.n_controls >= controls[:, :, 0] * mice.n_mutants
+    return fisher_tests(mutants, controls), np.where(in_excess, direction, -direction), 1.0 * mutants[:, :, 0]

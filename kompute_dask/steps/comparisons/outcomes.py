@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from kompute_dask.analyses import CALIBRATED
 from kompute_dask.config.analysis import AnalyseSettings
 from kompute_dask.errors import InputError
-from kompute_dask.methods import METHODS, is_hearing_threshold
+from kompute_dask.methods import METHODS, impc_least_mice, is_hearing_threshold
 from kompute_dask.stats.ages import age_as_covariate, differs_in_age
 from kompute_dask.stats.comparisons import Comparisons, Floats, Mice, restrict
 from kompute_dask.stats.confounding import is_confounded
@@ -41,6 +41,7 @@ _CATEGORY_COLUMNS = ("category", "usual_category", "other_category")
 _CODE_NAMES = {
     "status": [status.name.lower() for status in Status],
     "standard_status": [status.name.lower() for status in Status],
+    "standard_sexes": [sex.name.lower() for sex in EffectSex],
     "effect_sex": [sex.name.lower() for sex in EffectSex],
     "direction": [direction.name.lower() for direction in CallDirection],
     "standard_terms": _TERMS,
@@ -94,14 +95,15 @@ def run_tests(
         method.test, **options, adjust_for_weight=entry.adjusts_for_weight, is_dated=entry.is_dated
     )
     sizes, impc = np.diff(lines.start), [name for name in options["analyses"] if name != CALIBRATED]
+    impc_least = impc_least_mice(entry.parameter_stable_id, options["min_mice"])
     if CALIBRATED not in options["analyses"]:
-        outcome = test(controls, lines)
+        outcome = test(controls, lines, min_mice=impc_least)
     else:
         own: Outcome = {}
         if entry.course_points:  # The IMPC tests no time course, and a point is one of many.
             test = partial(test, analyses=[CALIBRATED], alpha=settings.alpha / entry.course_points)
-        elif entry.faulty_days and impc:
-            own = _of_impc(test(controls, lines, analyses=impc))
+        elif (entry.faulty_days or impc_least != options["min_mice"]) and impc:
+            own = _of_impc(test(controls, lines, analyses=impc, min_mice=impc_least))
             test = partial(test, analyses=[CALIBRATED])
         if entry.faulty_days:
             controls, lines = restrict(

@@ -172,7 +172,17 @@ TEST_COLUMNS = (
         FLAG,
         "Adjusting for body weight or age changes the call, or the effect's sign.",
     ),
-    Column("standard_status", TEXT, "As `status`, for the IMPC's mixed models, which have stricter rules."),
+    Column("standard_status", TEXT, "As `status`, for the IMPC's tests, which have their own rules."),
+    Column("standard_sexes", TEXT, "The sexes in the IMPC's tests: `both`, `female` or `male`."),
+    *(
+        Column(
+            f"standard_{test}{tail}_p",
+            NUMBER,
+            f"The IMPC's test of a reference range's {tail} tail in {sexes}.",
+        )
+        for test, sexes in (("", "both sexes"), ("female_", "females"), ("male_", "males"))
+        for tail in ("low", "high")
+    ),
     *_impc_analysis(STANDARD),
     *_impc_analysis(WINDOWED),
     Column("window_l", NUMBER, "The window's half-width, in days."),
@@ -188,7 +198,15 @@ _VERDICT = (
     Column(
         "significant",
         FLAG,
-        "A call: `p_value` is below `--alpha`, or the verdict is lethal, subviable or infertile.",
+        "A call: `p_value` is below `--alpha`, or the verdict is lethal, subviable or infertile. "
+        "Under `--calls impc`, it is `impc_call`.",
+    ),
+    Column("impc_call", FLAG, "Whether the IMPC's pipeline makes a call here, whatever `--calls` is."),
+    Column(
+        "impc_terms",
+        TEXT,
+        "The sex, outcome and term of all that the IMPC asserts, such as `female increased MP:0000218; male "
+        "decreased MP:0000221`.",
     ),
     Column(
         "call_sex", TEXT, "The sex in which a call lies: `both`, `female` or `male`. Null without a call."
@@ -203,6 +221,12 @@ _VERDICT = (
 _RELEASE = (
     Column("frozen", FLAG, "Whether the result was kept from the `--previous` run."),
     Column("fitted_in_release", COUNT, "Which run of a `--previous` chain made it, counted from 1."),
+    Column(
+        "refit_reason",
+        TEXT,
+        "Why `--previous` did not keep it: it is `new`, was `untested`, or its `mutants`, `controls`, "
+        "`faulty_days` or the `method` changed.",
+    ),
     Column("fitted_by_revision", COUNT, "The revision of `analyse` that made the result."),
 )
 
@@ -315,11 +339,11 @@ _CALLED_BY = (
 
 ASSOCIATIONS = TableSchema(
     "associations",
-    "One row per call: each row of `results` that is significant.",
+    "One row per call: each significant row of `results`. Under `--calls impc`, one per term of a call.",
     (
         *_IDENTITY,
         _METHOD,
-        *_from_results("direction"),
+        *_from_results("summary", "direction"),
         Column("sex", TEXT, "The sex in which the call lies: `both`, `female` or `male`."),
         *_from_results("category"),
         Column("mp_term_id", TEXT, "The Mammalian Phenotype term, where `--mp-terms` has one."),
@@ -338,6 +362,7 @@ ASSOCIATIONS = TableSchema(
             "homozygote_viability",
         ),
         *_CALLED_BY,
+        *_from_results("impc_call"),
     ),
 )
 
@@ -351,7 +376,7 @@ CALL_CHANGES = TableSchema(
             "step",
             TEXT,
             "`windowing`: the windowed analysis against the standard one. `calibration`: the calibrated "
-            "analysis against the windowed one, or the standard one where there is no windowed result.",
+            "analysis against `impc_call`.",
         ),
         Column("change", TEXT, "`gained` or `lost`."),
         Column("p_before", NUMBER, "The p-value before the step: the least of genotype, female and male."),
