@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from kompute_dask.errors import InputError
 from kompute_dask.report.export.about import explaining_sheets
-from kompute_dask.report.export.files import whole_file, write_csv, write_workbook
+from kompute_dask.report.export.files import whole_file, write_csv
 from kompute_dask.report.export.sheets import SHEET_NAMES, Choice, Sheet, data_sheets
+from kompute_dask.report.export.workbook import write_workbook
 from kompute_dask.report.gene import GeneFinder
 from kompute_dask.report.typesetting import listed
 from kompute_dask.report.wording import counted

@@ -38,6 +38,7 @@ from kompute_dask.storage.stored_run import StoredRun
 
 MOST_SORTED_ROWS = 50_000  # a longer table is streamed in its stored order
 CALLS = "calls"
+_ROWS_AT_A_TIME = 4_000
 
 ANSWERS_SHEET = "answers"
 _DERIVED = (
@@ -161,6 +162,14 @@ class Sheet:
 
     def has_more_rows_than(self, most: int) -> bool:
         return any(total > most for total in accumulate(self.sizes()))
+
+    def batches(self) -> Iterator[pa.Table]:
+        """Its rows, a few at a time, with just its columns."""
+        for part in self.parts():
+            chosen = part.select([column.name for column in self.columns])
+            yield from (
+                chosen.slice(start, _ROWS_AT_A_TIME) for start in range(0, len(chosen), _ROWS_AT_A_TIME)
+            )
 
 
 def data_sheets(run: StoredRun, choice: Choice) -> list[Sheet]:
