@@ -19,6 +19,8 @@ from kompute_dask.storage.stored_run import StoredRun
 TELLING_EXPECTED_CALLS = 15
 # Where this many resamples count as one, the controls limit the interval more than the repeats do.
 HEAVY_SHARING = 5
+# Sharing that is too slight to see now can dominate after more repeats than this many times as many.
+SAFE_FACTOR = 10
 MOST_USEFUL_REPEATS = 1_000_000
 MOST_NAMED_PLACES = 5
 
@@ -34,14 +36,17 @@ _NULL_CAVEATS = {
 
 # For each judgement its level and headline and, where no rate speaks, the reason.
 WORDS: dict[Trust, tuple[Any, ...]] = {
-    Trust.HOLDS: ("yes", "Yes. False positives are about as rare as claimed, or rarer."),
+    Trust.HOLDS: ("yes", "Yes. False positives are about as rare as claimed, or rarer, at p < {p}."),
     Trust.HOLDS_AS_FAR_AS_CHECKED: (
         "partly",
         "They hold down to p < {p}; too few resamples to check further.",
     ),
-    Trust.SUSPECT: ("partly", "With caution. False positives seem too frequent, but the count is uncertain."),
+    Trust.SUSPECT: (
+        "partly",
+        "With caution. False positives seem too frequent at p < {p}, but the count is uncertain.",
+    ),
     Trust.FAILS_IN_PLACES: ("partly", "Not everywhere. Some places have too many false positives."),
-    Trust.FAILS: ("no", "No. They give far more false positives than they claim."),
+    Trust.FAILS: ("no", "No. They give far more false positives than they claim, at p < {p}."),
     Trust.TOO_FEW_RESAMPLES: ("unknown", "Too few resamples to tell."),
     Trust.NOT_RESAMPLED: (
         "unknown",
@@ -104,7 +109,7 @@ def judge(
     if trust == Trust.FAILS_IN_PLACES:
         reasons.insert(0, _failing_places(own, names))
     if trust != Trust.TOO_FEW_RESAMPLES:
-        others = _others(rates[rates["threshold"] >= testing["alpha"]], testing["analyses"][-1])
+        others = _others(rates, testing["analyses"][-1], testing["alpha"])
         reasons += [*others, _NULL_CAVEATS[study["null"]]]
     level, headline = WORDS[trust]
     return Verdict(level, headline.format(p=p_text(telling["threshold"])), reasons)
@@ -128,21 +133,43 @@ def _more_needed(row: pd.Series, study: Mapping[str, Any]) -> str:
     if study["null"] == "colonies":
         return f"{reach} Each colony counts once; `--null structured` can be repeated."
     independent = _independent_tests(row)
+    if (
+        row["tests"] > HEAVY_SHARING * independent
+        and row["tests"] * row["threshold"] >= TELLING_EXPECTED_CALLS
+    ):
+        return (
+            f"{reach} More `--repeats` are unlikely to tell: these resamples share so many mice that they "
+            f"count as about {independent:,.0f}. More controls would."
+        )
     factor = max(TELLING_EXPECTED_CALLS / row["threshold"] / independent, 2)
     step = 10 ** math.floor(math.log10(study["repeats"] * factor))
     repeats = math.ceil(study["repeats"] * factor / step) * step
     if repeats > MOST_USEFUL_REPEATS:
         return f"{reach} These controls are too few for any `--repeats` to tell."
-    if row["tests"] > HEAVY_SHARING * independent:
-        return f"{reach} Try `--repeats {repeats}`, though resamples that share so many mice may never tell."
-    return f"{reach} About `--repeats {repeats}` should tell."
+    if _will_hold(row, row["tests"] / independent, repeats / study["repeats"]):
+        return f"{reach} About `--repeats {repeats}` should tell."
+    return f"{reach} Try `--repeats {repeats}`, though resamples share mice and may never tell."
+
+
+def _will_hold(row: pd.Series, sharing: float, factor: float) -> bool:
+    """Whether `factor` times the repeats would show that the rate holds.
+
+    More repeats reuse the same mice, so the part of the variance that is owed to sharing does not shrink.
+    """
+    independent = factor * row["tests"] / (1 + (sharing - 1) * factor)
+    rate = max(row["calls"] / row["tests"], row["threshold"])
+    projected = {"upper": _upper_limit(independent, rate), "threshold": row["threshold"]}
+    return factor <= SAFE_FACTOR and bool(holds(projected))
+
+
+def _upper_limit(tests: Any, rate: float) -> Any:
+    return betaincinv(tests * rate + 1, np.maximum(tests * (1 - rate), 1e-9), 1 - TAIL)
 
 
 def _independent_tests(row: pd.Series) -> float:
     """How many independent tests would give an interval this wide. Resamples share mice, and count less."""
     counts = row["tests"] * np.geomspace(1e-6, 1, 600)
-    rate = row["calls"] / row["tests"]
-    uppers = betaincinv(counts * rate + 1, np.maximum(counts * (1 - rate), 1e-9), 1 - TAIL)
+    uppers = _upper_limit(counts, row["calls"] / row["tests"])
     return float(counts[np.argmin(np.abs(uppers - row["upper"]))])
 
 
@@ -156,21 +183,26 @@ def _evidence(row: pd.Series) -> str:
     )
 
 
-def _others(rates: pd.DataFrame, analysis: str) -> list[str]:
-    """The IMPC's analyses on the same resamples."""
-    rows = rates[
-        (rates["level"] == "overall") & (rates["rule"] == "genotype") & (rates["analysis"] != analysis)
-    ]
-    threshold = judged_threshold(rows)
-    rows = rows[(rows["threshold"] == threshold) & rows["analysis"].isin(IMPC_ANALYSES)]
+def _others(rates: pd.DataFrame, analysis: str, alpha: float) -> list[str]:
+    """The IMPC's analyses on the same resamples, by its own rule, at the strictest threshold that tells."""
+    rows = rates[(rates["level"] == "overall") & (rates["rule"] == "impc") & (rates["threshold"] >= alpha)]
+    rows = rows[rows["analysis"].isin(set(IMPC_ANALYSES) - {analysis})]
+    # Many calls fix a rate well, however few were expected.
+    telling = rows.groupby("threshold")["calls"].min() >= TELLING_EXPECTED_CALLS
+    thresholds = [*telling.index[telling], *filter(None, [judged_threshold(rows)])]
+    if not thresholds:
+        return []
+    rows = rows[rows["threshold"] == min(thresholds)]
     ratios = [f"{times_text(row.rate_over_nominal)} ({row.analysis})" for row in rows.itertuples()]
-    said = f"The IMPC's analyses, on the same resamples: {' and '.join(ratios)} the nominal rate."
-    return [said] if ratios else []
+    return [
+        f"The IMPC's analyses, by its own rule for a call, give {' and '.join(ratios)} the nominal rate "
+        f"at p < {p_text(min(thresholds))} on the same resamples."
+    ]
 
 
 def _failing_places(rates: pd.DataFrame, names: Mapping[str, str]) -> str:
     failing = rates[too_high(rates)].sort_values("rate_over_nominal", ascending=False, kind="stable")
-    failing = failing[failing["level"].isin(["method", "centre", "procedure"])].fillna(
+    failing = failing[failing["level"].isin(["method", "pooled_procedure", "centre", "procedure"])].fillna(
         {"phenotyping_center": "", "procedure_stable_id": "", "method": ""}
     )
     labels = (

@@ -8,7 +8,9 @@ import pandas as pd
 
 from kompute_dask.analyses import ANALYSES
 from kompute_dask.interpret.trust import judged_threshold, too_high
+from kompute_dask.report.html.side_by_side import power_tables
 from kompute_dask.report.plots.resamples import qq_curves, qq_plot, rate_plot
+from kompute_dask.report.rivals import in_order
 from kompute_dask.report.wording import METHOD_TITLES, Row, times_text
 from kompute_dask.storage.schemas.results import FALSE_POSITIVES, P_HISTOGRAM
 from kompute_dask.storage.stored_run import StoredRun
@@ -41,9 +43,12 @@ def trust_section(run: StoredRun, names: Mapping[str, str]) -> dict[str, Any] | 
     for centre in centres:
         if len(centre["procedures"]) == 1:  # it would repeat the centre's row
             centre["procedures"] = []
+    rivals = run.recorded("resample", "notes").get("rivals", {})
     return {
         "study": study,
-        "analyses": [name for name in ANALYSES if name in study["analyses"]],
+        "analyses": in_order([*study["analyses"], *rivals]),
+        "rivals": rivals,
+        "side_by_side": power_tables(run),
         "methods": methods,
         "centres": centres,
         "places_left_out": left_out,
@@ -61,7 +66,8 @@ def _telling_rows(rates: pd.DataFrame, study: Row) -> tuple[list[Row], bool]:
     failing = [row["threshold"] for row in ours if row["too_high"]]
     threshold = min(failing) if failing else judged_threshold(rates) or max(columns["threshold"])
     rows = [row for row in rows if row["threshold"] == (study["alpha"] if study["effect"] else threshold)]
-    rows.sort(key=lambda row: (list(ANALYSES).index(row["analysis"]), row["rule"]))
+    order = in_order(columns["analysis"])
+    rows.sort(key=lambda row: (order.index(row["analysis"]), row["rule"]))
     return list(map(_cell, rows)), len(failing) > 0
 
 
@@ -114,7 +120,7 @@ def _method(name: str, rates: pd.DataFrame, histogram: pd.DataFrame, study: Row)
 
 def _sketch(histogram: pd.DataFrame) -> dict[str, str]:
     """A small Q-Q plot as SVG points by analysis. The observed axis reaches twice as far as the expected."""
-    curves = list(qq_curves(histogram))
+    curves = [curve for curve in qq_curves(histogram) if curve[0] in ANALYSES]
     scale = _SKETCH_SIZE / max([1.0, *(expected.max() for _, expected, _ in curves)])
     points = {}
     for name, expected, observed in curves:

@@ -22,6 +22,7 @@ from kompute_dask.interpret.answers import (
 )
 from kompute_dask.interpret.columns import is_one_of, is_true, numbers
 from kompute_dask.interpret.criteria import FDR, Criteria
+from kompute_dask.interpret.impc import IMPC_ALPHA
 from kompute_dask.interpret.results import interpreted, is_call_unadjusted
 from kompute_dask.methods import METHODS_WITH_MICE
 from kompute_dask.report.effects import (
@@ -221,7 +222,7 @@ def _limits(counts: Counter[str], alpha: float) -> Iterator[str]:
     if short:
         which = "This design" if short == tests else f"The design of {short:,} of the {tests:,} tests"
         yield f"{which} has too few mice or days to reach p < {alpha:g}, whatever the effect."
-    if tests * alpha < FDR:  # stricter even than Bonferroni's correction
+    if alpha <= IMPC_ALPHA and tests * alpha < FDR:  # stricter even than Bonferroni's correction
         advice = f"go by q < {FDR}"
         yield f"This run has few tests ({tests:,}), and p < {alpha:g} is meant for thousands: {advice}."
 
