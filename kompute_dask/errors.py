@@ -13,5 +13,9 @@ class RunError(RuntimeError):
     """A run that could not finish (exit status 1). The message says what is missing."""
 
 
+class StoreRefusal(PermissionError):
+    """A request that an object store will not serve. The message has the store's own error code."""
+
+
 class DryRun(Exception):
     """Ends a dry run (exit status 0). The message is the plan."""
