@@ -23,6 +23,7 @@ from kompute_dask.api.signatures import describe
 from kompute_dask.config.job import Job, refuse_unknown
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.config.run import RunSettings
+from kompute_dask.errors import InputError
 from kompute_dask.stages import registry
 from kompute_dask.stages.chain import perform_all, perform_one, report_on
 from kompute_dask.stages.compiling import start_job
@@ -116,9 +117,21 @@ def export(
     return export_run(stored, os.fspath(to), genes, calls_only=calls_only, overwrite=overwrite).files
 
 
-def write_report(run: Location | FinishedRun, copy_to: Location | None = None) -> str:
-    """Write a run's `report.html`, and a copy if one is asked for. Returns the place of the last written."""
-    location = report_on(_location(run))
+def write_report(
+    run: Location | FinishedRun,
+    copy_to: Location | None = None,
+    *,
+    site: Location | None = None,
+    client: "Client | None" = None,
+) -> str:
+    """Write a run's `report.html`, and a copy if one is asked for. Returns the place of the last written.
+
+    With `site`, a folder or URL, write a site with nothing left out there instead.
+    """
+    if site is not None and copy_to is not None:
+        raise InputError("A site cannot be copied to one file. Give `site` or `copy_to`, not both.")
+    folder = None if site is None else os.fspath(site)
+    location = report_on(_location(run), folder, {"progress": "none"}, client)
     if copy_to is None:
         return location
     with open(copy_to, "wb") as copy:

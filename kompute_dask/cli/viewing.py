@@ -10,19 +10,32 @@ import click
 from kompute_dask.cli.options import setting_option
 from kompute_dask.config.job import Job
 from kompute_dask.config.reading import TableFormat
+from kompute_dask.config.run import RunSettings
 from kompute_dask.errors import InputError
 
+_RUNNING = {
+    name: spec
+    for name, spec in RunSettings.model_fields.items()
+    if name not in ("out", "overwrite", "dry_run")
+}
 
-@click.command()
+
+@click.command(params=[setting_option(name, spec) for name, spec in _RUNNING.items()])
 @click.argument("location", metavar="RUN")
-def report(location: str) -> None:
+@click.option(
+    "--site",
+    metavar="FOLDER",
+    help="Write a site with nothing left out, to this folder or s3:// URL, instead of the one page.",
+)
+def report(location: str, site: str | None, **running: Any) -> None:
     """Write RUN/report.html, one page that works offline.
 
     RUN is the --out of earlier commands. The report covers whichever stages are there.
     """
     from kompute_dask.stages.chain import report_on
 
-    click.echo(f"Report: {report_on(location)}")
+    options = {name: value for name, value in running.items() if value is not None}
+    click.echo(f"Report: {report_on(location, site, options)}")
 
 
 @click.command()

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kompute_dask.analyses import STANDARD, WINDOWED
-from kompute_dask.interpret.columns import first_that_holds, is_known, is_one_of, is_true
+from kompute_dask.interpret.answers import Answer
+from kompute_dask.interpret.columns import Mask, first_that_holds, is_known, is_one_of, is_true, numbers
 from kompute_dask.interpret.criteria import Criteria
 from kompute_dask.interpret.impc import TESTS, fitted, impc_p, is_impc_call, least_p
 
@@ -23,6 +24,10 @@ class WhyNoCall(StrEnum):
     NO_NEAR_CONTROLS = auto()
     ONE_DAY = auto()
     WEIGHT_DEPENDENT = auto()
+    FAULTY_DAY = auto()
+    NEAR_MISS = auto()  # it is a discovery
+    SMALLER_EFFECT = auto()  # under half of the IMPC's
+    ONE_SEX_PASSES = auto()  # and the IMPC's test of both does not
     WITHIN_DAYS_AND_LITTERS = auto()
     WITHIN_OUTLIERS = auto()
 
@@ -49,7 +54,11 @@ def impc_only_calls(results: pa.Table, criteria: Criteria) -> pa.Table:
         WhyNoCall.P_IS_OF_FEMALES: is_true(results, "is_p_of_females"),
         WhyNoCall.UNCALIBRATED: np.full(len(results), not criteria.is_calibrated),
         WhyNoCall.UNDERPOWERED: is_true(results, "is_underpowered"),
+        WhyNoCall.FAULTY_DAY: numbers(results, "n_mutants_on_faulty_days") > 0,
         **{reason: is_true(results, f"flag_{reason}") for reason in _FLAGGED},
+        WhyNoCall.NEAR_MISS: is_one_of(results, "answer", [Answer.DISCOVERY]),
+        WhyNoCall.SMALLER_EFFECT: _is_under_half(results),
+        WhyNoCall.ONE_SEX_PASSES: (both >= criteria.alpha) & (np.fmin(female, male) < criteria.alpha),
         WhyNoCall.WITHIN_DAYS_AND_LITTERS: is_known(results, "flag_one_day"),
     }
     # Where the model kept `Genotype:Sex`, its genotype coefficient is only the females' effect.
@@ -67,3 +76,13 @@ def impc_only_calls(results: pa.Table, criteria: Criteria) -> pa.Table:
         "why_no_call": first_that_holds(reasons, WhyNoCall.WITHIN_OUTLIERS),
     }
     return pa.table([*results.columns, *columns.values()], [*results.column_names, *columns])
+
+
+def _is_under_half(results: pa.Table) -> Mask:
+    """Of the effect in the IMPC's strongest test, against ours in the same sex."""
+    p = np.nan_to_num([fitted(results, f"{test}p").to_numpy() for test in TESTS.values()], nan=1)
+    theirs = np.choose(
+        p.argmin(axis=0), [fitted(results, f"{test}estimate").to_numpy() for test in TESTS.values()]
+    )
+    ours = np.choose(p.argmin(axis=0), [numbers(results, f"{test}estimate") for test in TESTS.values()])
+    return 2 * ours * np.sign(theirs) < np.abs(theirs)

@@ -50,21 +50,21 @@ class CoursePoints:
 
     def __init__(self, entry: SeriesEntry, points: pa.Table) -> None:
         name = entry.parameter_name or entry.parameter_stable_id
-        self._quantity = printable(course_name(name), 70)
-        self._mutants = points.filter(pc.invert(points["is_control"]))
+        self.quantity = printable(course_name(name), 70)
+        self.mutants = points.filter(pc.invert(points["is_control"]))
         controls = points.filter(points["is_control"])
-        self._bands = {sex: _band(_of_sex(controls, sex)) for sex in pc.unique(points["sex"]).to_pylist()}
+        self.bands = {sex: _band(_of_sex(controls, sex)) for sex in pc.unique(points["sex"]).to_pylist()}
 
     def of_line(self, colony: str, zygosity: str) -> Course:
-        line = self._mutants.filter((pc.field("colony_id") == colony) & (pc.field("zygosity") == zygosity))
+        line = self.mutants.filter((pc.field("colony_id") == colony) & (pc.field("zygosity") == zygosity))
         by_sex = {sex: _of_sex(line, sex) for sex in sorted(pc.unique(line["sex"]).to_pylist())}
-        panels = [CoursePanel(sex, self._bands[sex], _band(own), _curves(own)) for sex, own in by_sex.items()]
+        panels = [CoursePanel(sex, self.bands[sex], _band(own), _curves(own)) for sex, own in by_sex.items()]
         edges = np.concatenate(
             [edge for panel in panels for edge in (panel.controls.low, panel.controls.high)]
         )
         values = np.append(line["value"].to_numpy(), edges)
         moments = np.append(_moments(line["time"].to_numpy()), np.full(len(edges), -1))
-        return Course(self._quantity, robust_limits(values, moments >= 0, moments), panels)
+        return Course(self.quantity, robust_limits(values, moments >= 0, moments), panels)
 
 
 def _of_sex(points: pa.Table, sex: int) -> pa.Table:

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from kompute_dask.interpret.criteria import Criteria
+from kompute_dask.interpret.criteria import FDR, Criteria
 from kompute_dask.interpret.disputes import WhyNoCall, impc_only_calls
 from kompute_dask.report.effects import Effect, shown_effects
+from kompute_dask.report.figures import by_distinct, fixed, only, p_figures
 from kompute_dask.report.wording import WHY_NOT_TESTED, Row, p_text, printable
 
 _REASONS = {
@@ -20,8 +22,32 @@ _REASONS = {
     WhyNoCall.NO_NEAR_CONTROLS: "{here}; no controls were tested near the mutants' days, so it may be drift",
     WhyNoCall.ONE_DAY: "{here}; all mutants were tested on one day, so it may be the day or the litter",
     WhyNoCall.WEIGHT_DEPENDENT: "{here}; it depends on whether body weight or age is allowed for",
-    WhyNoCall.WITHIN_DAYS_AND_LITTERS: "{here}, which allows for {covariates}days, litters and outliers",
+    WhyNoCall.FAULTY_DAY: "{here}; the IMPC keeps the mice of a day on which the assay failed",
+    WhyNoCall.NEAR_MISS: f"{{here}}; a near miss, with q < {FDR}, so it may well be real",
+    WhyNoCall.SMALLER_EFFECT: "{here}; once {covariates}drift and outliers are allowed for, "
+    "the effect is under half of the IMPC's",
+    WhyNoCall.ONE_SEX_PASSES: "{here}; the IMPC tries three tests, and only that of one sex passes",
+    WhyNoCall.WITHIN_DAYS_AND_LITTERS: "{here}; the effect is less certain than the IMPC says "
+    "when one allows for {covariates}days, litters and outliers",
     WhyNoCall.WITHIN_OUTLIERS: "{here}, which allows for {covariates}outliers",
+}
+SHORT_REASONS = {
+    WhyNoCall.NOT_TESTED: "not tested here",
+    WhyNoCall.BY_RULE: "called by a rule, without controls",
+    WhyNoCall.P_IS_OF_FEMALES: "only in males",
+    WhyNoCall.UNCALIBRATED: "not by the overall p-value",
+    WhyNoCall.UNDERPOWERED: "too few mice or days",
+    WhyNoCall.ONE_MOUSE: "one mouse",
+    WhyNoCall.ODD_DAY: "one odd day",
+    WhyNoCall.NO_NEAR_CONTROLS: "no controls near its days",
+    WhyNoCall.ONE_DAY: "one test day",
+    WhyNoCall.WEIGHT_DEPENDENT: "body weight or age",
+    WhyNoCall.FAULTY_DAY: "a day on which the assay failed",
+    WhyNoCall.NEAR_MISS: f"a near miss, with q < {FDR}",
+    WhyNoCall.SMALLER_EFFECT: "mostly drift or outliers",
+    WhyNoCall.ONE_SEX_PASSES: "the test of one sex alone",
+    WhyNoCall.WITHIN_DAYS_AND_LITTERS: "within what days and litters explain",
+    WhyNoCall.WITHIN_OUTLIERS: "within what outliers explain",
 }
 
 
@@ -54,10 +80,24 @@ def impc_effect(result: Row) -> str:
     return "; ".join(map(str, found or shown_effects(result)))
 
 
-def dispute_columns(results: pa.Table, criteria: Criteria) -> tuple[pa.Array, pa.Array]:
-    """For each of some `interpreted` rows, the IMPC's effect and why it is no call; null for the others."""
-    effect, reason = np.full((2, len(results)), None, object)
-    numbered = results.append_column("row", pa.array(np.arange(len(results))))
-    for row in impc_only_calls(numbered, criteria).to_pylist():
-        effect[row["row"]], reason[row["row"]] = impc_effect(row), why_no_call(row, criteria.alpha)
-    return pa.array(effect, pa.string()), pa.array(reason, pa.string())
+def placed_disputes(results: pa.Table, criteria: Criteria) -> tuple[pa.Table, pa.Array]:
+    """`impc_only_calls` of some `interpreted` rows, and each row's place among them or null."""
+    rows = pa.array(np.arange(len(results)))
+    theirs = impc_only_calls(results.append_column("row", rows), criteria).combine_chunks()
+    return theirs, pc.index_in(rows, theirs["row"].combine_chunks())
+
+
+def reasons(theirs: pa.Table, alpha: float) -> pa.Array:
+    """`why_no_call` of each row."""
+    keys, means = ["why_no_call", "status", "covariates"], ["mutant_mean", "control_mean"]
+    rows = theirs.select([*keys, *means, "p_value"]).append_column("p", p_figures(theirs["p_value"]))
+    for name in means:
+        share = only(rows[name], pc.equal(rows["why_no_call"], WhyNoCall.BY_RULE.value))
+        rows = rows.append_column(f"{name}_percent", fixed(100 * share.to_numpy()))
+    return by_distinct(rows, [*keys, *rows.column_names[-3:]], lambda row: why_no_call(row, alpha))
+
+
+def reason_column(results: pa.Table, criteria: Criteria) -> pa.Array:
+    """For each of some `interpreted` rows, why only the IMPC calls it; null for the others."""
+    theirs, place = placed_disputes(results, criteria)
+    return reasons(theirs, criteria.alpha).take(place)

@@ -6,14 +6,11 @@ A result here is a row of `interpret.results.interpreted`, with None for what is
 import math
 from typing import NamedTuple
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from kompute_dask.interpret.results import FIGURES, SEXES, Direction
 from kompute_dask.methods import METHODS
 from kompute_dask.report.wording import Row, p_text, printable
 
-_MOST_DECIMALS, _LARGEST_PLAIN = 6, 1e9
+MOST_DECIMALS, LARGEST_PLAIN = 6, 1e9
 
 
 class Effect(NamedTuple):
@@ -87,7 +84,7 @@ def finding(result: Row) -> str:
         return ", ".join(f"{change(result, effect)} in {effect.sex}s" for effect in effects) + for_its(result)
     where = for_its(result) + (f" (only {sex}s tested)" if result["sole_sex"] else where)
     if direction == Direction.UNCERTAIN:
-        return f"differs{where}; direction not certain"
+        return f"differs{where}; direction not certain at the threshold of a call"
     if direction == Direction.OTHER_CATEGORY:
         aside = f"; the figure is for {counted_categories(result)}" if counted_categories(result) else ""
         return excess(result) + where + aside
@@ -113,18 +110,11 @@ def both_figures(result: Row) -> str:
     )
 
 
-def adjustment_column(results: pa.Table) -> pa.Array:
-    """`both_figures` for each row."""
-    chosen = pc.not_equal(results["decisive_adjustment"], "").combine_chunks()
-    texts = pa.array(map(both_figures, results.filter(chosen).to_pylist()), pa.string())
-    return pc.replace_with_mask(pa.nulls(len(results), pa.string()), chosen, texts)
-
-
 def fold_text(result: Row) -> str:
     """Such as `2.1× (1.6 to 2.8)`; empty where there is no fold change."""
     if None in (folds := [result[f"fold_{name}"] for name in ("change", "lower", "upper")]):
         return ""
-    digits = min(max(1 - math.floor(math.log10(folds[2] - folds[1] or 1)), 0), _MOST_DECIMALS)
+    digits = min(max(1 - math.floor(math.log10(folds[2] - folds[1] or 1)), 0), MOST_DECIMALS)
     return "{:.{n}f}× ({:.{n}f} to {:.{n}f})".format(*folds, n=digits)
 
 
@@ -202,7 +192,7 @@ def _quoted(category: str) -> str:
 
 
 def _form(estimate: float, width: float) -> str:
-    if not 0 < width < _LARGEST_PLAIN or abs(estimate) >= _LARGEST_PLAIN:
+    if not 0 < width < LARGEST_PLAIN or abs(estimate) >= LARGEST_PLAIN:
         return ".3g"
     decimals = max(1 - math.floor(math.log10(width)), 0)
-    return f".{decimals}f" if decimals <= _MOST_DECIMALS else ".3g"
+    return f".{decimals}f" if decimals <= MOST_DECIMALS else ".3g"

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from kompute_dask.config.analysis import AnalyseSettings
 from kompute_dask.config.job import Job
@@ -13,13 +14,19 @@ from kompute_dask.errors import DryRun, InputError, NothingToDo
 from kompute_dask.stages import registry
 from kompute_dask.stages.definition import OBSERVATIONS, REPORT_FILE, Detail, Stage
 from kompute_dask.storage.schemas.series import SeriesCatalog
-from kompute_dask.storage.stored_run import open_stored_run
+from kompute_dask.storage.stored_run import find_stored_run, open_stored_run
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 def perform_one(run: ActiveRun, stage: Stage, job: Job) -> list[str]:
-    """Perform one stage, and return the lines of its summary."""
-    catalog = _prepare(run, {stage: job}, job)
-    return [f"  {line}" if isinstance(line, Detail) else line for line in _perform(run, stage, job, catalog)]
+    """Perform one stage, and return the lines of its summary. A report in the folder is kept up to date."""
+    earlier, report = find_stored_run(run.out), registry.STAGES["report"]
+    lines = _perform(run, stage, job, _prepare(run, {stage: job}, job))
+    if stage != report and earlier and earlier.has(REPORT_FILE):
+        _perform(run, report, Job(), None)
+    return [f"  {line}" if isinstance(line, Detail) else line for line in lines]
 
 
 def perform_all(run: ActiveRun, job: Job) -> list[str]:
@@ -53,11 +60,26 @@ def perform_all(run: ActiveRun, job: Job) -> list[str]:
     return lines + [f"Skipped {name}: {reason}" for name, reason in skipped.items()]
 
 
-def report_on(location: str | os.PathLike[str]) -> str:
-    """Add the report to a finished run, and say where it is."""
-    with start_run(RunSettings(out=open_stored_run(location).store.url, progress="none")) as run:
-        perform_one(run, registry.STAGES["report"], Job())
-        return run.out.locate(REPORT_FILE)
+def report_on(
+    location: str | os.PathLike[str],
+    site: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    client: "Client | None" = None,
+) -> str:
+    """Add the report to a finished run, or write it as a site, and say where its first page is.
+
+    `options` are those of `RunSettings`.
+    """
+    stored, report = open_stored_run(location), registry.STAGES["report"]
+    job = Job(options={**(options or {}), "out": stored.store.url if site is None else site})
+    with start_run(job.settings(RunSettings), client) as run:
+        if site is None:
+            perform_one(run, report, job)
+            return run.out.locate(REPORT_FILE)
+        from kompute_dask.stages.report.site import STAGE, write_site
+
+        with run.stage(STAGE, report.revision):
+            return write_site(run, stored)
 
 
 def _why_off(stage: Stage, job: Job) -> str | None:

@@ -1,4 +1,4 @@
-"""One Chromium tab for all tests, since a new one takes longer than most of them."""
+"""One tab of each browser for all tests, since a new one takes longer than most of them."""
 
 import io
 import os
@@ -16,35 +16,62 @@ QUIET = [
     "--disable-quic",
     "--no-first-run",
 ]
+# With names unresolved, Firefox can reach nothing but this machine.
+QUIET_FIREFOX = {
+    "network.dns.disabled": True,
+    "network.trr.mode": 5,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "app.update.enabled": False,
+    "app.normandy.enabled": False,
+    "datareporting.policy.dataSubmissionEnabled": False,
+}
 WIDE = {"width": 1280, "height": 900}
+BROWSERS = ["chromium", "firefox-esr"]
+
+
+def launch(playwright, name):
+    program = shutil.which(name)
+    if program is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not on PATH")
+    if name == "chromium":
+        return playwright.chromium.launch(executable_path=program, args=QUIET)
+    # This channel drives an unpatched Firefox, by WebDriver BiDi.
+    return playwright.firefox.launch(
+        channel="moz-firefox", executable_path=program, firefox_user_prefs=QUIET_FIREFOX
+    )
 
 
 @pytest.fixture(scope="module")
-def tab():
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
+def tab(request):
+    """In Chromium, unless a module asks for `in_each_browser`."""
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=QUIET).new_page(viewport=WIDE)
+        page = launch(playwright, getattr(request, "param", "chromium")).new_page(viewport=WIDE)
         problems = []
         page.set_default_timeout(10_000)
         page.on("console", lambda message: problems.append(message.text))
         page.on("pageerror", lambda error: problems.append(error))
         page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-        page.on(
-            "request",
-            lambda sent: sent.is_navigation_request() or sent.url[:5] == "data:" or problems.append(sent.url),
-        )
+        page.on("request", lambda sent: is_allowed(sent, page) or problems.append(sent.url))
         yield page, problems
+
+
+in_each_browser = pytest.mark.parametrize("tab", BROWSERS, indirect=True)
+
+
+def is_allowed(request, page):
+    """A page asks for nothing, unless it is a site's and asks for that site's data."""
+    site_data = page.url.partition("#")[0].replace("/index.html", "/data/")
+    return request.is_navigation_request() or request.url.startswith(("data:", "blob:", site_data))
 
 
 @pytest.fixture
 def visit(tab):
-    """Opens a file at a view. Any error, dialog or request while it is open fails the test."""
+    """Opens a file or URL at a view. Any error, dialog or request while it is open fails the test."""
     page, problems = tab
 
     def open_file(path, view="summary"):
-        page.goto(f"file://{path}#{view}")
+        page.goto(f"{'' if '://' in str(path) else 'file://'}{path}#{view}")
         expect(page.locator(f"body.ready #{view.partition('?')[0]}")).to_be_visible()
         return page
 

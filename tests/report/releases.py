@@ -1,6 +1,12 @@
+import json
+import shutil
+from dataclasses import asdict
+
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
+from kompute_dask.storage.store import Checksum
 from tests.simulate.releases import simulated_release
 
 SCRIPT = "<script>alert(1)</script>"
@@ -80,3 +86,16 @@ def small_study():
     return mice.assign(
         **{name: (20 + shift + rng.normal(size=len(mice))).round(2) for name, shift in shifts.items()}
     )
+
+
+def in_several_parts(run, folder):
+    """A copy of a small run, with its results in three parts, as a large run has them."""
+    shutil.copytree(run.manifest.store.url, folder, ignore=shutil.ignore_patterns("ledger"))
+    results, manifest = run.manifest.read("results"), json.loads((folder / "manifest.json").read_text())
+    files = manifest["stages"][run.manifest.writers("results")[0]]["files"]
+    for part, rows in enumerate(np.array_split(np.arange(len(results)), 3)):
+        path = f"results/part-{part:05}.parquet"
+        pq.write_table(results.take(rows), folder / path)
+        files[path] = asdict(Checksum.of((folder / path).read_bytes()))
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    return folder

@@ -49,6 +49,13 @@ CALIBRATED = {
     WhyNoCall.NO_NEAR_CONTROLS: (IMPC | {"flag_no_near_controls": True}, "may be drift"),
     WhyNoCall.ONE_DAY: (IMPC | {"flag_one_day": True}, "the day or the litter"),
     WhyNoCall.WEIGHT_DEPENDENT: (IMPC | {"flag_weight_dependent": True}, "whether body weight"),
+    WhyNoCall.FAULTY_DAY: (IMPC | {"n_mutants_on_faulty_days": 2}, "the assay failed"),
+    WhyNoCall.NEAR_MISS: (IMPC | {"p_value": 1e-3, "q_value": 0.01}, "a near miss"),
+    WhyNoCall.SMALLER_EFFECT: (IMPC | {"standard_estimate": 50}, "under half of the impc's"),
+    WhyNoCall.ONE_SEX_PASSES: (
+        IMPC | {"standard_p": 0.01, "standard_male_p": 1e-7, "standard_male_estimate": None},
+        "only that of one sex",
+    ),
     WhyNoCall.WITHIN_DAYS_AND_LITTERS: (IMPC, "allows for days, litters"),
     WhyNoCall.WITHIN_OUTLIERS: (IMPC | {"flag_one_day": None}, "allows for outliers"),
 }

@@ -1,4 +1,4 @@
-"""The report in a real browser, opened from disk."""
+"""The report in real browsers, opened from disk."""
 
 import io
 import shlex
@@ -15,11 +15,12 @@ import kompute_dask as kd
 from kompute_dask.interpret.criteria import Criteria
 from kompute_dask.interpret.results import interpreted
 from kompute_dask.report.effects import effect_text
-from kompute_dask.report.html import results, viewer
+from kompute_dask.report.html import page_tables, viewer
+from kompute_dask.report.html.building import build
 from kompute_dask.report.html.page import render
 from kompute_dask.report.wording import p_text
 from kompute_dask.storage.schemas.results import RESULTS
-from tests.report.browsing import saved, saved_table, search
+from tests.report.browsing import in_each_browser, saved, saved_table, search
 from tests.report.releases import (
     CENTRE_AS_CODE,
     FORMULA,
@@ -32,6 +33,7 @@ from tests.report.releases import (
 from tests.report.studies import study, time_course
 
 CALLS = "#calls-table .row"
+pytestmark = in_each_browser
 
 
 @pytest.fixture(scope="module")
@@ -176,9 +178,9 @@ def test_the_keyboard_reaches_a_gene_and_its_mice(visit, small):
         if page.locator(".opener:focus").count():
             break
     page.keyboard.press("Enter")
-    expect(page.locator("#gene rect.mutant")).to_have_count(16)
+    expect(page.locator("#profile-table rect.mutant")).to_have_count(16)
     page.keyboard.press("Space")
-    expect(page.locator("#gene figure")).to_have_count(0)
+    expect(page.locator("#profile-table figure")).to_have_count(0)
 
 
 def test_a_saved_table_has_its_filter_and_no_formula(visit, small):
@@ -268,7 +270,7 @@ def test_a_small_study_opens_on_its_curves_and_counts_mice_in_one_spot(visit, cl
         client=client,
     )
     figures = visit(kd.write_report(tmp_path)).locator("#summary figure")
-    expect(figures).to_have_count(3)
+    expect(figures).to_have_count(len(kd.open_run(tmp_path).results))
     expect(figures.first.locator("polyline.mouse-curve")).to_have_count(16)
     expect(figures.first.locator(".pile")).to_have_text(["×2"])
 
@@ -305,14 +307,16 @@ def test_a_phone_needs_no_sideways_scrolling_and_loses_no_column(visit, screen):
 def test_a_report_that_is_cut_short_keeps_every_gene_and_says_so(
     visit, small_run, monkeypatch, cli, tmp_path
 ):
-    monkeypatch.setattr(results, "MOST_ROWS", 6)
-    monkeypatch.setattr(viewer, "MOST_PLOTS", 0)
-    (tmp_path / "short.html").write_text(render(small_run.manifest), encoding="utf-8")
+    limited = page_tables.PAGE_TABLES["results"]._replace(most_rows=6)
+    monkeypatch.setitem(page_tables.PAGE_TABLES, "results", limited)
+    monkeypatch.setattr(viewer, "_BYTES_PER_FILE", 1e9)
+    short = render(small_run.manifest, *build(small_run.manifest))
+    (tmp_path / "short.html").write_text(short, encoding="utf-8")
     page = visit(tmp_path / "short.html")
     expect(page.locator("#summary .notice")).to_contain_text("6 of 12 rows")
     search(page, ODD_GENE)
     expect(page.locator(".answer")).to_contain_text("No call in 2 tests")
-    expect(page.locator("#gene .notice")).to_contain_text("1 of this gene's 2 results")
+    expect(page.locator("#gene > .notice")).to_contain_text("1 of this gene's 2 results")
     strongest = small_run.gene(ODD_GENE).results.iloc[0]
     expect(page.locator("#profile-table td[data-title=p]")).to_have_text([p_text(strongest["p_value"])])
     page.locator("#profile-table .opener").click()

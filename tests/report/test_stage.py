@@ -1,12 +1,16 @@
 import json
+import os
 import re
+import threading
 
-import numpy as np
 import pytest
 
 import kompute_dask as kd
-from kompute_dask.report.html import result_counts, results, tables, viewer
+from kompute_dask.report.html import building, tables, viewer
 from kompute_dask.report.html.packing import script_json
+from kompute_dask.storage.store import Store
+from tests.report.packed import unpacked
+from tests.report.releases import in_several_parts
 from tests.report.studies import study
 from tests.simulate.releases import simulated_release
 
@@ -40,7 +44,7 @@ def test_the_report_follows_the_stages_in_the_folder(cli, client, no_effects, tm
     assert "0 calls in" in page
 
     kd.resample(no_effects, out=tmp_path, client=client, effect=2)
-    page = reported(cli, tmp_path)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "resamples measure power" in page
     assert "<h2>Power</h2>" in page
     assert 'alt="Q-Q' not in page
@@ -55,7 +59,7 @@ def test_a_small_study_has_no_empty_section_and_says_how_it_was_read(client, tmp
     assert "Too few resamples to tell" in page
     assert "Read mice.csv, with a row per mouse" in page
     assert str(tmp_path) not in page
-    assert len(page_data(page)["places"]) == len(run.results) == 2
+    assert len(page_data(page)["files"]) == len(run.results) == 2
 
 
 def test_the_report_on_s3_is_the_report_on_disk(cli, client, no_effects, s3_bucket, tmp_path):
@@ -63,7 +67,7 @@ def test_the_report_on_s3_is_the_report_on_disk(cli, client, no_effects, s3_buck
     for out in (tmp_path, f"{s3_bucket}/run"):
         kd.analyse(no_effects, out=out, client=client, alpha=0.5, analyses="windowed")
         pages.append(reported(cli, out))
-    assert page_data(pages[0])["places"]
+    assert page_data(pages[0])["files"]
     assert pages[0] == pages[1]
     assert (
         "Plot:"
@@ -88,20 +92,44 @@ def test_a_folder_that_is_no_run_is_left_alone(cli, tmp_path):
 
 
 def test_a_report_is_cut_to_its_bytes(whole_run, monkeypatch):
-    monkeypatch.setattr(viewer, "MOST_PLOTS", 0)
-    whole = len(script_json(tables.page_data(whole_run.manifest)[0]))
+    monkeypatch.setattr(viewer, "_BYTES_PER_FILE", 1e9)
+    whole = len(script_json(building.build(whole_run.manifest)[0]))
     monkeypatch.setattr(tables, "MOST_BYTES", whole - 10_000)
-    data, found = tables.page_data(whole_run.manifest)
+    data, found = building.build(whole_run.manifest)
     assert len(script_json(data)) <= whole - 9_900
     assert 0 < data["tables"]["results"]["rows"] < found.results == len(whole_run.results)
 
 
-def test_the_mice_are_cut_to_their_bytes_from_the_weakest_call(whole_run, monkeypatch):
-    run = whole_run.manifest
-    rows = results.choose(run, result_counts.count_results(run)).detailed
-    calls = rows.to_pandas().query("significant and method not in ('viability', 'fertility')")
-    monkeypatch.setattr(viewer, "MOST_BYTES", 30_000)
-    some = viewer.collect(run, rows, every=False)
-    assert len(script_json(some.series)) <= 30_100
-    assert some.plots[calls["p_value"].idxmin()] == 0
-    assert np.isnan(some.plots[calls.index]).any()
+def test_every_result_has_its_mice_while_there_is_room_and_calls_lose_them_last(whole_run, monkeypatch):
+    def rows_with_mice():
+        data = building.build(whole_run.manifest)[0]
+        rows = unpacked(data["tables"]["results"]).query("verdict == ''")
+        assert set(rows["plot"]) - {""} <= data["files"].keys()
+        return rows.assign(is_plotted=rows["plot"] != "")
+
+    assert rows_with_mice()["is_plotted"].all()
+    monkeypatch.setattr(tables, "_BYTES_PER_DETAILS", 1e6)
+    monkeypatch.setattr(tables, "LEAST_MICE_BYTES", 30_000)
+    rows = rows_with_mice()
+    assert set(rows.query("is_plotted")["answer"]) == {"call"}
+    assert rows["is_plotted"][rows["p_value"].replace("", "1").astype(float).idxmin()]
+
+
+def test_tasks_on_workers_build_the_same_page_and_the_driver_reads_no_table(
+    whole_run, client, monkeypatch, tmp_path
+):
+    folder = in_several_parts(whole_run, tmp_path / "run")
+    kd.write_report(folder)
+    page = (folder / "report.html").read_bytes()
+    (folder / "report.html").unlink()
+    monkeypatch.setattr(building, "SHARE_BYTES", 1)
+    assert len(building.shares_of(kd.open_run(folder).manifest)["results"]) > 1
+    driver, read_table = (os.getpid(), threading.get_ident()), Store.read_table
+
+    def read_elsewhere(*arguments, **options):
+        assert (os.getpid(), threading.get_ident()) != driver
+        return read_table(*arguments, **options)
+
+    monkeypatch.setattr(Store, "read_table", read_elsewhere)
+    kd.write_report(folder, client=client)
+    assert (folder / "report.html").read_bytes() == page

@@ -18,7 +18,8 @@ from kompute_dask.interpret.criteria import Criteria
 from kompute_dask.interpret.genes import gene_table
 from kompute_dask.interpret.results import SEXES, interpreted
 from kompute_dask.report import effects
-from kompute_dask.report.disputes import dispute_columns
+from kompute_dask.report.disputes import reason_column
+from kompute_dask.report.effect_columns import adjustment_texts
 from kompute_dask.report.gene import Gene
 from kompute_dask.report.wording import ANSWERS, GENE_ANSWERS, flag_column, worded
 from kompute_dask.storage.schemas import SCHEMAS
@@ -266,9 +267,9 @@ def _with_findings(criteria: Criteria, results: pa.Table) -> pa.Table:
         worded(results["answer"], ANSWERS),
         pa.array(found, TEXT),
         pa.array(sizes, TEXT),
-        effects.adjustment_column(results),
+        adjustment_texts(results),
         flag_column(results),
-        dispute_columns(results, criteria)[1],
+        reason_column(results, criteria),
     )
     results = results.drop_columns("answer")
     return pa.table([*results.columns, *derived], [*results.column_names, *(own.name for own in _DERIVED)])

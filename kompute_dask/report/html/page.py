@@ -14,15 +14,17 @@ from kompute_dask.interpret.criteria import FDR
 from kompute_dask.readers.observations.schema import SET_ASIDE_REASONS
 from kompute_dask.report import wording
 from kompute_dask.report.frames import csv_frame
-from kompute_dask.report.html.by_gene import disease_counts
 from kompute_dask.report.html.packing import script_json
-from kompute_dask.report.html.tables import page_data
+from kompute_dask.report.html.page_tables import by_preference
+from kompute_dask.report.html.side_by_side import replication_tables
+from kompute_dask.report.html.tables import Findings
 from kompute_dask.report.html.trust import trust_section
 from kompute_dask.report.plots.canvas import Plot
 from kompute_dask.report.plots.imputation import FEW_CELLS, correlation_plot, pvca_plot, reliability_plot
 from kompute_dask.report.verdict import verdict_on
 from kompute_dask.report.wording import counted, printable, readable_names
 from kompute_dask.stats.outcomes import STATUS_MEANINGS
+from kompute_dask.storage.schemas.diseases import DISEASE_COUNTS
 from kompute_dask.storage.schemas.imputation import (
     CORRELATION_FILE,
     EVALUATION,
@@ -34,8 +36,8 @@ from kompute_dask.storage.schemas.series import SeriesCatalog
 from kompute_dask.storage.stored_run import StoredRun
 
 SCRIPTS = (
-    *("elements", "data", "address", "saving", "matching", "listing", "axes", "window_plot", "course_plot"),
-    *("figure", "profile", "result", "layouts", "gene", "search", "views"),
+    *("elements", "data", "address", "saving", "matching", "listing", "axes", "mice", "window_plot"),
+    *("course_plot", "figure", "profile", "result", "layouts", "gene", "disease", "search", "views"),
 )
 # The scripts are modules for the linter's sake. The page holds them as one, in the order above.
 _MODULE_SYNTAX = re.compile(r"^(import [^;]*;\n|export )", re.MULTILINE)
@@ -44,9 +46,8 @@ STRONGEST_PAIRS, MOST_INPUTS = 10, 3
 _LONGEST_NOTE = 2000
 
 
-def render(run: StoredRun) -> str:
+def render(run: StoredRun, data: dict[str, Any], found: Findings) -> str:
     catalog = run.catalog()
-    data, found = page_data(run)
     # A small study's correlation serves nothing, since there are too few genes to impute.
     correlation = None if found.is_small else _correlation(run, catalog)
     imputation = _imputation(run)
@@ -62,12 +63,15 @@ def render(run: StoredRun) -> str:
         .get_template("report.html")
         .render(
             found=found,
+            replication=replication_tables(run),
+            is_site="edition" in data,
+            has_terms="terms" in data["tables"],
             fdr=FDR,
             verdict=verdict_on(run),
             testing=run.testing,
             overview=_overview(run, catalog),
             trust=trust_section(run, readable_names(catalog, "procedure")),
-            diseases=_diseases(run) if "diseases" in data["tables"] else None,
+            diseases=_diseases(run) if "models" in data["tables"] else None,
             correlation=correlation,
             imputation=imputation,
             unshown=[reason for reason, applies in unshown.items() if applies],
@@ -145,7 +149,7 @@ def _overview(run: StoredRun, catalog: SeriesCatalog) -> dict[str, Any]:
 
 
 def _diseases(run: StoredRun) -> dict[str, Any]:
-    counts = disease_counts(run)
+    counts = by_preference(run.read(DISEASE_COUNTS.name))
     modelled = counts[-1]["modelled_diseases"] if counts[-1]["known_pairs"] else None
     return {"counts": counts, "modelled": modelled, "is_approximate": counts[-1]["approximate"]}
 

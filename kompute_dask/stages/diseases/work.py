@@ -10,13 +10,13 @@ from scipy import sparse
 
 from kompute_dask.readers.tables import InputFile
 from kompute_dask.stats.phenodigm.terms import incidence
+from kompute_dask.storage.schemas.diseases import KNOWN_DISEASES, KNOWN_GENES
 
 FOLDER = "work/diseases"
 # id, name and parents of each term, in order of id; the parents include those that mappings give
 TERMS = f"{FOLDER}/terms.parquet"
 SUCCESSORS = f"{FOLDER}/successors.parquet"  # id, current
-DISEASES = f"{FOLDER}/diseases.parquet"  # id, name, terms; in order of id
-GENES = f"{FOLDER}/genes.parquet"  # accession, symbol, terms and known diseases of each mouse gene
+DISEASES, GENES = KNOWN_DISEASES, KNOWN_GENES
 TABLE_NAMES = f"{FOLDER}/table-names.parquet"  # id, name; from the table of similarities
 MODELS = f"{FOLDER}/models.parquet"  # a row group for each unit of scoring
 IDEALS = f"{FOLDER}/ideals.parquet"  # a row for each of DISEASES

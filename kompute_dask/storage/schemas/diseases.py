@@ -7,6 +7,9 @@ from kompute_dask.storage.schemas.schema import Column, TableSchema
 MODEL_SCORE = 50
 SUPPLIED = "supplied"
 LIST_SEPARATOR = "; "
+# Of the files that the steps of `diseases` pass to each other, the report reads these too.
+KNOWN_DISEASES = "work/diseases/diseases.parquet"  # id, name, terms; in order of id
+KNOWN_GENES = "work/diseases/genes.parquet"  # accession, symbol, terms and known diseases of each mouse gene
 
 _ANALYSIS = Column(
     "analysis",

@@ -1,4 +1,4 @@
-"""Declare the tables that `correlate`, `impute` and `evaluate` write."""
+"""Declare the tables that `correlate`, `impute`, `evaluate` and `similar` write."""
 
 import pyarrow as pa
 
@@ -59,6 +59,30 @@ EVALUATION = TableSchema(
         Column("mean_hit_probability", _NUMBER, "Mean `hit_probability`, which should be near `hit_share`."),
         Column("hit_share", _NUMBER, "Share of true scores that pass `--alpha`."),
         Column("p_value", _NUMBER, "For `mantel`: the one-sided permutation p-value."),
+    ),
+)
+
+SIMILAR_GENES = TableSchema(
+    "similar_genes",
+    "For each gene that has an effect, the genes whose measured Z-scores look most like its own, best first.",
+    (
+        Column("gene_symbol", _TEXT, "The gene."),
+        Column("zygosity", _TEXT, "Null unless `--by-zygosity` keeps a gene's zygosities apart."),
+        Column("other_gene_symbol", _TEXT, "The gene that looks like it."),
+        Column("other_zygosity", _TEXT, "As `zygosity`, for that gene."),
+        Column("similarity", _NUMBER, "From 0 to 1, for the same strong effects and no others."),
+        Column("n_parameters", pa.int64(), "Parameters that were measured in both."),
+        Column(
+            "shared_parameters",
+            _TEXT,
+            "Up to five that add most to `similarity`, with their direction, joined by `; `.",
+        ),
+        Column(
+            "same_day_share",
+            _NUMBER,
+            "The chance that a mouse of each was tested on the same day without controls. "
+            "`similarity` is lowered by this share.",
+        ),
     ),
 )
 

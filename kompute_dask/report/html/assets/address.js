@@ -22,3 +22,5 @@ export const address = {
 };
 
 export const geneLink = (name) => html("a", { class: "gene", href: linkTo("gene", { name }) }, name);
+export const diseaseLink = (id, name) => html("a", { href: linkTo("disease", { id }) }, name);
+export const termLink = (id, name) => html("a", { href: linkTo("term", { id }) }, name || id);

@@ -27,6 +27,15 @@ export const between = (items, separator) => items.flatMap((item, place) => (pla
 export const unbroken = (text) =>
   text.split(/(\S*\de-\d+)/).map((piece, place) => (place % 2 ? html("span", { class: "unbroken" }, piece) : piece));
 
+// Fills an element once the promise of its children is kept, or says why it was not.
+export function awaiting(node, children) {
+  node.setAttribute("aria-busy", true);
+  Promise.resolve(children)
+    .catch((error) => notice(error.message))
+    .then((own) => filled(node, {}, [own]).removeAttribute("aria-busy"));
+  return node;
+}
+
 // Facts without a value are left out.
 export function factList(facts) {
   const known = Object.entries(facts).filter(([, value]) => value);

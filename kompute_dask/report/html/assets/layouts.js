@@ -1,8 +1,9 @@
 // How each table is shown. A column is {name, title, cell, kind}; an empty one is left out, and with `ifVaried` so is
 // one that never changes. `filters` are the columns that get a menu, and `searched` those in which words are sought.
 
-import { geneLink, linkTo } from "./address.js";
-import { counted, html, joined, note, shortened, thousands, unbroken } from "./elements.js";
+import { diseaseLink, geneLink, linkTo, termLink } from "./address.js";
+import { TABLES } from "./data.js";
+import { between, counted, html, joined, note, shortened, thousands, unbroken } from "./elements.js";
 import { barAxis, effectBars, effectsOf, interval, profilePlot } from "./profile.js";
 import { finding, resultDetails, withUnit } from "./result.js";
 
@@ -27,7 +28,7 @@ const PARAMETER = {
   name: "parameter_name",
   title: "Parameter",
   kind: "name",
-  cell: (row) => [row.parameter_name, note(row.procedure_name, row.mp_term)],
+  cell: (row) => [row.parameter_name, note(row.procedure_name, row.mp_term_name || row.mp_term_id)],
 };
 const FINDING = { name: "answer", title: "Finding", kind: "finding", cell: finding };
 const EFFECT = {
@@ -38,6 +39,7 @@ const EFFECT = {
 const EFFECT_SD = { ...figure("effect_sd", "In SD"), under: barAxis, cell: effectBars };
 export const FIGURES = [FINDING, EFFECT, EFFECT_SD, figure("p_value", "p"), figure("q_value", "q")];
 const LINE_NAMES = ["gene_symbol", "colony_id", "allele_symbol", "zygosity", "phenotyping_center", "life_stage_name"];
+const DIRECTION_AND_SEX = { shown_direction: "Any direction", effect_sex: "Any sex" };
 const MOST_PLOTTED_ROWS = 900;
 
 export function plotOfRows(title, label) {
@@ -53,9 +55,9 @@ export const RESULTS = {
   sorting: "p_value",
   filters: {
     answer: "Any finding",
+    ...DIRECTION_AND_SEX,
     phenotyping_center: "All centres",
     procedure_name: "All procedures",
-    effect_sex: "Any sex",
     doubts: "Any doubts",
   },
   searched: [
@@ -65,10 +67,13 @@ export const RESULTS = {
     "procedure_name",
     "finding",
     "effect_sex",
-    "mp_term",
+    "shown_direction",
+    "answer_code",
+    "mp_term_id",
+    "mp_term_name",
     "doubts",
   ],
-  unsaved: ["plot", "verdict", "least_disputed_p", "direction_code"],
+  unsaved: ["plot", "course", "dispute", "verdict", "least_disputed_p", "direction_code"],
   details: resultDetails,
   plot: plotOfRows("Results", (row, listing) => joined(row.gene_symbol, shortened(row.parameter_name, 40), lineOf(row, listing))),
 };
@@ -76,7 +81,12 @@ export const RESULTS = {
 export const CHANGES = {
   ...RESULTS,
   sorting: "least_disputed_p",
-  filters: { called_by: "Called by any", phenotyping_center: "All centres", procedure_name: "All procedures" },
+  filters: {
+    reason: "Any reason",
+    called_by: "Called by any",
+    phenotyping_center: "All centres",
+    procedure_name: "All procedures",
+  },
   columns: [
     GENE,
     PARAMETER,
@@ -104,6 +114,7 @@ export const profileLayout = (gene, heading, hasLines) => ({
   pageRows: 200,
   filters: {
     answer: "Any finding",
+    ...DIRECTION_AND_SEX,
     zygosity: "Any zygosity",
     phenotyping_center: "All centres",
     procedure_name: "All procedures",
@@ -136,7 +147,7 @@ export const GENES = {
   sorting: "-calls",
   filters: { answer: "Any answer", homozygote_viability: "Any viability" },
   searched: ["gene_symbol", "gene_accession_id"],
-  unsaved: ["n_pooled", "n_diseases", "n_imputed", "n_measured"],
+  unsaved: ["n_pooled", "n_results", "n_models", "n_imputed", "n_measured", "n_similar"],
 };
 
 export const LINES = {
@@ -202,26 +213,94 @@ export const POOLED = {
   plot: plotOfRows("Pooled results", (row) => joined(row.gene_symbol, shortened(row.parameter_name, 44), row.zygosity)),
 };
 
-export const DISEASES = {
+const DISEASE = {
+  name: "disease_name",
+  title: "Disease",
+  kind: "name",
+  cell: (row) => [diseaseLink(row.disease_id, row.disease_name), note(row.disease_id)],
+};
+export const listOf = (text) => (text ? text.split("; ") : []);
+
+// A term has a page if a call of this run can have it.
+function matchedTerms(row) {
+  const [ids, names] = [listOf(row.matched_mp_ids), listOf(row.matched_mp_names)];
+  const hasPage = (id) => ids.length === names.length && TABLES.terms?.columns.mp_term_id.levels.includes(id);
+  return between(
+    names.map((name, place) => (hasPage(ids[place]) ? termLink(ids[place], name) : name)),
+    "; ",
+  );
+}
+
+export const MODELS = {
   hint: "Filter by genes, disease or term…",
   columns: [
     {
       ...GENE,
       cell: (row, listing) => [geneLink(row.gene_symbol), note(lineOf(row, listing, ["life_stage_name"]), row.allele_symbol)],
     },
-    { name: "disease_name", title: "Disease", kind: "name", cell: (row) => [row.disease_name, note(row.disease_id)] },
+    DISEASE,
     {
       name: "link",
       title: "Link to the gene",
       cell: (row) => html("span", { class: row.link === "known" ? "called" : "uncalled" }, row.link),
     },
     figure("score", "Score"),
-    { name: "matched_mp_names", title: "In the mice", kind: "terms note labelled" },
+    { name: "why_zero", title: "Why 0", kind: "terms note labelled" },
+    { name: "matched_mp_names", title: "In the mice", kind: "terms note labelled", cell: matchedTerms },
     { name: "matched_hp_names", title: "In patients", kind: "terms note labelled" },
   ],
   pageRows: 10,
   filters: { link: "Known or not" },
   searched: ["gene_symbol", "disease_name", "disease_id", "matched_mp_names", "matched_hp_names"],
+};
+
+export const DISEASES = {
+  hint: "Filter by disease or genes…",
+  columns: [
+    DISEASE,
+    {
+      ...GENE,
+      title: "Best model",
+      kind: "labelled",
+      cell: (row) => row.gene_symbol && [geneLink(row.gene_symbol), note(row.link)],
+    },
+    figure("score", "Score"),
+    count("models", "Models"),
+    { name: "known_genes", title: "Known genes", kind: "terms note labelled", cell: (row) => shortened(row.known_genes, 120) },
+  ],
+  sorting: "-score",
+  filters: { link: "Known or not" },
+  searched: ["gene_symbol", "disease_name", "disease_id", "known_genes"],
+};
+
+export const TERMS = {
+  columns: [
+    {
+      name: "mp_term_name",
+      title: "Phenotype",
+      kind: "name",
+      cell: (row) => [termLink(row.mp_term_id, row.mp_term_name), note(row.mp_term_id)],
+    },
+    count("genes", "Genes"),
+    count("calls", "Calls"),
+  ],
+  sorting: "-genes",
+  searched: ["mp_term_name", "mp_term_id"],
+};
+
+export const SIMILAR = {
+  columns: [
+    { ...GENE, name: "other_gene_symbol", cell: (row) => [geneLink(row.other_gene_symbol), note(row.other_zygosity)] },
+    { name: "zygosity", title: "Like this gene's" },
+    {
+      ...figure("similarity", "Similarity"),
+      cell: (row) => [row.similarity, note(row.same_day_share >= 0.1 && "lowered for shared days")],
+    },
+    count("n_parameters", "Measured in both"),
+    { name: "shared_parameters", title: "Alike in", kind: "note labelled" },
+  ],
+  sorting: "-similarity",
+  searched: ["other_gene_symbol", "shared_parameters"],
 };
 
 export const IMPUTED = {

@@ -106,7 +106,9 @@ export class Listing {
     const order = isNumeric ? levels : [...levels].sort(collator.compare);
     const ranks = new Map(order.map((level, rank) => [level, level ? direction * rank : levels.length]));
     const keys = levels.map((level) => ranks.get(level));
-    return [...rows].sort((a, b) => keys[codes[a]] - keys[codes[b]]);
+    // Rows arrive in the order of the layout's own sorting before rounding, which so settles its ties.
+    const isReversed = this.layout.sorting === (direction > 0 ? `-${name}` : name);
+    return (isReversed ? rows.toReversed() : [...rows]).sort((a, b) => keys[codes[a]] - keys[codes[b]]);
   }
 
   sortBy(name) {
@@ -135,7 +137,7 @@ export class Listing {
     });
     const range = `${thousands(first + 1)} to ${thousands(first + shown.length)} of ${thousands(this.rows.length)}`;
     const count = shown.length < this.rows.length ? range : counted(shown.length, "row");
-    this.status.textContent = shown.length ? count : (this.layout.nothing ?? "No row matches.");
+    this.status.textContent = shown.length ? count : (this.layout.nothing?.(this.state("find")) ?? "No row matches.");
     this.turners[0].disabled = first === 0;
     this.turners[1].disabled = first + this.pageRows >= this.rows.length;
   }

@@ -6,11 +6,35 @@ import { distinct } from "./elements.js";
 const folded = (text) => text.trim().toLowerCase();
 const SEPARATORS = /[\s,;]+/;
 
+// People's words for those of the tables.
+const SYNONYMS = [
+  [/^(increas(e|es|ed|ing)|high(er)?|raised|elevated|up|more)$/i, "increased"],
+  [/^((decreas|reduc)(e|es|ed|ing)|low(er)?|lowered|down|less|fewer)$/i, "decreased"],
+  [/^homozygous$/i, "homozygote"],
+  [/^heterozygous$/i, "heterozygote"],
+  [/^significant$/i, "call"],
+];
+const FILLER = /^(a|an|and|the|in|of|for|with|genes?|mice|mouse)$/i;
+// These may describe a result, whether or not any here does.
+const DESCRIPTION = /^(increased|decreased|abnormal|(fe)?male|(homo|hetero|hemi)zygote|call|lethal|(sub)?viable|(in)?fertile)$/i;
+
+function formsOf(word) {
+  const singular = word.length > 3 ? [word.replace(/ies$/i, "y"), word.replace(/(?<=(ss|x|ch|sh))es$|(?<![siu])s$/i, "")] : [];
+  return distinct([word, ...singular, ...SYNONYMS.map(([pattern, meaning]) => pattern.test(word) && meaning)]);
+}
+
+export const isDescription = (word) => formsOf(word).some((form) => DESCRIPTION.test(form));
+
 export function beginsWord(word) {
-  const literal = word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
-  const pattern = new RegExp(/^[\p{L}\p{N}]/u.test(word) ? `(?:^|[^\\p{L}\\p{N}])${literal}` : literal, "iu");
+  const literals = formsOf(word).map((form) => form.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"));
+  const start = /^[\p{L}\p{N}]/u.test(word) ? "(?:^|[^\\p{L}\\p{N}])" : "";
+  const pattern = new RegExp(`${start}(?:${literals.join("|")})`, "iu");
   return (text) => pattern.test(text);
 }
+
+// The rows that have this very name or id, in any letter case.
+export const rowsNamed = (table, columns, name) =>
+  table ? [...new Set(columns.flatMap((column) => table.where(column, (text) => folded(text) === folded(name))))] : [];
 
 let genesByName;
 
@@ -40,13 +64,17 @@ export function genesNamed(name) {
 // A gene's name may itself hold spaces or commas.
 export function wordsOf(query) {
   if (genesNamed(query).length) return [query.trim()];
-  return distinct(query.split(/[,;]/).flatMap((part) => (genesNamed(part).length ? [part.trim()] : part.split(SEPARATORS))));
+  const words = distinct(
+    query.split(/[,;]/).flatMap((part) => (genesNamed(part).length ? [part.trim()] : part.split(SEPARATORS))),
+  );
+  const telling = words.filter((word) => !FILLER.test(word) || genesNamed(word).length);
+  return telling.length ? telling : words;
 }
 
 // A row must hold every word. Words that name genes ask for any of those genes, and for no longer name.
 export function matchingRows(table, rows, columns, query) {
   const words = wordsOf(query);
-  if (!words.length) return rows;
+  if (!words.length || !rows.length) return rows;
   const holdsAll = (wanted, searched) => {
     const tests = wanted.map((word) => searched.map((name) => table.test(name, beginsWord(word))));
     return (index) => tests.every((inColumns) => inColumns.some((holds) => holds(index)));
@@ -62,6 +90,14 @@ export function matchingRows(table, rows, columns, query) {
   // CD4 is a gene, and also a word in the names of parameters.
   const holdsAsText = holdsAll(words, others);
   return rows.filter((index) => (isNamed(index) && holdsRest(index)) || holdsAsText(index));
+}
+
+// Whether the query names a parameter of the run that none of these results has.
+export function isUnmeasured(table, rows, query) {
+  const words = wordsOf(query).filter((word) => !isDescription(word) && !genesNamed(word).length);
+  const has = (own, among) =>
+    matchingRows(own, among, ["parameter_name", "parameter_stable_id", "procedure_name"], words.join(" ")).length > 0;
+  return words.length > 0 && has(TABLES.parameters, TABLES.parameters.all) && !has(table, rows);
 }
 
 function editDistance(first, second) {

@@ -1,6 +1,6 @@
 // Effects with their intervals, in standard deviations: as a bar in a table's row, and as a plot of many rows.
 
-import { html, shortened, svg } from "./elements.js";
+import { distinct, html, shortened, svg } from "./elements.js";
 
 // One fixed axis makes all rows comparable, and no wild effect can flatten it.
 const REACH = 5;
@@ -63,14 +63,20 @@ export const effectBars = (row) =>
     ),
   );
 
-// The rows that have an effect, under their procedures if they are in that order.
+function wordsFor(row) {
+  const size = row.effect && `${row.effect} ${row.effect_unit}`.trim();
+  return shortened(distinct([row.finding || row.not_tested_because || row.answer, size]).join(", "), 48);
+}
+
+// Under their procedures if they are in that order. A row without an effect in SD, such as lethality, has words.
 export function profilePlot(title, rows, label, isGrouped) {
   const [width, left, right, step] = [900, 470, 720, 17];
   const x = sdScale(left, right);
   const marks = [];
   let [y, procedure] = [50, ""];
   for (const row of rows) {
-    for (const effect of effectsOf(row, "_sd")) {
+    const effects = effectsOf(row, "_sd");
+    for (const effect of effects.length ? effects : [null]) {
       if (isGrouped && row.procedure_name !== procedure) {
         [y, procedure] = [y + step + 4, row.procedure_name];
         marks.push(svg("text", { class: "panel-title", x: 10, y: y + 4 }, procedure));
@@ -78,8 +84,9 @@ export function profilePlot(title, rows, label, isGrouped) {
       y += step;
       marks.push(
         svg("text", { class: "tick", x: left - 12, y: y + 4 }, shortened(label(row), 78)),
-        effectMarks(row, effect, x, y),
-        svg("text", { x: right + 14, y: y + 4 }, effect.sign + effect.value),
+        effect
+          ? [effectMarks(row, effect, x, y), svg("text", { x: right + 14, y: y + 4 }, effect.sign + effect.value)]
+          : svg("text", { class: row.answer_code === "call" ? "panel-title" : "", x: left + 4, y: y + 4 }, wordsFor(row)),
         svg("text", { x: right + 80, y: y + 4 }, row.p_value),
       );
     }

@@ -1,9 +1,10 @@
 // One result: what was found, its figures, and the mice behind it.
 
-import { DATA, TABLES } from "./data.js";
-import { capitalised, counted, factList, html, note, notice, thousands, unbroken } from "./elements.js";
+import { termLink } from "./address.js";
+import { DATA } from "./data.js";
+import { capitalised, counted, factList, filled, html, note, notice, thousands, unbroken } from "./elements.js";
 import { miceFigure } from "./figure.js";
-import { SD_MEANING, spread } from "./profile.js";
+import { effectsOf, SD_MEANING, spread } from "./profile.js";
 
 const GALLERY_STEP = 6;
 
@@ -27,6 +28,14 @@ export const glossary = () =>
 const ARROWS = { increased: "↑\u00a0", decreased: "↓\u00a0", opposite: "↕\u00a0" };
 export const arrow = (row) => (row.effect_unit ? "" : (ARROWS[row.direction_code] ?? ""));
 
+function whyUncertain(row) {
+  const { lower, upper } = effectsOf(row)[0] ?? {};
+  const asks = `a direction takes p < ${DATA.alpha} for the shift alone, allowing for the mutants' own spread`;
+  return (
+    row.direction_code === "uncertain" && (lower * upper > 0 ? `The 95% interval excludes 0, but ${asks}` : capitalised(asks))
+  );
+}
+
 export function finding(row) {
   if (row.answer_code === "not_tested")
     return [html("span", { class: "untested" }, "Could not be tested"), note(row.not_tested_because)];
@@ -35,7 +44,8 @@ export function finding(row) {
   const pups = note(
     row.verdict && row.n_controls && `${counted(row.n_mutants, "homozygote")} and ${counted(row.n_controls, "other pup")}`,
   );
-  if (row.answer_code === "call") return [html("b", { class: "called" }, arrow(row) + row.finding), pups, doubts];
+  if (row.answer_code === "call")
+    return [html("b", { class: "called" }, arrow(row) + row.finding), pups, note(whyUncertain(row)), doubts];
   if (row.verdict) return [html("span", { class: "uncalled" }, row.finding), pups];
   return [
     html("span", { class: row.finding ? "" : "uncalled" }, capitalised(row.answer), row.finding && `: ${row.finding}`),
@@ -73,14 +83,14 @@ function resultFacts(row) {
     "Do the sexes differ?": row.interaction_p && `p = ${row.interaction_p}`,
     "Adjusted for": row.adjusted_for,
     Unadjusted: estimate("unadjusted_"),
-    "Fold change": row.fold,
+    "Fold change": row.fold_lower && `${row.fold_change}× (${row.fold_lower} to ${row.fold_upper})`,
     "Mutants left out, on faulty days": row.n_mutants_on_faulty_days,
     Mutants: group(row.n_mutants, row.mutant_mean),
     Controls: group(row.n_controls, row.control_mean),
     "Mice with a weight or covariate filled in": row.n_incomplete,
     "Least p that the design allows": row.least_possible_p,
     "False discovery rate": row.q_value && `q = ${row.q_value}`,
-    "MP term": row.mp_term,
+    "MP term": row.mp_term_id && [termLink(row.mp_term_id, row.mp_term_name), note(row.mp_term_name && row.mp_term_id)],
     "Called by": row.called_by,
     "The IMPC's effect": row.impc_effect,
     "The IMPC's analyses were not made": row.impc_not_made_because,
@@ -98,7 +108,7 @@ export function resultDetails(row, ...heading) {
   return html(
     "div",
     { class: "result" },
-    row.plot && miceFigure(row.plot),
+    row.plot && miceFigure(row),
     html(
       "aside",
       {},
@@ -112,14 +122,17 @@ export function resultDetails(row, ...heading) {
 }
 
 // Plots a few at a time, in the order given.
-export function gallery(title, rows, draw, step = GALLERY_STEP, kind = "columns gallery") {
+export function gallery(title, table, rows, draw, step = GALLERY_STEP, kind = "columns gallery") {
   if (!rows.length) return [];
   const [plots, waiting] = [html("div", { class: kind }), [...rows]];
   const showMore = () => {
-    plots.append(...waiting.splice(0, step).map((index) => draw(TABLES.results.row(index))));
+    const added = waiting.splice(0, step).map((index) => draw(table.row(index)));
+    plots.append(...added);
     more.hidden = !waiting.length;
+    return added[0];
   };
-  const more = html("button", { click: showMore }, "Show more");
+  // The keyboard goes on from the first new plot.
+  const more = html("button", { click: () => filled(showMore(), { tabindex: -1 }, []).focus() }, "Show more");
   showMore();
   return [html("h3", {}, title), plots, more];
 }

@@ -19,7 +19,11 @@ function download(name, extension, blob) {
 }
 
 // As in storage/spreadsheet.py, text that a spreadsheet would run as a formula gets a leading apostrophe.
-const csvText = (text) => text && `"${text.replace(/^[=+\-@\t\r]/, "'$&").replaceAll('"', '""')}"`;
+// So does a name that it would turn into a date or a number, such as March1 or 2310009E13.
+const MONTH =
+  "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?";
+const MISREAD = new RegExp(`^(?=[=+\\-@\t\r]|((${MONTH})[- /]?\\d+|\\d+[- /]?(${MONTH})|\\d+[-/]\\d+|\\d+e\\d+)$)`, "i");
+const csvText = (text) => text && `"${text.replace(MISREAD, "'").replaceAll('"', '""')}"`;
 const csvNumber = (text) => text.replace(/^\+|,/g, "");
 
 // Without the byte order mark, Excel does not read the file as UTF-8.
