@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 AnalysisName = Literal["standard", "windowed", "calibrated"]
+CallRule = Literal["calibrated", "impc"]
 STANDARD: AnalysisName = "standard"
 WINDOWED: AnalysisName = "windowed"
 CALIBRATED: AnalysisName = "calibrated"

@@ -69,9 +69,13 @@ REFERENCE_RANGE = Method(
 
 VIABILITY = Method("viability", "Viability", holds_categories=True)
 FERTILITY = Method("fertility", "Fertility", holds_categories=True)
+# A call of the IMPC's on mice that cannot be tested, such as unsexed embryos.
+IMPC_RULE = Method("impc_rule", "IMPC's rule", holds_categories=True)
 
 # In the order in which they are shown.
-METHODS = {method.name: method for method in (MIXED_MODEL, FISHER, REFERENCE_RANGE, VIABILITY, FERTILITY)}
+METHODS = {
+    method.name: method for method in (MIXED_MODEL, FISHER, REFERENCE_RANGE, VIABILITY, FERTILITY, IMPC_RULE)
+}
 METHOD_NAMES = "One of " + ", ".join(f"`{name}`" for name in METHODS) + "."
 METHODS_WITH_MICE = [name for name, method in METHODS.items() if method.has_mice]
 CATEGORICAL_METHODS = [name for name, method in METHODS.items() if method.holds_categories]

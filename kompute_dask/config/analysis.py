@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from kompute_dask.analyses import ANALYSES, CALIBRATED, AnalysisName
+from kompute_dask.analyses import ANALYSES, CALIBRATED, AnalysisName, CallRule
 from kompute_dask.config.base import Settings
 from kompute_dask.config.diseases import Paths
 
@@ -47,7 +47,7 @@ class ReleaseSettings(Settings):
         description="Mammalian Phenotype terms for the calls: the folder of `fetch --knowledge`, mp_chooser "
         "JSON or a table of parameters and terms; mp.obo adds their names.",
     )
-    calls: Literal["calibrated", "impc"] | None = Field(
+    calls: CallRule | None = Field(
         default=None,
         description="Whose rule makes the calls. Default: calibrated, or impc if --analyses leaves that out.",
     )

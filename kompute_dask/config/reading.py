@@ -79,6 +79,9 @@ class ReadSettings(TableFormat):
     control_genotype: tuple[str, ...] = Field(
         default=(), description="Genotype of the controls, where it is not a plain one such as WT or +/+."
     )
+    bad_rows: Literal["stop", "set-aside"] = Field(
+        default="stop", description="Stop at rows with a cell that cannot be read, or list them and go on."
+    )
     method_map: str | None = Field(
         default=None,
         description="The IMPC's MethodMap.conf. Default: reference ranges for hearing thresholds only.",

@@ -43,6 +43,8 @@ LOOKUPS = {
     (REFERENCE_RANGE.name, FEMALE): Lookup((ABNORMAL,), (FEMALE, ANY_SEX)),
     (REFERENCE_RANGE.name, MALE): Lookup((ABNORMAL,), (MALE, ANY_SEX)),
 }
+# These are called once, for all their sexes, if the parameter also has a term for a passing tail's direction.
+CALLED_ONCE = {REFERENCE_RANGE.name}
 
 
 def assertions(
@@ -58,8 +60,7 @@ def assertions(
 
     by_sex = [own for sex in (FEMALE, MALE) if sexes == BOTH and passing[sex] for own in term_of(sex)]
     chosen = by_sex or (term_of(BOTH) if passing[BOTH] else [])
-    # A range that also has a term for a passing tail's direction is called once, for all its sexes.
-    tails = (tail for own in by_sex for tail in passing[own.sex]) if method == REFERENCE_RANGE.name else ()
+    tails = (tail for own in by_sex for tail in passing[own.sex]) if method in CALLED_ONCE else ()
     if any(tail != ABNORMAL and find(tail, ANY_SEX) is not None for tail in tails):
         return [chosen[0]._replace(sex=sexes)]
     return chosen

@@ -4,8 +4,8 @@ import codecs
 import json
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
@@ -46,17 +46,14 @@ class Situation(NamedTuple):
 @dataclass(frozen=True)
 class MpTerms:
     by_parameter: dict[str, dict[Situation, Term]]
-    other_names: Mapping[str, str] = field(default_factory=dict)  # of terms that pathologists give
 
     def only(self, parameters: Iterable[str]) -> "MpTerms":
         own = {name: self.by_parameter[name] for name in parameters if name in self.by_parameter}
-        return MpTerms(own, self.other_names)
+        return MpTerms(own)
 
     @cached_property
     def names(self) -> dict[str, str | None]:
-        return {**self.other_names} | dict(
-            term for own in self.by_parameter.values() for term in own.values()
-        )
+        return dict(term for own in self.by_parameter.values() for term in own.values())
 
     def listed(
         self, pipeline: str, parameter: str, outcome: str, sex: str, category: str = ANY_CATEGORY
@@ -65,6 +62,16 @@ class MpTerms:
         terms = self.by_parameter.get(parameter, {})
         keys = (Situation(own, outcome, sex, fold(category)) for own in (pipeline, ANY_PIPELINE))
         return next((terms[key].id for key in keys if key in terms), None)
+
+    def of_category(self, pipeline: str, parameter: str, category: str) -> str | None:
+        """The id of a category's MP term. An entry for any category goes by the name of its outcome."""
+        found = [
+            (key.sex != ANY_SEX, term.id)
+            for key, term in self.by_parameter.get(parameter, {}).items()
+            if key.pipeline in (pipeline, ANY_PIPELINE) and _is_mp(term)
+            if fold(category) == (key.outcome if key.category == ANY_CATEGORY else key.category)
+        ]
+        return min(found)[1] if found else None
 
     def options(self, pipeline: str, parameter: str) -> list[str]:
         """The ids of all the parameter's MP terms."""

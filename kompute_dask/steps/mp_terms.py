@@ -1,16 +1,21 @@
-"""Load a job's parameter-to-MP map, and store the part of it that `diseases` will need."""
+"""Load a job's parameter-to-MP map, and store the part of it that `diseases` and `publish` need."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
 
 from kompute_dask.config.diseases import KnowledgeSettings, TermSettings
 from kompute_dask.config.job import Job
 from kompute_dask.engine import Output, Unit, part_name
 from kompute_dask.readers.knowledge import kinds
 from kompute_dask.readers.knowledge.files import KnowledgeFile, find_knowledge
-from kompute_dask.readers.knowledge.ontology import read_ontology
-from kompute_dask.readers.mp_terms import MpTerms, read_mp_terms
+from kompute_dask.readers.knowledge.ontology import Ontology, read_ontology
+from kompute_dask.readers.mp_terms import MpTerms, course_of, read_mp_terms
 from kompute_dask.storage.schemas.diseases import MP_TERMS
 from kompute_dask.storage.schemas.series import SeriesCatalog
 from kompute_dask.storage.store import Store
 
+ONTOLOGY = "work/mp-ontology.parquet"
 TERMS_ADVICE = (
     f"Give {kinds.TERM_MAP.title} as --mp-terms, or among --knowledge. {kinds.advice_on(kinds.TERM_MAP)}"
 )
@@ -25,9 +30,21 @@ def given_terms(job: Job) -> tuple[MpTerms, list[str]]:
         raise kinds.refusal(f"--mp-terms {sources[0]} does not hold {kinds.TERM_MAP.title}.", kinds.TERM_MAP)
     if not maps:
         return MpTerms({}), []
-    ontologies = [file for file in (*own, *knowledge) if file.kind is kinds.MOUSE_ONTOLOGY][:1]
+    ontologies = given_ontology(job)
     terms = read_mp_terms(maps, *map(read_ontology, ontologies))
     return terms, sorted(file.fingerprint() for file in (*maps, *ontologies))
+
+
+def given_ontology(job: Job) -> list[KnowledgeFile]:
+    """The mp.obo of --mp-terms, else of --knowledge; or no file."""
+    sources = job.settings(TermSettings).mp_terms, job.settings(KnowledgeSettings).knowledge
+    return [file for own in sources for file in find_knowledge(own) if file.kind is kinds.MOUSE_ONTOLOGY][:1]
+
+
+def stored_ontology(store: Store) -> Ontology:
+    """The names and parents of MP terms that `analyse` kept."""
+    terms, names, parents = store.read_table(ONTOLOGY).to_pydict().values()
+    return Ontology(dict(zip(terms, names, strict=True)), dict(zip(terms, parents, strict=True)))
 
 
 def _maps_among(files: list[KnowledgeFile]) -> list[KnowledgeFile]:
@@ -37,11 +54,18 @@ def _maps_among(files: list[KnowledgeFile]) -> list[KnowledgeFile]:
     return recognised + unknown
 
 
-def storing_units(terms: MpTerms, catalog: SeriesCatalog) -> list[Unit]:
-    """The unit that writes `mp_terms/`, or none if the run has no map."""
-    own = terms.only(entry.parameter_stable_id for entry in catalog)
-    return [Unit("terms", _store, (own,), 0.1, on_driver=True)] if terms.by_parameter else []
+def storing_units(job: Job, terms: MpTerms, catalog: SeriesCatalog, recorded: Iterable[str]) -> list[Unit]:
+    """The unit that writes `mp_terms/` and keeps the ontology, or none if the run has no map."""
+    courses = (course_of(entry.parameter_stable_id, entry.summary) for entry in catalog)
+    own = terms.only({*courses, *catalog.table["parameter_stable_id"].to_pylist(), *recorded})
+    args = (own, given_ontology(job))
+    return [Unit("terms", _store, args, 0.1, on_driver=True)] if terms.by_parameter else []
 
 
-def _store(_: Store, terms: MpTerms) -> Output:
-    return Output({f"{MP_TERMS.name}/{part_name(0)}.parquet": terms.table()})
+def _store(_: Store, terms: MpTerms, ontologies: list[KnowledgeFile]) -> Output:
+    files = {f"{MP_TERMS.name}/{part_name(0)}.parquet": terms.table()}
+    for ontology in map(read_ontology, ontologies):
+        ids = sorted(ontology.parents)
+        names, parents = ([known[term] for term in ids] for known in (ontology.names, ontology.parents))
+        files[ONTOLOGY] = pa.table({"term": ids, "name": names, "parents": parents})
+    return Output(files)

@@ -196,11 +196,13 @@ def test_method_map_and_exception_list(tmp_path):
     method_map = saved(tmp_path, "IMPC_DXA_001_001:RR\r\nIMPC_EYE_001_001 : rr\r\nThe_end:0\r\n", "map.conf")
     mapped = ingested(table, method_map=str(method_map))
     assert mapped.catalog.method.tolist() == ["mixed_model", "reference_range", "fisher"]
-    exceptions = saved(tmp_path, "\ufeffIMPC_EYE\na_marker\nimpc_abr_004_001 \n", "exceptions.list")
+    exceptions = saved(
+        tmp_path, "\ufeffIMPC_DXA\nIMPC_EYE_001\na_marker\nimpc_abr_004_001 \n", "exceptions.list"
+    )
     result = ingested(table, exception_list=str(exceptions))
     assert result.catalog.parameter_stable_id.tolist() == ["IMPC_DXA_001_001"]
     assert result.rows.set_aside == {"exception_list": 48}
-    with pytest.raises(InputError, match=r"exceptions\.list, line 1: 'IMPC_EYE' is not a parameter and its"):
+    with pytest.raises(InputError, match=r"exceptions\.list, line 1: 'IMPC_DXA' is not a parameter and its"):
         ingested(table, method_map=str(exceptions))
 
 

@@ -18,6 +18,8 @@ from kompute_dask.readers.tables.groups import combine
 from kompute_dask.readers.tables.text import TextTable
 
 _PARAMETER = re.compile(r"IMPC_(VIA|FER)_(\d+)_\d+", re.IGNORECASE)
+# Of the embryos' and EuroPhenome's screens, only the verdict is used.
+_VERDICT_ONLY = re.compile(r"(?:IMPC_(?=EV)|(?=ESLIM))(EV[LMOP]|ESLIM_023)_(001)_001", re.IGNORECASE)
 _VERDICT = re.compile(r"\b(lethal|sub-?viable|viable|infertile|fertile|reduced life ?span)\b", re.IGNORECASE)
 _CROSS = re.compile(r"\b(het|hom|hem|wt)\w*? ?x ?(het|hom|hem|wt)", re.IGNORECASE)
 _PARENT = re.compile(r"\b((?:fe)?male) parents?'? genotype ?= ?(het|hom|hem|w)", re.IGNORECASE)
@@ -37,7 +39,7 @@ REPORT_HEADERS = (*_VIABILITY_HEADERS, "Breeding Strategy", "Total # Pups")
 
 def parameter_code(identifier: str) -> tuple[str, int] | None:
     """Split IMPC_VIA_057_001 into `("VIA", 57)`; None for a parameter of mice."""
-    match = _PARAMETER.fullmatch(identifier)
+    match = _PARAMETER.fullmatch(identifier) or _VERDICT_ONLY.fullmatch(identifier)
     return (match[1].upper(), int(match[2])) if match else None
 
 

@@ -9,7 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from kompute_dask.errors import InputError
-from kompute_dask.readers.observations import breeding, words
+from kompute_dask.readers.observations import breeding, records, words
+from kompute_dask.readers.observations.bad_rows import screened
 from kompute_dask.readers.observations.fields import FieldReader, Mask
 from kompute_dask.readers.observations.genotypes import describe_lines, genotype_groups
 from kompute_dask.readers.observations.reshaping import content_names, qualified_ids, stacked, weighings
@@ -75,13 +76,17 @@ class ObservationReader(FieldReader):
             *layout.covariates,
             *(layout.measurements or ()),
             *(layout.id_scope or ()),
+            *records.record_columns(self.table).values(),
         }
 
     def __iter__(self) -> Iterator[pa.Table]:
-        """Tables of bounded size with the columns of `OBSERVATIONS`. A bad cell raises `InputError`."""
-        of_lines = []
+        """Tables of bounded size with the columns of `OBSERVATIONS`. A bad cell makes its row `BAD`."""
+        of_lines, deciding = (
+            [],
+            [self.roles[role] for role in ("observation_type", "sex") if role in self.roles],
+        )
         for batch in self.table.batches(self.columns_read):
-            for rows in self._tables(batch):
+            for rows in screened(self._tables, batch, self.number, deciding):
                 kind = rows["kind"].to_numpy()
                 if self.is_copy or len(self.copied_rows):
                     is_copy = self.is_copy | np.isin(_row_numbers(rows), self.copied_rows)
@@ -116,7 +121,12 @@ class ObservationReader(FieldReader):
             category = cells.first_present(
                 category, cells.only(self._labels(batch, "text_value"), is_of_line)
             )
-        columns, usable = self._mice(batch, kind <= Kind.TIME_SERIES)
+        is_finding = np.zeros(len(batch), bool)
+        if of_release := records.record_columns(self.table):
+            finding = records.findings(batch, of_release, kind)
+            category, is_finding = cells.first_present(finding, category), cells.present(finding)
+        columns, usable = self._mice(batch, (kind <= Kind.TIME_SERIES) | is_finding)
+        columns |= records.records(batch, of_release, kind) if of_release else {}
         if "observation_type" in self.roles:
             self._require_values(batch, np.where(usable, kind, UNKNOWN))
         # Among the IMPC's series are some of words, which must not stop a release from being read.
@@ -128,6 +138,7 @@ class ObservationReader(FieldReader):
         may_be_timed = (kind == Kind.NUMERIC) & ((declared == UNKNOWN) | ("time" in self.roles))
         if (time := self._times(batch, is_series | (usable & may_be_timed))) is not None:
             columns[TIME], kind = time, np.where(np.isnan(time), kind, Kind.TIME_SERIES)
+        kind = np.where(is_finding, Kind.CATEGORICAL, kind)
         return columns | {"kind": kind.astype(np.int8), "value": value, "category": category}
 
     def _values(
@@ -219,7 +230,11 @@ def _row_numbers(rows: pa.Table) -> NDArray[np.int64]:
 def _kept(columns: Columns) -> Columns:
     """Keep the standard and optional columns, and drop the roles that only led to them."""
     wanted = {*OBSERVATIONS.names, *OPTIONAL_LABELS, AGE, TIME, GENOTYPE}
-    return {name: column for name, column in columns.items() if name in wanted or name.startswith(COVARIATE)}
+    return {
+        name: column
+        for name, column in columns.items()
+        if name in wanted or name.startswith((COVARIATE, records.RECORD))
+    }
 
 
 def _standard(columns: Columns) -> pa.Table:

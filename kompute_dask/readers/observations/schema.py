@@ -20,10 +20,11 @@ class Kind(IntEnum):
     IMAGE = 4
     ONTOLOGICAL = 5
     BREEDING = 6  # a count or a verdict for a whole line
-    COPY = 7
+    BAD = 7  # a row with a cell that cannot be read
+    COPY = 8
     # From here on they are drawn from rows of the input, and do not count as rows.
-    WEIGHING = 8  # a mouse's body weight, from its rows in a long table
-    BREEDING_DETAIL = 9
+    WEIGHING = 9  # a mouse's body weight, from its rows in a long table
+    BREEDING_DETAIL = 10
 
 
 MOUSE_LABELS = ("mouse_id", "category", "colony_id", "zygosity", *GENE_NAMES)
@@ -52,9 +53,10 @@ COVARIATE = "covariate_"  # followed by its number
 
 # A row counts under the first reason that applies.
 SET_ASIDE_REASONS = {
+    "bad_row": "A cell cannot be read, under `--bad-rows set-aside`; see `bad_rows/`",
     "text": "Free text",
     "image": "An image record",
-    "ontological": "An ontology term",
+    "ontological": "An ontology term other than a pathologist's finding",
     "breeding_detail": "A figure on viability or fertility that no verdict needs",
     "no_parameter": "The row names no parameter",
     "unknown_sex": "The sex is missing, `no_data`, `both` or the like",

@@ -27,6 +27,15 @@ _SHOWN_CHARACTERS = 60
 RawBlock = tuple[list[pa.Array], NDArray[np.int64]]  # some columns, and the numbers of their rows
 
 
+class CellError(InputError):
+    """A cell that cannot be read, whose row may be set aside."""
+
+    row: int
+    column: int
+    text: str
+    problem: str
+
+
 class Table(ABC):
     """A table whose header is known. Columns go by position, since a header may be empty or repeated."""
 
@@ -164,9 +173,11 @@ class RowBlock:
     def error(self, index: int, column: int, problem: str) -> InputError:
         """The error for one cell. `problem` follows the cell's value and ends with the fix."""
         value = str(self.cells[column][index].as_py())[:_SHOWN_CHARACTERS]
-        return InputError(
+        error = CellError(
             f"{self.table.name}, row {self.rows[index]}, {self._title(column)}: {value!r} {problem}"
         )
+        error.row, error.column, error.text, error.problem = int(self.rows[index]), column, value, problem
+        return error
 
     @contextmanager
     def reading(self, column: int) -> Iterator[None]:

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.special import betaincinv
 
+from kompute_dask.interpret.impc_rules import EMBRYO_LETHALITY, LETHAL, SUBVIABLE
 from kompute_dask.interpret.impc_terms import ABNORMAL, Assertion, as_text
-from kompute_dask.methods import METHODS, VIABILITY
-from kompute_dask.readers.mp_terms import Term
+from kompute_dask.methods import VIABILITY
 from kompute_dask.stats import viability
 from kompute_dask.stats.outcomes import CallDirection, Status
 from kompute_dask.storage.schemas.results import RESULTS
@@ -15,25 +15,26 @@ from kompute_dask.storage.schemas.results import RESULTS
 # From the mildest to the worst.
 _VERDICTS = pa.array([verdict.name.lower() for verdict in viability.Viability if verdict >= 0])
 _TERMS = {
-    ("lethal", None): Term("MP:0011100", "preweaning lethality, complete penetrance"),
-    ("subviable", None): Term("MP:0011110", "preweaning lethality, incomplete penetrance"),
-    ("infertile", "male"): Term("MP:0001925", "male infertility"),
-    ("infertile", "female"): Term("MP:0001926", "female infertility"),
-    ("infertile", None): Term("MP:0001924", "infertility"),
+    ("lethal", None): LETHAL,
+    ("subviable", None): SUBVIABLE,
+    ("infertile", "male"): "MP:0001925",
+    ("infertile", "female"): "MP:0001926",
+    ("infertile", None): "MP:0001924",
 }
 CALLED_VERDICTS = sorted({verdict for verdict, _ in _TERMS})
 
 
-def verdict_term(method: str, sex: str | None, category: str | None) -> Term | None:
-    if METHODS[method].has_mice or category is None:
-        return None
-    return _TERMS.get((category, sex)) or _TERMS.get((category, None))
+def verdict_term(parameter: str, sex: str | None, verdict: str | None) -> str | None:
+    """The id of a verdict's term. There is none for embryos that are subviable."""
+    if parameter in EMBRYO_LETHALITY:
+        return EMBRYO_LETHALITY[parameter] if verdict == "lethal" else None
+    return _TERMS.get((verdict or "", sex)) or _TERMS.get((verdict or "", None))
 
 
-def _asserted(sex: str, supplied: str | None) -> str | None:
+def _asserted(parameter: str, sex: str, supplied: str | None) -> str | None:
     """The IMPC goes by the verdict that the centre supplied, and never by the counts."""
-    term = verdict_term(VIABILITY.name, sex, supplied)
-    return term and as_text([Assertion(sex, ABNORMAL, term.id)])
+    term = verdict_term(parameter, sex, supplied)
+    return term and as_text([Assertion(sex, ABNORMAL, term)])
 
 
 def breeding_results(breeding: pa.Table) -> dict[str, pa.Array | np.ndarray]:
@@ -66,7 +67,13 @@ def breeding_results(breeding: pa.Table) -> dict[str, pa.Array | np.ndarray]:
         "significant": is_call,
         "effect_sex": sex,
         "impc_terms": pa.array(
-            map(_asserted, sex.to_pylist(), breeding["supplied_verdict"].to_pylist()), pa.string()
+            map(
+                _asserted,
+                breeding["parameter_stable_id"].to_pylist(),
+                sex.to_pylist(),
+                breeding["supplied_verdict"].to_pylist(),
+            ),
+            pa.string(),
         ),
         "call_sex": pc.if_else(is_call, sex, None),
         "direction": pc.if_else(is_call, CallDirection.ABNORMAL.name.lower(), None),
@@ -76,6 +83,7 @@ def breeding_results(breeding: pa.Table) -> dict[str, pa.Array | np.ndarray]:
 def homozygote_viability(results: pa.Table, judged: pa.Table) -> pa.Array:
     """For each result, the verdict on its colony's homozygotes, else the worst on its gene's."""
     is_overall = (pc.field("method") == VIABILITY.name) & (pc.field("effect_sex") == "both")
+    is_overall &= ~pc.field("parameter_stable_id").isin(list(EMBRYO_LETHALITY))
     judged = judged.filter(is_overall & (pc.field("zygosity") == "homozygote"))
     severity = pc.index_in(judged["category"], _VERDICTS)
     worst_first = judged.take(pc.array_sort_indices(severity, order="descending"))

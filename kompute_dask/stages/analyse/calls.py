@@ -1,7 +1,7 @@
 """Make the IMPC's calls, list the significant results with their MP terms, and list the disagreements."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from kompute_dask.analyses import CALIBRATED, IMPC_ANALYSES, STANDARD, WINDOWED
 from kompute_dask.interpret import impc
 from kompute_dask.interpret.columns import Mask, is_known, is_one_of, is_true, numbers
+from kompute_dask.interpret.impc_rules import VERDICT_TERMS
 from kompute_dask.interpret.impc_terms import ABNORMAL, BOTH, FEMALE, MALE, Assertion, from_text, overall_sex
-from kompute_dask.methods import METHODS_WITH_MICE, VIABILITY
+from kompute_dask.methods import METHODS_WITH_MICE
 from kompute_dask.readers.mp_terms import MpTerms, Term, course_of
 from kompute_dask.stages.analyse.breeding import CALLED_VERDICTS, verdict_term
 from kompute_dask.steps.comparisons.slices import SeriesSlice
@@ -38,6 +39,7 @@ class Calling(NamedTuple):
     terms: MpTerms | None
     alpha: float
     are_impcs: bool
+    other_names: Mapping[str, str] = VERDICT_TERMS  # of terms that the map may lack
 
     @property
     def name(self) -> str:
@@ -49,6 +51,12 @@ class Calling(NamedTuple):
         parameters = {course_of(entry.parameter_stable_id, entry.summary) for entry in entries}
         parameters |= {entry.parameter_stable_id for entry in entries}
         return self._replace(terms=self.terms and self.terms.only(parameters))
+
+    def named(self, term: str | None) -> Term | None:
+        """None for a term that is not of the Mammalian Phenotype ontology."""
+        if not term or not term.startswith("MP:"):
+            return None
+        return Term(term, (self.terms.names.get(term) if self.terms else None) or self.other_names.get(term))
 
     def asserted(self, results: pa.Table, analysis: str = WINDOWED) -> pa.Array:
         return impc.asserted(results, self.alpha, self.terms and self.terms.listed, analysis)
@@ -85,13 +93,13 @@ def _direction(asserted: list[Assertion]) -> str:
 
 
 def associations(results: pa.Table, calling: Calling) -> pa.Table:
-    calls, terms = results.filter(results["significant"]), calling.terms
+    calls = results.filter(results["significant"])
     calls = calls.append_column("sex", calls["call_sex"])
     if calling.are_impcs:
-        calls = _by_assertion(calls, terms)
+        calls = _by_assertion(calls, calling)
     else:
         rows = calls.select([*_SITUATION, "impc_terms"]).to_pydict().values()
-        calls = _with_terms(calls, list(map(functools.cache(functools.partial(_own_term, terms)), *rows)))
+        calls = _with_terms(calls, list(map(functools.cache(functools.partial(_own_term, calling)), *rows)))
     by_analysis = {
         f"{name}_call": pa.array(calling.is_called(calls, name), mask=~is_known(calls, f"{name}_p"))
         for name in IMPC_ANALYSES
@@ -99,35 +107,30 @@ def associations(results: pa.Table, calling: Calling) -> pa.Table:
     return ASSOCIATIONS.table(_shared_columns(calls, ASSOCIATIONS) | by_analysis)
 
 
-def _own_term(terms: MpTerms | None, method: str, summary: str | None, *known: Any) -> Term | None:
+def _own_term(calling: Calling, method: str, summary: str | None, *known: Any) -> Term | None:
     """The term of a calibrated call. A finding that the map does not know takes the pathologist's."""
     pipeline, parameter, direction, sex, category, asserted = known
-    if method == VIABILITY.name and "_EV" in parameter:
-        return _named(terms, asserted)
-    if verdict := verdict_term(method, sex, category):
-        return verdict
-    return (terms and terms.choose(pipeline, parameter, direction, sex, category, summary)) or (
-        _named(terms, asserted) if "PAT" in parameter else None
+    if method not in METHODS_WITH_MICE:
+        return calling.named(verdict_term(parameter, sex, category))
+    chosen = (
+        calling.terms.choose(pipeline, parameter, direction, sex, category, summary)
+        if calling.terms
+        else None
     )
+    given = [own.term for own in from_text(asserted) if "_PAT_" in parameter]
+    return chosen or calling.named(min(given, default=None))
 
 
-def _named(terms: MpTerms | None, asserted: str | None) -> Term | None:
-    found = (own.term for own in from_text(asserted) if own.term.startswith("MP:"))
-    return next((Term(term, terms and terms.names.get(term)) for term in found), None)
-
-
-def _by_assertion(calls: pa.Table, terms: MpTerms | None) -> pa.Table:
+def _by_assertion(calls: pa.Table, calling: Calling) -> pa.Table:
     """A row for each distinct term of each call."""
     rows, sexes, directions, chosen = [], [], [], []
-    texts = calls.select(["impc_terms", "method", "call_sex", "category"]).to_pydict().values()
-    for row, (text, *verdict) in enumerate(zip(*texts, strict=True)):
-        asserted, usual = from_text(text), verdict_term(*verdict)
+    for row, asserted in enumerate(map(from_text, calls["impc_terms"].to_pylist())):
         for term in dict.fromkeys(own.term for own in asserted):
             alike = [own for own in asserted if own.term == term]
             rows.append(row)
             sexes.append(_sex(alike))
             directions.append(_direction(alike))
-            chosen.append(usual if usual and usual.id == term else _named(terms, f"{BOTH} {ABNORMAL} {term}"))
+            chosen.append(calling.named(term))
     calls = calls.drop_columns(["sex", "direction"]).take(np.array(rows, int))
     for name, values in (("sex", sexes), ("direction", directions)):
         calls = calls.append_column(name, pa.array(values, pa.string()))

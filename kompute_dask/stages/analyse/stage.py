@@ -14,8 +14,9 @@ from kompute_dask.config.analysis import AnalyseSettings, ReleaseSettings
 from kompute_dask.config.job import Job
 from kompute_dask.engine import ActiveRun, Output, Step, StepRecord, Unit, part_name
 from kompute_dask.errors import InputError
+from kompute_dask.interpret.impc_rules import VERDICT_TERMS
 from kompute_dask.readers.mp_terms import MpTerms
-from kompute_dask.stages.analyse import freezing
+from kompute_dask.stages.analyse import freezing, rules
 from kompute_dask.stages.analyse.breeding import breeding_results, homozygote_viability
 from kompute_dask.stages.analyse.calls import (
     NEEDED_COLUMNS,
@@ -76,7 +77,10 @@ def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
     calling = Calling(terms if terms.by_parameter else None, settings.alpha, are_impcs)
     plan = plan_slices(catalog, lambda entry: entry.n_lines)
     parts = {part_name(index): slices for index, slices in enumerate(filter(None, plan))}
-    fitted = _fit(run, parts, catalog, job, previous, calling, terms_fingerprints)
+    identity = {"calls": calling.name, "mp_terms": terms_fingerprints}
+    answers = rules.apply_rules(run, catalog, calling, identity | {"alpha": settings.alpha})
+    calling = calling._replace(other_names=VERDICT_TERMS | answers.term_names)
+    fitted = _fit(run, parts, catalog, job, previous, calling, answers, identity)
     # The unit that judges whole lines has no slices.
     rows = {
         part: sum(len(series_slice.analyses) for series_slice in parts.get(part, ()))
@@ -93,7 +97,7 @@ def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
             settings,
         )
         for part, sources in joined_parts(rows).items()
-    ] + storing_units(terms, catalog)
+    ] + storing_units(job, terms, catalog, answers.parameters)
     calls = run.execute(Step("list-calls", {}, units, after=[results.plan.name]))
     return _summary(Counter({**fitted.counts, **results.counts, **calls.counts}), settings)
 
@@ -118,7 +122,8 @@ def _fit(
     job: Job,
     stored: StoredRun | None,
     calling: Calling,
-    terms_fingerprints: list[str],
+    answers: rules.RuleAnswers,
+    identity: dict[str, Any],
 ) -> StepRecord:
     settings, covariates = job.settings(AnalyseSettings), catalog.covariates
     previous = freezing.survey(stored, settings) if stored else None
@@ -126,19 +131,28 @@ def _fit(
         Unit(
             part,
             _fit_part,
-            (part, slices, settings, covariates, previous and previous.only(slices), calling.only(slices)),
+            (
+                part,
+                slices,
+                settings,
+                covariates,
+                previous and previous.only(slices),
+                calling.only(slices),
+                answers.of(own.entry for own in slices),
+            ),
             unit_seconds(slices),
             unit_memory(slices),
         )
         for part, slices in parts.items()
     ]
-    if breeding := catalog.breeding_parts:
-        part = part_name(len(units))
-        units.append(Unit(part, _judge_lines, (part, breeding, _release(previous), calling), 0.1))
-    identity: dict[str, Any] = {"settings": [settings], "previous": stored and freezing.fingerprint(stored)}
-    identity |= {"calls": calling.name, "mp_terms": terms_fingerprints}
+    if catalog.breeding_parts or answers.further_calls:
+        part, paths = part_name(len(units)), answers._replace(by_series={}, parameters=set())
+        args = (part, catalog.breeding_parts, _release(previous), calling._replace(terms=None), paths)
+        units.append(Unit(part, _judge_lines, args, 0.1))
+    identity = identity | {"settings": [settings], "previous": stored and freezing.fingerprint(stored)}
+    after = (SERIES_STEP, rules.STEP) if answers.by_series or answers.of_verdicts else (SERIES_STEP,)
     reads = [stored.store.locate(stored.parts(RESULTS.name)[0])] if stored else []
-    record = run.execute(Step("test-lines", identity, units, after=(SERIES_STEP,), reads=reads))
+    record = run.execute(Step("test-lines", identity, units, after=after, reads=reads))
     run.note(
         "test-lines",
         release=_release(previous),
@@ -161,6 +175,7 @@ def _fit_part(
     covariates: Sequence[str],
     previous: freezing.Previous | None,
     calling: Calling,
+    answers: Sequence[str],
 ) -> Output:
     freezer = previous and freezing.Freezer(previous)
     tested, freezes = [], []
@@ -182,7 +197,8 @@ def _fit_part(
             )
         )
         freezes.append(freeze)
-    results = with_impc_calls(_results(tested, freezes, settings.alpha, _release(previous)), calling)
+    results = _results(tested, freezes, settings.alpha, _release(previous))
+    results = with_impc_calls(rules.with_answers(store, results, answers), calling)
     files, temporary = awaiting_q_values(RESULTS.name, part, results)
     counts = {"analyses": len(results), **status_counts(results)}
     if previous:
@@ -193,16 +209,26 @@ def _fit_part(
     return Output(files, counts, temporary=temporary)
 
 
-def _judge_lines(store: Store, part: str, breeding: Sequence[str], release: int, calling: Calling) -> Output:
-    rows = pa.concat_tables(BREEDING.read(store, path) for path in breeding)
+def _judge_lines(
+    store: Store,
+    part: str,
+    breeding: Sequence[str],
+    release: int,
+    calling: Calling,
+    answers: rules.RuleAnswers,
+) -> Output:
+    rows = pa.concat_tables(
+        [BREEDING.arrow.empty_table(), *(BREEDING.read(store, path) for path in breeding)]
+    )
     origin = {"frozen": False, "fitted_in_release": release, "fitted_by_revision": STAGES["analyse"].revision}
     results = RESULTS.table(
         breeding_results(rows) | {name: np.full(len(rows), value) for name, value in origin.items()}
     )
-    results = with_impc_calls(results, calling)
+    results = with_impc_calls(rules.with_answers(store, results, answers.of_verdicts), calling)
+    results = pa.concat_tables([results, *map(store.read_table, answers.further_calls)])
     files, temporary = awaiting_q_values(RESULTS.name, part, results)
     files[_VERDICTS] = results.select(
-        ["method", "gene_symbol", "colony_id", "zygosity", "effect_sex", "category"]
+        ["method", "parameter_stable_id", "gene_symbol", "colony_id", "zygosity", "effect_sex", "category"]
     )
     return Output(files, {"analyses": len(results), **status_counts(results)}, temporary=temporary)
 

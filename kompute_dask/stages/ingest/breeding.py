@@ -49,6 +49,11 @@ _ASSAYS = {
         67: _Assay("Viability", None, None, (57, 58, 59, 60, 55), [_MALES, _FEMALES]),
     },
     "IMPC_FER_001": {1: _Assay("Male fertility", MALE, None), 19: _Assay("Female fertility", FEMALE, None)},
+    "ESLIM_023_001": {1: _Assay("Viability", None, None)},
+    **{
+        f"IMPC_EV{letter}_001": {1: _Assay(f"Viability at {age}", None, None)}
+        for letter, age in zip("LMOP", ("E9.5", "E12.5", "E15.5", "E18.5"), strict=True)
+    },
 }
 _NEEDED = {
     procedure: {n for own, assay in assays.items() for ns in ([own], assay.counts, *assay.halves) for n in ns}
@@ -76,7 +81,8 @@ def assemble(rows: pa.Table) -> Breeding:
     by_line: defaultdict[tuple[str, ...], list[Row]] = defaultdict(list)
     for row in rows.to_pylist():
         kind, row["number"] = parameter_code(row["parameter_stable_id"]) or ("", 0)
-        procedure = f"IMPC_{kind}_00{2 if kind == 'VIA' and row['number'] >= _FIRST_COMPUTED else 1}"
+        version = 2 if kind == "VIA" and row["number"] >= _FIRST_COMPUTED else 1
+        procedure = f"{kind if kind.startswith('ESLIM') else 'IMPC_' + kind}_00{version}"
         zygosity = row["zygosity"] if kind == "FER" else ""
         labels = (cells.fold(row[name] or "") for name in ("colony_id", *_PLACE))
         by_line[procedure, *labels, zygosity].append(row)
@@ -160,9 +166,11 @@ def _results(procedure: str, facts: dict[int, Any], rows: Sequence[Row]) -> Iter
             continue
         is_autosomal = zygosity == HOMOZYGOTE and not is_fertility and not facts.get(55)
         found = {
-            "procedure_stable_id": procedure,
+            "procedure_stable_id": procedure
+            if assay.counts
+            else _commonest(rows, "procedure_stable_id") or procedure,
             "procedure_name": "Fertility" if is_fertility else "Viability",
-            "parameter_stable_id": f"{procedure[:8]}_{number:03}_001",
+            "parameter_stable_id": f"{procedure[:-4]}_{number:03}_001",
             "parameter_name": assay.name,
             "zygosity": zygosity,
             "assay": "fertility" if is_fertility else "viability",

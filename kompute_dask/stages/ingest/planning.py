@@ -15,9 +15,11 @@ from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.tables import cells
 from kompute_dask.readers.tables.groups import runs_within
 from kompute_dask.stages.ingest import input_checks
+from kompute_dask.stages.ingest.bad_rows import bad_row_units
 from kompute_dask.stages.ingest.breeding import assemble, save_breeding
 from kompute_dask.stages.ingest.courses import with_summaries
 from kompute_dask.stages.ingest.gather import gather, judge_unselected
+from kompute_dask.stages.ingest.records import record_units
 from kompute_dask.stages.ingest.selection import MethodLists, body_weights, selected_colonies, selected_series
 from kompute_dask.stages.ingest.series_index import SeriesIndex, distinct_lines, index_series
 from kompute_dask.stages.ingest.sources import describe_inputs
@@ -47,6 +49,7 @@ def gather_units(
     on_driver: bool,
 ) -> list[Unit]:
     scanned, where = scan.rows or RowCounts(0, 0), describe_inputs(readers)
+    of_bad_rows = bad_row_units(store, scan, readers[0].settings.bad_rows)
     if not scanned.used:
         raise nothing_usable(where, scanned)
     chunks = spilled_chunks(scan.files)
@@ -85,7 +88,7 @@ def gather_units(
     if len(kept):
         _refuse_oversized(series, where)
         units += _part_units(series, series_index, kept, colonies, (set_aside, findings), on_driver)
-    return units + judging
+    return [*units, *judging, *of_bad_rows, *record_units(store, scan, selection, lists, colonies, on_driver)]
 
 
 def _read_all(store: Store, scan: StepRecord, content: Content) -> pa.Table:

@@ -11,11 +11,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from kompute_dask.engine import Output, Unit
+from kompute_dask.engine.plan import Content
 from kompute_dask.readers.observations import schema, words
+from kompute_dask.readers.observations.bad_rows import BAD
+from kompute_dask.readers.observations.records import RECORD
 from kompute_dask.readers.observations.schema import COVARIATE, MUTANT, STRATEGY, TIME, UNKNOWN, Kind
 from kompute_dask.readers.tables import cells
 from kompute_dask.readers.tables.groups import Codes, group_rows
-from kompute_dask.stages.ingest import spill
+from kompute_dask.stages.ingest import bad_rows, records, spill
 from kompute_dask.stages.ingest.chunks import CHUNK_ROWS, Chunk
 from kompute_dask.stages.ingest.parquet_writer import Coded
 from kompute_dask.stages.ingest.spill import PROFILE_CODES, PROFILE_LABELS, spill_path, spilled
@@ -53,6 +56,7 @@ def _reasons(rows: Rows) -> NDArray[np.int8]:
     has_colony = cells.matches(rows["colony_id"], lambda label: not words.is_no_colony(label))
     is_of_line = _is_of_line(kind)
     faults = {
+        "bad_row": kind == Kind.BAD,
         "duplicate": kind == Kind.COPY,
         "text": kind == Kind.TEXT,
         "image": kind == Kind.IMAGE,
@@ -87,11 +91,18 @@ def _sorted_chunk(name: str, table: pa.Table) -> Output:
     n_used = len(counted) - set_aside.sum()
     counts = RowCounts(len(counted), n_used, dict(zip(_REASONS, set_aside, strict=True)))
     is_used, is_of_line = reason == _USED, _is_of_line(kind)
-    files = {}
+    files: dict[str, Content] = {}
+    temporary: dict[str, Content] = {}
+    if (kind == Kind.BAD).any():
+        files[spill_path("bad", name)] = bad_rows.listed(_chosen(rows, kind == Kind.BAD))
+    if f"{RECORD}given" in rows and (is_record := records.are_records(rows)).any():
+        saved = records.spilled_records(name, rows, *_tally(rows, is_record))
+        files, temporary = {**files, **saved.files}, {**saved.temporary}
+    rows = {column: values for column, values in rows.items() if not column.startswith((RECORD, BAD))}
     if (is_used & is_of_line).any():
         files[spill_path("breeding", name)] = _breeding(_chosen(rows, is_used & is_of_line))
     if not (is_used := is_used & ~is_of_line).any():
-        return Output(files, rows=counts)
+        return Output(files, rows=counts, temporary=temporary)
     tally, place = _tally(rows, is_used)
     # The rows that are not used have the last place. Small numbers are sorted in one pass.
     small = place.astype(np.min_scalar_type(len(tally)))
@@ -114,7 +125,8 @@ def _sorted_chunk(name: str, table: pa.Table) -> Output:
     # The tallies stay: they are small, and redoing a damaged part starts from them.
     files |= {spill_path("tally", name): tally, spill_path("lines", name): lines}
     files[spill_path("days", name)] = _days(rows["day"].to_numpy()[is_used & (kind != Kind.WEIGHING)])
-    return Output(files, rows=counts, temporary={spill_path("rows", name): spilled(columns, len(order))})
+    temporary[spill_path("rows", name)] = spilled(columns, len(order))
+    return Output(files, rows=counts, temporary=temporary)
 
 
 def _chosen(rows: Rows, places: NDArray[Any]) -> Rows:

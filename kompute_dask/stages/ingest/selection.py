@@ -21,6 +21,7 @@ from kompute_dask.stats.time_courses.summaries import SUMMARIES
 from kompute_dask.storage.schemas.series import summary_in, summary_names
 
 _LISTED = 8
+_IMPC_ID = re.compile(r"_\d{3}_\d{3}$")
 
 Mask = NDArray[np.bool_]
 
@@ -42,14 +43,18 @@ class MethodLists:
 
     def gets_reference_range(self, series: pa.Table) -> Mask:
         if self.reference_ranges is not None:
-            return _any_is([cells.encode(series["parameter_stable_id"])], self.reference_ranges)
-        ids, names = (series[name].to_pylist() for name in ("parameter_stable_id", "parameter_name"))
-        return np.fromiter(map(is_hearing_threshold, ids, names), bool, len(series))
+            search = re.compile("|".join(map(re.escape, sorted(self.reference_ranges))) or "$^").search
+            ids = cells.encode(series["parameter_stable_id"])
+            # The IMPC finds an entry anywhere within one of its ids.
+            within = cells.matches(ids, lambda id_: bool(_IMPC_ID.search(id_) and search(cells.fold(id_))))
+            return within | _any_is([ids], self.reference_ranges)
+        columns = (series[name].to_pylist() for name in ("parameter_stable_id", "parameter_name"))
+        return np.fromiter(map(is_hearing_threshold, *columns), bool, len(series))
 
     def is_excepted(self, series: pa.Table) -> Mask:
-        return _any_is(
-            [cells.encode(series["parameter_stable_id"]), *_procedure_ids(series)], self.exceptions
-        )
+        """As at the IMPC, a procedure is listed with its version: IMPC_ALZ alone matches nothing."""
+        ids = [cells.encode(series[name]) for name in ("parameter_stable_id", "procedure_stable_id")]
+        return _any_is(ids, self.exceptions)
 
 
 def body_weights(series: pa.Table, headers: Collection[str]) -> Mask:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kompute_dask.readers.tables import cells
 from kompute_dask.readers.tables.groups import commonest, sorted_labels, usual_spelling
-from kompute_dask.stages.ingest.spill import LINE_LABELS, Stretch, spill_path
+from kompute_dask.stages.ingest.spill import LINE_LABELS, Content, Stretch, spill_path
 from kompute_dask.storage.schemas.series import SERIES_KEY, SERIES_NAMES
 from kompute_dask.storage.store import Store
 
@@ -37,13 +37,13 @@ class SeriesIndex:
         return found
 
 
-def index_series(store: Store, chunks: Sequence[str]) -> SeriesIndex:
+def index_series(store: Store, chunks: Sequence[str], content: Content = "tally") -> SeriesIndex:
     if not chunks:
         return SeriesIndex(_empty((*SERIES_KEY, *SERIES_NAMES), ("series", *_COUNTS)), {})
     held = {}
     spellings: list[pa.Table] = []
     for chunk in chunks:
-        tally = store.read_table(spill_path("tally", chunk))
+        tally = store.read_table(spill_path(content, chunk))
         starts = np.append(0, np.cumsum(tally["rows"])).astype(np.int32)
         held[chunk] = tally["series"].to_numpy().copy(), starts
         summed = pa.concat_tables([*spellings, tally]).group_by(_SPELLING, use_threads=False)

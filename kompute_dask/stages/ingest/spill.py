@@ -20,8 +20,9 @@ LINE_LABELS = (
 PROFILE_LABELS, PROFILE_CODES = ("colony_id", "zygosity", *GENE_NAMES), ("kind", "group", "sex", "is_named")
 _BETWEEN = "\x1f"  # which no tidy label holds
 
-# The used rows sorted by series; how many each series, line and day has; and the rows about whole lines.
-Content = Literal["rows", "tally", "lines", "days", "breeding"]
+# The used rows sorted by series; how many each series, line and day has; the rows about whole lines; the
+# bad rows; and the rows and tally of a release's records.
+Content = Literal["rows", "tally", "lines", "days", "breeding", "bad", "record-rows", "record-tally"]
 
 
 def spill_path(content: Content, chunk: str) -> str:
@@ -60,7 +61,7 @@ class Stretch(NamedTuple):
     start: int
     stop: int
 
-    def read(self, store: Store) -> pa.Table:
+    def read(self, store: Store, content: Content = "rows") -> pa.Table:
         first, last = self.start // SPILL_GROUP_ROWS, (self.stop - 1) // SPILL_GROUP_ROWS
-        rows = store.read_table(spill_path("rows", self.chunk), row_groups=list(range(first, last + 1)))
+        rows = store.read_table(spill_path(content, self.chunk), row_groups=list(range(first, last + 1)))
         return rows.slice(self.start - first * SPILL_GROUP_ROWS, self.stop - self.start)

@@ -180,6 +180,17 @@ CONFLICTS = TableSchema(
         ),
     ),
 )
+BAD_ROWS = TableSchema(
+    "bad_rows",
+    "With `--bad-rows set-aside`: the rows of the input that have a cell that cannot be read.",
+    (
+        Column("file", _TEXT, "The input"),
+        Column("row", pa.int64(), "The row, as a spreadsheet numbers it; in Parquet, from 1"),
+        Column("column", _TEXT, "The header of the first bad cell found in it"),
+        Column("text", _TEXT, "The cell's first 60 characters"),
+        Column("reason", _TEXT, "What is wrong, and how to mend it"),
+    ),
+)
 FILE_ORDER = TableSchema(
     "file_order",
     "What depends on the order of the input, row for row with `series`.",

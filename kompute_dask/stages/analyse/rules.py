@@ -1,0 +1,161 @@
+"""Apply the IMPC's rules to a release's records, and put their answers into `results`.
+
+They replace its tests of categories, in which it counts mice that we leave out, and add its calls by rule.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kompute_dask.engine import ActiveRun, Output, Step, Unit
+from kompute_dask.interpret.columns import is_one_of, is_true
+from kompute_dask.interpret.impc_rules import VERDICT_PARAMETERS
+from kompute_dask.interpret.impc_terms import as_text
+from kompute_dask.methods import FISHER, IMPC_RULE
+from kompute_dask.stages.analyse.calls import Calling, with_impc_calls
+from kompute_dask.stages.definition import SERIES_STEP
+from kompute_dask.stats.outcomes import IMPC_PREFIXES, EffectSex, Status
+from kompute_dask.steps.release.lines import RecordedLines
+from kompute_dask.storage.records import RecordPart, folded_keys, record_parts
+from kompute_dask.storage.schemas.results import RESULTS
+from kompute_dask.storage.schemas.series import SERIES_KEY, SeriesCatalog, SeriesEntry, read_each_series
+from kompute_dask.storage.store import Store
+
+STEP = "apply-rules"
+_ANSWERS = [
+    "standard_status",
+    "standard_sexes",
+    "standard_p",
+    "standard_female_p",
+    "standard_male_p",
+    "impc_terms",
+]
+_OF_IMPC = [name for name in RESULTS.names if name.startswith(IMPC_PREFIXES)] + ["impc_terms"]
+_SECONDS_PER_ROW, _BYTES_PER_ROW = 1e-6, 500
+
+
+class RuleAnswers(NamedTuple):
+    """Where the step left its answers."""
+
+    by_series: dict[int, str]  # the file for each `series_id` that has one
+    of_verdicts: list[str]
+    further_calls: list[str]  # results for the calls on lines of which `series/` has no mouse
+    term_names: dict[str, str]
+    parameters: set[str]
+
+    def of(self, entries: Iterable[SeriesEntry]) -> list[str]:
+        return sorted({self.by_series[own.series_id] for own in entries if own.series_id in self.by_series})
+
+
+def apply_rules(
+    run: ActiveRun, catalog: SeriesCatalog, calling: Calling, identity: dict[str, Any]
+) -> RuleAnswers:
+    parts, answers = record_parts(run.stored()), RuleAnswers({}, [], [], {}, set())
+    entries = dict(zip(folded_keys(catalog.table, SERIES_KEY).to_pylist(), catalog, strict=True))
+    units, held = [], {}
+    for part in parts:
+        keys = folded_keys(part.series, SERIES_KEY).to_pylist()
+        held[part.name] = {key: entries[key] for key in keys if key in entries}
+        parameters = part.series["parameter_stable_id"].unique().to_pylist()
+        answers.parameters.update(parameters)
+        terms = calling.terms and calling.terms.only(parameters)
+        size, args = (
+            pc.sum(part.series["rows"]).as_py(),
+            (part, held[part.name], calling._replace(terms=terms)),
+        )
+        units.append(Unit(part.name, _answer, args, size * _SECONDS_PER_ROW, size * _BYTES_PER_ROW))
+    if not units:
+        return answers
+    record = run.execute(Step(STEP, identity, units, after=(SERIES_STEP,)))
+    for part in parts:
+        if (path := _path("answers", part.name)) in record.files:
+            answers.by_series.update({entry.series_id: path for entry in held[part.name].values()})
+            if is_one_of(part.series, "parameter_stable_id", VERDICT_PARAMETERS).any():
+                answers.of_verdicts.append(path)
+    answers.further_calls.extend(sorted({_path("calls", part.name) for part in parts} & record.files.keys()))
+    for receipt in sorted(record.receipts, key=lambda receipt: receipt.unit):
+        answers.term_names.update(receipt.data or {})
+    return answers
+
+
+def with_answers(store: Store, results: pa.Table, paths: Sequence[str]) -> pa.Table:
+    """The results, with the rules' answer in place of the IMPC's columns wherever there is one."""
+    if not paths:
+        return results
+    answers = pa.concat_tables(store.each(store.read_table, paths))
+    place = pc.index_in(folded_keys(results), answers["key"].combine_chunks())
+    for name in _OF_IMPC:
+        answer = answers[name].take(place) if name in _ANSWERS else None
+        column = pc.if_else(place.is_valid(), answer, results[name])
+        results = results.set_column(results.column_names.index(name), name, column)
+    return results
+
+
+def _path(content: str, part: str) -> str:
+    return f"work/impc-{content}/{part}.parquet"
+
+
+def _answer(store: Store, part: RecordPart, entries: dict[str, SeriesEntry], calling: Calling) -> Output:
+    recorded = RecordedLines(part.groups(store), part.rows(store, ["value", "mouse_id", "given", "visit"]))
+    ruled, names = recorded.by_rule(calling.terms)
+    ruled_lines = recorded.groups.take(ruled.group.to_numpy())
+    keys, asserted = folded_keys(ruled_lines), defaultdict(set)
+    for key, own in zip(keys.to_pylist(), ruled.asserted, strict=True):
+        asserted[key].update(own)
+
+    tests = {
+        name: pa.array(values, from_pandas=True) for name, values in recorded.fisher[0].columns().items()
+    }
+    tests["standard_status"] = _named(
+        Status, pc.if_else(recorded.fisher[0].status < 0, None, tests["standard_status"])
+    )
+    tests["standard_sexes"] = _named(EffectSex, tests["standard_sexes"])
+    tested = _results(recorded.lines, tests).filter(recorded.is_categorical | ~recorded.keeps_test)
+    texts = pa.array([as_text(sorted(own)) for own in asserted.values()], pa.string())
+    by_rule = _results(ruled_lines.take(pc.index_in(list(asserted) or keys, keys)), {"impc_terms": texts})
+    is_mutant = ~is_true(ruled_lines, "is_control")[pc.index_in(folded_keys(by_rule), keys).to_numpy()]
+    is_ruled = pc.is_in(folded_keys(tested), keys)
+    lines = pa.concat_tables([tested.filter(pc.invert(is_ruled)), by_rule.filter(is_mutant)])
+    if not len(lines):
+        return Output()
+    files = {_path("answers", part.name): lines.select(_ANSWERS).append_column("key", folded_keys(lines))}
+    if len(further := _further_calls(store, with_impc_calls(lines, calling), entries)):
+        files[_path("calls", part.name)] = further
+    called = {own.term for terms in asserted.values() for own in terms}
+    return Output(files, data={term: name for term, name in names.items() if term in called})
+
+
+def _named(codes: Any, numbers: pa.Array) -> pa.Array:
+    return pa.array([code.name.lower() for code in codes]).take(numbers.cast(pa.int64()))
+
+
+def _results(lines: pa.Table, columns: dict[str, pa.Array]) -> pa.Table:
+    names = {name: lines[name] for name in RESULTS.names if name in lines.column_names}
+    return RESULTS.table(names | columns | {"method": pa.repeat(FISHER.name, len(lines))})
+
+
+def _further_calls(store: Store, lines: pa.Table, entries: dict[str, SeriesEntry]) -> pa.Table:
+    """Results for the calls on mice that no test of ours has: unsexed, unscored or on the skip list."""
+    calls = lines.filter(
+        is_true(lines, "impc_call") & ~is_one_of(lines, "parameter_stable_id", VERDICT_PARAMETERS)
+    )
+    keys = [key for key in folded_keys(calls, SERIES_KEY).unique().to_pylist() if key in entries]
+    keys.sort(key=lambda key: entries[key].series_id)
+    mice = read_each_series(store, map(entries.__getitem__, keys), ["is_control", "colony_id", "zygosity"])
+    known = [
+        f"{key}\x1f{line}"
+        for key, rows in zip(keys, mice, strict=True)
+        for line in folded_keys(rows.filter(~is_true(rows, "is_control")), ["colony_id", "zygosity"])
+        .unique()
+        .to_pylist()
+    ]
+    calls = calls.filter(pc.invert(pc.is_in(folded_keys(calls), pa.array(known, pa.string()))))
+    fixed = {"method": IMPC_RULE.name, "status": "too_few_mutants", "category": "abnormal", "frozen": False}
+    columns = {name: calls[name] for name in calls.column_names} | {
+        "significant": calls["significant"].fill_null(False)
+    }
+    return RESULTS.table(columns | {name: np.full(len(calls), value) for name, value in fixed.items()})

@@ -1,0 +1,1 @@
+"""Work on a release's records that `analyse` and `publish` share."""
