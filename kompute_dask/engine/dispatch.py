@@ -13,12 +13,12 @@ from distributed import Client, Future, KilledWorker, as_completed
 from distributed.comm import CommClosedError
 
 from kompute_dask.engine.plan import Unit
-from kompute_dask.engine.worker import Destination, assign, perform
+from kompute_dask.engine.worker import Destination, assign, perform_on_worker
 from kompute_dask.errors import RunError
 from kompute_dask.storage.ledger import Receipt
 
 POLL_SECONDS = 1.0
-ANSWER_SECONDS = 60.0
+ANSWER_SECONDS = 45.0
 QUIET_SECONDS = 10.0
 REMINDER_SECONDS = 60.0
 # Dask blames each task on a worker for its death, so where machines vanish an innocent one needs more lives.
@@ -29,17 +29,23 @@ logger = logging.getLogger(__name__)
 
 def as_tasks(destination: Destination, units: Sequence[Unit]) -> list[Delayed]:
     group = f"{destination.step}-{uuid.uuid4().hex}"
-    call = delayed(perform, name="perform")
+    call = delayed(perform_on_worker, name="perform")
     return [
         call(*assign(destination, unit), dask_key_name=(group, index)) for index, unit in enumerate(units)
     ]
 
 
 class Watch:
-    """Waits on a cluster, and speaks up when it has no workers or no scheduler."""
+    """Waits on a cluster, and speaks up when it has no workers or no scheduler.
 
-    def __init__(self, client: Client, worker_timeout: float) -> None:
+    `check` is called again and again meanwhile, and may raise to end the wait.
+    """
+
+    def __init__(
+        self, client: Client, worker_timeout: float, check: Callable[[], None] = lambda: None
+    ) -> None:
         self.client = client
+        self.check = check
         self.worker_timeout = worker_timeout
         self.retries = 0
         self._deaths = Counter[Any]()
@@ -47,10 +53,14 @@ class Watch:
         self._reminder = QUIET_SECONDS
 
     def perform(
-        self, destination: Destination, units: Sequence[Unit], done: Callable[[Unit, Receipt], None]
+        self,
+        destination: Destination,
+        units: Sequence[Unit],
+        done: Callable[[Unit, Receipt], None],
+        priority: int,
     ) -> None:
         """All units are submitted at once, which lets an adaptive cluster see how much work is left."""
-        futures = self.client.compute(as_tasks(destination, units), optimize_graph=False)
+        futures = self.client.compute(as_tasks(destination, units), optimize_graph=False, priority=priority)
         for index, receipt in self.results(futures):
             done(units[index], receipt)
         self.retries += self._interrupted({future.key for future in futures})
@@ -72,6 +82,7 @@ class Watch:
         try:
             while waiting:
                 future, result = self._next_answer(answers)
+                self.check()
                 if future.status == "cancelled":
                     raise lost_scheduler()
                 self._workers_seen = time.monotonic()
@@ -91,6 +102,7 @@ class Watch:
             with answers.thread_condition:
                 is_quiet = not answers.thread_condition.wait_for(answers.has_ready, POLL_SECONDS)
             if is_quiet:
+                self.check()
                 self._check_cluster()
         return next(answers)
 
@@ -109,21 +121,28 @@ class Watch:
     def _check_cluster(self) -> None:
         if self.client.status != "running":
             raise lost_scheduler()
+        now = time.monotonic()
+        if self._ask(self.client.scheduler.ncores_running):
+            self._workers_seen, self._reminder = now, QUIET_SECONDS
+            return
+        idle = self._ask(self.client.scheduler.ncores)
+        lack = f"only paused or retiring workers, such as {min(idle)}," if idle else "no workers"
+        if now - self._workers_seen > self.worker_timeout:
+            raise RunError(f"The cluster has had {lack} for {self.worker_timeout:.0f} s. Start some.")
+        if now - self._workers_seen > self._reminder:
+            self._reminder += REMINDER_SECONDS
+            message = "The cluster has %s; waiting up to %.0f s for one to work (--worker-timeout)."
+            logger.warning(message, lack.rstrip(","), self.worker_timeout)
+
+    def _ask(self, question: Callable[[], Any]) -> Any:
         try:
-            workers = self.client.sync(self.client.scheduler.ncores, callback_timeout=ANSWER_SECONDS)
+            return self.client.sync(question, callback_timeout=ANSWER_SECONDS)
         except OSError:
             raise lost_scheduler() from None
-        now = time.monotonic()
-        if workers:
-            self._workers_seen, self._reminder = now, QUIET_SECONDS
-        elif now - self._workers_seen > self.worker_timeout:
-            raise RunError(f"The cluster has had no workers for {self.worker_timeout:.0f} s. Start some.")
-        elif now - self._workers_seen > self._reminder:
-            self._reminder += REMINDER_SECONDS
-            logger.warning(
-                "The cluster has no workers; waiting up to %.0f s for one (--worker-timeout).",
-                self.worker_timeout,
-            )
+
+    def first_worker(self) -> None:
+        """Wait for a worker. A task, unlike `client.run`, makes an adaptive cluster start one."""
+        list(self.results([self.client.submit(int, key=f"preflight-{uuid.uuid4().hex}")]))
 
 
 def lost_scheduler() -> RunError:

@@ -70,13 +70,12 @@ class PlannedRun(ActiveRun):
         return self._stand_in.store if self._stand_in and self._sizing else self.out
 
     def execute(self, step: Step) -> StepRecord:
-        ledger = self._home.ledger
         plan = self._planned[step.name] = step.plan(
             self._home.plans | self._planned, self.stage_name, self.revision
         )
         replaces = bool(self._rivals(step, plan))
-        record = ledger.record(plan if replaces else self._kept_or(plan))
-        whole = ledger.whole(record)
+        record = self._home.record(plan if replaces else self._kept_or(plan))
+        whole = self._home.whole(record.plan)
         missing = [unit for unit in step.units if unit.name not in whole]
         estimate = self._estimates[step.name] = Estimate(step.name, len(step.units), missing, replaces)
         if self._sizing and sum(unit.seconds for unit in step.units) <= LONGEST_SIZING_SECONDS:
@@ -120,7 +119,7 @@ class PlannedRun(ActiveRun):
 
     @cached_property
     def _home(self) -> Folder:
-        return open_folder(self.out, self._lock, writing=False)
+        return open_folder(self._lock.store, self._lock, writing=False)
 
     def _open_stand_in(self) -> ActiveRun:
         if self._stand_in is None:

@@ -11,9 +11,15 @@ from kompute_dask.storage.ledger import Receipt
 
 
 def perform_here(
-    destination: Destination, units: Sequence[Unit], done: Callable[[Unit, Receipt], None]
+    destination: Destination,
+    units: Sequence[Unit],
+    done: Callable[[Unit, Receipt], None],
+    check: Callable[[], None] = lambda: None,
 ) -> None:
+    """Perform the units in turn. `check` is called before each, and may raise to stop them."""
+
     def finish(unit: Unit, assignment: Assignment, computed: Mapping[int, Any]) -> None:
+        check()
         done(unit, perform(assignment, computed))
 
     start_account(destination.token)

@@ -121,6 +121,11 @@ def _stored(identity: Mapping[str, Any], **dump_options: bool) -> dict[str, Any]
     return _redacted(as_json({**identity, "settings": settings}))
 
 
+def borrowed(stage: str) -> str:
+    """Stands in `after` for a stage of another run. This folder then cannot have its own beside that step."""
+    return f"another run's {stage}"
+
+
 def part_name(index: int) -> str:
     return f"part-{index:05d}"
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from kompute_dask.engine.dispatch import Watch
 from kompute_dask.engine.worker import Destination, require_version
-from kompute_dask.errors import RunError
+from kompute_dask.errors import RunError, StoreRefusal
 from kompute_dask.storage.downloads import reach
 from kompute_dask.storage.filesystems import DOWNLOADED, filesystem, protocol_of
 from kompute_dask.storage.ledger import LEDGER
@@ -17,12 +17,11 @@ from kompute_dask.storage.retry import retrying
 INPUTS_TRIED = 3
 
 
-def preflight(watch: Watch, destination: Destination, reads: Sequence[str]) -> None:
+def preflight(watch: Watch, destination: Destination, reads: Sequence[str], writing: bool = True) -> None:
     """Check every present worker. Those that join later check the version and the store with each unit."""
     client = watch.client
-    # A task, unlike `client.run`, waits for a worker and makes an adaptive cluster start one.
-    list(watch.results([client.submit(int, key=f"preflight-{uuid.uuid4().hex}")]))
-    check = partial(_check_worker, destination, list(reads[:INPUTS_TRIED]))
+    watch.first_worker()
+    check = partial(_check_worker, destination, list(reads[:INPUTS_TRIED]), writing)
     try:
         client.run_on_scheduler(require_version, destination.version)
     except (RunError, OSError):
@@ -30,6 +29,7 @@ def preflight(watch: Watch, destination: Destination, reads: Sequence[str]) -> N
     except Exception as error:
         raise RunError(_not_installed("the scheduler", error, destination)) from None
     answers = client.run(check, on_error="return")
+    watch.check()
     for worker, answer in answers.items():
         if isinstance(answer, RunError):
             raise answer
@@ -50,22 +50,24 @@ def _try_reading(url: str) -> None:
         fs.cat_file(path, start=0, end=1)  # by keyword: the second argument of s3fs's is a version
 
 
-def _check_worker(destination: Destination, reads: Sequence[str]) -> None:
+def _check_worker(destination: Destination, reads: Sequence[str], writing: bool) -> None:
     require_version(destination.version)
     store, probe = destination.locked, f"{LEDGER}/probe-{uuid.uuid4().hex}"
     action = f"use {store.url}"
     try:
-        require_lock(store, destination.token)
-        action = f"write to {store.url}"
-        store.write_bytes(probe, b"")
-        store.remove([probe])
+        if writing:
+            require_lock(store, destination.token)
+            action = f"write to {store.url}"
+            store.write_bytes(probe, b"")
+            store.remove([probe])
         for url in reads:
             action = f"read {url}"
             retrying(partial(_try_reading, url), url)
     except RunError:
         raise
     except Exception as error:
+        cause = error if isinstance(error, StoreRefusal) else f"{type(error).__name__}: {error}."
         raise RunError(
-            f"The worker on {socket.gethostname()} cannot {action} ({type(error).__name__}: {error}). "
+            f"The worker on {socket.gethostname()} cannot {action}. {cause} "
             "Workers need their own access to the inputs and to --out: the driver's credentials are not sent."
         ) from None

@@ -5,8 +5,9 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from kompute_dask.engine.plan import Unit
@@ -22,6 +23,44 @@ def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+class _Bars:
+    """The bars of the steps that are under way. A terminal can have only one live display."""
+
+    def __init__(self) -> None:
+        self._display: Any = None
+        self._open = 0
+        self._turn = threading.Lock()
+
+    def add(self, step: str, **state: Any) -> Callable[..., None]:
+        """Show a new bar. Returns the function that updates it."""
+        from rich import console, progress
+
+        columns = (
+            "{task.description:<22}",
+            progress.BarColumn(),
+            "{task.fields[units]}",
+            "{task.fields[timing]}",
+        )
+        with self._turn:
+            if not self._open:
+                self._display = progress.Progress(
+                    *columns, console=console.Console(stderr=True), redirect_stdout=False
+                )
+            self._open += 1
+            bar = self._display.add_task(step, **state)
+            self._display.start()
+            return partial(self._display.update, bar)
+
+    def leave(self) -> None:
+        with self._turn:
+            self._open -= 1
+            if not self._open:
+                self._display.stop()
+
+
+_bars = _Bars()
 
 
 class Progress:
@@ -66,11 +105,13 @@ class Progress:
             if self.style == "bar":
                 self._draw()
             else:
-                print(self._json() if self.style == "json" else self._plain(), file=sys.stderr, flush=True)
+                # In one piece, since steps run side by side.
+                line = self._json() if self.style == "json" else self._plain()
+                print(f"{line}\n", end="", file=sys.stderr, flush=True)
 
     def close(self) -> None:
         if self._bar is not None:
-            self._bar.stop()
+            _bars.leave()
 
     def _draw(self) -> None:
         state = {
@@ -78,20 +119,9 @@ class Progress:
             "units": f"{self.done}/{self.planned}",
             "timing": self._timing(),
         }
-        if self._bar is not None:
-            self._bar.update(self._bar.task_ids[0], **state)
-            return
-        from rich import console, progress
-
-        columns = (
-            "{task.description:<22}",
-            progress.BarColumn(),
-            "{task.fields[units]}",
-            "{task.fields[timing]}",
-        )
-        self._bar = progress.Progress(*columns, console=console.Console(stderr=True), redirect_stdout=False)
-        self._bar.add_task(self.step, total=self._work, **state)
-        self._bar.start()
+        if self._bar is None:
+            self._bar = _bars.add(self.step, total=self._work, **state)
+        self._bar(**state)
 
     def _timing(self) -> str:
         if self.done == self.planned:

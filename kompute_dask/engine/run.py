@@ -2,15 +2,16 @@
 
 import contextlib
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from kompute_dask.config.run import RunSettings
 from kompute_dask.engine.executor import Executor
 from kompute_dask.engine.folder import Folder, open_folder
-from kompute_dask.engine.plan import Step, Unit, as_json, differences
+from kompute_dask.engine.plan import Step, Unit, as_json, borrowed, differences
 from kompute_dask.engine.worker import in_the_way
 from kompute_dask.errors import InputError
 from kompute_dask.storage.ledger import REPLACEMENT, Ledger, Plan, Receipt, StepRecord
@@ -24,17 +25,24 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
+class _Place(threading.local):
+    """Where one lane is in the run."""
+
+    stage, revision = "", 0
+    transaction: list[str] | None = None
+    aside: Folder | None = None
+
+
 class ActiveRun:
     """A run in progress, made by `start_run`. It opens OUT and starts a cluster only when a step needs to."""
 
     def __init__(self, settings: RunSettings, client: "Client | None" = None) -> None:
         self.settings = settings
-        self.out = Store.at(settings.out)
-        self.executor = Executor(settings, client)
+        self._lock = Lock(Store.at(settings.out))
+        self.executor = Executor(settings, client, self._lock)
         # Called with the stage's name before units are performed on this machine.
         self.before_local_work: Callable[[str], None] | None = None
-        self._lock = Lock(self.out)
-        self.stage_name, self.revision = "", 0
+        self._here = _Place()
         self._steps: dict[str, Step] = {}
         self.expected: list[str] = []
         self._earlier_intent: Any = None
@@ -42,30 +50,72 @@ class ActiveRun:
         self._announced = False
         self._worked: set[str] = set()
         self._just_made: dict[str, set[str]] = {}  # units whose temporary files need no checking
-        self._transaction: list[str] | None = None
-        self._aside: Folder | None = None
+        self._is_building_aside = False
+        self._lane_of: dict[str, int] = {}  # of the steps that this command began
+
+    @property
+    def out(self) -> Store:
+        return self._home.store if "_home" in vars(self) else self._lock.store
 
     @property
     def store(self) -> Store:
         """Where the steps executed so far have their files: OUT, except during a `transaction`."""
         return self._aside.store if self._aside else self.out
 
+    @property
+    def stage_name(self) -> str:
+        return self._here.stage
+
+    @property
+    def revision(self) -> int:
+        return self._here.revision
+
+    @property
+    def _aside(self) -> Folder | None:
+        return self._here.aside
+
     @contextlib.contextmanager
     def stage(self, name: str, revision: int) -> Iterator[None]:
         """Count the steps executed in this block as that stage's, and mark it finished at the end."""
-        outer, self.stage_name, self.revision = (self.stage_name, self.revision), name, revision
+        here = self._here
+        outer, here.stage, here.revision = (here.stage, here.revision), name, revision
         try:
             yield
             self._end_stage()
         finally:
-            self.stage_name, self.revision = outer
+            here.stage, here.revision = outer
+
+    def side_by_side(
+        self, stages: Mapping[str, Callable[[], None]], follows: Mapping[str, Collection[str]]
+    ) -> None:
+        """Call each stage's function after those that it `follows`. Without a cluster they go in turn."""
+        if self.settings.dry_run or not self.executor.has_cluster:
+            for perform in stages.values():
+                perform()
+            return
+        # Compiling starts processes, which only this thread can end on a signal.
+        for name in stages if self.executor.is_local else ():
+            if self.before_local_work:
+                self.before_local_work(name)
+
+        def in_order(perform: Callable[[], None]) -> None:
+            perform()
+            # The manifest, and so the report, must not depend on which stage was quicker.
+            plans = self._home.plans
+            self._home.plans = {
+                name: plans[name] for name in sorted(plans, key=lambda name: self._lane_of.get(name, -1))
+            }
+
+        self.executor.lanes.run(
+            {name: partial(in_order, perform) for name, perform in stages.items()}, follows
+        )
 
     def execute(self, step: Step) -> StepRecord:
         """Perform the units of a step that are missing or damaged, and return the receipts of all."""
         plan = self._settle(step)
         folder = self._folder
         self._steps[step.name] = step
-        receipts = folder.ledger.whole(folder.ledger.record(plan))
+        receipts = folder.whole(plan)
         missing = [unit for unit in step.units if unit.name not in receipts]
         if missing or not plan.finished:
             self._begin(plan)
@@ -73,10 +123,10 @@ class ActiveRun:
         receipts |= self._perform(step, plan, missing)
         record = StepRecord(plan, [receipts[name] for name in plan.units])
         if missing or not plan.finished:
-            plan.finished = True
+            plan.finished, plan.receipts = True, list(map(asdict, record.receipts))
             folder.save(plan)
             folder.ledger.sweep(step.name, [path for receipt in record.receipts for path in receipt.paths])
-        folder.records[step.name] = record
+        folder.accept(record)
         if step.consumes:
             self._remove_temporary(step.consumes)
         return record
@@ -89,9 +139,8 @@ class ActiveRun:
         if reasons := differences(plan, identity):
             self._require_overwrite(reasons)
             return None
-        record = self._folder.ledger.record(plan)
-        if plan.finished and len(self._folder.ledger.whole(record)) == len(plan.units):
-            return self._folder.records.setdefault(name, record)
+        if plan.finished and len(self._folder.whole(plan)) == len(plan.units):
+            return self._folder.accept(self._folder.record(plan))
         return None
 
     @contextlib.contextmanager
@@ -103,7 +152,7 @@ class ActiveRun:
         `sizing` says that later steps cannot be planned without it, so that a dry run performs it too.
         """
         settled = set(self._home.finished())
-        self._transaction = []
+        steps = self._here.transaction = []
         try:
             yield
             if self._aside:
@@ -112,13 +161,15 @@ class ActiveRun:
         except InputError:
             if self._aside:
                 self._aside.erase_all()
-            for name in [] if self._aside else set(self._transaction) - settled:
+            for name in [] if self._aside else set(steps) - settled:
                 self._home.erase(name)
-            self._worked -= set(self._transaction)
+            self._worked -= set(steps)
             raise
         finally:
-            self._transaction = self._aside = None
-            self.out.prune(REPLACEMENT)
+            self._is_building_aside &= not self._aside
+            self._here.transaction = self._here.aside = None
+            if not self._is_building_aside:
+                self.out.prune(REPLACEMENT)
 
     def note(self, step: str, rows: RowCounts | None = None, **notes: Any) -> None:
         """Add the driver's findings to an executed step's manifest entry. `rows` replaces its units' sum."""
@@ -135,7 +186,7 @@ class ActiveRun:
     def claim(self, files: Iterable[str]) -> None:
         """Refuse before the work if a file that is to be written already exists and is not ours."""
         stored = find_stored_run(self.out)  # explains an address that cannot be read
-        if present := [path for path in files if not (stored and stored.has(path)) and self.out.exists(path)]:
+        if present := [path for path in files if not (stored and stored.has(path)) and self.out.holds(path)]:
             for path in sorted(set(present) - Ledger(self.out).written()):
                 raise in_the_way(self.out, path)
 
@@ -155,7 +206,7 @@ class ActiveRun:
 
     @cached_property
     def _home(self) -> Folder:
-        folder = open_folder(self.out, self._lock, writing=True)
+        folder = open_folder(self._lock.store, self._lock, writing=True)
         self._earlier_intent = folder.ledger.intent()
         self._earlier_stages = folder.finished_stages()
         return folder
@@ -168,17 +219,19 @@ class ActiveRun:
         """The step's plan, after refusing or erasing an earlier step of its name made another way."""
         plan = step.plan(self._home.plans | self._folder.plans, self.stage_name, self.revision)
         if rivals := self._rivals(step, plan):
-            if self._transaction == []:
-                self._aside = Folder(self.out.child(REPLACEMENT), self._lock)
-                earlier = self._aside.plans.get(step.name)
+            if self._here.transaction == []:
+                self.executor.lanes.wait_until(lambda: not self._is_building_aside)
+                aside = self._here.aside = Folder(self.out.child(REPLACEMENT), self._lock)
+                self._is_building_aside = True
+                earlier = aside.plans.get(step.name)
                 if earlier is None or earlier.digest != plan.digest:
-                    self._aside.erase_all()
+                    aside.erase_all()
             else:
                 self._announce()
                 for name in rivals:
                     self._folder.erase(name)
-        if self._transaction is not None:
-            self._transaction.append(step.name)
+        if self._here.transaction is not None:
+            self._here.transaction.append(step.name)
         return self._kept_or(plan)
 
     def _kept_or(self, plan: Plan) -> Plan:
@@ -189,17 +242,22 @@ class ActiveRun:
         """The steps made another way that this one would replace, which only `--overwrite` allows."""
         outdated = self._folder.outdated(plan.stage, plan.revision)
         earlier = self._folder.plans.get(step.name)
+        if mixed := [old for old in self._folder.plans.values() if borrowed(plan.stage) in old.after]:
+            self._require_overwrite([f"{mixed[0].stage} was made from another run's results"])
+            return [old.name for old in (*mixed, *outdated)]
         if outdated:
             reasons = [f"its method was that of kompute-dask {outdated[0].version}, and has changed"]
         elif earlier is None:
-            strays = any(receipt.plan != plan.digest for receipt in self._folder.ledger.receipts(step.name))
+            filed = self._folder.ledger.receipts(step.name) if step.name in self._folder.begun else []
+            strays = any(receipt.plan != plan.digest for receipt in filed)
             reasons = ["the record of how is damaged"] if strays else []
         elif (
             not step.replaceable
             and set(earlier.after) < set(plan.after)
             and not differences(earlier, step.identity)
         ):
-            added = ", ".join({self._home.plans[name].stage for name in set(plan.after) - set(earlier.after)})
+            new, known = set(plan.after) - set(earlier.after), self._home.plans
+            added = ", ".join({known[name].stage if name in known else name for name in new})
             logger.info("%s was made before %s, so it is made again to use that.", plan.stage, added)
             return [step.name]
         elif earlier.digest != plan.digest:
@@ -222,6 +280,7 @@ class ActiveRun:
         self._announce()
         self._worked.add(plan.name)
         if self._folder.plans.get(plan.name) is not plan:
+            self._lane_of[plan.name] = self.executor.lanes.here.number
             self._folder.save(plan)
 
     def _announce(self) -> None:
@@ -240,7 +299,7 @@ class ActiveRun:
         everything = any(unit.needs is None for unit in missing)
         needed = set(plan.units) if everything else {name for unit in missing for name in unit.needs or ()}
         needed -= self._just_made.get(source.name, set())
-        receipts = [receipt for receipt in self._receipts(source.name) if receipt.unit in needed]
+        receipts = [receipt for receipt in self._folder.record(plan).receipts if receipt.unit in needed]
         gone = self.store.damaged(
             {path: check for item in receipts for path, check in item.temporary.items()}
         )
@@ -248,23 +307,19 @@ class ActiveRun:
         if again := [unit for unit in source.units if unit.name in needed]:
             self._restore_temporary(source, again)
             self._perform(source, plan, again)
+            self._folder.accept(self._folder.record(plan))
 
     def _remove_temporary(self, name: str) -> None:
-        self._just_made.pop(name, None)
-        receipts = self._receipts(name)
-        self.store.remove(self.store.present(path for receipt in receipts for path in receipt.temporary))
+        self._folder.remove_temporary(name, are_there=bool(self._just_made.pop(name, None)))
         if earlier := self._steps[name].consumes:
             self._remove_temporary(earlier)
-
-    def _receipts(self, step: str) -> list[Receipt]:
-        """A step's receipts, from memory if possible: reading them takes a request for each unit."""
-        folder = self._folder
-        return (folder.records.get(step) or folder.ledger.record(folder.plans[step])).receipts
 
     def _perform(self, step: Step, plan: Plan, units: Sequence[Unit]) -> dict[str, Receipt]:
         if units and self.executor.is_local and self.before_local_work:
             self.before_local_work(self.stage_name)
         receipts = self.executor.perform(self._folder, step, plan, units)
+        if receipts:
+            self._folder.touch(step.name)
         self._just_made[step.name] = set(receipts)
         return receipts
 

@@ -1,7 +1,10 @@
 """Count a run's finished and missing units, even while it is still going."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from kompute_dask.errors import InputError
 from kompute_dask.storage.ledger import REPLACEMENT, Ledger, Plan
@@ -59,15 +62,23 @@ class RunStatus:
 
 def status(location: str | os.PathLike[str]) -> RunStatus:
     store = Store.at(location)
-    manifest, ledger, intent = find_stored_run(store), Ledger(store), Ledger(store).intent() or {}
-    plans = ledger.plans()
-    if not (manifest or plans or intent or store.exists(LOCK)):
+    ledger, aside = Ledger(store), Ledger(store.child(REPLACEMENT))
+    manifest = find_stored_run(store)  # first, as it explains an address that cannot be read
+    looks: list[Any] = [
+        ledger.plans,
+        aside.plans,
+        lambda: ledger.intent() or {},
+        lambda: store.read_json(LOCK),
+    ]
+    plans, replacing, intent, holder = store.each(lambda look: look(), looks)
+    if not (manifest or plans or intent or holder):
         raise InputError(f"{store.url} holds no run: no {MANIFEST}, no plan. Give the --out of a command.")
-    stages = [_from_ledger(ledger, plan, plan.name) for plan in plans.values()]
+    stages = _from_ledger(ledger, plans, "")
     if manifest:
-        stages += [_from_manifest(manifest, name) for name in manifest.stages if name not in plans]
-    aside = Ledger(store.child(REPLACEMENT))
-    stages += [_from_ledger(aside, plan, f"{name} (replacement)") for name, plan in aside.plans().items()]
+        stages += store.each(
+            partial(_from_manifest, manifest), [name for name in manifest.stages if name not in plans]
+        )
+    stages += _from_ledger(aside, replacing, " (replacement)")
     # A stage whose known steps are all done, but for its last, has more that were never planned.
     begun = {plan.stage for plan in plans.values() if plan.ends_stage or not plan.finished}
     begun |= {step["stage"] for step in manifest.stages.values() if step["ends_stage"]} if manifest else set()
@@ -76,15 +87,24 @@ def status(location: str | os.PathLike[str]) -> RunStatus:
         not_started=[name for name in intent.get("stages", []) if name not in begun],
         skipped=manifest.content["skipped"] if manifest else {},
         ended=manifest is not None and not intent.get("under_way"),
-        driver=_driver(store),
+        driver=_driver(holder),
     )
 
 
-def _from_ledger(ledger: Ledger, plan: Plan, label: str) -> StepStatus:
-    record = ledger.record(plan)
-    damaged = ledger.store.damaged(record.files)
-    done = sum(damaged.isdisjoint(receipt.files) for receipt in record.receipts)
-    return StepStatus(label, done, len(plan.units), sorted(damaged))
+def _from_ledger(ledger: Ledger, plans: Mapping[str, Plan], remark: str) -> list[StepStatus]:
+    records = ledger.store.each(ledger.record, list(plans.values()))
+    damaged = ledger.store.damaged(
+        {path: check for record in records for path, check in record.files.items()}
+    )
+    return [
+        StepStatus(
+            record.plan.name + remark,
+            sum(damaged.isdisjoint(receipt.files) for receipt in record.receipts),
+            len(record.plan.units),
+            sorted(damaged.intersection(record.files)),
+        )
+        for record in records
+    ]
 
 
 def _from_manifest(manifest: StoredRun, name: str) -> StepStatus:
@@ -94,8 +114,7 @@ def _from_manifest(manifest: StoredRun, name: str) -> StepStatus:
     return StepStatus(name, max(stage["units"] - len(damaged), 0), stage["units"], sorted(damaged))
 
 
-def _driver(store: Store) -> str | None:
-    holder = store.read_json(LOCK)
+def _driver(holder: Any) -> str | None:
     alive = is_alive(holder) if holder else False
     if alive is False:
         return None

@@ -17,11 +17,10 @@ MEMORY_SAMPLE_SECONDS = 0.05
 
 
 class _Accounted(threading.local):
-    """This thread's CPU time and retries up to the end of its last unit, and whose run that was."""
+    """This thread's CPU time up to the end of its last unit, and whose run that was."""
 
     token: str | None = None
     cpu_seconds = 0.0
-    retries = 0
 
 
 _accounted = _Accounted()
@@ -31,19 +30,20 @@ def start_account(token: str) -> None:
     """Charge nothing that this thread has done so far to the next unit."""
     _accounted.token = token
     _accounted.cpu_seconds = time.thread_time()
-    _accounted.retries = retry.counted.retries
 
 
 class Usage:
     def __init__(self) -> None:
         self._process = psutil.Process()
-        self._peak = 0
+        self._peak = self._retries = 0
 
     def cpu_seconds(self) -> float:
         return round(time.thread_time() - _accounted.cpu_seconds, 3)
 
     def retries(self) -> int:
-        return retry.counted.retries - _accounted.retries
+        """Those of the whole process, so that each is counted once, whichever thread made it."""
+        self._retries += retry.uncounted.take()
+        return self._retries
 
     def peak_memory(self) -> int:
         """The most resident memory seen. The system's own peak is no use: it cannot be reset per step."""

@@ -4,10 +4,12 @@ import asyncio
 import functools
 import socket
 import sys
+import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import asdict, dataclass, replace
+from itertools import compress
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -15,7 +17,7 @@ from threadpoolctl import ThreadpoolController
 from kompute_dask.engine.plan import Content, Output, Task, Unit, as_json
 from kompute_dask.engine.shuffle import packed_buckets, shuffle_path
 from kompute_dask.engine.usage import Usage, measure
-from kompute_dask.errors import InputError, RunError
+from kompute_dask.errors import InputError, RunError, StoreRefusal
 from kompute_dask.storage.ledger import Receipt, receipt_path
 from kompute_dask.storage.lock import require_lock
 from kompute_dask.storage.store import Checksum, Store, parquet_bytes
@@ -25,12 +27,29 @@ from kompute_dask.version import __version__, source_digest
 # Taken at import, so that it stands for the code that this process runs.
 BUILD = f"{__version__}+{source_digest()}"
 
-_tokens_writing: list[str] = []
+# Of one process: the units that may still be writing while their threads' successors compute.
+_WRITING_BEHIND = threading.Semaphore(4)
+
+_batches_writing: list[str] = []
 
 
 @dataclass(frozen=True)
 class Destination:
-    """Where a step's units write, and on whose behalf. `locked` is OUT, which `store` is or lies in."""
+    """Where a step's units write, and on whose behalf.
+
+    Attributes
+    ----------
+    locked
+        OUT, which `store` is or lies in.
+    batch
+        Names the units that were sent out together, so that the driver can stop just those.
+    unreceipted
+        Files of the step that only the manifest names.
+    occupied
+        What lay directly in `store` before this command; only there can a stranger's file be. None means all.
+    may_be_done
+        Whether a unit has to look for a receipt of an earlier attempt.
+    """
 
     store: Store
     locked: Store
@@ -38,7 +57,11 @@ class Destination:
     step: str
     plan: str
     version: str = BUILD
-    unreceipted: frozenset[str] = frozenset()  # files of the step that only the manifest names
+    batch: str = ""
+    unreceipted: frozenset[str] = frozenset()
+    occupied: frozenset[str] | None = None
+    may_be_done: bool = True
+    is_on_cluster: bool = False
 
 
 class Assignment:
@@ -74,19 +97,51 @@ def _thread_pools(modules_loaded: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
+class _OneThread:
+    """Holds BLAS to one thread while any unit computes. The limit is the whole process's."""
+
+    def __init__(self) -> None:
+        self._units, self._limits, self._turn = 0, ExitStack(), threading.Lock()
+
+    def __enter__(self) -> None:
+        with self._turn:
+            self._limits.enter_context(_thread_pools(len(sys.modules)).limit(limits=1))
+            self._units += 1
+
+    def __exit__(self, *failure: object) -> None:
+        with self._turn:
+            self._units -= 1
+            if not self._units:
+                self._limits.close()
+
+
+_one_thread = _OneThread()
+
+
+def perform_on_worker(assignment: Assignment, computed: Mapping[int, Any]) -> Receipt:
+    """`perform`, with the worker's name in any failure that may be its machine's alone."""
+    try:
+        return perform(assignment, computed)
+    except (RunError, OSError) as error:
+        from distributed import get_worker
+
+        where = f"On the worker at {get_worker().address} on {socket.gethostname()}"
+        kind = "" if isinstance(error, RunError | StoreRefusal) else f"{type(error).__name__}: "
+        raise RunError(f"{where}: {kind}{error}") from error
+
+
 def perform(assignment: Assignment, computed: Mapping[int, Any]) -> Receipt:
     require_version(assignment.destination.version)
     args = [value for _, value in sorted({**assignment.args, **computed}.items())]
-    with measure(assignment.destination.token) as usage, _thread_pools(len(sys.modules)).limit(limits=1):
+    with measure(assignment.destination.token) as usage:
         writer = _Writer(assignment, usage)
         if writer.is_written():
             return writer.earlier
-        outputs = assignment.task(assignment.destination.store, *args)
-        if isinstance(outputs, Output):
-            return writer.write(outputs, complete=True)
-        for output in outputs:
-            writer.write(output, complete=False)
-        return writer.write(Output(), complete=True)
+        with _one_thread:
+            outputs = assignment.task(assignment.destination.store, *args)
+            for output in () if isinstance(outputs, Output) else outputs:
+                writer.write(output, complete=False)
+        return writer.write(outputs if isinstance(outputs, Output) else Output(), complete=True)
 
 
 class _Writer:
@@ -97,7 +152,8 @@ class _Writer:
         self.path = receipt_path(self.destination.step, assignment.unit)
         self.receipt = Receipt(assignment.unit, self.destination.plan)
         self.usage = usage
-        self.earlier = Receipt.parse(self.destination.store.read_json(self.path)) or self.receipt
+        filed = self.destination.may_be_done and self.destination.store.read_json(self.path)
+        self.earlier = Receipt.parse(filed) or self.receipt
 
     def is_written(self) -> bool:
         """Whether the unit is already done: Dask resends one whose worker died before the driver heard."""
@@ -115,16 +171,16 @@ class _Writer:
             self.receipt = replace(self.receipt, offsets=offsets)
         contents = _encode({**output.files, **output.temporary})
         checksums = {path: Checksum.of(content) for path, content in contents.items()}
-        with _writing(self.destination):
+        self.receipt = self._add(output, checksums, complete)
+        is_behind = complete and self.destination.is_on_cluster and not store.is_local
+        with _behind() if is_behind else nullcontext(), _writing(self.destination):
             new = checksums.keys() - self.earlier.paths - self.destination.unreceipted
-            refuse_foreign(store, {path: checksums[path] for path in new})
-            self.receipt = self._add(output, checksums, complete)
+            refuse_foreign(store, {path: checksums[path] for path in new}, self.destination.occupied)
             store.write_json(self.path, asdict(self.receipt if complete else self._interim()))
-            for path, content in contents.items():
-                store.write_bytes(path, content)
-        self.receipt = replace(self.receipt, retries=self.usage.retries())
-        if complete and self.receipt.retries:
-            store.write_json(self.path, asdict(self.receipt))
+            store.each(lambda item: store.write_bytes(*item), list(contents.items()))
+            self.receipt = replace(self.receipt, retries=self.usage.retries())
+            if complete and self.receipt.retries:
+                store.write_json(self.path, asdict(self.receipt))
         return self.receipt
 
     def _add(self, output: Output, checksums: Mapping[str, Checksum], complete: bool) -> Receipt:
@@ -151,18 +207,30 @@ class _Writer:
 
 
 @contextmanager
+def _behind() -> Iterator[None]:
+    """Let the worker start its next unit while this one waits for the store."""
+    from distributed import secede
+
+    with ExitStack() as held:
+        if _WRITING_BEHIND.acquire(blocking=False):
+            held.callback(_WRITING_BEHIND.release)
+            secede()
+        yield
+
+
+@contextmanager
 def _writing(destination: Destination) -> Iterator[None]:
-    _tokens_writing.append(destination.token)
+    _batches_writing.append(destination.batch)
     try:
-        require_lock(destination.locked, destination.token)
+        require_lock(destination.locked, destination.token, destination.batch)
         yield
     finally:
-        _tokens_writing.remove(destination.token)
+        _batches_writing.remove(destination.batch)
 
 
-async def finish_writing(token: str) -> None:
-    """Return once no unit in this process is writing with this token."""
-    while token in _tokens_writing:
+async def finish_writing(batch: str) -> None:
+    """Return once no unit of the batch is writing in this process."""
+    while batch in _batches_writing:
         await asyncio.sleep(0.05)
 
 
@@ -174,9 +242,10 @@ def require_version(version: str) -> None:
         )
 
 
-def refuse_foreign(store: Store, files: Mapping[str, Checksum]) -> None:
+def refuse_foreign(store: Store, files: Mapping[str, Checksum], occupied: frozenset[str] | None) -> None:
     """Refuse to replace files that no receipt names, unless they already hold the same bytes."""
-    present = {path: checksum for path, checksum in files.items() if store.exists(path)}
+    paths = [path for path in files if occupied is None or path.partition("/")[0] in occupied]
+    present = {path: files[path] for path in compress(paths, store.each(store.holds, paths))}
     for path in sorted(store.damaged(present)):
         raise in_the_way(store, path)
 

@@ -12,7 +12,6 @@ from kompute_dask.storage.retry import ListingInterruptedError
 
 # Servers from which a file is downloaded from its start to its end, and to which nothing is written.
 DOWNLOADED = ("http", "https", "ftp")
-PARALLEL_REQUESTS = 32
 
 
 def protocol_of(url: str) -> str:
@@ -20,13 +19,20 @@ def protocol_of(url: str) -> str:
     return scheme.lower() if separator else "file"
 
 
+def is_s3(url: str) -> bool:
+    return protocol_of(url) in ("s3", "s3a")
+
+
 def filesystem(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
     """The file system and path of a URL. Listings are never cached: other machines write there too."""
     protocol = protocol_of(url)
     if protocol == "ftp":
         return _ftp(url)
-    if protocol in ("s3", "s3a"):
-        return _s3(url)
+    if is_s3(url):
+        from kompute_dask.storage.s3 import s3_client
+
+        client = s3_client()
+        return client, client._strip_protocol(url)
     return fsspec.core.url_to_fs(url, **({} if protocol == "file" else {"use_listings_cache": False}))
 
 
@@ -37,16 +43,6 @@ def address_of(path: str, fs: fsspec.AbstractFileSystem, beside: str) -> str:
     scheme, _, rest = beside.partition("://")
     host = f"{scheme}://{rest.partition('/')[0]}/"
     return host + path.removeprefix(fs._strip_protocol(host)).lstrip("/")
-
-
-def _s3(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
-    """Open S3. botocore tries a request three times in seconds; `retrying` waits out longer failures."""
-    config: dict[str, Any] = {"retries": {"mode": "standard"}, "max_pool_connections": PARALLEL_REQUESTS}
-    config |= fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
-    # With any concurrency, s3fs asks for the size of each file before it reads it.
-    fs, path = fsspec.core.url_to_fs(url, use_listings_cache=False, max_concurrency=1, config_kwargs=config)
-    fs.retries = 1  # its own would multiply those two
-    return fs, path
 
 
 def _ftp(url: str) -> tuple[fsspec.AbstractFileSystem, str]:

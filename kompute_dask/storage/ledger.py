@@ -8,7 +8,7 @@ import contextlib
 import posixpath
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from kompute_dask.storage.formats import FORMAT_VERSION, format_of, origin_of_format_1, stage_of_format_1
@@ -75,6 +75,8 @@ class Plan:
     rows: dict[str, Any] | None = None
     notes: dict[str, Any] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
+    # Copies of the receipts of a finished step, which save a request for each unit.
+    receipts: list[dict[str, Any]] | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,7 @@ class Ledger:
         return intent
 
     def save(self, plan: Plan) -> None:
-        self.store.write_json(f"{PLANS}/{plan.name}.json", asdict(plan))
+        self.store.write_json(f"{PLANS}/{plan.name}.json", vars(plan))
 
     def receipts(self, step: str) -> list[Receipt]:
         """Every readable receipt filed under a step, whichever plan it was for."""
@@ -143,21 +145,21 @@ class Ledger:
         return [receipt for receipt in parsed if receipt]
 
     def record(self, plan: Plan) -> StepRecord:
-        done = (receipt for receipt in self.receipts(plan.name) if receipt.complete)
+        filed = self.receipts(plan.name) if plan.receipts is None else map(Receipt.parse, plan.receipts)
+        done = (receipt for receipt in filed if receipt and receipt.complete)
         found = {receipt.unit: receipt for receipt in done if receipt.plan == plan.digest}
         return StepRecord(plan, [found[unit] for unit in plan.units if unit in found])
 
-    def whole(self, record: StepRecord) -> dict[str, Receipt]:
-        """The receipts whose files are all as they were written, by unit."""
-        damaged = self.store.damaged(record.files)
-        return {receipt.unit: receipt for receipt in record.receipts if damaged.isdisjoint(receipt.files)}
+    def begun(self) -> set[str]:
+        """The steps under which any receipt is filed."""
+        return set(map(posixpath.basename, self.store.listing(_receipt_folder("").rstrip("/"))))
 
     def written(self) -> set[str]:
         """Every file that a receipt or the manifest names, in finished steps or not."""
         run = find_stored_run(self.store)
         listed = {path for step in run.stages.values() for path in step["files"]} if run else set()
-        steps = map(posixpath.basename, self.store.listing(_receipt_folder("").rstrip("/")))
-        return listed | {path for step in steps for receipt in self.receipts(step) for path in receipt.paths}
+        steps = self.store.ahead(self.receipts, self.begun(), most=4)
+        return listed | {path for receipts in steps for receipt in receipts for path in receipt.paths}
 
     def erase(self, step: str, listed: Iterable[str]) -> None:
         """Remove a step's files, then its receipts, then its plan, so that a crash orphans nothing."""

@@ -25,6 +25,7 @@ HEARTBEAT = f"{LEDGER}/heartbeat.json"
 BEAT_SECONDS = 2.0
 SILENT_SECONDS = 15.0
 RELEASE_SECONDS = 3.0
+LEASE_SECONDS = 5.0
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +34,8 @@ class Lock:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.token = ""
+        self._holder: dict[str, Any] = {}
+        self._last_beat = self._steady_since = self._confirmed = time.monotonic()
         self._released = threading.Event()
         self._heart = threading.Thread(target=self._beat, name="kompute-dask-heartbeat", daemon=True)
 
@@ -43,15 +46,34 @@ class Lock:
                 f"Another driver (process {holder['pid']} on {holder['host']}) is writing to "
                 f"{self.store.url}. Wait for it, stop it, or choose another --out."
             )
-        self.renew()
+        self.token, me = uuid.uuid4().hex, psutil.Process()
+        self._holder = {
+            "token": self.token,
+            "host": socket.gethostname(),
+            "pid": me.pid,
+            "born": me.create_time(),
+        }
+        self.store.write_json(LOCK, self._holder)
+        self._last_beat = self._steady_since = time.monotonic()
         self._heart.start()
 
-    def renew(self) -> None:
-        """Take a new token, so that units sent out with the old one can no longer write."""
-        self.token, me = uuid.uuid4().hex, psutil.Process()
-        self.store.write_json(
-            LOCK, {"token": self.token, "host": socket.gethostname(), "pid": me.pid, "born": me.create_time()}
-        )
+    def require(self) -> None:
+        """Refuse to go on without the lock. Nobody takes it from a driver whose heartbeat is steady."""
+        is_fresh = time.monotonic() - self._confirmed < LEASE_SECONDS < self.steady_seconds()
+        if self.store.is_local or not is_fresh:
+            require_lock(self.store, self.token)
+            self._confirmed = time.monotonic()
+
+    def revoke(self, batch: str) -> None:
+        """Stop the units that were sent out as this batch from writing any more."""
+        require_lock(self.store, self.token)
+        self._holder.setdefault("revoked", []).append(batch)
+        self.store.write_json(LOCK, self._holder)
+
+    def steady_seconds(self) -> float:
+        """For how long the store has answered every heartbeat."""
+        now = time.monotonic()
+        return now - self._steady_since if now - self._last_beat < SILENT_SECONDS else 0.0
 
     def release(self) -> None:
         """Give up the lock, without waiting long for a store that is down."""
@@ -77,6 +99,8 @@ class Lock:
             # A failing store is reported by whichever real write meets it next.
             with contextlib.suppress(OSError, RunError):
                 self.store.write_json(HEARTBEAT, time.time())
+                self._steady_since = time.monotonic() - self.steady_seconds()
+                self._last_beat = time.monotonic()
         with contextlib.suppress(OSError, RunError):
             require_lock(self.store, self.token)
             self.store.sweep([LEDGER])
@@ -94,8 +118,8 @@ def is_alive(holder: Mapping[str, Any]) -> bool | None:
         return False
 
 
-def require_lock(store: Store, token: str) -> None:
-    """Refuse to go on unless the driver with this token still holds the lock."""
+def require_lock(store: Store, token: str, batch: str = "") -> None:
+    """Refuse to go on unless the driver with this token still holds the lock, and still wants the batch."""
     holder = store.read_json(LOCK)
     if holder is None:
         raise RunError(
@@ -104,3 +128,5 @@ def require_lock(store: Store, token: str) -> None:
         )
     if holder["token"] != token:
         raise RunError(f"Another driver has taken over {store.url}, so this one has stopped writing.")
+    if batch in holder.get("revoked", ()):
+        raise RunError("The driver has given up this step.")

@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import random
 import socket
 import threading
 import time
@@ -15,7 +16,8 @@ Result = TypeVar("Result")
 
 PATIENCE_SECONDS = 90.0  # from the first failure
 LEAST_ATTEMPTS = 3  # since a single long read can outlast that patience
-FIRST_PAUSE_SECONDS = 0.25
+QUIET_ATTEMPTS = 2  # A busy store refuses a request now and then, which is no news.
+FIRST_PAUSE_SECONDS = 0.1
 LONGEST_PAUSE_SECONDS = 5.0
 
 PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
@@ -42,11 +44,25 @@ class ListingInterruptedError(Exception):
     """A listing broke off. It is no `OSError`, which fsspec would take for an empty folder."""
 
 
-class _RetryCount(threading.local):
-    retries = 0
+class _RetryCount:
+    """The retries of all this process's threads that no receipt or plan has taken on yet."""
+
+    def __init__(self) -> None:
+        self._count, self._turn = 0, threading.Lock()
+
+    def add(self, retries: int) -> None:
+        with self._turn:
+            self._count += retries
+
+    def take(self) -> int:
+        with self._turn:
+            taken, self._count = self._count, 0
+        return taken
 
 
-counted = _RetryCount()
+uncounted = _RetryCount()
+# Each is told of a lasting failure: the place, the trouble in words, and the seconds that it has lasted.
+listeners: list[Callable[[str, str, float], None]] = []
 
 
 def errno_name(error: BaseException) -> str:
@@ -74,7 +90,7 @@ def _ftp_hung_up(error: BaseException) -> bool:
 
 def retrying(action: Callable[[], Result], place: str) -> Result:
     """Call `action`, which uses the storage at `place`, again after growing pauses while it may yet work."""
-    pause, deadline, attempt = FIRST_PAUSE_SECONDS, 0.0, 0
+    pause, first_failure, attempt = FIRST_PAUSE_SECONDS, 0.0, 0
     while True:
         attempt += 1
         try:
@@ -82,12 +98,15 @@ def retrying(action: Callable[[], Result], place: str) -> Result:
         except Exception as error:
             if not is_transient(error):
                 raise
-            trouble = f"{redact(place)} is not answering ({redact(str(error)) or 'it hung up'})"
-            if attempt == 1:
-                deadline = time.monotonic() + PATIENCE_SECONDS
-                logger.warning("%s; trying again for up to %.0f s.", trouble, PATIENCE_SECONDS)
-            elif attempt >= LEAST_ATTEMPTS and time.monotonic() > deadline:
-                raise RunError(f"{trouble}. Gave up after {PATIENCE_SECONDS:.0f} s.") from None
-        counted.retries += 1
-        time.sleep(pause)
+            trouble = f"{redact(place)} is not answering ({redact(str(error)) or 'it hung up or timed out'})"
+        first_failure = time.monotonic() if attempt == 1 else first_failure
+        lasted = time.monotonic() - first_failure
+        if attempt >= LEAST_ATTEMPTS and lasted > PATIENCE_SECONDS:
+            raise RunError(f"{trouble}. Gave up after {PATIENCE_SECONDS:.0f} s.")
+        if attempt == QUIET_ATTEMPTS + 1:
+            logger.warning("%s; trying again for up to %.0f s.", trouble, PATIENCE_SECONDS)
+        for listener in listeners if attempt > QUIET_ATTEMPTS else ():
+            listener(redact(place), trouble, lasted)
+        uncounted.add(1)
+        time.sleep(pause * random.uniform(0.5, 1))  # so that workers do not all come back at once
         pause = min(2 * pause, LONGEST_PAUSE_SECONDS)

@@ -1,27 +1,32 @@
 """Read and write the files of an output folder, on disk or in an object store. Writes are atomic."""
 
 import contextlib
-import glob
 import hashlib
 import json
 import os
 import posixpath
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any, Self, TypeVar
 
 import fsspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kompute_dask.errors import InputError, RunError
+from kompute_dask.storage import blocks
 from kompute_dask.storage.credentials import has_credentials, redact
 from kompute_dask.storage.disk import UNFINISHED_SUFFIX, move_file, replace_file, when_free
-from kompute_dask.storage.filesystems import PARALLEL_REQUESTS, filesystem, protocol_of
+from kompute_dask.storage.filesystems import filesystem, is_s3, protocol_of
 from kompute_dask.storage.retry import errno_name, retrying
 
+PARALLEL_REQUESTS = 32
+
+Listing = dict[str, dict[str, Any]]  # fsspec's details of each entry, by path
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -72,11 +77,22 @@ def arrow_table(content: bytes) -> pa.Table:
     return pa.ipc.open_stream(content, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Store:
-    """A folder, with paths relative to it. It holds only its address, so it can be sent to workers."""
+    """A folder, with paths relative to it. It holds only its address, so it can be sent to workers.
+
+    An `edition` names a time in which no file that has been read is changed. Within one, a process asks S3
+    only once for the same bytes, as long as it has room for them. JSON files are always read afresh.
+    """
 
     url: str
+    edition: str = ""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Store) and other.url == self.url
+
+    def __hash__(self) -> int:
+        return hash(self.url)
 
     @classmethod
     def at(cls, location: str | os.PathLike[str]) -> "Store":
@@ -107,16 +123,25 @@ class Store:
     def child(self, folder: str) -> "Store":
         return Store(self.locate(folder))
 
+    def new_edition(self) -> Self:
+        return replace(self, edition=uuid.uuid4().hex)
+
     def exists(self, path: str) -> bool:
         return self._call(path, lambda fs, full: fs.exists(full))
 
+    def holds(self, path: str) -> bool:
+        """Whether a file of this name would replace something."""
+        return self._call(path, lambda fs, full: fs.holds(full)) if is_s3(self.url) else self.exists(path)
+
     def read_bytes(self, path: str, start: int | None = None, stop: int | None = None) -> bytes:
+        if is_s3(self.url) and start is stop is None:
+            return blocks.read_object(self.locate(path), self.edition)
         return self._call(path, lambda fs, full: fs.cat_file(full, start=start, end=stop))
 
     def read_json(self, path: str) -> Any:
         """The file's content, or None if it is absent or damaged."""
         try:
-            return json.loads(self.read_bytes(path))
+            return json.loads(self._call(path, lambda fs, full: fs.cat_file(full)))
         except (FileNotFoundError, NotADirectoryError, json.JSONDecodeError, UnicodeDecodeError):
             return None
 
@@ -136,7 +161,7 @@ class Store:
         options = {"page_checksum_verification": True}
 
         def read(fs: fsspec.AbstractFileSystem, full: str) -> pa.Table:
-            with pa.OSFile(full) if self.is_local else fs.open(full, cache_type="none") as source:
+            with self._open(path, is_sparse=columns is not None and row_groups is None) as source:
                 if filters is not None:
                     return pq.read_table(
                         source, columns=wanted, filters=filters, schema=schema, use_threads=False, **options
@@ -148,7 +173,18 @@ class Store:
 
         return self._call(path, read)
 
+    def read_tables(self, paths: Iterable[str], **part: Any) -> Iterator[pa.Table]:
+        """`read_table` of each file in turn. The next files are fetched meanwhile."""
+        return self.ahead(lambda path: self.read_table(path, **part), paths)
+
+    def _open(self, path: str, *, is_sparse: bool) -> IO[bytes]:
+        if is_s3(self.url):
+            return blocks.open_object(self.locate(path), self.edition, is_sparse=is_sparse)
+        fs, full = filesystem(self.locate(path))
+        return pa.OSFile(full) if self.is_local else fs.open(full, cache_type="none")
+
     def write_bytes(self, path: str, content: bytes) -> None:
+        blocks.forget(self.locate(path), self.edition)
         if self.is_local:
             self._call(path, lambda fs, full: replace_file(Path(full), content))
         else:
@@ -168,14 +204,13 @@ class Store:
     def remove(self, paths: Iterable[str]) -> None:
         """Remove these files if they exist, and the folders that this leaves empty."""
         doomed = list(paths)
-        # fsspec takes the names in a list for globs, and does not report those that it could not remove.
-        has_magic = glob.has_magic(self.url + "".join(doomed))
-        if not self.is_local and len(doomed) > PARALLEL_REQUESTS and not has_magic:
-            with contextlib.suppress(OSError):
-                fs, root = filesystem(self.url)
-                retrying(lambda: fs.rm([f"{root}/{path}" for path in doomed]), self.url)
-            doomed = list(self.present(doomed))
-        self.each(self._remove_file, doomed)
+        is_done = False
+        if is_s3(self.url) and len(doomed) > 1:
+            with contextlib.suppress(OSError):  # Not every store deletes many at once.
+                is_done = self._call(
+                    "", lambda fs, root: fs.remove_all([f"{root}/{path}" for path in doomed])
+                )
+        self.each(self._remove_file, [] if is_done else doomed)
         for folder in {posixpath.dirname(path) for path in doomed}:
             self.prune(folder)
 
@@ -185,6 +220,12 @@ class Store:
             return list(map(action, paths))
         with ThreadPoolExecutor(PARALLEL_REQUESTS) as threads:
             return list(threads.map(action, paths))
+
+    def ahead(
+        self, action: Callable[[Item], Result], items: Iterable[Item], most: int = PARALLEL_REQUESTS
+    ) -> Iterator[Result]:
+        """As `each`, but one result at a time. Only `most` are made before they are asked for."""
+        return map(action, items) if self.is_local else made_ahead(action, items, most)
 
     def _remove_file(self, path: str) -> None:
         with contextlib.suppress(FileNotFoundError):
@@ -197,26 +238,28 @@ class Store:
                 os.rmdir(self.locate(folder))
                 folder = posixpath.dirname(folder)
 
-    def listing(self, folder: str) -> dict[str, dict[str, Any]]:
-        """fsspec's details of each entry directly in a folder, by path."""
+    def listing(self, folder: str) -> Listing:
+        """What lies directly in a folder."""
         try:
-            entries = self._call(folder, lambda fs, full: fs.ls(full, detail=True))
+            entries = self._call(
+                folder, lambda fs, full: fs.entries(full) if is_s3(self.url) else fs.ls(full, detail=True)
+            )
         except (FileNotFoundError, NotADirectoryError):
             return {}
         return {
             posixpath.join(folder, posixpath.basename(entry["name"].rstrip("/"))): entry for entry in entries
         }
 
-    def present(self, paths: Iterable[str]) -> dict[str, dict[str, Any]]:
-        """fsspec's details of those of the files that exist, at the cost of one listing per folder."""
+    def present(self, paths: Iterable[str]) -> Listing:
+        """Those of the files that exist, at the cost of one listing per folder."""
         wanted = set(paths)
-        listings = map(self.listing, {posixpath.dirname(path) for path in wanted})
+        listings = self.each(self.listing, list({posixpath.dirname(path) for path in wanted}))
         return {path: entry for listing in listings for path, entry in listing.items() if path in wanted}
 
-    def damaged(self, files: Mapping[str, Checksum]) -> set[str]:
-        """Those of the files that are absent or no longer what was written."""
-        found = self.present(files)
-        sized = {path for path, entry in found.items() if entry["size"] == files[path].size}
+    def damaged(self, files: Mapping[str, Checksum], found: Listing | None = None) -> set[str]:
+        """Those of the files that are absent or no longer what was written. `found` saves the listings."""
+        found = self.present(files) if found is None else found
+        sized = {path for path in files if path in found and found[path]["size"] == files[path].size}
         to_hash = [path for path in sized if found[path].get("ETag", "").strip('"') != files[path].md5]
         digests = zip(to_hash, self.each(self._digest, to_hash), strict=True)
         return (files.keys() - sized) | {path for path, md5 in digests if md5 != files[path].md5}
@@ -247,6 +290,18 @@ class Store:
             if errno_name(error) in ("ENOSPC", "EDQUOT", "EFBIG"):
                 raise RunError(f"No space is left to write {self.locate(path)}. Free some.") from None
             raise
+
+
+def made_ahead(action: Callable[[Item], Result], items: Iterable[Item], most: int) -> Iterator[Result]:
+    """The results in order, while threads make the next `most`."""
+    with ThreadPoolExecutor(most) as threads:
+        coming: deque[Future[Result]] = deque()
+        for item in items:
+            coming.append(threads.submit(action, item))
+            if len(coming) > most:
+                yield coming.popleft().result()
+        while coming:
+            yield coming.popleft().result()
 
 
 def _completed(table: pa.Table, schema: pa.Schema, names: list[str]) -> pa.Table:

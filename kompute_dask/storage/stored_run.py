@@ -1,9 +1,8 @@
 """Read a finished run of any format version, with today's columns and settings."""
 
 import os
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -15,12 +14,12 @@ from kompute_dask.errors import InputError, RunError
 from kompute_dask.storage.formats import upgraded_manifest
 from kompute_dask.storage.schemas import SCHEMAS
 from kompute_dask.storage.schemas.series import CATALOG, FAULTY_DAYS, SeriesCatalog
-from kompute_dask.storage.store import Checksum, Store
+from kompute_dask.storage.store import PARALLEL_REQUESTS, Checksum, Store, made_ahead
 
 MANIFEST = "manifest.json"
 PRODUCT = "kompute-dask"
 
-PARTS_AHEAD = 2
+PARTS_AHEAD, REMOTE_PARTS_AHEAD = 2, 6
 Group = TypeVar("Group", bound=Settings)
 
 
@@ -57,6 +56,8 @@ class StoredRun:
 
     store: Store
     content: Mapping[str, Any]
+    # Files in an object store that need not be looked for again.
+    seen: set[str] = field(default_factory=set, compare=False, repr=False)
 
     @property
     def stages(self) -> Mapping[str, Mapping[str, Any]]:
@@ -118,31 +119,34 @@ class StoredRun:
         files = self.files(table)
         if not files:
             raise InputError(f"{self.store.url} has no {table}. Run the stage that writes it first.")
-        found = self.store.present(files)
-        for path, checksum in files.items():
-            if found.get(path, {}).get("size") != checksum.size:
+        unseen = sorted(files.keys() - self.seen)
+        found = self.store.present(unseen)
+        for path in unseen:
+            if found.get(path, {}).get("size") != files[path].size:
                 raise InputError(
                     f"{self.store.locate(path)} is missing or damaged. "
                     "Repeat the command that wrote it; only that part is redone."
                 )
+        self.seen.update(() if self.store.is_local else unseen)
         return sorted(files)
 
     def scan(
         self, table: str, columns: Sequence[str] | None = None, filters: Any = None
     ) -> Iterator[pa.Table]:
         """A table, one part at a time. The next parts are read meanwhile."""
-        with ThreadPoolExecutor(PARTS_AHEAD) as pool:
-            reading: deque[Future[pa.Table]] = deque()
-            for path in self.parts(table):
-                reading.append(pool.submit(read_part, self.store, path, columns, filters))
-                if len(reading) > PARTS_AHEAD:
-                    yield reading.popleft().result()
-            while reading:
-                yield reading.popleft().result()
+        yield from self._parts_read(table, columns, filters, REMOTE_PARTS_AHEAD)
 
     def read(self, table: str, columns: Sequence[str] | None = None, filters: Any = None) -> pa.Table:
         """A small table, or a small selection of a large one."""
-        return pa.concat_tables(self.scan(table, columns, filters))
+        return pa.concat_tables(self._parts_read(table, columns, filters, PARALLEL_REQUESTS))
+
+    def _parts_read(
+        self, table: str, columns: Sequence[str] | None, filters: Any, remote_ahead: int
+    ) -> Iterator[pa.Table]:
+        ahead = PARTS_AHEAD if self.store.is_local else remote_ahead
+        return made_ahead(
+            lambda path: read_part(self.store, path, columns, filters), self.parts(table), ahead
+        )
 
 
 def read_part(store: Store, path: str, columns: Sequence[str] | None = None, filters: Any = None) -> pa.Table:
@@ -162,7 +166,7 @@ def find_stored_run(store: Store) -> StoredRun | None:
         raise InputError(f"Cannot read {store.url} ({error}). Check the name{fix}.") from None
     if not isinstance(content, dict) or content.get("product") != PRODUCT:
         return None
-    return StoredRun(store, upgraded_manifest(content, store.locate(MANIFEST)))
+    return StoredRun(store.new_edition(), upgraded_manifest(content, store.locate(MANIFEST)))
 
 
 def open_stored_run(location: str | os.PathLike[str]) -> StoredRun:

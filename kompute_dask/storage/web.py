@@ -48,7 +48,7 @@ def request(
             preload_content=False,
         )
     history = response.retries.history if response.retries else ()
-    retry.counted.retries += sum(not attempt.redirect_location for attempt in history)
+    retry.uncounted.add(sum(not attempt.redirect_location for attempt in history))
     if response.status in retry.PASSING_STATUSES:
         response.close()
         raise ConnectionError(f"HTTP {response.status}")

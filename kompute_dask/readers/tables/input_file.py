@@ -1,5 +1,7 @@
 """Open, decompress and fingerprint one input file, on disk or remote."""
 
+import io
+import os
 import shutil
 import socket
 import zlib
@@ -16,23 +18,36 @@ from zipfile import BadZipFile, ZipFile
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
-from kompute_dask.errors import InputError
+from kompute_dask.errors import InputError, StoreRefusal
+from kompute_dask.storage.blocks import ObjectVersion, open_version
 from kompute_dask.storage.credentials import has_credentials, redact
-from kompute_dask.storage.filesystems import DOWNLOADED, filesystem, protocol_of
-from kompute_dask.storage.store import md5_of
+from kompute_dask.storage.filesystems import DOWNLOADED, filesystem, is_s3, protocol_of
+from kompute_dask.storage.proof import Proof, not_the_same, read_proven
 
 PARQUET_SUFFIXES = {".parquet", ".parq", ".pq"}
 TEXT_SUFFIXES = {".csv", ".tsv", ".tab", ".txt"}
 _DAMAGE = (EOFError, BadGzipFile, BadZipFile, LZMAError, zlib.error)
 
 
+@dataclass
+class _Seen:
+    """What the driver has learnt of a file's content."""
+
+    stamp: tuple[int, ...] | None = None  # on disk, when it was first opened
+    proof: Proof | None = None
+
+
 @dataclass(frozen=True)
 class InputFile:
+    """One file. Once it has been fingerprinted, reading any other content from it fails, on any machine."""
+
     url: str = field(repr=False)
     size: int | None = None
     etag: str | None = None
     # Columns that a partitioned folder keeps in its paths, as in sex=female/part-0.parquet.
     partition: tuple[tuple[str, str], ...] = ()
+    md5: str | None = field(default=None, kw_only=True)  # of a run's file, as its manifest gives it
+    seen: _Seen = field(default_factory=_Seen, compare=False, repr=False, kw_only=True)
 
     @property
     def name(self) -> str:
@@ -89,17 +104,36 @@ class InputFile:
 
     def fingerprint(self) -> str:
         """A digest of the content. It is MD5, like most of S3's ETags, which stand in to save a download."""
-        digest = self.etag
-        if digest is None:
-            with self._open_raw(seekable=False) as stream:
-                digest = md5_of(stream)
+        digest = self.md5 or (self._version.etag if self._version else self._prove().md5)
         return "/".join([digest, *map("=".join, self.partition)])
+
+    @property
+    def _version(self) -> ObjectVersion | None:
+        is_known = is_s3(self.url) and self.size is not None and self.etag
+        return ObjectVersion(self.url, self.size or 0, self.etag or "") if is_known else None
+
+    def _prove(self) -> Proof:
+        if self.seen.proof is None:
+            with self._open_raw(seekable=False) as stream:
+                proof = Proof.of(stream)
+            # The header, by which the units are planned, was read earlier.
+            if self._stamp() != self.seen.stamp:
+                raise not_the_same(self.name)
+            self.seen.proof = proof
+        return self.seen.proof
+
+    def _stamp(self) -> tuple[int, ...] | None:
+        found = os.stat(self.url) if protocol_of(self.url) == "file" else None
+        return found and (found.st_size, found.st_mtime_ns, found.st_ino)
 
     @contextmanager
     def _open_raw(self, seekable: bool) -> Iterator[IO[bytes]]:
         with ExitStack() as opened:
             with reaching(self.url):
+                self.seen.stamp = self.seen.stamp or self._stamp()
                 stream = opened.enter_context(self._connect(seekable))
+            if self.seen.proof:
+                stream = self.seen.proof.guarding(stream, self.name)
             if seekable and self.is_web:
                 with TemporaryFile() as copy:
                     shutil.copyfileobj(stream, copy)
@@ -113,6 +147,10 @@ class InputFile:
             from kompute_dask.storage.downloads import download
 
             return download(self.url, keep_gzip=self.compression == "gzip")
+        if self.md5:
+            return io.BytesIO(read_proven(self.url, self.md5))
+        if self._version:
+            return open_version(self._version)
         fs, path = filesystem(self.url)
         return fs.open(path, "rb", cache_type="none" if seekable else "readahead")
 
@@ -131,6 +169,8 @@ def reaching(url: str) -> Iterator[None]:
         raise
     except FileNotFoundError:
         raise InputError(f"{public_name(url)}: no such file. Check the path.") from None
+    except StoreRefusal as refusal:
+        raise InputError(f"{public_name(url)}: permission denied. {refusal}") from None
     except PermissionError:
         raise InputError(
             f"{public_name(url)}: permission denied. Check your rights and credentials."

@@ -19,6 +19,7 @@ from kompute_dask.stages.registry import STAGES
 from kompute_dask.stats.comparisons import Integers
 from kompute_dask.steps.comparisons.slices import SeriesSlice
 from kompute_dask.storage.lines import FIRST_RELEASE, SeriesMice, arrivals, line_keys, series_mice
+from kompute_dask.storage.pinned import pinned
 from kompute_dask.storage.schemas.results import LATE_CONTROLS, RESULTS
 from kompute_dask.storage.schemas.series import MOUSE_COLUMNS, SERIES, SERIES_KEY, SeriesEntry, read_series
 from kompute_dask.storage.store import Store
@@ -78,8 +79,7 @@ def survey(previous: StoredRun, settings: AnalyseSettings) -> Previous:
         )
         return Previous(previous.store, release, {})
     slices = defaultdict(list)
-    for path in previous.parts(RESULTS.name):
-        keys = read_part(previous.store, path, SERIES_KEY)
+    for path, keys in zip(previous.parts(RESULTS.name), previous.scan(RESULTS.name, SERIES_KEY), strict=True):
         keys = keys.append_column("row", pa.array(np.arange(len(keys))))
         spans = keys.group_by(list(SERIES_KEY)).aggregate([("row", "min"), ("row", "count")])
         for span in spans.to_pylist():
@@ -87,17 +87,18 @@ def survey(previous: StoredRun, settings: AnalyseSettings) -> Previous:
                 (path, span["row_min"], span["row_count"])
             )
     catalog = previous.catalog()
+    paths = list(previous.files(LATE_CONTROLS.name))
     late = {
         series_id: path
-        for path in previous.files(LATE_CONTROLS.name)
-        for series_id in read_part(previous.store, path, ["series_id"])["series_id"].unique().to_pylist()
+        for path, rows in zip(paths, previous.store.read_tables(paths, columns=["series_id"]), strict=True)
+        for series_id in rows["series_id"].unique().to_pylist()
     }
     series = {
         entry.key: EarlierSeries(entry, slices[entry.key], late.get(entry.series_id))
         for entry in catalog
         if entry.key in slices
     }
-    return Previous(previous.store, release, series)
+    return Previous(pinned(previous).store, release, series)
 
 
 class Freezer:

@@ -22,6 +22,7 @@ from kompute_dask.stages.diseases import calls
 from kompute_dask.stages.diseases.work import FOLDER, is_for_driver
 from kompute_dask.steps.mp_terms import TERMS_ADVICE, given_terms
 from kompute_dask.steps.scores.sources import run_at
+from kompute_dask.steps.source_runs import SourceRun, source_run, steps_behind
 from kompute_dask.storage.schemas.diseases import MP_TERMS, SUPPLIED
 from kompute_dask.storage.schemas.results import ASSOCIATIONS, RESULTS
 from kompute_dask.storage.stored_run import StoredRun
@@ -52,7 +53,9 @@ def find_calls(run: ActiveRun, job: Job) -> CallSources:
         raise InputError(
             f"{runs[0].store.url} is a run, whose analyses are scored on their own. Give it alone."
         )
-    return _in_run(runs[0], job, is_own=runs[0].store == run.out) if runs else _in_tables(run, job)
+    if not runs:
+        return _in_tables(run, job)
+    return _in_run(source_run(run, runs[0], RESULTS.name, ASSOCIATIONS.name, MP_TERMS.name), job)
 
 
 def _is_path(source: Any) -> bool:
@@ -74,6 +77,7 @@ def _in_tables(run: ActiveRun, job: Job) -> CallSources:
         found.reads += [source.url] if is_sent else []
         size = (source.size or 0) if isinstance(source, InputFile) else 50 * len(source)
         found.add(calls.from_table, source, form, size=10 * size, on_driver=not is_sent)
+    found.after = steps_behind(run, found.fingerprints, [ASSOCIATIONS.name])
     return found
 
 
@@ -82,7 +86,8 @@ def _in_memory(run: ActiveRun, frame: Any) -> pd.DataFrame:
     return run.executor.compute([frame[wanted_columns(frame.columns)]])[0] if is_lazy(frame) else frame
 
 
-def _in_run(stored: StoredRun, job: Job, *, is_own: bool) -> CallSources:
+def _in_run(source: SourceRun, job: Job) -> CallSources:
+    stored = source.stored
     parts = {table.name: stored.parts(table.name) for table in (RESULTS, ASSOCIATIONS)}
     if stored.has(MP_TERMS.name) and not job.settings(TermSettings).mp_terms:
         terms = MpTerms.from_table(stored.read(MP_TERMS.name))
@@ -94,10 +99,8 @@ def _in_run(stored: StoredRun, job: Job, *, is_own: bool) -> CallSources:
         _require_own_terms(stored)
         settings = settings.model_copy(update={"analyses": settings.analyses[-1:]})
     files = stored.files(RESULTS.name) | stored.files(ASSOCIATIONS.name)
-    found = CallSources(fingerprints=fingerprints, analyses=settings.analyses)
-    if is_own:
-        found.after = [step for table in parts for step in stored.writers(table)]
-    else:
+    found = CallSources(fingerprints=fingerprints, analyses=settings.analyses, after=source.after)
+    if not source.is_own:
         found.fingerprints += sorted(checksum.md5 for checksum in files.values())
         found.reads = [stored.store.locate(parts[RESULTS.name][0])]
     # One value in the graph, and not a copy for each unit.

@@ -13,6 +13,7 @@ from kompute_dask.interpret.criteria import FDR
 from kompute_dask.stages.definition import Detail
 from kompute_dask.stages.pool.rows import READ, poolable, pooled_genes
 from kompute_dask.steps.q_values import add_q_values, awaiting_q_values
+from kompute_dask.steps.source_runs import source_run
 from kompute_dask.storage.schemas.results import GENES, RESULTS
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import StoredRun, open_stored_run, read_part
@@ -22,7 +23,7 @@ _SECONDS_PER_RESULT, _BYTES_PER_RESULT = 3e-6, 1000
 
 
 def perform(run: ActiveRun, job: Job) -> list[str]:
-    source = _source(run, job)
+    source, after, _ = source_run(run, _given(run, job), RESULTS.name)
     parts, alpha = source.parts(RESULTS.name), source.testing.alpha
     count = source.recorded("analyse", "counts")["analyses"]
     buckets = min(math.ceil(count / RESULTS_PER_UNIT), len(parts))
@@ -33,7 +34,6 @@ def perform(run: ActiveRun, job: Job) -> list[str]:
         for index, name in enumerate(names)
     ]
     identity = {"inputs": sorted(checksum.md5 for checksum in source.files(RESULTS.name).values())}
-    after = source.writers(RESULTS.name) if source.store == run.out else []
     with run.transaction():
         dealt = run.execute(
             Step("deal-results", identity, units, after, reads=[source.store.locate(parts[0])])
@@ -58,7 +58,7 @@ def perform(run: ActiveRun, job: Job) -> list[str]:
     ]
 
 
-def _source(run: ActiveRun, job: Job) -> StoredRun:
+def _given(run: ActiveRun, job: Job) -> StoredRun:
     if len(job.inputs) != 1 or not isinstance(job.inputs[0], str | os.PathLike):
         raise InputError(
             "`pool` takes one run: the --out of `analyse` or `run`. Analyse all the lines together."
@@ -67,7 +67,7 @@ def _source(run: ActiveRun, job: Job) -> StoredRun:
 
 
 def _deal(_: Store, source: Store, parts: list[str], buckets: int) -> Output:
-    rows, counts = poolable(pa.concat_tables(read_part(source, part, READ) for part in parts))
+    rows, counts = poolable(pa.concat_tables(source.each(lambda part: read_part(source, part, READ), parts)))
     return Output(rows=counts, buckets=split(rows, bucket_of(rows["gene_symbol"], buckets), buckets))
 
 

@@ -10,6 +10,7 @@ from kompute_dask.engine import ActiveRun
 from kompute_dask.errors import InputError
 from kompute_dask.readers.tables import InputFile, find_files, open_table
 from kompute_dask.readers.tables.lazy import is_lazy
+from kompute_dask.steps.source_runs import source_run, steps_behind
 from kompute_dask.storage.filesystems import DOWNLOADED, protocol_of
 from kompute_dask.storage.schemas.results import RESULTS
 from kompute_dask.storage.store import Store
@@ -37,12 +38,16 @@ class Found:
                 found.sources.append(source)
                 found.fingerprints.append(_frame_fingerprint(source))
             elif stored := run_at(run, os.fspath(source)):
-                found.add_table(stored, table, stored.store == run.out)
+                origin = source_run(run, stored, table)
+                found.add_table(origin.stored, table, is_own=False)
+                found.steps += origin.after
+                found.run = stored
             else:
                 known = set(found.files)
                 files = [file for file in find_files([source]) if file not in known]
                 found.sources += files
                 found.fingerprints += [file.fingerprint() for file in files]
+                found.steps += steps_behind(run, set(found.fingerprints), {table} & {RESULTS.name})
         return found
 
     @property
@@ -58,7 +63,7 @@ class Found:
     def add_table(self, stored: StoredRun, name: str, is_own: bool) -> None:
         files = stored.files(name)
         for path in stored.parts(name):
-            self.sources.append(InputFile(stored.store.locate(path), files[path].size))
+            self.sources.append(InputFile(stored.store.locate(path), files[path].size, md5=files[path].md5))
             self.fingerprints.append(files[path].md5)
         if is_own:
             self.steps += stored.writers(name)
