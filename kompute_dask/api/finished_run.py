@@ -18,7 +18,13 @@ from kompute_dask.report.rivals import error_and_power
 from kompute_dask.report.sentence import sentence
 from kompute_dask.report.verdict import Verdict, verdict_on
 from kompute_dask.report.wording import METHOD_TITLES, Row, joined
-from kompute_dask.storage.schemas.imputation import CORRELATION_FILE, EVALUATION, IMPUTED, PVCA_FILE
+from kompute_dask.storage.schemas.imputation import (
+    CORRELATION_FILE,
+    EVALUATION,
+    IMPUTED,
+    PVCA_FILE,
+    SIMILAR_GENES,
+)
 from kompute_dask.storage.schemas.results import (
     ASSOCIATIONS,
     FALSE_POSITIVES,
@@ -128,6 +134,11 @@ class FinishedRun:
             scores[scores["measured"]],
             scores[~scores["measured"]],
         )
+
+    def similar(self, name: str) -> pd.DataFrame:
+        """The genes that look most like this one, best first. It is named as in `gene`."""
+        symbols = genes.find_gene(self.manifest, name).results["gene_symbol"].drop_null().unique().to_pylist()
+        return self.table(SIMILAR_GENES.name, filters=[("gene_symbol", "in", symbols or [name])])
 
     def mice(self, analysis: Analysis, **choices: str) -> pd.DataFrame:
         """The mice of an analysis, chosen as in `plot_window`, with their window weights.

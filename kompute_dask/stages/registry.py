@@ -17,6 +17,7 @@ from kompute_dask.config.imputation import (
     QuickEvaluation,
 )
 from kompute_dask.config.reading import Selection, TableFormat
+from kompute_dask.config.similarity import SimilarSettings
 from kompute_dask.config.simulation import SimulateSettings
 from kompute_dask.config.studies import DrawSettings, ReplicateSettings, RivalSettings
 from kompute_dask.stages.definition import OBSERVATIONS, REPORT_FILE, SCORES, Groups, Input, Stage
@@ -98,6 +99,17 @@ _IN_ORDER = (
         takes=Input("run", "RUN", is_default_out=True),
         tables=("genes",),
         in_run=(),
+    ),
+    Stage(
+        "similar",
+        revision=1,
+        help="List the genes whose measured Z-scores look most alike.\n\n"
+        "RUN is the --out of `analyse` or `run`. Without --out, the table is written into RUN.",
+        takes=Input("run", "RUN", is_default_out=True),
+        settings=(SimilarSettings,),
+        tables=("similar_genes",),
+        in_run=(SimilarSettings,),
+        quiet_in_run=True,
     ),
     Stage(
         "impute",

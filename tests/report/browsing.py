@@ -3,7 +3,6 @@
 import io
 import os
 import shutil
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -30,24 +29,28 @@ WIDE = {"width": 1280, "height": 900}
 BROWSERS = ["chromium", "firefox-esr"]
 
 
-def launch(playwright, name):
+def launch(playwright, name, downloads):
     program = shutil.which(name)
     if program is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not on PATH")
     if name == "chromium":
-        return playwright.chromium.launch(executable_path=program, args=QUIET)
+        return playwright.chromium.launch(executable_path=program, args=QUIET, downloads_path=downloads)
     # This channel drives an unpatched Firefox, by WebDriver BiDi.
     return playwright.firefox.launch(
-        channel="moz-firefox", executable_path=program, firefox_user_prefs=QUIET_FIREFOX
+        channel="moz-firefox",
+        executable_path=program,
+        firefox_user_prefs=QUIET_FIREFOX,
+        downloads_path=downloads,
     )
 
 
 @pytest.fixture(scope="module")
-def tab(request):
+def tab(request, tmp_path_factory):
     """In Chromium, unless a module asks for `in_each_browser`."""
     with sync_playwright() as playwright:
-        page = launch(playwright, getattr(request, "param", "chromium")).new_page(viewport=WIDE)
-        problems = []
+        downloads = tmp_path_factory.mktemp("downloads")
+        page = launch(playwright, getattr(request, "param", "chromium"), downloads).new_page(viewport=WIDE)
+        page.downloads, problems = downloads, []
         page.set_default_timeout(10_000)
         page.on("console", lambda message: problems.append(message.text))
         page.on("pageerror", lambda error: problems.append(error))
@@ -87,9 +90,20 @@ def search(page, text):
 
 
 def saved(place, button):
-    with place.page.expect_download() as download:
-        place.get_by_role("button", name=button).first.click()
-    return Path(download.value.path()).read_bytes()
+    """The file that the button saves. Firefox announces no download of a blob, so the folder is watched."""
+    folder = place.page.downloads
+    earlier = set(folder.iterdir())
+    place.get_by_role("button", name=button).first.click()
+    for _ in range(200):
+        new = list(set(folder.iterdir()) - earlier)
+        if (
+            len(new) == 1
+            and new[0].suffix not in (".part", ".crdownload")
+            and (content := new[0].read_bytes())
+        ):
+            return content
+        place.page.wait_for_timeout(50)
+    raise AssertionError(f"{button} saved nothing")
 
 
 def saved_table(place):

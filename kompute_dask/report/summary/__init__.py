@@ -17,6 +17,7 @@ _CONCLUDERS = {
     "replication": "replication:conclude",
     "genes": "top_hits:pooled",
     "disease_models": "top_hits:diseases",
+    "similar_genes": "top_hits:similar",
     "imputed": "top_hits:imputed",
     "correlation.csv": "top_hits:correlated",
 }

@@ -11,7 +11,7 @@ from kompute_dask.report.summary import Conclusion
 from kompute_dask.report.typesetting import aligned
 from kompute_dask.report.wording import Row, printable, readable_names
 from kompute_dask.storage.schemas.diseases import DISEASE_MODELS
-from kompute_dask.storage.schemas.imputation import CORRELATION_FILE, EVALUATION, IMPUTED
+from kompute_dask.storage.schemas.imputation import CORRELATION_FILE, EVALUATION, IMPUTED, SIMILAR_GENES
 from kompute_dask.storage.schemas.results import GENES
 from kompute_dask.storage.stored_run import StoredRun
 
@@ -55,6 +55,23 @@ def diseases(run: StoredRun) -> Conclusion:
     )
 
 
+def similar(run: StoredRun) -> Conclusion:
+    rows = _first(
+        run, SIMILAR_GENES.name, pc.field("similarity") > 0, ("similarity", "descending"), 2 * MOST_LISTED
+    )
+    if not rows:
+        return Conclusion(["No two genes clearly share an effect."])
+    pairs = {frozenset((row["gene_symbol"], row["other_gene_symbol"])): row for row in reversed(rows)}
+    cells = [
+        (row["gene_symbol"], row["other_gene_symbol"], f"{row['similarity']:.2f}", row["shared_parameters"])
+        for row in sorted(pairs.values(), key=lambda row: -row["similarity"])[:MOST_LISTED]
+    ]
+    return Conclusion(
+        ["The most alike:", *aligned(("gene", "with", "similarity", "alike in"), cells, "  ")],
+        ["A likeness is a lead. It does not show that two genes act together."],
+    )
+
+
 def imputed(run: StoredRun) -> Conclusion:
     rows = _first(run, IMPUTED.name, pc.field("status") == "imputed", ("hit_probability", "descending"))
     if not rows:
@@ -80,8 +97,10 @@ def correlated(run: StoredRun) -> Conclusion:
     return Conclusion(aligned(("The closest pairs", "", "r"), rows))
 
 
-def _first(run: StoredRun, table: str, wanted: pc.Expression, order: tuple[str, str]) -> list[Row]:
+def _first(
+    run: StoredRun, table: str, wanted: pc.Expression, order: tuple[str, str], most: int = MOST_LISTED
+) -> list[Row]:
     def best(rows: pa.Table) -> pa.Table:
-        return rows.take(pc.sort_indices(rows, [order])[:MOST_LISTED])
+        return rows.take(pc.sort_indices(rows, [order])[:most])
 
     return best(pa.concat_tables(map(best, run.scan(table, filters=wanted)))).to_pylist()

@@ -1,0 +1,1 @@
+"""The stage `similar`: find the genes whose Z-scores look most alike."""
