@@ -15,6 +15,7 @@ from kompute_dask.cli import viewing
 from kompute_dask.cli.messages import Messages
 from kompute_dask.cli.stages import stage_commands
 from kompute_dask.errors import DryRun, InputError, RunError
+from kompute_dask.readers.observations.doubts import OpenQuestion
 from kompute_dask.report.commands import PROGRAM, command_line
 from kompute_dask.storage.credentials import redact
 from kompute_dask.version import __version__
@@ -76,6 +77,9 @@ def _was_interrupted(error: BaseException | None) -> bool:
 def _explain(error: BaseException, arguments: Sequence[str]) -> str:
     if _was_interrupted(error):
         return f"Stopped. {_how_to_resume(arguments)}"
+    if isinstance(error, OpenQuestion) and error.arguments:
+        lead = "If the first answer to each is right" if error.is_enough else "Correct the file. Then"
+        return f"Error: {error}\n{lead}, run:\n  {command_line(*map(redact, arguments), *error.arguments)}"
     if isinstance(error, InputError):
         return f"Error: {error}"
     if isinstance(error, RunError):

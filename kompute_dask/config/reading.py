@@ -27,7 +27,7 @@ class TableFormat(Settings):
     )
     encoding: str = Field(default="utf-8", description="Encoding of text files, such as cp1252 or utf-16.")
     sheet: str | None = Field(
-        default=None, description="Sheet to read from a workbook that holds several tables."
+        default=None, description="Sheets to read from a workbook. Default: all that hold the data."
     )
     missing_values: tuple[str, ...] = Field(
         default=(), description="Further spellings of a missing measurement, such as ND or -999."
@@ -66,7 +66,7 @@ class ReadSettings(TableFormat):
     )
     column: tuple[str, ...] = Field(
         default=(),
-        description="Say which column is which, as ROLE=HEADER (weight=BW). ROLE= leaves a role unfilled.",
+        description="A column's role, as in weight=BW or genotype=Flox+Cre. ROLE= leaves a role unfilled.",
     )
     measurements: tuple[str, ...] = Field(
         default=(),
@@ -75,6 +75,18 @@ class ReadSettings(TableFormat):
     covariates: tuple[str, ...] = Field(
         default=(),
         description="Columns to adjust for, numeric or categorical, such as age, diet or operator.",
+    )
+    by: tuple[str, ...] = Field(
+        default=(), description="Columns whose values are analysed apart, such as a diet or a maze's zone."
+    )
+    read_plan: str | None = Field(
+        default=None, description="A TOML file with the roles of some columns, as --dry-run prints it."
+    )
+    fill_down: tuple[str, ...] = Field(
+        default=(), description="Columns in which a blank cell means the same as the cell above."
+    )
+    real_values: tuple[str, ...] = Field(
+        default=(), description="Numbers that look like codes for a missing value, but were measured."
     )
     control_genotype: tuple[str, ...] = Field(
         default=(), description="Genotype of the controls, where it is not a plain one such as WT or +/+."

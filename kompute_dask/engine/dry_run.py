@@ -131,7 +131,7 @@ class PlannedRun(ActiveRun):
 
     def _describe(self) -> str:
         estimates = self._estimates.values()
-        return "\n".join(
+        text = "\n".join(
             [
                 f"Dry run: nothing was written to {self.out.url}.",
                 f"{'Stage':<24}{'Units':>7}{'To do':>7}{'Core time':>12}{'Memory per worker':>18}",
@@ -140,6 +140,8 @@ class PlannedRun(ActiveRun):
                 *self._unknown(),
             ]
         )
+        # All of it is TOML, so that it can be saved and given to --read-plan.
+        return f"{self.read_plan}\n[dry_run]\nestimate = '''\n{text}'''" if self.read_plan else text
 
     def _total(self, pending: Sequence[Estimate]) -> str:
         if not pending:

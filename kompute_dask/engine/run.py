@@ -45,6 +45,7 @@ class ActiveRun:
         self._here = _Place()
         self._steps: dict[str, Step] = {}
         self.expected: list[str] = []
+        self.read_plan = ""  # as TOML, which a dry run prints
         self._earlier_intent: Any = None
         self._earlier_stages: set[str] = set()
         self._announced = False

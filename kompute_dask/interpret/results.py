@@ -64,7 +64,7 @@ def interpreted(results: pa.Table, criteria: Criteria) -> pa.Table:
         `body weight`, `age` or both, where adjusting changes the call or the sign; and whether only the
         unadjusted result is a call.
     """
-    females, males = (numbers(results, f"n_{sex}_mutants") > 0 for sex in SEXES)
+    females, males = ((numbers(results, f"n_{sex}_mutants") > 0) & criteria.has_sexes for sex in SEXES)
     is_dependent, by_weight, by_age = (
         is_true(results, name) for name in ("flag_weight_dependent", "weight_adjusted", "age_adjusted")
     )
@@ -80,7 +80,8 @@ def interpreted(results: pa.Table, criteria: Criteria) -> pa.Table:
     } | {f"{sex}_test_p": p for sex, p in zip(SEXES, sex_p_values(results, criteria), strict=True)}
     for name, column in codes.items():
         results = results.append_column(name, pa.array(column, from_pandas=True))
-    results = results.append_column("shown_sex", _shown_sex(results))
+    shown_sex = _shown_sex(results) if criteria.has_sexes else pa.repeat("", len(results))
+    results = results.append_column("shown_sex", shown_sex)
     return results.append_column("shown_direction", _direction(results))
 
 

@@ -1,17 +1,14 @@
 """Format command lines that a user can paste into a shell."""
 
 import os
-import shlex
-import subprocess
-import sys
+
+from kompute_dask.config.shell import shell_words
 
 PROGRAM = "kompute-dask"
 
 
 def command_line(*arguments: str) -> str:
-    """As this system's shell needs it."""
-    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    return join([PROGRAM, *arguments])
+    return shell_words([PROGRAM, *arguments])
 
 
 def shortened(location: str) -> str:

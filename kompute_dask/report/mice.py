@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from kompute_dask.analyses import ANALYSES
 from kompute_dask.config.analysis import AnalyseSettings
+from kompute_dask.interpret.criteria import has_sexes
 from kompute_dask.methods import METHODS
 from kompute_dask.report.axes import Axis, places, robust_limits, scatter, time_axis
 from kompute_dask.report.courses import Course, CoursePoints
@@ -58,6 +59,8 @@ class SeriesView:
     ) -> None:
         self.method, rows = METHODS[entry.method], read_series(run.store, entry)
         self.entry, self._store = entry, run.store
+        self.has_sexes = has_sexes(run)
+        self.plurals = {sex: f"{name}s" if self.has_sexes else "all mice" for sex, name in SEXES.items()}
         split = series_mice(rows, is_categorical=self.method.holds_categories)
         split = redraw(entry, split) if redraw else split
         order = np.append(split.control_rows, split.mutant_rows)
@@ -215,7 +218,11 @@ class AnalysisView:
             p = self.result[p_column]
             by_sex = {sex: self.result[f"{prefix}{sex}_p"] for sex in SEXES.values()}
             if p is not None:
-                sexes = [f"{sex} {p_text(p)}" for sex, p in by_sex.items() if p is not None]
+                sexes = [
+                    f"{sex} {p_text(p)}"
+                    for sex, p in by_sex.items()
+                    if p is not None and self.series.has_sexes
+                ]
                 found.append((title, p_text(p), sexes))
         return found
 
@@ -251,10 +258,11 @@ class AnalysisView:
         frame = mouse_frame(
             self.mice, series.ids.take(self.rows), self.is_mutant, series.categories, series.entry.is_dated
         )
+        frame = frame if series.has_sexes else frame.assign(sex=None)
         return frame.assign(eligible=self.used, window_weight=self.weight if self.curve else np.nan)
 
     def _panel(self, sex: int) -> Panel:
-        name, here = f"{SEXES[sex].capitalize()}s", self.used & (self.mice.sex == sex)
+        name, here = self.series.plurals[sex].capitalize(), self.used & (self.mice.sex == sex)
         controls, mutants = here & ~self.is_mutant, here & self.is_mutant
         if not here.any():
             return Panel(sex, f"{name}: not analysed (no controls of this sex, or too few mice)", [], [])

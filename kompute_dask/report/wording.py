@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from kompute_dask.interpret.answers import Answer, GeneAnswer
 from kompute_dask.interpret.criteria import FDR
 from kompute_dask.methods import METHODS
-from kompute_dask.storage.schemas.series import SeriesCatalog
+from kompute_dask.storage.schemas.series import METADATA_DIGEST, SeriesCatalog
 
 Row = Mapping[str, Any]
 
-_UNNAMED_GROUP = re.compile(r"(^|, )[0-9a-f]{32}$|^all$")  # the IMPC's are digests
+_UNNAMED_GROUP = re.compile(f"{METADATA_DIGEST}|^all$")
 
 METHOD_TITLES = {name: method.title for name, method in METHODS.items()}
 ANSWERS = {

@@ -13,7 +13,6 @@ from fsspec.implementations import local
 
 from kompute_dask.cli import main
 from kompute_dask.readers.tables import InputFile, find_files
-from kompute_dask.report import commands
 from kompute_dask.storage import disk, store
 from kompute_dask.storage.store import Store
 from tests.engine.toy import run_toy, snapshot
@@ -83,7 +82,7 @@ def test_a_glob_is_an_invalid_name_and_not_an_absent_file(tmp_path, monkeypatch)
 
 
 def test_the_command_to_resume_is_quoted_for_that_shell(monkeypatch):
-    monkeypatch.setattr(commands, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr("kompute_dask.config.shell.sys", SimpleNamespace(platform="win32"))
     assert main._how_to_resume(["run", "C:\\my mice", "D:\\out"]).endswith('run "C:\\my mice" D:\\out')
 
 

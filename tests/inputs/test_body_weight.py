@@ -3,14 +3,14 @@
 import pytest
 
 import kompute_dask as kd
-from kompute_dask.readers.observations.headers import may_be_body_weight
+from kompute_dask.readers.observations.vocabulary import is_body_weight
 from tests.report.studies import study
 
 
 def test_short_and_dated_names_of_the_body_weight():
     weights = ["Wt at cull (g)", "Wt", "Body wt", "Weight at sacrifice", "Final wt (g)"]
     others = ["Liver wt", "EDL wt", "Final liver wt", "Final wt (%)", "Wt gain", "Final"]
-    assert list(filter(may_be_body_weight, weights + others)) == weights
+    assert list(filter(is_body_weight, weights + others)) == weights
 
 
 @pytest.mark.parametrize(

@@ -34,8 +34,8 @@ def test_a_batch_for_each_week_does_not_split_a_mouse():
 
 def test_ids_on_several_dates_have_two_readings():
     table = rounds(Date=DATES, Age=[10, 12, 14])
-    assert "same mice measured again, with 'Age' as the time" in (said := ingested(table).warnings)
-    assert "--column cohort=Date" in said
+    with pytest.raises(InputError, match=r"again, with 'Age' as the time.*\n.*--column cohort=Date"):
+        ingested(table)
     assert not ingested(table, column=("cohort=",)).warnings
     apart = ingested(table.assign(Date=pd.to_datetime(table.Date)), column=("cohort=Date",)).of("Glucose")
     assert (len(apart), apart.day.nunique()) == (72, 3)
@@ -43,7 +43,7 @@ def test_ids_on_several_dates_have_two_readings():
 
 def test_a_time_goes_before_an_age():
     table = rounds(Date=DATES, Age=[10, 12, 14]).merge(pd.DataFrame({"Time": [0, 30]}), how="cross")
-    assert "time = 'Time'" in ingested(table).reading
+    assert "time = 'Time'" in ingested(table, column="cohort=").reading
 
 
 def test_a_category_that_changes_is_named():

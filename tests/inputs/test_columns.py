@@ -128,7 +128,7 @@ def test_thousands_of_columns_cost_no_search_each(tmp_path, monkeypatch):
 
 
 def test_how_it_was_read_is_said_in_a_few_lines_each_time(tmp_path, caplog):
-    path = saved(tmp_path, study(Diet=np.where(IS_MUTANT, "HFD", "chow")))
+    path = saved(tmp_path, study(Operator=np.where(IS_MUTANT, "Ana", "Bo")))
     caplog.set_level("INFO", "kompute_dask.stages.ingest")
     said = []
     for _ in range(2):
@@ -139,5 +139,5 @@ def test_how_it_was_read_is_said_in_a_few_lines_each_time(tmp_path, caplog):
     columns, groups, tested, rows, warning = said[0]
     assert "mouse = 'Mouse'; genotype = 'Genotype'; sex = 'Sex'; date = 'Date'; no body weight" in columns
     assert groups == "Mice: 32 controls and 16 mutants; by line, Abc1 (homozygote): 16."
-    assert tested == "Parameters: 'Glucose'. Columns not used: 'Diet' (about the mouse or the test)."
-    assert (rows, "--covariates Diet" in warning) == ("48 rows read, 48 used.", True)
+    assert tested == "Parameters: 'Glucose'. Columns not used: 'Operator' (about the mouse or the test)."
+    assert (rows, "'Operator' differs sharply" in warning) == ("48 rows read, 48 used.", True)

@@ -64,7 +64,7 @@ def test_a_correlation_needs_no_dates_and_no_groups(tmp_path):
     bare = TABLE[["external_sample_id", "phenotyping_center", "parameter_name", "data_point", "sex"]].dropna()
     catalog = ingest_into(tmp_path, bare, for_analysis=False)
     assert [entry.n_controls for entry in catalog] == [24] * 4
-    with pytest.raises(InputError, match="no column 'biological_sample_group'"):
+    with pytest.raises(InputError, match="no column 'genotype'"):
         ingest_into(tmp_path, bare, overwrite=True)
     assert len(Ingested.load(tmp_path).series) == 96
 

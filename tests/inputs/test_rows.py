@@ -234,7 +234,7 @@ def test_a_wide_table_split_into_controls_and_mutants():
 def test_naming_the_controls_and_the_columns():
     table = wide_table(["fl/fl", "fl/fl Cre"]).rename(columns={"Assay Date": "Day of scan"})
     options = {"column": ("date=Day of scan", "weight="), "measurements": ("weight",)}
-    with pytest.raises(InputError, match=r"no controls.*'fl/fl', 'fl/fl Cre'.*--control-genotype"):
+    with pytest.raises(InputError, match=r"'fl/fl', 'fl/fl Cre'.*no controls.*\n.*--control-genotype"):
         ingested(table, **options)
     result = ingested(table, control_genotype=("FL/FL",), **options)
     assert result.catalog[["parameter_name", "n_controls", "n_mutants"]].to_numpy().tolist() == [

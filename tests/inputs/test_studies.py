@@ -54,23 +54,18 @@ def test_covariates_that_cannot_be_used(tmp_path, covariate, message):
         ingested(saved(tmp_path, table), covariates=covariate)
 
 
-@pytest.mark.parametrize(
-    ("header", "controls", "mutants", "is_tested"),
-    [("Diet", "chow", "HFD", False), ("Age (weeks)", 12, 20, False), ("Regime", "ad lib", "paired", True)],
-)
 @pytest.mark.parametrize("is_long", [False, True])
-def test_a_condition_that_differs_sharply_names_the_option(header, controls, mutants, is_tested, is_long):
+def test_a_condition_that_differs_sharply_is_adjusted_for(is_long):
     def read(is_treated, **options):
-        table = study(**{header: np.where(is_treated, mutants, controls)})
+        table = study(Diet=np.where(is_treated, "HFD", "chow"))
         return ingested(as_long(table, "Glucose") if is_long else table, **options)
 
     confounded = IS_MUTANT ^ np.isin(MOUSE, [0, 1, 17, 29])
-    result = read(confounded)
-    assert f"{header!r} differs sharply" in result.warnings
-    assert "--covariates" in result.warnings
-    assert (header in result.parameters) == (is_tested and not is_long)
-    assert not read(confounded, covariates=header).warnings
-    assert not read(MOUSE % 2).warnings
+    unaided, stated = read(confounded), read(confounded, covariates="Diet")
+    unaided.assert_same(stated)
+    assert ("'Diet' differs sharply" in unaided.warnings, stated.warnings) == (True, "")
+    for result in (read(MOUSE % 2), read(confounded, column="ignore=Diet")):
+        assert (result.series.covariates.isna().all(), result.warnings) == (True, "")
 
 
 def test_batches_are_numbered_in_natural_order():
@@ -107,7 +102,7 @@ def test_the_cells_say_whether_there_are_dates(change, axis):
 
 def test_two_columns_of_dates_need_a_choice():
     table = study(Bled="2024-01-01").rename(columns={"Date": "Scanned"})
-    with pytest.raises(InputError, match=r"'Scanned' and 'Bled'.*--column date=HEADER"):
+    with pytest.raises(InputError, match=r"'Scanned' and 'Bled'.*\n.*--column date=Scanned"):
         ingested(table)
 
 
@@ -125,9 +120,8 @@ def test_body_weight_is_adjusted_for_and_tested(header):
 def test_a_stated_weight_and_two_possible_ones():
     stated = ingested(study(Size=GRAMS), column=("weight=Size",))
     assert stated.of("Size").is_body_weight.all()
-    two = ingested(study(**{"Weight week 8": GRAMS, "Weight week 12": GRAMS + 3}))
-    assert two.series.weight.isna().all()
-    assert "--column weight=" in two.warnings
+    with pytest.raises(InputError, match="--column 'weight=Weight week 12'"):
+        ingested(study(**{"Weight week 8": GRAMS, "Weight week 12": GRAMS + 3}))
 
 
 def test_a_long_tables_weights_are_a_parameter_but_no_rows():

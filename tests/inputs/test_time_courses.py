@@ -87,12 +87,15 @@ def test_a_time_with_one_value_for_each_mouse_makes_no_course():
 
 
 @pytest.mark.parametrize("is_long", [False, True])
-@pytest.mark.parametrize(("header", "values"), [("Step", TIMES), ("Side", list("abcde"))])
-def test_repeats_are_never_averaged_in_silence(is_long, header, values):
-    table = courses().assign(**{header: np.tile(values, 48)}).drop(columns="Time")
-    result = ingested(as_long(table, "Glucose") if is_long else table)
-    assert result.parameters == {"Glucose"}
-    assert f"They differ in {header!r}. For a time course give --column time={header}" in result.warnings
+def test_repeats_are_averaged_only_if_they_are_replicates(is_long):
+    def read(header, values):
+        table = courses().assign(**{header: np.tile(values, 48)}).drop(columns="Time")
+        return ingested(as_long(table, "Glucose") if is_long else table)
+
+    assert read("Side", list("abcde")).parameters == {f"Glucose (Side {side})" for side in "abcde"}
+    assert read("Replicate", list("abcde")).rows.set_aside == {"conflict_averaged": 192}
+    with pytest.raises(InputError, match="--column time=Step"):
+        read("Step", TIMES)
 
 
 def test_times_in_two_units_and_courses_without_ids_are_refused():

@@ -72,11 +72,18 @@ def varies_within_mice(values: Codes, mice: Codes, series: Codes) -> bool:
 
 
 def is_schedule(values: Codes, mice: Codes) -> bool:
-    """Whether the mice go through much the same values, as they do with trials, doses or weeks."""
-    counts = n_values(mice, values)
-    usual = np.median(counts[counts > 0]) if counts.any() else 0
-    n_levels, n_rows = len(np.unique(values[values >= 0])), np.count_nonzero((values >= 0) & (mice >= 0))
-    return bool(usual >= 2 and n_levels <= 1.5 * counts.max() and counts.sum() >= 0.9 * n_rows)
+    """Whether the mice go through much the same values equally often, as with trials, zones or weeks."""
+    counts, known = n_values(mice, values), (values >= 0) & (mice >= 0)
+    if not counts.any() or np.median(counts[counts > 0]) < 2:
+        return False
+    sizes = np.bincount(joined(mice[known], values[known]))
+    is_even = np.bincount(sizes).max() >= 0.85 * len(sizes)
+    return bool(is_even and len(np.unique(values[known])) <= 1.5 * counts.max())
+
+
+def determines(units: Codes, values: Codes) -> bool:
+    """Whether no unit has two values."""
+    return bool(n_values(units, values).max(initial=0) <= 1)
 
 
 def ids_are_reused(mice: Codes, identities: Codes, is_mutant: NDArray[np.bool_]) -> bool:

@@ -11,7 +11,7 @@ from kompute_dask.config.reading import DateOrder, ReadSettings
 from kompute_dask.errors import InputError
 from kompute_dask.readers.observations import dates, times, words
 from kompute_dask.readers.observations.categories import scored_category
-from kompute_dask.readers.observations.layout import ReadPlan
+from kompute_dask.readers.observations.plan import ReadPlan
 from kompute_dask.readers.observations.schema import OPTIONAL_LABELS, UNKNOWN, Kind
 from kompute_dask.readers.tables import RowBlock, Table, cells
 from kompute_dask.readers.tables.missing import means_missing
@@ -30,12 +30,12 @@ class FieldReader:
     table: Table
     number: int  # among the inputs
     settings: ReadSettings
-    layout: ReadPlan
+    plan: ReadPlan
     date_orders: list[DateOrder] = field(default_factory=list, kw_only=True)  # once they are known
 
     @property
     def roles(self) -> dict[str, int]:
-        return self.layout.roles
+        return self.plan.roles
 
     def _labels(self, batch: RowBlock, role: str) -> pa.DictionaryArray:
         if role not in self.roles:
@@ -80,15 +80,19 @@ class FieldReader:
         self, batch: RowBlock, role: str, vocabulary: words.Vocabulary, rows: Mask | bool = True
     ) -> NDArray[np.int8]:
         meanings = cells.look_up(self._labels(batch, role), vocabulary.meaning, UNKNOWN)
-        bad = (meanings == words.UNRECOGNISED) & rows
-        if bad.any():
-            raise batch.error(int(bad.argmax()), self.roles[role], vocabulary.advice)
+        return self._checked(batch, role, meanings, vocabulary.advice, rows)
+
+    def _checked(
+        self, batch: RowBlock, role: str, meanings: NDArray[np.int32], advice: str, rows: Mask | bool
+    ) -> NDArray[np.int8]:
+        if (bad := (meanings == words.UNRECOGNISED) & rows).any():
+            raise batch.error(int(bad.argmax()), self.roles[role], advice)
         return np.maximum(meanings, UNKNOWN).astype(np.int8)
 
     @cached_property
     def numeric_columns(self) -> frozenset[int]:
         """The columns of numbers, from which the file's decimal mark is told."""
-        kinds = (self.layout.measurements or {}) | self.layout.covariates
+        kinds = (self.plan.measurements or {}) | self.plan.covariates
         roles = (
             self.roles[role]
             for role in ("data_point", "weight", "time", "discrete_point")

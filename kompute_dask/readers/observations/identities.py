@@ -1,38 +1,37 @@
 """Decide which rows belong to one mouse, where a lab reuses its ids in each group or cohort."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from kompute_dask.readers.observations import design, headers
-from kompute_dask.readers.observations.measurements import holds_dates
-from kompute_dask.readers.observations.profile import TableProfile, column_key
-from kompute_dask.readers.observations.reader import ObservationReader
-from kompute_dask.readers.observations.roles import is_impc, named_column, stated_columns
+from kompute_dask.readers.observations import design
+from kompute_dask.readers.observations.column_rules import holds_dates
+from kompute_dask.readers.observations.doubts import Doubt, answer, shown
+from kompute_dask.readers.observations.joining import Planned
+from kompute_dask.readers.observations.plan import BY, DATE, ReadPlan, column_key, is_impc
+from kompute_dask.readers.observations.profile import TableProfile
+from kompute_dask.readers.observations.vocabulary import header_is
 from kompute_dask.readers.tables.groups import Codes
 
-Readers = Sequence[ObservationReader]
+
+def role_keys(tables: Sequence[Planned], *roles: str) -> list[str]:
+    return sorted({column_key(table, use.column) for table, plan in tables for use in plan.of(*roles)})
 
 
-def role_keys(readers: Readers, *roles: str) -> list[str]:
-    found = ((reader.table, reader.layout.roles.get(role)) for reader in readers for role in roles)
-    return sorted({column_key(table, at) for table, at in found if at is not None})
-
-
-def find_cohorts(readers: Readers, survey: TableProfile) -> dict[str, str]:
-    """The columns within which ids start again, as headers by their keys in the table's profile."""
-    if not readers:
-        return {}
-    if (stated := stated_columns(readers[0].settings).get("cohort")) is not None:
-        places = ((reader, named_column(reader.table, stated, "--column")) for reader in readers if stated)
-        return {_key(reader, at): reader.table.columns[at] for reader, at in places}
-    if not survey.n_rows:
-        return {}
-    for_life = _surveyed(readers, survey, lambda name: headers.is_cohort(name) or headers.is_birth(name))
+def find_cohorts(tables: Sequence[Planned], survey: TableProfile) -> dict[str, str]:
+    """The columns within which ids start again, as headers by their keys in the profile."""
+    if any(plan.is_stated("cohort") for _, plan in tables) or not survey.n_rows:
+        return {
+            column_key(t, use.column): t.columns[use.column]
+            for t, plan in tables
+            for use in plan.of("cohort")
+        }
+    for_life = _surveyed(tables, survey, "cohort", "birth")
     found = {key: name for key, name in for_life.items() if _splits(survey, survey.mice, key)}
     # A mouse may well be in another batch for each parameter and each time.
-    for key, name in _surveyed(readers, survey, headers.is_batch).items():
-        if not holds_dates(name, survey.evidence[key]) and _splits(survey, _moments(readers, survey), key):
+    for key, name in _surveyed(tables, survey, "batch").items():
+        if not holds_dates(name, survey.evidence[key]) and _splits(survey, _moments(tables, survey), key):
             found[key] = name
-    return {key: name for key, name in found.items() if key not in role_keys(readers, "time")}
+    return {key: name for key, name in found.items() if key not in role_keys(tables, "time")}
 
 
 def renumber_mice(survey: TableProfile, cohorts: dict[str, str]) -> bool:
@@ -46,71 +45,74 @@ def renumber_mice(survey: TableProfile, cohorts: dict[str, str]) -> bool:
     return True
 
 
-def tell_mice_apart(readers: Readers, survey: TableProfile, cohorts: dict[str, str]) -> str:
-    moment = design.joined(survey.mice, survey.series, *map(survey.codes, role_keys(readers, "time")))
-    cages = [key for key in survey.evidence if headers.is_cage(key)]
-    cages = [key for key in cages if design.n_values(moment, survey.codes(key)).max(initial=0) > 1]
+def tell_mice_apart(
+    tables: Sequence[Planned], survey: TableProfile, cohorts: dict[str, str]
+) -> tuple[list[ReadPlan], str]:
+    """The plans with the scope of their ids, and a warning that says what it is."""
+    moment = design.joined(survey.mice, survey.series, *map(survey.codes, _time_keys(tables, survey)))
+    cages = [
+        key for key in _surveyed(tables, survey, "cage") if not design.determines(moment, survey.codes(key))
+    ]
     survey.mice = design.joined(survey.mice, *map(survey.codes, cages))
-    for reader in readers:
-        keys = {
-            key: at
-            for at in range(len(reader.table.columns))
-            for key in (_key(reader, at), column_key(reader.table, at))
-        }
-        reader.layout.id_scope = tuple(keys[key] for key in sorted({*cages, *cohorts}) if key in keys)
+    plans = []
+    for table, plan in tables:
+        keys = {column_key(table, at): at for at in range(len(table.columns))}
+        plans.append(
+            replace(plan, id_scope=tuple(keys[key] for key in sorted({*cages, *cohorts}) if key in keys))
+        )
     scope = ", ".join(["line", "sex", *["cage"] * bool(cages), *map(repr, cohorts.values())])
-    return (
+    return plans, (
         "The same ids are reused for mice of different groups, so a mouse is taken to be an id within its "
         f"{scope} and litter. If they are the same mice, "
         + ("give --column cohort= (with no header)." if cohorts else "correct the table.")
     )
 
 
-def id_warnings(readers: Readers, survey: TableProfile) -> Iterator[str]:
-    """Warn of ids that recur on several dates: a table cannot tell the same mice from new ones."""
-    dated = [
-        reader for reader in readers if "date_of_experiment" in reader.roles and not is_impc(reader.table)
-    ]
-    if not dated or not survey.n_rows or "cohort" in stated_columns(dated[0].settings):
+def recurring_ids(tables: Sequence[Planned], survey: TableProfile) -> Iterator[Doubt]:
+    """Ask about ids that recur on several dates: a table cannot tell the same mice from new ones."""
+    dated = [own for own in tables if DATE in own.plan.roles and not is_impc(own.table)]
+    if not dated or not survey.n_rows or dated[0].plan.is_stated("cohort"):
         return
-    table, roles = dated[0].table, dated[0].roles
-    date = table.columns[roles["date_of_experiment"]]
-    keys = (":date_of_experiment", *role_keys(dated, "date_of_experiment"))
-    if any(_splits(survey, _moments(readers, survey), key) for key in keys):
-        time = table.columns[roles["time"]] if "time" in roles else ""
-        option = f'--column "cohort={date}"' if " " in date else f"--column cohort={date}"
-        yield (
-            f"The same ids come back on several dates. They are read as the same mice measured again"
-            f"{f', with {time!r} as the time' if time else ''}; if that is right, --column cohort= (with no "
-            f"header) says so. If the ids are reused for new mice on each date, these results are wrong: "
-            f"give {option}."
-        )
+    table, plan = dated[0]
+    date = table.columns[plan.roles[DATE]]
+    for key in (f":{DATE}", *role_keys(dated, DATE)):
+        if _splits(survey, _moments(tables, survey), key):
+            time = (
+                f", with {table.columns[plan.roles['time']]!r} as the time"
+                if "time" in plan.roles
+                else ", and are averaged"
+            )
+            yield Doubt(
+                f"{table.name}: the same ids come back on several dates in {date!r} "
+                f"({shown(survey.examples(key))}).",
+                [
+                    answer(f"they are the same mice measured again{time}", column="cohort="),
+                    answer("the ids are reused for new mice on each date", column=f"cohort={date}"),
+                ],
+            )
+            return
 
 
-def _key(reader: ObservationReader, at: int) -> str:
-    """A column's key in the profile. The test's date goes by its role, unless it was found by its cells."""
-    is_date = at == reader.roles.get("date_of_experiment")
-    return ":date_of_experiment" if is_date else column_key(reader.table, at)
-
-
-def _surveyed(readers: Readers, survey: TableProfile, is_wanted: Callable[[str], bool]) -> dict[str, str]:
+def _surveyed(tables: Sequence[Planned], survey: TableProfile, *kinds: str) -> dict[str, str]:
     return {
         key: name
-        for table in (reader.table for reader in readers if not is_impc(reader.table))
+        for table in (table for table, _ in tables if not is_impc(table))
         for at, name in enumerate(table.columns)
-        if is_wanted(name) and (key := column_key(table, at)) in survey.evidence
+        if header_is(name, *kinds) and (key := column_key(table, at)) in survey.evidence
     }
 
 
-def _moments(readers: Readers, survey: TableProfile) -> Codes:
-    """A code for each mouse, parameter and time. Age counts only if stated: cohorts differ in it too."""
-    times = list(
-        _surveyed(readers, survey, lambda name: headers.mentions_time(name) and not headers.is_age(name))
-    )
-    if stated_columns(readers[0].settings).get("time"):
-        times += role_keys(readers, "time")
-    times = [key for key in times if key in role_keys(readers, "time") or headers.is_time(key)]
-    return design.joined(survey.mice, survey.series, *map(survey.codes, times))
+def _time_keys(tables: Sequence[Planned], survey: TableProfile) -> list[str]:
+    """Age counts only if stated: cohorts differ in it too."""
+    named = [key for key, name in _surveyed(tables, survey, "time").items() if not header_is(name, "age")]
+    stated = role_keys([own for own in tables if own.plan.is_stated("time")], "time")
+    found = [key for key in role_keys(tables, "time") if not header_is(key, "age")]
+    return [*named, *stated, *found, *role_keys(tables, BY)]
+
+
+def _moments(tables: Sequence[Planned], survey: TableProfile) -> Codes:
+    """A code for each mouse, parameter, stratum and time."""
+    return design.joined(survey.mice, survey.series, *map(survey.codes, _time_keys(tables, survey)))
 
 
 def _splits(survey: TableProfile, units: Codes, key: str) -> bool:

@@ -4,7 +4,6 @@ Columns of one name are judged together, whichever file they are in, so splittin
 """
 
 from collections import defaultdict
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
@@ -13,11 +12,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kompute_dask.config.reading import ReadSettings
-from kompute_dask.readers.observations import dates, design, words
+from kompute_dask.readers.observations import dates, design, labels
 from kompute_dask.readers.observations.evidence import Evidence, rough_numbers
-from kompute_dask.readers.observations.genotypes import genotype_groups
-from kompute_dask.readers.observations.roles import is_long
-from kompute_dask.readers.observations.schema import CONTROL, UNKNOWN, Kind
+from kompute_dask.readers.observations.plan import (
+    BY,
+    COVARIATE,
+    CURVE,
+    DATE,
+    GROUP,
+    ID,
+    MEASUREMENT,
+    ReadPlan,
+    column_key,
+    is_impc,
+)
+from kompute_dask.readers.observations.schema import CONTROL, Kind
+from kompute_dask.readers.observations.vocabulary import header_is
 from kompute_dask.readers.tables import RowBlock, Table, cells
 from kompute_dask.readers.tables.groups import Codes
 from kompute_dask.readers.tables.lazy import LazyTable
@@ -27,19 +37,7 @@ MOST_CELLS = 20_000_000  # beyond which only the evidence is kept
 
 _LINE = ("genotype", "colony_id", "zygosity", "gene_symbol", "allele_symbol")
 _SERIES = (*SERIES_KEY, "procedure_name", "parameter_name")
-_ROLES = {
-    *_LINE,
-    *_SERIES,
-    "external_sample_id",
-    "biological_sample_group",
-    "sex",
-    "date_of_experiment",
-    "litter",
-}
-
-
-def column_key(table: Table, column: int) -> str:
-    return cells.fold(table.columns[column])
+_ROLES = {*_LINE[1:], *_SERIES, ID, "litter"}
 
 
 @dataclass
@@ -52,19 +50,23 @@ class SampledRows:
     n_rows: int = 0
 
     @classmethod
-    def of(
-        cls, table: Table, roles: dict[str, int], columns: Collection[int], settings: ReadSettings
-    ) -> "SampledRows":
-        sample = cls()
-        known = {role: at for role, at in roles.items() if role in _ROLES}
+    def of(cls, table: Table, plan: ReadPlan, settings: ReadSettings, number: int) -> "SampledRows":
+        """Read through the table that has this number among the inputs. An IMPC release is left unread."""
+        sample, columns = cls(), _open_columns(table, plan)
+        if plan.is_about_lines or (plan.is_long and is_impc(table) and not columns and ID in plan.roles):
+            return sample
+        read = {*columns, *(use.column for use in plan.of(*_ROLES, "sex", GROUP, DATE, "genotype", BY))}
         if isinstance(table, LazyTable):
-            of_partition = partial(cls.of, roles=roles, columns=columns, settings=settings)
-            for part in table.map(of_partition, [*columns, *known.values()]):
+            for part in table.map(partial(cls.of, plan=plan, settings=settings, number=number), read):
                 sample.merge(part)
             return sample
-        headers = "" if is_long(roles) else str(sorted(map(cells.fold, table.columns)))
-        for batch in table.batches({*columns, *known.values()}):
-            block = _roles(batch, known, settings) | {":table": cells.repeated(headers, len(batch))}
+        headers = "" if plan.is_long else str(sorted(map(cells.fold, table.columns)))
+        for batch in table.batches(read):
+            block = _roles(batch, plan, settings)
+            block |= {
+                ":table": cells.repeated(headers, len(batch)),
+                ":input": cells.repeated(str(number), len(batch)),
+            }
             for column in columns:
                 key = column_key(table, column)
                 block[key] = sample.evidence[key].add(batch, column)
@@ -79,20 +81,26 @@ class SampledRows:
         self.blocks = [*self.blocks, *other.blocks] if self.n_cells <= MOST_CELLS else []
 
 
-def _roles(batch: RowBlock, roles: dict[str, int], settings: ReadSettings) -> dict[str, pa.Array]:
+def _open_columns(table: Table, plan: ReadPlan) -> list[int]:
+    """The columns whose cells must be profiled."""
+    stated = [use.column for use in plan.of(MEASUREMENT, CURVE, COVARIATE, "batch", "time", "cage", "cohort")]
+    free = [at for at, name in enumerate(table.columns) if name and at not in plan.taken]
+    if plan.is_long and is_impc(table):
+        conditions = (at for at in free if header_is(table.columns[at], "condition"))
+        free = [at for at in conditions if not header_is(table.columns[at], "impc_field", "age")]
+        return list(dict.fromkeys([*free, *stated]))
+    return list(dict.fromkeys([*free, *stated, *(use.column for use in plan.of("weight", "data_point"))]))
+
+
+def _roles(batch: RowBlock, plan: ReadPlan, settings: ReadSettings) -> dict[str, pa.Array]:
     """Read the columns that have a role, leniently: a bad cell is refused later, by the reader."""
-    labels = {role: batch.labels(at) for role, at in roles.items() if role != "date_of_experiment"}
-    found: dict[str, pa.Array] = dict(labels)
-    if (at := roles.get("date_of_experiment")) is not None:
+    found: dict[str, pa.Array] = {role: batch.labels(at) for role, at in plan.roles.items() if role in _ROLES}
+    if (at := plan.roles.get(DATE)) is not None:
         with batch.reading(at):
-            found["date_of_experiment"] = dates.date_texts(batch.cells[at], None)
-    group = np.full(len(batch), CONTROL)
-    if "biological_sample_group" in labels:
-        group = cells.look_up(labels["biological_sample_group"], words.GROUPS.meaning, UNKNOWN)
-    elif "genotype" in labels:
-        group = genotype_groups(labels["genotype"], settings.control_genotype)
-    found["sex"] = pa.array(cells.look_up(labels["sex"], words.SEXES.meaning, UNKNOWN), pa.int8())
-    found["biological_sample_group"] = pa.array(group, pa.int8())
+            found[DATE] = dates.date_texts(batch.cells[at], None)
+    found["genotype"] = genotype = labels.genotypes(batch, plan)
+    found[GROUP] = pa.array(labels.groups(batch, plan, genotype, settings.control_genotype), pa.int8())
+    found |= {"sex": pa.array(labels.sexes(batch, plan), pa.int8()), "stratum": labels.strata(batch, plan)}
     return {f":{role}": column for role, column in found.items()}
 
 
@@ -110,10 +118,10 @@ class TableProfile:
         if key in self.evidence and self.evidence[key].kind == Kind.NUMERIC and not self._has_text(key):
             values = self.numbers(key)
             return np.where(np.isnan(values), -1, np.unique(values, return_inverse=True)[1])
-        labels = self.labels(key)
+        found = self.labels(key)
         if key != ":external_sample_id":
-            labels = cells.renamed(labels, pc.utf8_lower(labels.dictionary))
-        return labels.indices.fill_null(-1).to_numpy()
+            found = cells.renamed(found, pc.utf8_lower(found.dictionary))
+        return found.indices.fill_null(-1).to_numpy()
 
     def labels(self, key: str) -> pa.DictionaryArray:
         chunks = [
@@ -163,4 +171,16 @@ class TableProfile:
 
     @cached_property
     def series(self) -> Codes:
-        return self._joined(*_SERIES, "table")
+        """Wide tables with other headers count as other series."""
+        return self._joined(*_SERIES, "stratum", "table")
+
+    @cached_property
+    def shared_series(self) -> Codes:
+        return self._joined(*_SERIES, "stratum")
+
+    def rows_with(self, key: str) -> int:
+        return sum(len(block[key]) for block in self._blocks if key in block)
+
+    def examples(self, key: str) -> list[str]:
+        """A column's values, in the order of the rows."""
+        return self.labels(key).unique().dictionary_decode().drop_null().to_pylist()

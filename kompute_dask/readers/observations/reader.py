@@ -1,7 +1,8 @@
 """Read one input, long (a row per value) or wide (a row per mouse), as standard tables."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from kompute_dask.errors import InputError
-from kompute_dask.readers.observations import breeding, records, words
+from kompute_dask.readers.observations import breeding, labels, records, words
 from kompute_dask.readers.observations.bad_rows import screened
 from kompute_dask.readers.observations.fields import FieldReader, Mask
-from kompute_dask.readers.observations.genotypes import describe_lines, genotype_groups
+from kompute_dask.readers.observations.genotypes import describe_lines
+from kompute_dask.readers.observations.plan import BY, CURVE, DATE, GROUP, IGNORE, MEASUREMENT, is_impc
 from kompute_dask.readers.observations.reshaping import content_names, qualified_ids, stacked, weighings
-from kompute_dask.readers.observations.roles import is_impc
 from kompute_dask.readers.observations.schema import (
     AGE,
-    CONTROL,
     COVARIATE,
     GENOTYPE,
     MUTANT,
@@ -29,6 +29,8 @@ from kompute_dask.readers.observations.schema import (
     Kind,
 )
 from kompute_dask.readers.tables import RowBlock, cells
+from kompute_dask.readers.tables.base import CellError
+from kompute_dask.readers.tables.groups import combine
 from kompute_dask.storage.schemas.series import GENE_NAMES, SERIES_KEY, SERIES_NAMES
 
 _ID_STAND_INS = {
@@ -44,7 +46,6 @@ _LABEL_ROLES = (
     "external_sample_id",
     "colony_id",
     "zygosity",
-    "genotype",
 )
 
 Columns = dict[str, Any]
@@ -63,19 +64,16 @@ class ObservationReader(FieldReader):
     @property
     def draws_weighings(self) -> bool:
         """Whether the weight column becomes a parameter: in a lab's long table. The IMPC's have one."""
-        is_labs = self.layout.measurements is None and not is_impc(self.table)
+        is_labs = self.plan.measurements is None and not is_impc(self.table)
         return is_labs and {"weight", "external_sample_id"} <= self.roles.keys()
 
     @property
     def columns_read(self) -> set[int]:
-        layout = self.layout
-        if layout.is_report:
+        if self.plan.is_report:
             return set(range(len(self.table.columns)))
         return {
-            *self.roles.values(),
-            *layout.covariates,
-            *(layout.measurements or ()),
-            *(layout.id_scope or ()),
+            *(use.column for use in self.plan.uses if use.role != IGNORE),
+            *(self.plan.id_scope or ()),
             *records.record_columns(self.table).values(),
         }
 
@@ -92,7 +90,7 @@ class ObservationReader(FieldReader):
                     is_copy = self.is_copy | np.isin(_row_numbers(rows), self.copied_rows)
                     kind = np.where(is_copy & (kind < Kind.COPY), np.int8(Kind.COPY), kind)
                     rows = rows.set_column(rows.column_names.index("kind"), "kind", pa.array(kind))
-                if not self.layout.is_report and (kind == Kind.BREEDING).any():
+                if not self.plan.is_report and (kind == Kind.BREEDING).any():
                     of_lines.append(rows.filter(kind == Kind.BREEDING))
                 yield rows
         if of_lines:
@@ -100,14 +98,14 @@ class ObservationReader(FieldReader):
             yield from breeding.with_strategies(self.table, rows, _row_numbers(rows))
 
     def _tables(self, batch: RowBlock) -> Iterator[pa.Table]:
-        if self.layout.is_report:
+        if self.plan.is_report:
             yield from breeding.report_rows(batch, self._mice(batch, np.zeros(len(batch), bool))[0])
-        elif self.layout.measurements is not None:
+        elif self.plan.measurements is not None:
             yield from self._wide(batch)
         else:
             yield (rows := _standard(self._long(batch)))
             if self.draws_weighings:
-                yield weighings(rows)
+                yield weighings(rows, bool(self.plan.of(BY)))
 
     def _long(self, batch: RowBlock) -> Columns:
         category = self._categories(batch, self.roles.get("category"))
@@ -166,32 +164,47 @@ class ObservationReader(FieldReader):
                 raise batch.error(int(np.argmax(kinds == kind)), self.roles["observation_type"], problem)
 
     def _wide(self, batch: RowBlock) -> Iterator[pa.Table]:
-        assert self.layout.measurements is not None
+        assert self.plan.measurements is not None
         mice, usable = self._mice(batch, np.ones(len(batch), bool))
-        measured = {
-            self.table.columns[at]: mice["weight"]
+        values = {
+            at: mice["weight"]
             if at == self.roles.get("weight")
             else self._numbers(batch, at, usable)
             if kind == Kind.NUMERIC
             else self._categories(batch, at)
-            for at, kind in self.layout.measurements.items()
+            for at, kind in self.plan.measurements.items()
         }
         if (time := self._times(batch, usable)) is not None:
             mice[TIME] = time
+        headers = self.table.columns
         if not mice["is_named"].all():
-            by_name = [measured[name] for name in sorted(measured, key=str.casefold)]
+            by_name = [values[at] for at in sorted(values, key=lambda at: headers[at].casefold())]
             names = content_names([mice["sex"], mice["day"], mice["weight"], *by_name])
             mice["mouse_id"] = cells.first_present(mice["mouse_id"], names)
-        return map(_standard, stacked(_kept(mice), measured))
+        measured = {headers[use.column]: values[use.column] for use in self.plan.of(MEASUREMENT)}
+        yield from map(_standard, stacked(_kept(mice), measured))
+        points: dict[float, Columns] = {}
+        for at, (name, moment) in ((use.column, use.point) for use in self.plan.of(CURVE) if use.point):
+            points.setdefault(moment, {})[name] = values[at]
+        for moment, measured in points.items():
+            # A row ties its points together, whether or not it has an id.
+            at_time = {TIME: np.full(len(batch), moment), "is_named": np.ones(len(batch), bool)}
+            yield from map(_standard, stacked(_kept(mice) | at_time, measured))
 
     def _mice(self, batch: RowBlock, analysable: Mask) -> tuple[Columns, Mask]:
         """The standard columns but the measurement, and the rows that may be used, and so must be valid."""
         columns: Columns = {role: self._labels(batch, role) for role in _LABEL_ROLES}
         for identifier, name in _ID_STAND_INS.items():
             columns[identifier] = cells.first_present(columns[identifier], columns[name])
-        sex = self._meanings(batch, "sex", words.SEXES, analysable)
+        if self.plan.of(BY):
+            columns["metadata_group"] = combine(
+                _listed, labels.strata(batch, self.plan), columns["metadata_group"]
+            )
+        sex = self._sexes(batch, analysable)
         usable = analysable & (sex != UNKNOWN)
-        group = self._groups(batch, columns["genotype"], usable)
+        columns["genotype"] = labels.genotypes(batch, self.plan)
+        group = labels.groups(batch, self.plan, columns["genotype"], self.settings.control_genotype)
+        group = self._checked(batch, GROUP, group, words.GROUPS.advice, usable)
         columns |= describe_lines(columns, usable & (group == MUTANT), "colony_id" in self.roles)
         weight = self._numbers(batch, self.roles.get("weight"), usable)
         columns |= {
@@ -206,21 +219,34 @@ class ObservationReader(FieldReader):
         columns |= {role: self._labels(batch, role) for role in OPTIONAL_LABELS if role in self.roles}
         if self.roles.keys() & {"age", "date_of_birth"}:
             columns[AGE] = self._ages(batch, columns["day"], usable)
-        for number, (at, kind) in enumerate(self.layout.covariates.items()):
+        for number, (at, kind) in enumerate(self.plan.covariates.items()):
             columns[f"{COVARIATE}{number}"] = self._covariate(batch, at, kind, usable)
-        if self.layout.id_scope is not None:
-            columns["mouse_id"] = qualified_ids(columns, [batch.labels(at) for at in self.layout.id_scope])
+        if self.plan.id_scope is not None:
+            columns["mouse_id"] = qualified_ids(columns, [batch.labels(at) for at in self.plan.id_scope])
         return columns, usable
 
-    def _groups(self, batch: RowBlock, genotypes: pa.DictionaryArray, rows: Mask) -> NDArray[np.int8]:
-        if "biological_sample_group" in self.roles:
-            group = self._meanings(batch, "biological_sample_group", words.GROUPS, rows)
-            if "genotype" in self.roles:
-                group[(group == MUTANT) & cells.matches(genotypes, words.is_untyped)] = UNKNOWN
-            return group
-        if "genotype" in self.roles:
-            return genotype_groups(genotypes, self.settings.control_genotype).astype(np.int8)
-        return np.full(len(batch), CONTROL, np.int8)
+    def _sexes(self, batch: RowBlock, rows: Mask) -> NDArray[np.int8]:
+        return self._checked(batch, "sex", labels.sexes(batch, self.plan), words.SEXES.advice, rows)
+
+    def bad_cells(self, batch: RowBlock) -> Iterator[CellError]:
+        """The first cell that cannot be read in each column of sexes, dates or numbers."""
+        rows = labels.sexes(batch, self.plan) != UNKNOWN
+        checks: list[Callable[[], object]] = [partial(self._sexes, batch, rows)]
+        checks += [partial(self._days, batch, rows, role) for role in (DATE, "date_of_birth")]
+        for at in sorted(self.numeric_columns - {self.roles.get("time"), self.roles.get("discrete_point")}):
+            if at != self.roles.get("data_point"):
+                checks.append(partial(self._numbers, batch, at, rows))
+            elif not self.roles.keys() & {"observation_type", "category"}:
+                checks.append(partial(self._values, batch, at, rows, self._labels(batch, "parameter_name")))
+        for check in checks:
+            try:
+                check()
+            except CellError as error:
+                yield error
+
+
+def _listed(*names: str | None) -> str | None:
+    return ", ".join(filter(None, names)) or None
 
 
 def _row_numbers(rows: pa.Table) -> NDArray[np.int64]:

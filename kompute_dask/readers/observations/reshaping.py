@@ -48,16 +48,17 @@ def stacked(mice: Mapping[str, Any], measured: Mapping[str, Any]) -> Iterator[di
         }
 
 
-def weighings(rows: pa.Table) -> pa.Table:
+def weighings(rows: pa.Table, has_strata: bool) -> pa.Table:
     """The body weights in a long table's rows, as a parameter under a procedure of its own."""
     rows = rows.drop_columns([TIME] if TIME in rows.column_names else [])
     rows = rows.filter(~np.isnan(rows["weight"].to_numpy()) & rows["is_named"].to_numpy())
     name, nothing = cells.repeated(BODY_WEIGHT, len(rows)), cells.repeated(None, len(rows))
     columns = {column: rows[column].combine_chunks() for column in rows.column_names}
+    stratum = columns["metadata_group"] if has_strata else nothing
     columns |= dict.fromkeys(
         ("procedure_stable_id", "procedure_name", "parameter_stable_id", "parameter_name"), name
     )
-    columns |= {"metadata_group": nothing, "category": nothing, "value": columns["weight"]}
+    columns |= {"metadata_group": stratum, "category": nothing, "value": columns["weight"]}
     columns["kind"] = pa.array(np.full(len(rows), Kind.WEIGHING, np.int8))
     contents = (column.dictionary_encode() for key, column in columns.items() if key != "position")
     return pa.table(columns).take(group_rows(map(cells.codes, contents))[1])

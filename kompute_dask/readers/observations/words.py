@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from kompute_dask.readers.observations.schema import CONTROL, MUTANT, UNKNOWN, Kind
+from kompute_dask.readers.observations.vocabulary import LABELS, header_is
 from kompute_dask.readers.tables import cells, name_key
 from kompute_dask.readers.tables.missing import says_not_done
 from kompute_dask.stats.comparisons import FEMALE, MALE
@@ -14,9 +15,8 @@ HOMOZYGOTE, HETEROZYGOTE, HEMIZYGOTE, WILDTYPE = "homozygote", "heterozygote", "
 UNKNOWN_ZYGOSITY = "unknown"
 UNRECOGNISED = -2
 
-_NOTHING = ("", "na", "nan", "null", "none", "nodata", "unknown", "notapplicable", "missing")
-_CONTROL_WORDS = ("control", "controls", "ctrl", "baseline", "wt", "wildtype")
-_MUTANT_WORDS = ("experimental", "mutant", "mutants", "mut", "ko", "knockout")
+_CONTROL_WORDS = (*LABELS["control"], *LABELS["wildtype"])
+_MUTANT_WORDS = LABELS["mutant"]
 
 
 class Vocabulary(NamedTuple):
@@ -25,14 +25,14 @@ class Vocabulary(NamedTuple):
 
     def meaning(self, label: str) -> int:
         key = name_key(_SYMBOLS.get(label, label))
-        return self.meanings.get(key, UNKNOWN if key in _NOTHING else UNRECOGNISED)
+        return self.meanings.get(key, UNKNOWN if key in LABELS["nothing"] else UNRECOGNISED)
 
 
 _SYMBOLS = {"♀": "female", "♂": "male", "+/+": "control"}
 SEXES = Vocabulary(
-    dict.fromkeys(("f", "female", "females"), FEMALE)
-    | dict.fromkeys(("m", "male", "males"), MALE)
-    | dict.fromkeys(("both", "hermaphrodite", "intersex", "notconsidered", "u"), UNKNOWN),
+    dict.fromkeys(LABELS["female"], FEMALE)
+    | dict.fromkeys(LABELS["male"], MALE)
+    | dict.fromkeys(LABELS["other_sex"], UNKNOWN),
     "is not a sex. Write female or male (or F or M), or leave it empty.",
 )
 GROUPS = Vocabulary(
@@ -49,12 +49,9 @@ KINDS = Vocabulary(
     "or image_record.",
 )
 
-_ZYGOSITIES = (
-    dict.fromkeys(("hom", "homo", "homozygous", HOMOZYGOTE, "ko", "knockout"), HOMOZYGOTE)
-    | dict.fromkeys(("het", "hetero", "heterozygous", HETEROZYGOTE), HETEROZYGOTE)
-    | dict.fromkeys(("hem", "hemi", "hemizygous", HEMIZYGOTE), HEMIZYGOTE)
-    | dict.fromkeys(_CONTROL_WORDS, WILDTYPE)
-)
+_ZYGOSITIES = {
+    word: zygosity for zygosity in (HOMOZYGOTE, HETEROZYGOTE, HEMIZYGOTE) for word in LABELS[zygosity]
+} | dict.fromkeys(_CONTROL_WORDS, WILDTYPE)
 _SIGNS = {"-/-": HOMOZYGOTE, "+/-": HETEROZYGOTE, "-/+": HETEROZYGOTE, "-/y": HEMIZYGOTE}
 _SIGNS |= {"+/+": WILDTYPE, "+/y": WILDTYPE}
 _ENDS_IN_SIGNS = re.compile(r"(.*?)[ :_^(<]*([+-]) ?/ ?([+y-])[)>]?", re.IGNORECASE)
@@ -69,6 +66,16 @@ _UNTYPED = re.compile(
 )
 GENOTYPE_WORDS = tuple(dict.fromkeys([*_ZYGOSITIES, *_MUTANT_WORDS]))
 
+_GAP = r"(?:\s-\s|[\s_.,:;(]+|-)"
+_SEX_WITHIN = re.compile(
+    rf"(?:^|{_GAP})({'|'.join([*LABELS['female'], *LABELS['male']])}|♀|♂)\)?(?=$|{_GAP})", re.IGNORECASE
+)
+_LEADING = rf"wild.?type|cko|\S*[+-]/[+-]|{'|'.join(sorted({*GENOTYPE_WORDS} - {*LABELS['control']}))}"
+_GENOTYPE_FIRST = re.compile(rf"({_LEADING})(?:{_GAP}|\s*\+\s*)+([^\W_].*?)", re.IGNORECASE)
+_GENOTYPE_LAST = re.compile(rf"(.+?){_GAP}+({_LEADING}|control|ctrl)\)?", re.IGNORECASE)
+_CRE = re.compile(r"[\s;,:_]*(?:(no|without)[\s_-]?)?(?:\w+-)?\w*?cre(?:er\w*)?\b(.*)$", re.IGNORECASE)
+_FLOXED = re.compile(r"flox|(?<![a-z])(fl|f|loxp?)/|/(fl|f|loxp?)\b|fl/fl", re.IGNORECASE)
+
 
 class Genotype(NamedTuple):
     allele: str | None  # what is left without the zygosity: Akt2 for Akt2/+
@@ -78,6 +85,8 @@ class Genotype(NamedTuple):
 def read_genotype(label: str) -> Genotype:
     """Take apart spellings such as WT, Akt2/Akt2, Akt2/+, Akt2-/- and Akt2:Hom."""
     label = unicodedata.normalize("NFKC", label).replace("−", "-").replace("–", "-").removesuffix(".")
+    if "cre" in label.casefold() and (with_cre := _read_cre(label)):
+        return with_cre
     if label.count("/") > 1 or ";" in label:
         return _read_loci(label)
     if signs := _ENDS_IN_SIGNS.fullmatch(label):
@@ -91,6 +100,68 @@ def read_genotype(label: str) -> Genotype:
     if label.count("/") == 1:
         return _read_alleles(label)
     return Genotype(label, None)
+
+
+def _read_cre(label: str) -> Genotype | None:
+    """A floxed allele is wild-type until it meets Cre, and Cre alone changes no gene."""
+    if not (cre := _CRE.search(label)):
+        return None
+    rest, sign = label[: cre.start()], cre[2].strip(" ()").casefold()
+    lacks_cre = bool(cre[1]) or sign in LABELS["without_cre"]
+    if not lacks_cre and not (rest and sign in ("", *LABELS["with_cre"])):
+        return None
+    zygosity = read_genotype(rest).zygosity if rest else None
+    if zygosity == WILDTYPE or (lacks_cre and (not rest or is_floxed(rest))):
+        return Genotype(None, WILDTYPE)
+    return Genotype(label, zygosity)
+
+
+def is_floxed(label: str) -> bool:
+    return bool(_FLOXED.search(label))
+
+
+def is_genotype(label: str) -> bool:
+    """Whether the label can only be a genotype. `Control` may be a treatment."""
+    if name_key(label).endswith(tuple(LABELS["control"])):
+        return False
+    return bool(read_genotype(label).zygosity) or name_key(label) in _MUTANT_WORDS
+
+
+def is_wild(label: str) -> bool:
+    return read_genotype(label).zygosity == WILDTYPE
+
+
+def read_sex(label: str) -> int:
+    """The code of a sex, also where it is one word of a label such as `WT female`."""
+    sex = SEXES.meaning(label)
+    within = _SEX_WITHIN.findall(label) if sex == UNRECOGNISED else ()
+    return SEXES.meaning(within[0]) if len(within) == 1 else sex
+
+
+def without_sex(label: str) -> str:
+    rest, n_found = _SEX_WITHIN.subn("", label)
+    return re.sub(rf"^{_GAP}(?!/)", "", rest).strip() if n_found == 1 else label
+
+
+def split_condition(label: str) -> tuple[str, str]:
+    """Take `KO HFD` or `HFD KO` apart, as `("KO", "HFD")`. Any other label has no condition."""
+    if first := _GENOTYPE_FIRST.fullmatch(label):
+        return first[1], first[2] if "(" in first[2] else first[2].removesuffix(")")
+    last = None if name_key(label) in GENOTYPE_WORDS else _GENOTYPE_LAST.fullmatch(label)
+    return (last[2], last[1]) if last else (label, "")
+
+
+def are_crossed(labels: Iterable[str]) -> bool:
+    """Whether the labels name several conditions, each of which has both controls and mutants."""
+    kinds: dict[str, set[bool]] = {}
+    for genotype, condition in map(split_condition, labels):
+        kinds.setdefault(condition.casefold(), set()).add(is_wild(genotype))
+    return len(kinds) > 1 and "" not in kinds and all(len(seen) == 2 for seen in kinds.values())
+
+
+def is_summary(mouse_id: str) -> bool:
+    """Whether the id is that of a row such as `Mean` or `SEM KO`."""
+    return len(mouse_id) > 1 and not re.search(r"\d", mouse_id) and header_is(mouse_id, "summary")
 
 
 def is_untyped(label: str) -> bool:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.readers.tables.base import RowBlock, Table
 from kompute_dask.readers.tables.columnar import FrameTable, ParquetTable
-from kompute_dask.readers.tables.excel import ExcelTable
+from kompute_dask.readers.tables.excel import open_one_sheet
 from kompute_dask.readers.tables.files import EXCEL_SUFFIXES, InputFile, find_files
 from kompute_dask.readers.tables.header import name_key
 from kompute_dask.readers.tables.json_records import JsonTable, holds_json
@@ -30,7 +30,7 @@ def open_table(
         return FrameTable(source, form)
     keys = frozenset(map(name_key, expected))
     if source.suffix in EXCEL_SUFFIXES:
-        return ExcelTable(source, form, keys)
+        return open_one_sheet(source, form, keys)
     if source.is_parquet():
         return ParquetTable(source, form)
     return JsonTable(source, form) if holds_json(source) else TextTable(source, form, keys)

@@ -1,13 +1,14 @@
 """Plot a time course: each mutant's curve and their mean, against the controls' mean and band."""
 
+from collections.abc import Mapping
+
 from matplotlib.gridspec import SubplotSpec
 
 from kompute_dask.report.courses import BAND_MEANING, Course
-from kompute_dask.report.mice import SEXES
 from kompute_dask.report.plots.canvas import BLUE, VERMILION, axis_name, dress
 
 
-def draw_course(space: SubplotSpec, course: Course) -> None:
+def draw_course(space: SubplotSpec, course: Course, plurals: Mapping[int, str]) -> None:
     """Draw the time course in a panel for each sex, side by side."""
     plots = space.subgridspec(1, len(course.panels)).subplots(sharex=True, sharey=True, squeeze=False)[0]
     for axes, (sex, controls, mutants, curves) in zip(plots, course.panels, strict=True):
@@ -19,5 +20,5 @@ def draw_course(space: SubplotSpec, course: Course) -> None:
         axes.plot(mutants.time, mutants.mean, "o-", color=VERMILION, ms=4, label="mutants' mean (thin: each)")
         axes.set_ylim(course.limits)
         quantity = axis_name(course.quantity) if axes is plots[0] else ""
-        dress(axes, f"{SEXES[sex].capitalize()}s: the time course", x="Time", y=quantity)
+        dress(axes, f"{plurals[sex].capitalize()}: the time course", x="Time", y=quantity)
     plots[0].legend(fontsize=7.5, frameon=False)

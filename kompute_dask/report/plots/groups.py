@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from kompute_dask.report.axes import scatter
-from kompute_dask.report.effects import Effect, counted_categories, each_effect
+from kompute_dask.report.effects import Effect, counted_categories, each_effect, shown_effects
 from kompute_dask.report.mice import SEXES, AnalysisView
 from kompute_dask.report.plots.canvas import BLUE, GREY, INK, VERMILION, Plot, axis_name, dress, literal
 from kompute_dask.report.plots.courses import draw_course
@@ -19,8 +19,8 @@ def effect_plot(view: AnalysisView) -> Plot:
     figure = Plot(7, 6.2 if view.course else 3.4)
     rows = figure.add_gridspec(2 if view.course else 1)
     if view.course:
-        draw_course(rows[0], view.course)
-    effects = each_effect(view.result)
+        draw_course(rows[0], view.course, view.series.plurals)
+    effects = each_effect(view.result) if view.series.has_sexes else shown_effects(view.result)
     columns = rows[-1].subgridspec(1, 2, width_ratios=[5, 3]) if effects else rows[-1].subgridspec(1, 1)
     _draw_groups(figure.add_subplot(columns[0]), view)
     if effects:
@@ -45,7 +45,7 @@ def _draw_groups(axes: Axes, view: AnalysisView) -> None:
             if len(values) and not categories:
                 axes.hlines(np.median(values), middle - 0.36, middle + 0.36, color=INK, linewidth=1.4)
             name = literal(line_name(view.result), 12) if is_mutant else "control"
-            ticks[middle] = f"{name}\n{SEXES[sex]}s\nn = {len(values):,}"
+            ticks[middle] = f"{name}\n{view.series.plurals[sex]}\nn = {len(values):,}"
     axes.set_xticks(list(ticks), list(ticks.values()))
     axes.set_ylim(low, high)
     if categories:
@@ -63,7 +63,8 @@ def _draw_effects(axes: Axes, effects: list[Effect], counted_as: str) -> None:
             axes.vlines(place, *scale * np.array(effect.interval), color=INK, linewidth=1.4)
         axes.plot(place, scale * effect.estimate, "o" if effect.sex else "D", color=INK)
     axes.axhline(0, color=GREY, linestyle="--", linewidth=0.8)
-    axes.set_xticks(range(len(effects)), [f"{effect.sex}s" if effect.sex else "both" for effect in effects])
+    together = "both" if len(effects) > 1 else "all mice"
+    axes.set_xticks(range(len(effects)), [f"{effect.sex}s" if effect.sex else together for effect in effects])
     axes.set_xlim(-0.6, len(effects) - 0.4)
     unit = " (percentage points)" if effects[0].is_share else ""
     share = f"\nin the share {literal(counted_as, 36)}" if counted_as else ""

@@ -41,7 +41,7 @@ def window_plot(view: AnalysisView) -> Plot:
     parts = figure.add_gridspec(len(heights), height_ratios=heights)
     _write_heading(figure.add_subplot(parts[0]), view)
     if view.course:
-        draw_course(parts[1], view.course)
+        draw_course(parts[1], view.course, view.series.plurals)
     if is_stacked:
         grid = parts[-1].subgridspec(len(rows), 1, height_ratios=rows)
     else:

@@ -29,6 +29,7 @@ from kompute_dask.report.effects import (
     both_figures,
     effect_text,
     finding,
+    fold_text,
     note_on_males,
     sex_text,
     sexes_below,
@@ -49,7 +50,7 @@ from kompute_dask.report.wording import (
 from kompute_dask.storage.schemas.results import FALSE_POSITIVES, RESULTS
 from kompute_dask.storage.stored_run import StoredRun, read_part
 
-MOST_LISTED, MOST_GENES = 50, 5
+MOST_LISTED, MOST_GENES, MOST_LEADING = 50, 5, 5
 SMALL_RUN_TESTS = 500
 _LINES_ABOVE_ROWS = 3
 _READ = ["gene_symbol", "colony_id", "category", "unadjusted_p", *ANSWER_COLUMNS, *FLAG_WORDS]
@@ -60,7 +61,7 @@ class ResultSummary(NamedTuple):
 
     counts: Counter[str]
     answer: str  # of the whole run, as if it were one gene
-    ranked: pa.Table  # the findings among mice and each part's best result, strongest first
+    ranked: pa.Table  # the findings among mice and each part's best results, strongest first
     verdicts: pa.Table  # the calls on whole lines
     by_sex: pa.Table  # the results whose answer is `ONE_SEX`
 
@@ -78,12 +79,13 @@ def conclude(run: StoredRun, room: int | None = None) -> Conclusion:
     held_back = [why_it_cannot_tell(run, row) for row in nearest if answer == GeneAnswer.CANNOT_TELL]
     limits = held_back[0] if held_back else _limits(counts, alpha)
     trust = [*limits, *_trust(run, counts, is_brief=bool(room))] if counts["of_mice"] else []
-    most = max(room - _LINES_ABOVE_ROWS - len(on_lines) - len(trust), 1) if room else MOST_LISTED
     is_small = counts["of_mice"] <= SMALL_RUN_TESTS
+    trust += _sharpening(run) if is_small and not counts["findings"] else ()
+    most = max(room - _LINES_ABOVE_ROWS - len(on_lines) - len(trust), 1) if room else MOST_LISTED
     title, chosen = _choose(ranked, counts["findings"], most, is_small)
     if held_back:
-        title = "This design cannot tell whether there is an effect. The strongest result:"
-    results = nearest or _whole_rows(run, chosen)
+        title = "This design cannot tell whether there is an effect. The leading effects:"
+    results = _whole_rows(run, chosen[:1] if held_back and not is_small else chosen)
     first = [*results, *by_sex[:1].to_pylist(), *verdicts[:1].to_pylist()]
     table = [title, *_table(run, results)] if results else []
     return Conclusion([headline, *table, *on_lines], trust, line_name(first[0]) if first else None)
@@ -119,6 +121,11 @@ def _choose(ranked: pa.Table, found: int, most: int, is_small: bool) -> tuple[st
     """A title and its rows. In a screen, one gene's many findings would crowd out all others."""
     key = f"(* is a call; of results with q < {FDR}, about 1 in 20 is false)"
     if not found:
+        if is_small:
+            title = (
+                "No measurement stands out, which does not show that there is no effect. The leading effects:"
+            )
+            return title, ranked[: min(most, MOST_LEADING)]
         return "No measurement stands out. The nearest:", ranked[:1]
     if found <= most and (is_small or found <= MOST_GENES):
         return f"The findings {key}:", ranked[:found]
@@ -145,7 +152,8 @@ def _summarise(run: StoredRun) -> ResultSummary:
         is_notable = is_one_of(rows, "answer", [*FINDINGS, Answer.ONE_SEX]) | is_true(
             rows, "flag_weight_dependent"
         )
-        return tally(rows, [], criteria), rows.filter(is_notable | (p == np.fmin.reduce(p, initial=1)))
+        is_notable[np.argsort(p, kind="stable")[: min(MOST_LEADING, np.count_nonzero(p >= 0))]] = True
+        return tally(rows, [], criteria), rows.filter(is_notable)
 
     tallies, parts = zip(*run.store.each(of_part, run.parts(RESULTS.name)), strict=True)
     total, rows = merged(tallies, []), pa.concat_tables(parts).sort_by("p_value")
@@ -202,7 +210,9 @@ def _finding_and_effect(result: Row) -> tuple[str, str]:
     """Two cells of a row, which name each sex only once."""
     effects = shown_effects(result)
     if result["answer"] not in FINDINGS:
-        return "", effect_text(result)
+        return "", "; ".join(
+            filter(None, [effect_text(result), not result["shown_sex"] and fold_text(result)])
+        )
     if len(effects) > 1:
         return "opposite in the sexes", effect_text(result)
     return finding(result), "".join(str(effect._replace(sex="")) for effect in effects)
@@ -229,12 +239,28 @@ def _limits(counts: Counter[str], alpha: float) -> Iterator[str]:
 
 def _allowances(run: StoredRun) -> str:
     """What the p-values allow for. Without a litter column, a day or batch stands for litters."""
-    axes = set(run.catalog().table["time_axis"].to_pylist())
+    axes, notes = set(run.catalog().table["time_axis"].to_pylist()), run.recorded("ingest", "notes")
     if axes != {"none"}:
-        return f"They allow for {'days' if axes - {'batches', 'none'} else 'batches'} and litters"
-    if run.recorded("ingest", "notes").get("has_litters"):
-        return "They allow for litters, but the input names no days"
+        days = "days" if axes - {"batches", "none"} else "batches"
+        return f"They allow for {days}{', cages' * bool(notes.get('has_cages'))} and litters"
+    if named := [unit for unit in ("litters", "cages") if notes.get(f"has_{unit}")]:
+        return f"They allow for {' and '.join(named)}, but the input names no days"
     return "The input names no days or litters to allow for"
+
+
+def _sharpening(run: StoredRun) -> Iterator[str]:
+    """Without litters or cages, the model must suppose that mice of one group and day are siblings."""
+    notes = run.recorded("ingest", "notes")
+    if (
+        run.testing.is_calibrated
+        and notes.get("is_labs")
+        and not (notes["has_litters"] or notes["has_cages"])
+    ):
+        is_undated = set(run.catalog().table["time_axis"].to_pylist()) == {"none"}
+        yield (
+            f"A column for each mouse's {'litter, cage or test date' if is_undated else 'litter or cage'} "
+            "may narrow these intervals: without one, a genotype's mice are taken to share litters."
+        )
 
 
 def _trust(run: StoredRun, counts: Counter[str], is_brief: bool) -> Iterator[str]:

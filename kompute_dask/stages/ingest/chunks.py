@@ -13,6 +13,7 @@ from kompute_dask.readers.tables import InputFile, cells
 from kompute_dask.readers.tables.columnar import FrameTable, ParquetTable
 from kompute_dask.readers.tables.files import EXCEL_SUFFIXES
 from kompute_dask.readers.tables.groups import runs_within
+from kompute_dask.readers.tables.held import HeldTable
 from kompute_dask.readers.tables.lazy import LazyTable, PartitionTable
 from kompute_dask.stages.ingest.dask_frames import frame_columns
 from kompute_dask.storage.retry import retrying
@@ -41,7 +42,7 @@ class Chunk(NamedTuple):
     def is_private(self) -> bool:
         """Whether only the driver can read it: a DataFrame, or an address with credentials."""
         table = self.readers[0].table
-        return isinstance(table, FrameTable) or bool(table.file and table.file.has_credentials)
+        return isinstance(table, FrameTable | HeldTable) or bool(table.file and table.file.has_credentials)
 
     @property
     def is_streamed(self) -> bool:
@@ -88,16 +89,16 @@ def cut_into_chunks(readers: Iterable[ObservationReader]) -> list[Chunk]:
 
 def _split(reader: ObservationReader) -> Iterator[Chunk]:
     table = reader.table
-    per_row = len(reader.layout.measurements) if reader.layout.measurements else 1
+    per_row = len(reader.plan.measurements) if reader.plan.measurements else 1
     if isinstance(table, LazyTable):
         yield from _partitions(reader, table, per_row)
     elif isinstance(table, ParquetTable) and not table.file.is_web:
         sizes = [rows * per_row for rows in table.group_rows]
         for groups in runs_within(sizes, PACKED_SHARE * CHUNK_ROWS):
             yield Chunk([replace(reader, table=table.part(groups))], sum(sizes[groups.start : groups.stop]))
-    elif reader.layout.measurements is not None:
+    elif reader.plan.measurements is not None:
         yield Chunk([reader], reader.n_rows * per_row)
-    elif isinstance(table, FrameTable):
+    elif isinstance(table, FrameTable | HeldTable):
         yield Chunk([reader], table.n_rows)
     elif isinstance(table, ParquetTable):
         yield Chunk([reader], sum(table.group_rows))

@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from kompute_dask.errors import InputError
 from kompute_dask.readers.observations import words
+from kompute_dask.readers.observations.plan import is_impc
 from kompute_dask.readers.observations.reader import ObservationReader
-from kompute_dask.readers.observations.roles import is_impc
 from kompute_dask.readers.observations.schema import ROW_BITS
 from kompute_dask.readers.observations.words import HEMIZYGOTE, HOMOZYGOTE, read_genotype
 from kompute_dask.readers.tables import cells

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from kompute_dask.config.reading import Selection
 from kompute_dask.engine import Unit, part_name
 from kompute_dask.errors import InputError
+from kompute_dask.readers.observations.plan import BY
 from kompute_dask.readers.observations.reader import ObservationReader
 from kompute_dask.readers.tables import cells
 from kompute_dask.readers.tables.groups import runs_within
@@ -27,7 +28,7 @@ from kompute_dask.stages.ingest.spill import Content, Stretch, spill_path, spill
 from kompute_dask.stages.ingest.summary import describe_rows
 from kompute_dask.stats.faulty_days import LEAST_GENES
 from kompute_dask.storage.ledger import StepRecord
-from kompute_dask.storage.schemas.series import BREEDING, MAX_COURSE_POINTS, MAX_SERIES_ROWS
+from kompute_dask.storage.schemas.series import BREEDING, MAX_COURSE_POINTS, MAX_SERIES_ROWS, METADATA_DIGEST
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import RowCounts
 
@@ -67,7 +68,7 @@ def gather_units(
         Unit(f"unselected-{name}", judge_unselected, args, *costs, on_driver=on_driver)
         for name, args, costs in _parts(series.take(witnesses), series_index, witnesses, is_stored=False)
     ]
-    series = series.take(kept)
+    series = _named_by_stratum(series.take(kept), readers)
     centres = _stacked(series, breeding.table.filter(is_wanted))["phenotyping_center"].unique().to_pylist()
     colonies = selected_colonies(_stacked(lines, breeding.table), centres, selection.gene)
     verdicts, n_verdict_rows = breeding.selected(is_wanted, colonies)
@@ -144,10 +145,22 @@ def _witnesses(series: pa.Table, kept: np.ndarray, lines: pa.Table, lists: Metho
 
 
 def _described(series: pa.Table, readers: Sequence[ObservationReader], lists: MethodLists) -> pa.Table:
-    wide = (reader for reader in readers if reader.layout.measurements and "weight" in reader.roles)
+    wide = (reader for reader in readers if reader.plan.measurements and "weight" in reader.roles)
     headers = {reader.table.columns[reader.roles["weight"]] for reader in wide}
     series = series.append_column("is_body_weight", pa.array(body_weights(series, headers)))
     return series.append_column("is_reference_range", pa.array(lists.gets_reference_range(series)))
+
+
+def _named_by_stratum(series: pa.Table, readers: Sequence[ObservationReader]) -> pa.Table:
+    """Make each stratum a parameter of its own, `Seconds (inner)`, so that no later stage pools them."""
+    if not any(reader.plan.of(BY) for reader in readers):
+        return series
+    stratum = pc.replace_substring_regex(series["metadata_group"], METADATA_DIGEST, "")
+    suffix = pc.if_else(pc.equal(stratum, ""), "", pc.binary_join_element_wise(" (", stratum, ")", ""))
+    for name in ("parameter_stable_id", "parameter_name"):
+        named = pc.binary_join_element_wise(series[name], suffix, "")
+        series = series.set_column(series.column_names.index(name), name, named)
+    return series
 
 
 def _wanted(
@@ -183,7 +196,7 @@ def _refuse_oversized(series: pa.Table, where: str) -> None:
         raise InputError(
             f"{where}: the series of {largest['parameter_stable_id']}{centre} has {largest['rows']:,} rows, "
             f"and the limit is {limits[at]:,} {'points' if limits[at] == MAX_COURSE_POINTS else 'rows'}. "
-            "Split it, for example by metadata_group."
+            "Split it, for example with --by."
         )
 
 

@@ -14,8 +14,8 @@ from kompute_dask.config.job import rejoined
 from kompute_dask.config.reading import ReadSettings, Selection
 from kompute_dask.errors import InputError
 from kompute_dask.methods import is_hearing_threshold
-from kompute_dask.readers.observations.headers import is_body_weight
 from kompute_dask.readers.observations.method_lists import read_exception_list, read_method_map
+from kompute_dask.readers.observations.vocabulary import is_body_weight
 from kompute_dask.readers.tables import cells
 from kompute_dask.stats.time_courses.summaries import SUMMARIES
 from kompute_dask.storage.schemas.series import summary_in, summary_names

@@ -12,7 +12,9 @@ from kompute_dask.config.job import Job
 from kompute_dask.config.reading import ReadSettings, Selection
 from kompute_dask.engine import ActiveRun, Step, Unit, part_name
 from kompute_dask.errors import InputError
+from kompute_dask.readers.observations.plan import as_toml, is_impc
 from kompute_dask.readers.observations.reader import ObservationReader
+from kompute_dask.readers.observations.statements import Statements
 from kompute_dask.readers.tables.lazy import LazyTable
 from kompute_dask.stages.definition import SERIES_STEP
 from kompute_dask.stages.ingest import planning, summary
@@ -49,12 +51,11 @@ def ingest(
     """
     settings, selection = job.settings(ReadSettings), job.settings(Selection)
     lists = MethodLists.read(settings)
-    opened = inputs.open_sources(job.inputs, settings, run.executor.compute)
+    opened = inputs.open_sources(job.inputs, settings, run.executor.compute, for_analysis)
     readers = opened.readers
-    for reader in readers if for_analysis else ():
-        inputs.require_analysable(reader)
+    run.read_plan = as_toml(opened.plans)
     digests = inputs.fingerprints(readers)
-    identity = _identity(digests, settings, selection, lists)
+    identity = _identity(digests, settings, selection, lists, opened.stated)
     record = run.finished(SERIES_STEP, identity)
     with run.transaction(sizing=True):
         if record is None:
@@ -75,24 +76,29 @@ def ingest(
             require(catalog)
     files = {reader.table.name: digest for reader, digest in zip(readers, digests, strict=True)}
     first = inputs.first_about_mice(readers)
-    covariates = [first.table.columns[at] for at in first.layout.covariates]
-    has_litters = any("litter" in reader.roles for reader in readers)
+    covariates = [first.table.columns[at] for at in first.plan.covariates]
+    roles = {role for reader in readers for role in reader.roles}
     run.note(
         SERIES_STEP,
         files=files,
         reading=lines,
         warnings=warnings,
         covariates=covariates,
-        has_litters=has_litters,
+        has_litters="litter" in roles,
+        has_cages="cage" in roles,
+        has_sexes="sex" in roles or first.plan.is_about_lines,
+        is_labs=not is_impc(first.table),
+        read_plan=run.read_plan,
     )
     return replace(catalog, covariates=tuple(covariates))
 
 
 def _identity(
-    digests: list[str], settings: ReadSettings, selection: Selection, lists: MethodLists
+    digests: list[str], settings: ReadSettings, selection: Selection, lists: MethodLists, stated: Statements
 ) -> dict[str, Any]:
     """The step's identity, in which files count by their content and not by their names or order."""
     by_content = {
+        "read_plan": settings.read_plan and _digest([repr(stated)]),
         "method_map": settings.method_map and _digest(lists.reference_ranges or ()),
         "exception_list": settings.exception_list and _digest(lists.exceptions),
     }

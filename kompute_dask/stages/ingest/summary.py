@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
-from kompute_dask.readers.observations.layout import ReadPlan
 from kompute_dask.readers.observations.opening import Inputs
+from kompute_dask.readers.observations.plan import BY, CURVE, IGNORE, ReadPlan, is_impc
 from kompute_dask.readers.observations.reader import ObservationReader
-from kompute_dask.readers.observations.roles import is_impc
 from kompute_dask.readers.observations.schema import Kind
 from kompute_dask.readers.tables import name_key
+from kompute_dask.readers.tables.held import borrowed_columns
 from kompute_dask.stages.ingest.group_counts import CONTROLS, MOST_NAMED_LINES, MUTANTS, total_groups
 from kompute_dask.stages.ingest.sources import describe_inputs
 from kompute_dask.stats.time_courses.summaries import SUMMARIES
@@ -38,6 +38,9 @@ _ROLES = {
     "phenotyping_center": "centre",
     "parameter_name": "parameter",
     "data_point": "value",
+    "strain_name": "strain",
+    BY: "analysed apart by",
+    CURVE: "points of a curve",
 }
 
 
@@ -71,12 +74,6 @@ def warnings(inputs: Inputs, record: StepRecord, conflicts_folder: str) -> list[
             )
         elif emptied:
             text += " Give each mouse its own id, with one sex and genotype."
-        if columns := inputs.repeats_differ_in:
-            header = f'"{columns[0]}"' if " " in columns[0] else columns[0]
-            text += (
-                f" They differ in {_listed(map(repr, columns))}. For a time course give "
-                f"--column time={header}; to analyse them apart, --column metadata_group={header}."
-            )
         found.append(text)
     return found
 
@@ -100,15 +97,15 @@ def _unlike(readers: Sequence[ObservationReader]) -> Collection[ObservationReade
 
 
 def _columns(readers: Sequence[ObservationReader]) -> str:
-    where, readers = describe_inputs(readers), list(_unlike(readers))
+    where, readers = describe_inputs(readers, _LISTED), list(_unlike(readers))
     headers = defaultdict(list)
     for reader in readers:
-        for role, at in reader.roles.items():
-            headers[role].append(reader.table.columns[at])
-        for at, kind in reader.layout.covariates.items():
+        for use in reader.plan.of(*reader.roles, BY, CURVE):
+            headers[use.role].append(reader.table.columns[use.column])
+        for at, kind in reader.plan.covariates.items():
             held = "numbers" if kind == Kind.NUMERIC else "categories"
             headers["covariates"].append(f"{reader.table.columns[at]!r} ({held})")
-    shapes = sorted({_shape(reader.layout) for reader in readers})
+    shapes = sorted({_shape(reader.plan) for reader in readers})
     # Of the many lesser roles, those under the IMPC's own names need no word.
     own_names = {
         role for role in headers.keys() - _ROLES if set(map(name_key, headers[role])) == {name_key(role)}
@@ -120,8 +117,9 @@ def _columns(readers: Sequence[ObservationReader]) -> str:
         for role in roles
     ]
     parts += [f"{len(own_names)} more by the IMPC's names"] if own_names else []
-    if "weight" not in headers and not all(reader.layout.is_about_lines for reader in readers):
-        parts.append("no body weight (--column weight=HEADER)")
+    if not all(reader.plan.is_about_lines for reader in readers):
+        parts += ["no sex, so all mice are one group"] * ("sex" not in headers)
+        parts += ["no body weight (--column weight=HEADER)"] * ("weight" not in headers)
     return f"Read {where}, with a row per {' or '.join(shapes)}: {'; '.join(parts)}"
 
 
@@ -183,13 +181,12 @@ def _breeding(record: StepRecord) -> str:
 
 
 def _unused(reader: ObservationReader) -> Iterator[tuple[str, str]]:
-    plan = reader.layout
+    plan = reader.plan
     if plan.is_report or (plan.measurements is None and is_impc(reader.table)):
         return
-    used = {*plan.roles.values(), *plan.covariates, *(plan.measurements or ())}
-    for at, header in enumerate(reader.table.columns):
-        if header and at not in used:
-            yield header, plan.untested.get(at, "")
+    for use in plan.of(IGNORE):
+        if use.column not in borrowed_columns(reader.table):
+            yield reader.table.columns[use.column], use.rule
 
 
 def _time_axes(catalog: SeriesCatalog) -> str:

@@ -15,6 +15,7 @@ from kompute_dask.storage.store import Store
 
 MAX_SERIES_ROWS = 1_000_000
 MAX_COURSE_POINTS = 5_000_000
+METADATA_DIGEST = r"(^|, )[0-9a-f]{32}$"  # the part of a metadata group that is the IMPC's, and says nothing
 FILE_ORDER_FOLDER = "work/file-order"
 
 POINT = "point"  # the `summary` of a series that is one time of a course
