@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from kompute_dask.errors import InputError
 from kompute_dask.readers.observations.words import read_zygosity
@@ -38,6 +39,7 @@ def require_calls(table: Table) -> None:
 def read_calls(table: Table) -> Iterator[tuple[dict[str, str | None], list[str], int]]:
     """Yield each distinct row's line, its MP terms (there may be none), and how often the row occurs."""
     require_calls(table)
+    zygosity = cache(read_zygosity)
     for rows in read_published(table, COLUMNS):
         texts = (column.to_pylist() for column in rows.columns)
         for cells, times in Counter(zip(*texts, strict=True)).items():
@@ -45,5 +47,5 @@ def read_calls(table: Table) -> Iterator[tuple[dict[str, str | None], list[str],
             listed, is_call = row.pop("mp_term_id") or "", row.pop("significant") is not False
             by_accession = _LIFE_STAGES.get(row.pop("life_stage_acc") or "")
             row["life_stage_name"] = row["life_stage_name"] or by_accession
-            row["zygosity"] = row["zygosity"] and read_zygosity(row["zygosity"])
+            row["zygosity"] = row["zygosity"] and zygosity(row["zygosity"])
             yield row, [f"MP:{number}" for number in _TERM.findall(listed) if is_call], times

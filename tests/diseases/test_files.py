@@ -72,6 +72,27 @@ def test_a_cut_that_leaves_whole_rows_is_noticed(knowledge, name, last):
         read(knowledge)
 
 
+def test_an_ontology_is_read_past_escapes_qualifiers_and_remarks(knowledge):
+    with (knowledge / "mp.obo").open("a") as file:
+        file.write(
+            "! a remark\n[Term]\nid: MP:91 ! first\nname: odd\\, \\{very\\} odd\\! ! so\n"
+            "alt_id: MP:92\n"
+            'def: "is_a: MP:0 ! [no]" [a:b]\nis_a: MP:93 {source="x"} ! next\nis_a: GO:1\n\n'
+            "[Term]\nid: MP:93\n\n"
+            "[Term]\nid: MP:94\nis_obsolete: true\nreplaced_by: MP:92\n\n"
+            "[Typedef]\nid: part_of\nis_a: MP:95\n"
+        )
+    ontology = read(knowledge).ontology
+    assert (ontology.names["MP:91"], ontology.names["MP:93"]) == ("odd, {very} odd!", "MP:93")
+    assert ontology.ancestors("MP:94") == {"MP:91", "MP:93"}
+    assert "part_of" not in ontology.names
+    with (knowledge / "mp.obo").open("a") as file:
+        file.write('def: "It breaks o')
+    lines = len((knowledge / "mp.obo").read_text().splitlines())
+    with pytest.raises(InputError, match=f"cut short at line {lines}"):
+        read(knowledge)
+
+
 def test_the_command_exits_2_and_writes_nothing(cli, world, knowledge, calls, tmp_path):
     rows = [(*pair, *figures) for pair, figures in world.pairs.items()]
     extras = {

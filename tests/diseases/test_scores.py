@@ -13,7 +13,7 @@ import pytest
 
 import kompute_dask as kd
 from kompute_dask.stages.diseases import knowledge as reading
-from kompute_dask.stages.diseases import models
+from kompute_dask.stages.diseases import models, scoring
 from tests.analysis.releases import succeed
 from tests.diseases.invented import World, gene_files, hpoa, obo, scored, tsv, write
 
@@ -27,7 +27,7 @@ def assert_scores(found, expected):
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_scores_from_ontologies_follow_the_formula_however_the_work_is_cut(cli, tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(reading, "HP_TERMS_PER_UNIT", 10 * seed)
+    monkeypatch.setattr(scoring, "_RUN", seed)
     monkeypatch.setattr(models, "MODELS_PER_UNIT", 9 * seed)
     world = World.draw(seed)
     world.calls.to_csv(tmp_path / "calls.csv")
@@ -98,7 +98,8 @@ def test_a_table_of_similarities_gives_exact_scores(
     assert not list(tmp_path.glob("out/work/diseases/similarities/*"))
 
 
-def test_known_pairs_the_best_others_and_their_terms(cli, world, knowledge, calls, tmp_path):
+def test_known_pairs_the_best_others_and_their_terms(cli, world, knowledge, calls, tmp_path, monkeypatch):
+    monkeypatch.setattr(scoring, "_RUN", 4)
     outcome = succeed(
         cli, "diseases", calls, "--knowledge", knowledge, "--top-diseases", 2, "--out", tmp_path / "out"
     )

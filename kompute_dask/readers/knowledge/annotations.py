@@ -4,13 +4,16 @@ import re
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from kompute_dask.readers.knowledge.files import KnowledgeFile
 from kompute_dask.readers.knowledge.formats import term_id
 
 _MOUSE, _HUMAN = "10090", "9606"
 _PROMISED = re.compile(r"(\d+):? (OMIM|DECIPHER|ORPHA)")
 # The frequencies of a sign that no patient had: 0 of n, 0%, and the HPO's term Excluded.
-_NEVER = re.compile(r"0+ ?/ ?\d+|0+(\.0+)? ?%|HP[:_]0040285", re.IGNORECASE)
+_NEVER = r"(?i)^(0+ ?/ ?\d+|0+(\.0+)? ?%|HP[:_]0040285)$"
 # The count in the header of phenotype.hpoa runs a few above its rows.
 _PRESENT_SHARE = 0.99
 # Whether the subject lies below the object, and the object below the subject.
@@ -40,15 +43,19 @@ class MouseGene(NamedTuple):
 
 def read_diseases(file: KnowledgeFile) -> dict[str, Disease]:
     text = file.text()
-    diseases: dict[str, Disease] = {}
-    for row in file.records(text):
-        if (disease := diseases.get(row["disease"])) is None:
-            disease = diseases[row["disease"]] = Disease(row["name"], set())
-        elif row["name"] < disease.name:  # some have two spellings
-            disease = diseases[row["disease"]] = Disease(row["name"], disease.terms)
-        is_absent = row["qualifier"].upper() == "NOT" or _NEVER.fullmatch(row.get("frequency", ""))
-        if not is_absent and (term := term_id(row["term"])):
-            disease.terms.add(term)
+    rows = file.table(text)
+    spellings = pc.unique(rows["term"])
+    terms = pa.array(map(term_id, spellings.to_pylist()), pa.string()).take(
+        pc.index_in(rows["term"], spellings)
+    )
+    is_absent = pc.equal(pc.utf8_upper(rows["qualifier"]), "NOT")
+    if "frequency" in rows.column_names:
+        is_absent = pc.or_(is_absent, pc.match_substring_regex(rows["frequency"], _NEVER))
+    rows = rows.append_column("sign", pc.if_else(is_absent, None, terms))
+    # Some names have two spellings.
+    grouped = rows.group_by("disease", use_threads=False).aggregate([("name", "min"), ("sign", "distinct")])
+    keys, names, signs = (grouped[name].to_numpy() for name in ("disease", "name_min", "sign_distinct"))
+    diseases = dict(zip(keys, map(Disease, names, map(set, signs)), strict=True))
     if not any(disease.terms for disease in diseases.values()):
         raise file.refusal("gives no disease an HPO term")
     present = Counter(disease.partition(":")[0] for disease in diseases)
@@ -64,7 +71,7 @@ def read_diseases(file: KnowledgeFile) -> dict[str, Disease]:
 def read_disease_genes(file: KnowledgeFile) -> list[tuple[HumanGene, str]]:
     """Read the pairs of gene and disease, whatever their type of link: Orphanet's are all `UNKNOWN`."""
     text = file.text()
-    rows = [row for row in file.records(text) if row["disease"]]
+    rows = [row for row in file.table(text).to_pylist() if row["disease"]]
     if not rows:
         raise file.refusal("links no gene to a disease")
     *earlier, last = (row.get("source", "") for row in rows)
@@ -77,7 +84,7 @@ def read_orthologues(file: KnowledgeFile) -> list[tuple[HumanGene, MouseGene]]:
     text = file.text()
     pairs = []
     humans, mice = defaultdict(list), defaultdict(list)
-    for row in file.records(text):
+    for row in file.table(text).to_pylist():
         mouse = MouseGene(row["mgi"], row["symbol"], tuple(re.findall(r"MP:\d+", row.get("phenotypes", ""))))
         if "human_symbol" in row:
             pairs.append((HumanGene(row["entrez"], row["human_symbol"]), mouse))
@@ -94,7 +101,7 @@ def read_orthologues(file: KnowledgeFile) -> list[tuple[HumanGene, MouseGene]]:
 def read_mappings(file: KnowledgeFile) -> list[tuple[str, str]]:
     """Pairs of a term and a parent in the other ontology. Two terms that are the same give both pairs."""
     pairs = []
-    for row in file.records(file.text()):
+    for row in file.table(file.text()).to_pylist():
         subject, other = term_id(row["subject"]), term_id(row["object"])
         if not subject or not other or subject[:2] == other[:2] or row.get("modifier", "").lower() == "not":
             continue

@@ -78,7 +78,10 @@ def read_knowledge(collection: Collection) -> Knowledge:
     if not collection.is_approximate:
         return Knowledge(ontology, [], diseases, known)
     # A table of similarities knows the terms by the ids of its own day; the ontologies know today's.
-    diseases = {key: Disease(name, set(map(ontology.current, ids))) for key, (name, ids) in diseases.items()}
+    for _, ids in diseases.values():
+        former = ontology.successors.keys() & ids
+        ids.difference_update(former)
+        ids.update(map(ontology.current, former))
     _require_terms(collection, ontology, set().union(*(disease.terms for disease in diseases.values())))
     return Knowledge(ontology, _mappings(collection, ontology), diseases, known)
 

@@ -1,14 +1,18 @@
 """Find knowledge files among paths and folders, and open them, compressed or not."""
 
 import csv
-import io
 import re
 import tarfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import reduce
+from operator import or_
 from typing import IO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from kompute_dask.errors import InputError
 from kompute_dask.readers.knowledge import kinds
@@ -67,24 +71,52 @@ class KnowledgeFile(InputFile):
         with self.content() as stream:
             return stream.read().decode("utf-8-sig", errors="replace")
 
-    def records(self, text: str) -> Iterator[dict[str, str]]:
-        """Parse the file's text into rows, keyed by the field names of its format."""
+    def table(self, text: str) -> pa.Table:
+        """Parse the file's text into columns, named by the fields of its format."""
         assert self.format
-        columns, separator = self.format.columns.items(), self.format.separator
-        lines = islice(io.StringIO(text, newline=None), self.format.skipped_lines, None)
-        reader = csv.reader(lines, delimiter=separator)
-        # Some published files leave out an empty last field.
-        least = max(self.format.width - 1, *(place + 1 for _, place in columns))
+        form, places = self.format, {"first cell": 0, **self.format.columns}
+        names, uneven = [str(place) for place in range(form.width)], list[pyarrow.csv.InvalidRow]()
+
+        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+            uneven.append(row)
+            return "skip"
+
+        content = f"{text}\n".encode()
+        even = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(
+                use_threads=False,
+                block_size=len(content) + 1,
+                skip_rows=form.skipped_lines,
+                column_names=names,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=form.separator, ignore_empty_lines=False, invalid_row_handler=set_aside
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+        others, columns = list(filter(None, map(self._cells, uneven))), {}
+        for name, place in places.items():
+            cells = [pa.array([row[place] for row in others], pa.string()), *even[place].chunks]
+            columns[name] = pc.utf8_trim_whitespace(pa.chunked_array(cells))
+        is_filled = reduce(or_, (pc.field(name) != "" for name in places))
+        rows = pa.table(columns).filter(is_filled & ~pc.starts_with(pc.field("first cell"), "#"))
+        return rows.select(list(form.columns))
+
+    def _cells(self, row: pyarrow.csv.InvalidRow) -> list[str] | None:
+        """Of a row that is wider or narrower than the header; None for a remark or a blank line."""
+        assert self.format
         try:
-            for row in reader:
-                if not "".join(row).strip() or row[0].startswith("#"):
-                    continue
-                if len(row) < least:
-                    line = reader.line_num + self.format.skipped_lines
-                    raise self.refusal(f"is cut short: line {line:,} has {len(row)} of {least} fields")
-                yield {name: row[place].strip() for name, place in columns}
+            cells = next(csv.reader([row.text], delimiter=self.format.separator))
         except csv.Error as error:
             raise self.refusal(f"is damaged ({error})") from None
+        if not "".join(cells).strip() or cells[0].startswith("#"):
+            return None
+        # Some published files leave out an empty last field.
+        least = max(self.format.width - 1, *(place + 1 for place in self.format.columns.values()))
+        if len(cells) < least:
+            raise self.refusal(f"is cut short: line {row.number:,} has {len(cells)} of {least} fields")
+        return cells
 
     def unknown(self) -> InputError:
         if lacks_scores(_head_of(self)):

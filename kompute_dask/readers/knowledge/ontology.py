@@ -1,9 +1,18 @@
 """Read an ontology in OBO format, and look up a term's ancestors and current id."""
 
-import io
+import re
 from dataclasses import dataclass, field
 
 from kompute_dask.readers.knowledge.files import KnowledgeFile
+
+# A line that is no stanza's heading, remark or clause, or a quotation that breaks off before its sources.
+_BROKEN_LINE = re.compile(r"\n(?:(?![ \t\r]*(?:\n|!|\[\w+\]|[\w-]+:)|\Z)|(?:def|synonym):(?!.*\]))")
+# A heading, or a clause that we use with its value up to any remark.
+_WANTED = re.compile(
+    r"\n[ \t]*(?:\[(\w+)\]|(id|name|is_a|alt_id|is_obsolete|replaced_by):([^\\!\n]*(?:\\.[^\\!\n]*)*))"
+)
+_QUALIFIERS = re.compile(r'(?<!\\)\{.*=".*\}\s*$')
+_ESCAPES = {"n": "\n", "t": "\t", "W": " "}
 
 
 @dataclass(frozen=True)
@@ -34,15 +43,21 @@ class Ontology:
 
 
 def read_ontology(file: KnowledgeFile) -> Ontology:
-    import fastobo
-
-    ontology = Ontology()
-    try:
-        for frame in fastobo.iter(io.BytesIO(f"{file.text()}\n".encode()), threads=1):
-            if isinstance(frame, fastobo.term.TermFrame):
-                _add(ontology, str(frame.id), [(clause.raw_tag(), clause.raw_value()) for clause in frame])
-    except SyntaxError as error:
-        raise file.refusal(f"is damaged or cut short at line {error.lineno}") from None
+    """Read the six tags that scoring needs. A parser of the whole format takes longer than all scoring."""
+    ontology, text = Ontology(), f"\n{file.text()}\n"
+    if broken := _BROKEN_LINE.search(text):
+        line = text.count("\n", 0, broken.start()) + 1
+        raise file.refusal(f"is damaged or cut short at line {line}")
+    stanzas: list[tuple[str, dict[str, list[str]]]] = [("header", {})]
+    for heading, tag, value in _WANTED.findall(text):
+        if heading:
+            stanzas.append((heading, {}))
+        else:
+            stanzas[-1][1].setdefault(tag, []).append(_plain(value))
+    for clauses in (clauses for heading, clauses in stanzas if heading == "Term"):
+        if not clauses.get("id", [""])[0]:
+            raise file.refusal("is damaged or cut short: a term has no id")
+        _add(ontology, clauses)
     for term, parents in ontology.parents.items():
         for parent in parents:
             if parent not in ontology.names and ontology.current(parent) not in ontology.parents:
@@ -50,14 +65,21 @@ def read_ontology(file: KnowledgeFile) -> Ontology:
     return ontology
 
 
-def _add(ontology: Ontology, term: str, clauses: list[tuple[str, str]]) -> None:
-    single = dict(reversed(clauses))
-    ontology.names[term] = single.get("name", term).strip()
-    ontology.successors.update({value: term for tag, value in clauses if tag == "alt_id"})
-    if single.get("is_obsolete") != "true":
+def _plain(value: str) -> str:
+    if "{" in value:
+        value = _QUALIFIERS.sub("", value)
+    if "\\" in value:
+        value = re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), value)
+    return value.strip()
+
+
+def _add(ontology: Ontology, clauses: dict[str, list[str]]) -> None:
+    term = clauses["id"][0]
+    ontology.names[term] = clauses.get("name", [term])[0]
+    for alternative in clauses.get("alt_id", ()):
+        ontology.successors[alternative] = term
+    if "true" not in clauses.get("is_obsolete", ()):
         prefix = term.partition(":")[0] + ":"
-        ontology.parents[term] = [
-            value for tag, value in clauses if tag == "is_a" and value.startswith(prefix)
-        ]
-    elif "replaced_by" in single:
-        ontology.successors[term] = single["replaced_by"]
+        ontology.parents[term] = [parent for parent in clauses.get("is_a", ()) if parent.startswith(prefix)]
+    elif "replaced_by" in clauses:
+        ontology.successors[term] = clauses["replaced_by"][0]

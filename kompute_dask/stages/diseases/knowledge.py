@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +13,11 @@ from kompute_dask.readers.knowledge.collection import Collection, read_knowledge
 from kompute_dask.readers.knowledge.files import KnowledgeFile
 from kompute_dask.readers.knowledge.similarities import read_similarities
 from kompute_dask.stages.diseases import work
-from kompute_dask.stats.comparisons import Integers
+from kompute_dask.stats.phenodigm.score import Matches, needed_matches
 from kompute_dask.stats.phenodigm.terms import MergedOntology, similarity
 from kompute_dask.storage.store import Store
 
 _ROWS_PER_PIECE = 2_000_000
-HP_TERMS_PER_UNIT = 1000
 
 
 def store_knowledge(_: Store, collection: Collection) -> Output:
@@ -74,32 +72,14 @@ def _joined(tables: list[pa.Table]) -> pa.Table:
     return pa.concat_tables(tables).unify_dictionaries().combine_chunks()
 
 
-class Comparer(NamedTuple):
-    ontology: MergedOntology
-    ids: pa.Array
-    human: Integers  # the places among `ids` of the diseases' terms
-    mouse: Integers
-
-
-def load_comparer(store: Store) -> Comparer:
+def computed_table(store: Store, hp_ids: pa.Array, called: pa.Array) -> tuple[pa.Array, list[Matches]]:
+    """The MP ids of the ontology, the called ones first, and the similarities that it gives them."""
     terms = store.read_table(work.TERMS, filters=pc.field("parents").is_valid())
     ids = terms["id"].combine_chunks()
-    diseases = work.membership(store.read_table(work.DISEASES)["terms"], ids)
-    mouse = np.flatnonzero(pc.starts_with(ids, "MP:"))
-    corpus = sparse.vstack([diseases, work.membership(store.read_table(work.GENES)["terms"], ids)], "csr")
-    merged = MergedOntology.of(work.membership(terms["parents"], ids), corpus, mouse)
-    return Comparer(merged, ids, np.unique(diseases.indices), mouse)
-
-
-def compare_terms(_: Store, index: int, comparer: Comparer) -> Output:
-    """Compute the similarities of one unit's share of the diseases' terms to every MP term."""
-    human = comparer.human[index * HP_TERMS_PER_UNIT :][:HP_TERMS_PER_UNIT]
-    if not len(human):
-        return Output()
-    places, values = zip(*comparer.ontology.matches(human), strict=True)
-    rows = np.repeat(np.arange(len(human), dtype=np.int32), list(map(len, places)))
-    hp = pa.DictionaryArray.from_arrays(rows, comparer.ids.take(human))
-    columns = np.concatenate(places, dtype=np.int32)
-    mp = pa.DictionaryArray.from_arrays(columns, comparer.ids.take(comparer.mouse))
-    piece = pa.table({"hp": hp, "mp": mp, "similarity": np.concatenate(values)})
-    return Output(temporary={work.similarities_path(index): piece})
+    corpus = [work.membership(store.read_table(path)["terms"], ids) for path in (work.DISEASES, work.GENES)]
+    ontology = MergedOntology.of(work.membership(terms["parents"], ids), sparse.vstack(corpus, "csr"))
+    human, mouse = np.flatnonzero(pc.is_in(ids, hp_ids)), np.flatnonzero(pc.starts_with(ids, "MP:"))
+    mp_ids = pc.unique(pa.concat_arrays([called, ids.take(mouse)]))
+    hp, mp = work.places(ids.take(human), hp_ids), work.places(ids.take(mouse), mp_ids)
+    rows = needed_matches(ontology, human, mouse, np.flatnonzero(mp < len(called)))
+    return mp_ids, [Matches(hp[piece.hp], mp[piece.mp], piece.similarity) for piece in rows]

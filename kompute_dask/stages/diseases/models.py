@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,13 @@ from kompute_dask.engine import Output
 from kompute_dask.errors import NothingToDo
 from kompute_dask.stages.diseases import work
 from kompute_dask.stages.diseases.calls import LINE
+from kompute_dask.stages.diseases.knowledge import computed_table
 from kompute_dask.stats.phenodigm.score import Matches, Reference
 from kompute_dask.storage.store import Store
 
 # What the IMPC gives a model that has no call: "no abnormal phenotype detected".
 NO_PHENOTYPE = "MP:0002169"
-MODELS_PER_UNIT = 100
+MODELS_PER_UNIT = 500
 _EMBRYO = re.compile(r"E\d+(\.\d)?|embryo.*", re.IGNORECASE)
 _USUAL_LIFE_STAGE = "Early adult"
 # `terms` has a list for each analysis.
@@ -38,9 +39,15 @@ def gather_models(
         raise NothingToDo("no line that was tested has a gene symbol, so there is no model to score.")
     called = {term for model in models for terms in model["terms"] for term in terms}
     mp_ids = pa.array(sorted(called | {NO_PHENOTYPE}))
-    annotations = store.read_table(work.DISEASES, ["terms"])["terms"]
+    annotations = work.scored_diseases(store)["terms"]
     hp_ids = work.distinct_items(annotations)
-    reference = _reference(store, pieces, work.membership(annotations, hp_ids), hp_ids, mp_ids)
+    if is_approximate:
+        all_mp_ids, computed = computed_table(store, hp_ids, mp_ids)
+        rows: Callable[[], Iterable[Matches]] = computed.copy
+    else:
+        all_mp_ids, rows = _stored_table(store, pieces, hp_ids, mp_ids)
+    is_called = np.arange(len(all_mp_ids)) < len(mp_ids)
+    reference = Reference.of(work.membership(annotations, hp_ids), rows, is_called)
     table = pa.Table.from_pylist(_with_known(models, store.read_table(work.GENES)), _SCHEMA)
     groups = [table.slice(first, MODELS_PER_UNIT) for first in range(0, len(table), MODELS_PER_UNIT)]
     matches = reference.similarities[: len(mp_ids)]
@@ -103,10 +110,10 @@ def _with_known(models: Sequence[dict[str, Any]], known: pa.Table) -> list[dict[
     return [model | {"known": sorted(diseases(model))} for model in models]
 
 
-def _reference(
-    store: Store, pieces: Sequence[str], diseases: Any, hp_ids: pa.Array, called: pa.Array
-) -> Reference:
-    """Build the scoring reference from the pieces of the table, numbering the called MP terms first."""
+def _stored_table(
+    store: Store, pieces: Sequence[str], hp_ids: pa.Array, called: pa.Array
+) -> tuple[pa.Array, Callable[[], Iterable[Matches]]]:
+    """The MP ids of the table of similarities, the called ones first, and a reader of its pieces."""
     mp_ids = called
     for path in pieces:
         listed = store.read_table(path, ["mp"])["mp"].combine_chunks().dictionary
@@ -117,12 +124,12 @@ def _reference(
             hp, mp = _places(piece["hp"], hp_ids), _places(piece["mp"], mp_ids)
             yield Matches(hp, mp, piece["similarity"].to_numpy()).where(hp >= 0)
 
-    return Reference.of(diseases, table, np.arange(len(mp_ids)) < len(called))
+    return mp_ids, table
 
 
 def _places(column: pa.ChunkedArray, ids: pa.Array) -> np.ndarray:
     terms = column.combine_chunks()
-    return pc.index_in(terms.dictionary, ids).fill_null(-1).to_numpy()[terms.indices.to_numpy()]
+    return work.places(terms.dictionary, ids)[terms.indices.to_numpy()]
 
 
 def _named(ids: pa.Array, names: Mapping[str, str]) -> pa.Table:

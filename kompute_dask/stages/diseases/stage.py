@@ -1,7 +1,6 @@
-"""Run `diseases`: read the calls and the knowledge, gather the models, and score a hundred per unit."""
+"""Run `diseases`: read the calls and the knowledge, gather the models, and score them."""
 
 import logging
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -26,8 +25,13 @@ from kompute_dask.storage.schemas.diseases import MODEL_SCORE, SUPPLIED
 from kompute_dask.storage.stored_run import find_stored_run
 
 _READ_KNOWLEDGE, _GATHER = "read-knowledge", "gather-models"
-# Costs on one core: of a compressed byte, of a pair of terms, and of a model against a disease.
-_SECONDS_PER_BYTE, _SECONDS_PER_TERM_PAIR, _SECONDS_PER_SCORE = 5e-8, 3e-8, 1e-7
+# Costs on one core: of a compressed byte, a pair of terms, a row of a table, and a model against a disease.
+_SECONDS_PER_BYTE, _SECONDS_PER_TERM_PAIR, _SECONDS_PER_SIMILARITY, _SECONDS_PER_SCORE = (
+    5e-8,
+    6e-9,
+    3e-7,
+    2e-8,
+)
 _SET_ASIDE = {"no_mp_term": "have no MP term", "no_gene": "have no gene"}
 
 logger = logging.getLogger(__name__)
@@ -103,20 +107,14 @@ def _read_knowledge(run: ActiveRun, collection: Collection, fingerprints: list[s
 def _gather(
     run: ActiveRun, sources: CallSources, calls: StepRecord, read: StepRecord, is_approximate: bool
 ) -> StepRecord:
-    table, term_pairs = read, 10.0 * (read.rows.used if read.rows else 0)
     if is_approximate:
-        term_pairs = read.counts["disease_terms"] * read.counts["mouse_terms"]
-        count = math.ceil(read.counts["disease_terms"] / knowledge.HP_TERMS_PER_UNIT)
-        comparer, seconds = delayed(knowledge.load_comparer)(run.store), _SECONDS_PER_TERM_PAIR * term_pairs
-        units = [
-            Unit(part_name(index), knowledge.compare_terms, (index, comparer), seconds / count, 2e8)
-            for index in range(count)
-        ]
-        table = run.execute(Step("compare-terms", {}, units, [_READ_KNOWLEDGE]))
-    pieces = sorted(path for receipt in table.receipts for path in receipt.temporary)
+        seconds = _SECONDS_PER_TERM_PAIR * read.counts["disease_terms"] * read.counts["mouse_terms"]
+    else:
+        seconds = _SECONDS_PER_SIMILARITY * (read.rows.used if read.rows else 0)
+    pieces = sorted(path for receipt in read.receipts for path in receipt.temporary)
     arguments = (sorted(calls.files), pieces, sources.analyses, is_approximate)
-    unit = Unit("models", models.gather_models, arguments, _SECONDS_PER_TERM_PAIR * term_pairs, 6e8)
-    return run.execute(Step(_GATHER, {}, [unit], ["read-calls", _READ_KNOWLEDGE], consumes=table.plan.name))
+    unit = Unit("models", models.gather_models, arguments, seconds, 6e8, on_driver=is_approximate)
+    return run.execute(Step(_GATHER, {}, [unit], ["read-calls", _READ_KNOWLEDGE], consumes=_READ_KNOWLEDGE))
 
 
 def _score(

@@ -11,6 +11,7 @@ from scipy import sparse
 from kompute_dask.readers.tables import InputFile
 from kompute_dask.stats.phenodigm.terms import incidence
 from kompute_dask.storage.schemas.diseases import KNOWN_DISEASES, KNOWN_GENES
+from kompute_dask.storage.store import Store
 
 FOLDER = "work/diseases"
 # id, name and parents of each term, in order of id; the parents include those that mappings give
@@ -19,7 +20,7 @@ SUCCESSORS = f"{FOLDER}/successors.parquet"  # id, current
 DISEASES, GENES = KNOWN_DISEASES, KNOWN_GENES
 TABLE_NAMES = f"{FOLDER}/table-names.parquet"  # id, name; from the table of similarities
 MODELS = f"{FOLDER}/models.parquet"  # a row group for each unit of scoring
-IDEALS = f"{FOLDER}/ideals.parquet"  # a row for each of DISEASES
+IDEALS = f"{FOLDER}/ideals.parquet"  # a row for each of `scored_diseases`
 IDEAL_COLUMNS = ("n_matchable", "ideal_max", "ideal_average")
 HP_TERMS = f"{FOLDER}/hp-terms.parquet"  # id, name; of the diseases' terms
 MP_TERMS = f"{FOLDER}/mp-terms.parquet"  # id, name, and its matches among HP_TERMS; of the models' terms
@@ -58,6 +59,17 @@ def distinct_items(lists: pa.ChunkedArray) -> pa.Array:
 def membership(lists: pa.ChunkedArray, ids: pa.Array) -> sparse.csr_array:
     """Which of the ids each list holds. Its other items are passed over."""
     whole = lists.combine_chunks()
-    places = pc.index_in(whole.flatten(), ids).fill_null(-1).to_numpy()
-    rows = np.asarray(whole.value_parent_indices())
-    return incidence(rows[places >= 0], places[places >= 0], (len(whole), len(ids)))
+    rows, columns = np.asarray(whole.value_parent_indices()), places(whole.flatten(), ids)
+    return incidence(rows[columns >= 0], columns[columns >= 0], (len(whole), len(ids)))
+
+
+def places(items: pa.Array, ids: pa.Array) -> np.ndarray:
+    """The place of each item among the ids, or -1."""
+    return pc.index_in(items, ids).fill_null(-1).to_numpy()
+
+
+def scored_diseases(store: Store) -> pa.Table:
+    """DISEASES, with the genes' known diseases that have no annotations, and so no name and no terms."""
+    annotated, known = store.read_table(DISEASES), distinct_items(store.read_table(GENES)["diseases"])
+    others = known.filter(pc.invert(pc.is_in(known, annotated["id"])))
+    return pa.concat_tables([annotated, pa.table({"id": others})], promote_options="default").sort_by("id")

@@ -7,18 +7,19 @@ D counts only terms that match some MP term; M counts all. Each part is taken in
 ideal model, the set of the disease terms' best matches among all MP terms, and capped at 100.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.phenodigm.terms import incidence, row_of
+from kompute_dask.stats.phenodigm.terms import MergedOntology, incidence, row_of
 
-_REMEMBERED_TERMS = 512
+_REMEMBERED_TERMS = 1024
+_MODELS_AT_ONCE = 16  # one pass through the diseases serves them all, within the processor's cache
 
 
 class Matches(NamedTuple):
@@ -30,6 +31,24 @@ class Matches(NamedTuple):
 
     def where(self, kept: np.ndarray) -> "Matches":
         return Matches(self.hp[kept], self.mp[kept], self.similarity[kept])
+
+
+def needed_matches(ontology: MergedOntology, hp: Integers, mp: Integers, called: Integers) -> list[Matches]:
+    """The rows of the ontology's table that scoring reads: those of called terms and of ideal models' terms.
+
+    `called` and the rows hold places in `hp` and `mp`.
+    """
+    partners = [
+        mp_places[values.argmax()] for _, mp_places, values in ontology.matches(hp, mp) if len(values)
+    ]
+    needed = np.union1d(called, np.array(partners, int))
+    rows = sorted(ontology.matches(mp[needed], hp), key=lambda row: row[0])
+    if not rows:
+        return []
+    _, places, values = zip(*rows, strict=True)
+    return [
+        Matches(np.concatenate(places), np.repeat(needed, list(map(len, places))), np.concatenate(values))
+    ]
 
 
 @dataclass(frozen=True)
@@ -110,38 +129,40 @@ class DiseaseScores(NamedTuple):
     max_score: Floats
     average_score: Floats
     best_of_hp: Floats  # max_m s, for every HP term
-    best_of_mp: Floats  # max_h s, as the model's term × disease
-
-    @property
-    def score(self) -> Floats:
-        return (self.max_score + self.average_score) / 2
+    best_of_mp: list[Floats]  # max_h s in every disease, for each of the model's terms
 
 
-def scorer(reference: Reference) -> Callable[[Sequence[int]], DiseaseScores]:
-    """Make the function that scores a model's distinct terms. It caches each term's best matches."""
-    similarities, holders = reference.similarities, reference.diseases.T.tocsr()
-    diseases = reference.diseases.astype(float)
+class Scorer:
+    """Scores models, and remembers each term's best matches for as long as it stays in one process."""
 
-    @lru_cache(_REMEMBERED_TERMS)
-    def best_in_diseases(term: int) -> Floats:
-        return _best_in_diseases(similarities, term, holders)
-
-    def score(terms: Sequence[int]) -> DiseaseScores:
-        best_of_hp = np.zeros(similarities.shape[1])
-        for term in terms:
-            row = slice(*similarities.indptr[term : term + 2])
-            np.maximum.at(best_of_hp, similarities.indices[row], similarities.data[row])
-        best_of_mp = np.array([best_in_diseases(term) for term in terms])
-        average = (diseases @ best_of_hp + best_of_mp.sum(axis=0)) / (reference.n_matchable + len(terms))
-        return DiseaseScores(
-            _percent(best_of_mp.max(axis=0), reference.ideal_max),
-            _percent(average, reference.ideal_average),
-            best_of_hp,
-            best_of_mp,
+    def __init__(self, reference: Reference) -> None:
+        self.reference, self._diseases = reference, reference.diseases.astype(float)
+        best = partial(_best_in_diseases, reference.similarities, holders=reference.diseases.T.tocsr())
+        self._best_in_diseases = lru_cache(_REMEMBERED_TERMS)(best)
+        # A disease that nothing matches then scores 0.
+        self._ideal_max, self._ideal_average = (
+            np.where(ideal > 0, ideal, np.inf) for ideal in (reference.ideal_max, reference.ideal_average)
         )
 
-    return score
+    def __reduce__(self) -> tuple[type, tuple[Reference]]:
+        return Scorer, (self.reference,)
+
+    def scores(self, models: Sequence[Sequence[int]]) -> Iterator[DiseaseScores]:
+        """Score each model, which is given as its distinct terms."""
+        similarities, n_matchable = self.reference.similarities, self.reference.n_matchable.astype(float)
+        for first in range(0, len(models), _MODELS_AT_ONCE):
+            block = models[first : first + _MODELS_AT_ONCE]
+            best_of_hp = np.zeros((similarities.shape[1], len(block)))
+            for terms, best in zip(block, best_of_hp.T, strict=True):
+                for term in terms:
+                    row = slice(*similarities.indptr[term : term + 2])
+                    np.maximum.at(best, similarities.indices[row], similarities.data[row])
+            for terms, best, total in zip(block, best_of_hp.T, (self._diseases @ best_of_hp).T, strict=True):
+                best_of_mp = list(map(self._best_in_diseases, terms))
+                average = (total + reduce(np.add, best_of_mp)) / (n_matchable + len(terms))
+                max_score = _percent(reduce(np.maximum, best_of_mp), self._ideal_max)
+                yield DiseaseScores(max_score, _percent(average, self._ideal_average), best, best_of_mp)
 
 
 def _percent(part: Floats, ideal: Floats) -> Floats:
-    return 100 * np.minimum(np.divide(part, ideal, out=np.zeros(len(part)), where=ideal > 0), 1)
+    return 100 * np.minimum(part / ideal, 1)

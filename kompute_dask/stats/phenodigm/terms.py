@@ -4,8 +4,11 @@ J is the Jaccard index of their sets of ancestors, themselves included. IC is th
 their most informative shared ancestor: −log₂ of the share of diseases and genes annotated at or below it.
 """
 
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy import sparse
@@ -34,14 +37,12 @@ def row_of(matrix: sparse.csr_array, row: int) -> Integers:
 class MergedOntology:
     """Two ontologies as one, in which terms that lie below each other are one concept."""
 
-    ancestors: sparse.csr_array  # term × concept
+    ancestors: sparse.csr_array  # term × concept; concepts are numbered by their information
     information: Floats  # of each concept
-    mouse_descendants: sparse.csr_array  # concept × mouse term
-    mouse_ancestor_counts: Integers
 
     @classmethod
-    def of(cls, parents: sparse.csr_array, corpus: sparse.csr_array, mouse: Integers) -> "MergedOntology":
-        """Merge, given `parents` (term × term), `corpus` (disease or gene × term) and the MP terms."""
+    def of(cls, parents: sparse.csr_array, corpus: sparse.csr_array) -> "MergedOntology":
+        """Merge, given `parents` (term × term) and `corpus` (disease or gene × term)."""
         n_concepts, concept = connected_components(parents, connection="strong")
         child, parent = (concept[terms] for terms in parents.nonzero())
         reach = incidence(child, parent, (n_concepts, n_concepts)) + sparse.eye_array(n_concepts, dtype=bool)
@@ -50,20 +51,37 @@ class MergedOntology:
         ancestors = sparse.csr_array(reach)[concept]
         annotated = np.bincount((corpus @ ancestors).indices, minlength=n_concepts)
         information = -np.log2(np.maximum(annotated, 1) / np.count_nonzero(np.diff(corpus.indptr)))
-        return cls(ancestors, information, ancestors[mouse].T.tocsr(), np.diff(ancestors.indptr)[mouse])
+        order = np.argsort(information)
+        return cls(ancestors[:, order], information[order])
 
-    def matches(self, terms: Integers) -> Iterator[tuple[Integers, Floats]]:
-        """For each term, the mouse terms that match it, as places in `mouse`, and their similarities."""
-        n_mouse = len(self.mouse_ancestor_counts)
-        for term in terms:
+    def matches(self, terms: Integers, others: Integers) -> Iterator[tuple[int, Integers, Floats]]:
+        """Each term's place in `terms`, the places in `others` of its matches, and their similarities."""
+        descendants, sizes = self.ancestors[others].T.tocsr(), np.diff(self.ancestors.indptr)
+        is_shared, other_sizes = np.diff(descendants.indptr) > 0, sizes[others]
+        first_specific = np.searchsorted(self.information, LEAST_INFORMATION)
+
+        @cache
+        def lies_below(concept: int) -> np.ndarray:
+            return descendants[[concept]].toarray()[0]
+
+        # Most terms have the same shared ancestors as some other.
+        alike = defaultdict(list)
+        for place, term in enumerate(terms):
             own = row_of(self.ancestors, term)
-            own = own[np.argsort(self.information[own])]
-            below = [row_of(self.mouse_descendants, concept) for concept in own]
-            information = np.zeros(n_mouse)
-            for content, descendants in zip(self.information[own], below, strict=True):
-                if content >= LEAST_INFORMATION:
-                    information[descendants] = content
-            matching = np.flatnonzero(information)
-            shared = np.bincount(np.concatenate(below), minlength=n_mouse)[matching]
-            jaccard = shared / (len(own) + self.mouse_ancestor_counts[matching] - shared)
-            yield matching, similarity(jaccard, information[matching])
+            own = sorted(own[is_shared[own]].tolist())
+            cut = bisect_left(own, first_specific)
+            alike[tuple(own[:cut]), tuple(own[cut:])].append(place)
+        for (general, specific), places in alike.items():
+            shared, information = (
+                sum(map(lies_below, general), np.zeros(len(others), np.int16)),
+                np.zeros(len(others)),
+            )
+            for concept in specific:
+                below = row_of(descendants, concept).astype(np.intp)
+                shared[below] += 1
+                information[below] = self.information[concept]
+            matching = np.flatnonzero(information > 0)
+            shared, information = shared[matching], information[matching]
+            unshared = other_sizes[matching] - shared
+            for place in places:
+                yield place, matching, similarity(shared / (sizes[terms[place]] + unshared), information)
