@@ -4,11 +4,12 @@ from scipy import stats
 
 from kompute_dask.stats.imputation.accuracy import SUBSETS, accuracy, accuracy_sums, mantel
 from kompute_dask.stats.imputation.copies import find_copies
+from kompute_dask.stats.imputation.factors import FactorModel
 from kompute_dask.stats.imputation.imputer import fit_imputer
 from kompute_dask.stats.imputation.masks import gap_blocks, hide_procedures
 from kompute_dask.stats.imputation.mixture.fit import Prior, fit_mixture, refine_mixture
+from kompute_dask.stats.imputation.mixture.gaps import Gaps
 from kompute_dask.stats.imputation.mixture.model import Mixture
-from kompute_dask.stats.imputation.patterns import Patterns
 from kompute_dask.stats.imputation.regression import regress
 from kompute_dask.stats.imputation.stouffer import stouffer
 from tests.imputation.matrices import random_correlation, simulated
@@ -33,7 +34,7 @@ def test_mixture_moments_are_the_textbook_conditionals():
     scatters = np.array([scale * random_correlation(7, rng) for scale in (0.5, 1, 4)])
     mixture = Mixture(np.array([0.5, 0.3, 0.2]), rng.normal(size=(3, 7)), scatters, 5.0)
     z = simulated(40, 7, 0.5)[0].to_numpy()
-    mean, variance = mixture.moments(z, Patterns.of(z))
+    mean, variance = mixture.moments(Gaps(z))
     for gene, scores in enumerate(z):
         o, u = ~np.isnan(scores), np.isnan(scores)
         weights, firsts, seconds = [], [], []
@@ -102,16 +103,36 @@ def test_copies_are_those_of_a_search_through_all_pairs(seed):
     )
 
 
+def dense(factors):
+    covariance = factors.loadings @ factors.loadings.T
+    for group, block in zip(factors.groups, factors.blocks, strict=True):
+        covariance[np.ix_(group, group)] += block
+    return covariance
+
+
+def test_factors_recover_their_covariance_and_regress_as_it_does():
+    rng = np.random.default_rng(5)
+    groups = np.split(rng.permutation(15), [4, 5, 10])
+    truth = FactorModel(
+        groups, [random_correlation(len(group), rng) for group in groups], rng.normal(size=(15, 2))
+    )
+    np.testing.assert_allclose(dense(FactorModel.of(dense(truth), groups)), dense(truth), atol=0.05)
+    z = np.where(rng.random((60, 15)) < 0.6, np.nan, rng.normal(size=(60, 15)))
+    ours, theirs = truth.regress(z, explain=True), regress(z, dense(truth), 0, explain=True)
+    np.testing.assert_allclose(ours[:2], theirs[:2], atol=1e-9)
+    few = (~np.isnan(z)).sum(axis=1) <= 8
+    np.testing.assert_array_equal(ours.contributors[few], theirs.contributors[few])
+
+
 def test_the_learned_shift_between_groups_is_the_difference_of_two_regressions():
     z = simulated(150, 40, 0.3)[0].to_numpy()
     model = fit_imputer(z, "learned").model
     assert len(model.groups) > 1
-    within = np.zeros(model.correlation.shape)
+    covariance = dense(model.factors)
+    within = np.zeros(covariance.shape)
     for group in model.groups:
-        within[np.ix_(group, group)] = model.correlation[np.ix_(group, group)]
-    overall, own = (
-        regress(model.scaling.standardise(z), r, model.ridge) for r in (model.correlation, within)
-    )
+        within[np.ix_(group, group)] = covariance[np.ix_(group, group)]
+    overall, own = (regress(model.scaling.standardise(z), r, 0) for r in (covariance, within))
     gaps = np.isnan(z)
     expected = model.scaling.scale * (overall.mean - own.mean)
     np.testing.assert_allclose(model.guess(z, gaps).borrowed[gaps], expected[gaps], atol=1e-10)

@@ -1,6 +1,7 @@
 """Estimate the correlations between groups of phenotypes, where a pair shares few genes or none."""
 
 import numpy as np
+from scipy.linalg import eigh
 
 _FILLING_STEPS = 6
 
@@ -29,9 +30,8 @@ def _shared_factors(departure: np.ndarray, precision: np.ndarray) -> np.ndarray:
     # Noise alone has no eigenvalue beyond twice the root of a row's variance (Wigner's semicircle).
     edge = 2 * np.sqrt((trust**2 / np.maximum(precision, 1)).sum(axis=1).max())
     for _ in range(_FILLING_STEPS):
-        values, vectors = np.linalg.eigh(trust * departure + (1 - trust) * fitted)
-        real = values > edge
-        fitted = (vectors[:, real] * np.sqrt(values[real] ** 2 - edge**2)) @ vectors[:, real].T
+        values, vectors = eigh(trust * departure + (1 - trust) * fitted, subset_by_value=(edge, np.inf))
+        fitted = (vectors * np.sqrt(values**2 - edge**2)) @ vectors.T
     return fitted
 
 

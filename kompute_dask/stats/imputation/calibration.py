@@ -162,9 +162,11 @@ def _fit_scale(cells: Cells, error: np.ndarray, phenotypes: int) -> tuple[np.nda
 
 
 def _likeliest_df(errors: np.ndarray) -> float:
+    squares = errors**2
+
     def log_likelihood(df: float) -> float:
         constant = -special.betaln(df / 2, 0.5) - np.log(df) / 2
-        return float(len(errors) * constant - (df + 1) / 2 * np.log1p(errors**2 / df).sum())
+        return float(len(errors) * constant - (df + 1) / 2 * np.log(1 + squares / df).sum())
 
     return max(_DF_GRID, key=log_likelihood)
 
@@ -192,10 +194,17 @@ def _fit_hits(terms: np.ndarray, hits: np.ndarray) -> np.ndarray:
 
     def loss(slopes: np.ndarray) -> tuple[float, np.ndarray]:
         logit, change = terms @ slopes, slopes - unchanged
-        value = np.sum(np.logaddexp(0, logit) - hits * logit) + _PRIOR_CELLS * change @ change / 2
+        value = (
+            np.sum(np.maximum(logit, 0) + np.log(1 + np.exp(-np.abs(logit))) - hits * logit)
+            + _PRIOR_CELLS * change @ change / 2
+        )
         return value, terms.T @ (special.expit(logit) - hits) + _PRIOR_CELLS * change
 
-    return optimize.minimize(loss, unchanged, jac=True, method="L-BFGS-B").x
+    def curvature(slopes: np.ndarray) -> np.ndarray:
+        chance = special.expit(terms @ slopes)
+        return (terms.T * (chance * (1 - chance))) @ terms + _PRIOR_CELLS * np.eye(len(slopes))
+
+    return optimize.minimize(loss, unchanged, jac=True, hess=curvature, method="trust-exact").x
 
 
 def _fit_info(info: np.ndarray, error: np.ndarray, deviation: np.ndarray) -> np.ndarray:

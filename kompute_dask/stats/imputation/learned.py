@@ -13,11 +13,11 @@ import numpy as np
 from kompute_dask.stats.correlation.pairwise import as_correlation, positive_definite
 from kompute_dask.stats.imputation.baselines import PUBLISHED_RIDGE, Kompute
 from kompute_dask.stats.imputation.between_groups import between_groups
+from kompute_dask.stats.imputation.factors import FactorModel
 from kompute_dask.stats.imputation.guess import ALL, Guess, Part
 from kompute_dask.stats.imputation.mixture.fit import Prior, fit_mixture, refine_mixture
+from kompute_dask.stats.imputation.mixture.gaps import Gaps
 from kompute_dask.stats.imputation.mixture.model import Mixture
-from kompute_dask.stats.imputation.patterns import Patterns
-from kompute_dask.stats.imputation.regression import regress
 from kompute_dask.stats.imputation.structure import Scaling, score_correlation
 from kompute_dask.stats.imputation.training_set import TrainingSet
 
@@ -37,22 +37,20 @@ class LearnedModel:
     scaling: Scaling
     groups: list[np.ndarray]
     mixtures: list[list[Mixture]]  # per group, the fits whose predictions are averaged
-    correlation: np.ndarray
-    ridge: float
+    factors: FactorModel  # of the correlation plus a ridge
     kompute: Kompute
     kompute_share: np.ndarray  # by phenotype
 
     def guess(self, z: np.ndarray, wanted: np.ndarray, *, explain: bool = False) -> Guess:
         scores, z = z, self.scaling.standardise(z)
-        overall = regress(z, self.correlation, self.ridge, wanted, explain=explain)
+        overall = self.factors.regress(z, explain=explain)
         mean, variance, borrowed = np.empty(z.shape), np.empty(z.shape), np.zeros(z.shape)
-        for group, mixtures in zip(self.groups, self.mixtures, strict=True):
-            own = z[:, group]
-            patterns = Patterns.of(own)
-            mean[:, group], variance[:, group] = _average_moments(mixtures, own, patterns)
+        for group, mixtures, block in zip(self.groups, self.mixtures, self.factors.blocks, strict=True):
+            gaps = Gaps(z[:, group])
+            mean[:, group], variance[:, group] = _average_moments(mixtures, gaps)
             if len(self.groups) > 1:
-                block = self.correlation[np.ix_(group, group)]
-                within, info = _regress_within(own, patterns, block, self.ridge)
+                loadings = self.factors.loadings[group]
+                within, info = _regress_within(gaps, block + loadings @ loadings.T)
                 borrowed[:, group] = overall.mean[:, group] - within
                 variance[:, group] *= (1 - overall.info[:, group]) / (1 - info)
         scale = self.scaling.scale
@@ -95,8 +93,9 @@ class LearnedFitter:
         share = 1 / (1 + (counts / _FEW_GENES) ** 2)
         share[(share < 0.01) | np.isnan(np.diag(self.controls))] = 0
         kompute = Kompute(self.controls, PUBLISHED_RIDGE, training.scaling)
-        correlation = positive_definite(correlation, 1e-5)
-        return LearnedModel(training.scaling, training.groups, mixtures, correlation, ridge, kompute, share)
+        covariance = positive_definite(correlation, 1e-5) + ridge * np.eye(len(correlation))
+        factors = FactorModel.of(covariance, training.groups)
+        return LearnedModel(training.scaling, training.groups, mixtures, factors, kompute, share)
 
     def _fit_links(self, z: np.ndarray, fold: int) -> tuple[np.ndarray, float, np.ndarray]:
         """The correlations between groups, the size of their noise, and each phenotype's count of genes."""
@@ -127,17 +126,13 @@ class LearnedFitter:
         return Prior(positive_definite(np.nan_to_num(controls), 1e-3), float(genes))
 
 
-def _average_moments(
-    mixtures: list[Mixture], z: np.ndarray, patterns: Patterns
-) -> tuple[np.ndarray, np.ndarray]:
-    means, variances = np.stack([mixture.moments(z, patterns) for mixture in mixtures], axis=1)
+def _average_moments(mixtures: list[Mixture], gaps: Gaps) -> tuple[np.ndarray, np.ndarray]:
+    means, variances = np.stack([mixture.moments(gaps) for mixture in mixtures], axis=1)
     return means.mean(axis=0), variances.mean(axis=0) + means.var(axis=0)
 
 
-def _regress_within(
-    z: np.ndarray, patterns: Patterns, correlation: np.ndarray, ridge: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """`regress` for one group: a normal's conditional mean, which the mixtures' kernel gives far sooner."""
-    scatter = correlation + ridge * np.eye(len(correlation))
-    given = Mixture(np.ones(1), np.zeros((1, len(scatter))), scatter[None], 1.0).condition(z, patterns)
-    return given.filled[0], np.where(np.isnan(z), 1 + ridge - given.variance[0, patterns.of_gene], 0)
+def _regress_within(gaps: Gaps, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and `info` of each gap, from its own group alone."""
+    given = gaps.condition(np.zeros((1, len(covariance))), covariance[None])
+    info = (np.diag(covariance)[:, None] - gaps.variances(given)[0]) * (1 - gaps.measured)
+    return given.filled[0].T[gaps.place], info.T[gaps.place]

@@ -1,6 +1,6 @@
 """Predict a gene's missing scores from its measured ones through a correlation (KOMPUTE's formula)."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -10,8 +10,7 @@ from kompute_dask.stats.imputation.patterns import Patterns
 CONTRIBUTORS = 3
 
 
-@dataclass(frozen=True)
-class Regression:
+class Regression(NamedTuple):
     """Each cell's prediction; 0 (−1 among the contributors) if it is measured or the gene has no scores."""
 
     mean: np.ndarray
@@ -67,11 +66,17 @@ def largest_terms(weights: np.ndarray, scores: np.ndarray, columns: np.ndarray) 
     leaders = np.empty((len(scores), len(weights), CONTRIBUTORS), np.int16)
     step = max(1, 1_000_000 // weights.size)
     for start in range(0, len(scores), step):
-        terms = np.abs(scores[start : start + step, None] * weights).reshape(-1, len(columns))
-        cells = np.arange(len(terms))
-        for rank in range(CONTRIBUTORS):
-            best = terms.argmax(axis=1)
-            named = np.where(terms[cells, best] > 0, columns[best], -1)
-            leaders[start : start + step, :, rank] = named.reshape(-1, len(weights))
-            terms[cells, best] = 0
+        terms = (scores[start : start + step, None] * weights).reshape(-1, len(columns))
+        leaders[start : start + step] = largest_columns(terms, columns).reshape(-1, *leaders.shape[1:])
+    return leaders
+
+
+def largest_columns(terms: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """For each row, the `columns` of its largest terms by size; −1 when none is left."""
+    terms, columns, rows = np.abs(terms), np.broadcast_to(columns, terms.shape), np.arange(len(terms))
+    leaders = np.empty((len(terms), CONTRIBUTORS), np.int16)
+    for rank in range(CONTRIBUTORS):
+        best = terms.argmax(axis=1)
+        leaders[:, rank] = np.where(terms[rows, best] > 0, columns[rows, best], -1)
+        terms[rows, best] = 0
     return leaders

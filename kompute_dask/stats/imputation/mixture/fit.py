@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
-from kompute_dask.stats.imputation.mixture.model import Conditional, Mixture
-from kompute_dask.stats.imputation.patterns import Patterns
+from kompute_dask.stats.imputation.mixture.gaps import Gaps
+from kompute_dask.stats.imputation.mixture.model import Mixture
 
 _DF_GRID = np.array([3.0, 4.0, 5.0, 6.5, 8.5, 12.0, 18.0, 30.0, 60.0])
 _SINGLE_STEPS, _MIXTURE_STEPS, _REFINING_STEPS = 8, 20, 5
@@ -44,37 +44,42 @@ def _iterate(mixture: Mixture, z: np.ndarray, prior: Prior, steps: int) -> Mixtu
     z = z[~np.isnan(z).all(axis=1)]
     if not len(z):
         return mixture
-    patterns, counts = Patterns.of(z), (~np.isnan(z)).sum(axis=1)
+    gaps = Gaps(z)
     for _ in range(steps):
-        mixture = _maximise(mixture, mixture.condition(z, patterns), counts, prior)
+        mixture = _step(mixture, gaps, prior)
     return mixture
 
 
 def _split(single: Mixture, z: np.ndarray, components: int, rng: np.random.Generator) -> Mixture:
     """Stretch each component along one gene, since a real effect moves several phenotypes at once."""
-    given = single.condition(z, Patterns.of(z))
-    appeal = np.minimum(given.distance[:, 0], np.quantile(given.distance, 0.99)) + _JITTER
+    gaps = Gaps(z)
+    given = gaps.condition(single.means, single.scatters)
+    filled, distance = given.filled[0].T[gaps.place], given.distance[0, gaps.place]
+    appeal = np.minimum(distance, np.quantile(distance, 0.99)) + _JITTER
     chosen = rng.choice(len(z), components, replace=False, p=appeal / appeal.sum())
-    directions = given.filled[0, chosen] * np.sqrt(z.shape[1] / (given.distance[chosen] + 1))
+    directions = filled[chosen] * np.sqrt(z.shape[1] / (distance[chosen, None] + 1))
     scatters = single.scatters + directions[:, :, None] * directions[:, None, :] / 2
     scatters *= np.geomspace(0.5, 2, components)[:, None, None]
     means = np.repeat(single.means, components, axis=0)
     return Mixture(np.full(components, 1 / components), means, scatters, single.df)
 
 
-def _maximise(mixture: Mixture, given: Conditional, counts: np.ndarray, prior: Prior) -> Mixture:
-    members = given.membership.sum(axis=0)
+def _step(mixture: Mixture, gaps: Gaps, prior: Prior) -> Mixture:
+    """One step of EM."""
+    given, membership = mixture.condition(gaps)
+    members = membership.sum(axis=1)
     # An outlying gene counts for less: its expected precision is (ν + o) / (ν + distance).
-    weights = (given.membership * (mixture.df + counts[:, None]) / (mixture.df + given.distance)).T
-    weighted = given.filled * weights[..., None]
-    totals, sums = weights.sum(axis=1)[:, None], weighted.sum(axis=1)
+    weights = membership * (mixture.df + gaps.counts) / (mixture.df + given.distance)
+    totals, sums = weights.sum(axis=1)[:, None], (given.filled @ weights[:, :, None])[..., 0]
+    weighted = np.multiply(given.filled, np.sqrt(weights)[:, None], out=given.filled)
     means = (sums + totals * mixture.means) / (totals + _MEAN_GENES)
     step = means - mixture.means
     cross = step[:, :, None] * (sums - totals * step / 2)[:, None, :]
-    squares = weighted.transpose(0, 2, 1) @ given.filled + given.gap_scatter - 2 * cross
+    squares = weighted @ weighted.transpose(0, 2, 1) + gaps.summed_scatter(given, membership) - 2 * cross
     squares = (squares + squares.transpose(0, 2, 1)) / 2
     shares = (members + 1) / (members + 1).sum()
-    return Mixture(shares, means, _shrink(squares, members, prior), _best_df(given, counts))
+    likeliest = given.distance[membership.argmax(axis=0), np.arange(len(gaps.counts))]
+    return Mixture(shares, means, _shrink(squares, members, prior), _best_df(likeliest, gaps.counts))
 
 
 def _shrink(squares: np.ndarray, members: np.ndarray, prior: Prior) -> np.ndarray:
@@ -91,10 +96,10 @@ def _shrink(squares: np.ndarray, members: np.ndarray, prior: Prior) -> np.ndarra
     return (squares + targets) / (members + _SHAPE_GENES)[:, None, None] + jitter
 
 
-def _best_df(given: Conditional, counts: np.ndarray) -> float:
+def _best_df(distance: np.ndarray, counts: np.ndarray) -> float:
     """The ν under which the genes' distances, each to its likeliest component, are likeliest."""
-    distance = np.take_along_axis(given.distance, given.membership.argmax(axis=1)[:, None], axis=1)
     sizes = np.arange(counts.max() + 1)[:, None]
     constants = gammaln((_DF_GRID + sizes) / 2) - gammaln(_DF_GRID / 2) - sizes / 2 * np.log(_DF_GRID)
-    tails = (_DF_GRID + counts[:, None]) / 2 * np.log1p(distance / _DF_GRID)
-    return float(_DF_GRID[np.argmax(np.bincount(counts) @ constants - tails.sum(axis=0))])
+    logs = np.log(1 + distance / _DF_GRID[:, None])
+    tails = (_DF_GRID * logs.sum(axis=1) + logs @ counts.astype(float)) / 2
+    return float(_DF_GRID[np.argmax(np.bincount(counts) @ constants - tails)])
