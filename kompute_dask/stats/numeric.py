@@ -32,7 +32,7 @@ def analyse_lines(
 
     With no `analyses`, it gives only the status and counts that those of `eligible_for` would.
     """
-    use_weight = adjust_for_weight and _weight_is_a_covariate(controls)
+    use_weight = adjust_for_weight and weight_is_a_covariate(controls)
     is_calibrated = CALIBRATED in (analyses or eligible_for)
     wanted = [name for name in IMPC_ANALYSES if name in analyses and (is_dated or name == STANDARD)]
     groups: list[tuple[Mask, Columns]] = []
@@ -75,11 +75,11 @@ def impc_mice(mice: Mice, is_mutant: Mask, min_mice: int, adjust_for_weight: boo
     from kompute_dask.stats.impc.eligibility import eligibility
 
     controls, line = mice.take(~is_mutant), real_lines(mice.take(is_mutant), np.array([0, is_mutant.sum()]))
-    eligible = eligibility(controls, line, min_mice, adjust_for_weight and _weight_is_a_covariate(controls))
+    eligible = eligibility(controls, line, min_mice, adjust_for_weight and weight_is_a_covariate(controls))
     return eligible.sexes[0, mice.sex] & ~(eligible.use_weight[0] & np.isnan(mice.weight))
 
 
-def _weight_is_a_covariate(controls: Mice) -> bool:
+def weight_is_a_covariate(controls: Mice) -> bool:
     """False where the parameter is body weight under another name, or all weights are alike."""
     known = ~np.isnan(controls.weight)
     weight, value = controls.weight[known], controls.value[known]

@@ -46,7 +46,7 @@ def test_every_level_counts_what_the_resamples_hold(run):
         p = np.fmin.reduce(columns.values, axis=1)[np.all([resamples.index >= 0, *chosen], axis=0)]
         assert (row.tests, row.calls) == (np.sum(p >= 0), np.sum(p < row.threshold))
     totals = rates.groupby(["analysis", "rule", "threshold", "level"]).tests.sum().unstack()
-    assert totals.shape[1] == 5
+    assert totals.shape[1] == 6
     assert (totals.nunique(axis=1, dropna=False) == 1).all()
     assert ((rates.lower <= rates.rate) & (rates.rate <= rates.upper)).all()
     np.testing.assert_allclose(rates.rate_over_nominal, rates.calls / rates.tests / rates.threshold)
@@ -68,6 +68,10 @@ def test_a_resample_depends_on_neither_other_lines_nor_units_nor_repeats(
     alone, _, _ = resampled(
         cli, fewer.sample(frac=1, random_state=0), tmp_path / "run", "--repeats", "3", "--alpha", "0.2"
     )
+    # A faulty day is found from all lines together, and is then left out of resamples too.
+    faulty = set(pd.read_parquet(run / "faulty_days").parameter_stable_id)
+    alone = alone[~alone.index.isin(faulty, level="parameter_stable_id")]
+    assert len(alone) > 30
     pd.testing.assert_frame_equal(
         alone, table(run, "resamples").loc[alone.index], check_exact=True, check_dtype=False
     )

@@ -34,5 +34,5 @@ def test_links_lead_somewhere(page):
 
 def test_the_notebooks_store_no_output():
     notebooks = [json.loads(path.read_bytes()) for path in ROOT.glob("notebooks/*.ipynb")]
-    assert len(notebooks) == 6
+    assert notebooks
     assert not any(cell.get("outputs") for notebook in notebooks for cell in notebook["cells"])

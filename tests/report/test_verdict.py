@@ -11,7 +11,16 @@ TESTING = {"analyses": ["standard", "calibrated"], "alpha": 1e-4, "min_mice": 4}
 STUDY = TESTING | {"effect": 0, "null": "structured", "repeats": 5}
 
 
-def rates(tests, ratio, analysis="calibrated", level="overall", centre=None, procedure=None, sharing=1):
+def rates(
+    tests,
+    ratio,
+    analysis="calibrated",
+    level="overall",
+    centre=None,
+    procedure=None,
+    sharing=1,
+    rule="genotype",
+):
     rows = []
     for threshold in (0.05, 1e-2, 1e-3, 1e-4):
         calls = round(tests * threshold * (ratio if threshold < 0.01 else 1))
@@ -19,7 +28,7 @@ def rates(tests, ratio, analysis="calibrated", level="overall", centre=None, pro
         rows.append((threshold, tests, calls, calls / tests / threshold, lower, upper))
     frame = pd.DataFrame(rows, columns=["threshold", "tests", "calls", "rate_over_nominal", "lower", "upper"])
     place = {"level": level, "phenotyping_center": centre, "procedure_stable_id": procedure, "method": None}
-    return frame.assign(analysis=analysis, rule="genotype", measure="false_positive_rate", **place)
+    return frame.assign(analysis=analysis, rule=rule, measure="false_positive_rate", **place)
 
 
 @pytest.mark.parametrize(
@@ -40,16 +49,30 @@ def test_the_verdict_follows_the_evidence(tests, ratio, level, words):
     assert words in verdict.headline
 
 
-@pytest.mark.parametrize(("tests", "sharing"), [(60_000, 30), (3_000, 1), (200, 4)])
-def test_a_wide_interval_is_no_yes_and_the_repeats_that_it_names_would_tell(tests, sharing):
-    verdict = judge(rates(tests, 1, sharing=sharing), TESTING, STUDY, {})
+@pytest.mark.parametrize(
+    ("tests", "ratio", "sharing", "words"),
+    [
+        (40_000, 1, 1, "should tell"),
+        (40_000, 1.8, 1, "may never tell"),
+        (40_000, 1, 4, "may never tell"),
+        (3_000, 1, 1, "may never tell"),
+        (200_000, 1, 60, "unlikely to tell"),
+    ],
+)
+def test_more_repeats_are_promised_to_tell_only_where_they_will(tests, ratio, sharing, words):
+    verdict = judge(rates(tests, ratio, sharing=sharing), TESTING, STUDY, {})
     assert verdict.level != "yes"
-    assert "Yes" not in verdict.headline
-    repeats = int(re.search(r"--repeats (\d+)", " ".join(verdict.reasons))[1])
-    assert ("may never tell" in verdict.reasons[0]) == (sharing > 5)
-    enough, far_fewer = (rates(tests * repeats // 5 // cut, 1, sharing=sharing) for cut in (1, 10))
-    assert judge(enough, TESTING, STUDY, {}).level == "yes"
-    assert judge(far_fewer, TESTING, STUDY, {}).level != "yes"
+    assert words in verdict.reasons[0]
+    if words == "should tell":
+        repeats = int(re.search(r"--repeats (\d+)", verdict.reasons[0])[1])
+        enough, far_fewer = (rates(tests * repeats // 5 // cut, 1) for cut in (1, 10))
+        assert judge(enough, TESTING, STUDY, {}).level == "yes"
+        assert judge(far_fewer, TESTING, STUDY, {}).level != "yes"
+
+
+def test_a_yes_at_a_loose_threshold_names_it():
+    loose = {"alpha": 0.05}
+    assert judge(rates(10**6, 30), TESTING | loose, STUDY | loose, {}).headline.endswith("at p < 0.05.")
 
 
 def test_no_repeats_are_promised_where_all_resamples_share_their_mice():
@@ -59,10 +82,12 @@ def test_no_repeats_are_promised_where_all_resamples_share_their_mice():
 
 
 def test_it_judges_the_analysis_that_makes_the_calls():
-    both = pd.concat([rates(10**6, 1), rates(10**6, 50, "standard")])
+    both = pd.concat(
+        [rates(10**6, 1), rates(10**6, 50, "standard"), rates(10**6, 90, "standard", rule="impc")]
+    )
     verdict = judge(both, TESTING, STUDY, {})
     assert verdict.level == "yes"
-    assert "50× (standard)" in " ".join(verdict.reasons)
+    assert "90× (standard) the nominal rate at p < 1e-4" in " ".join(verdict.reasons)
     assert judge(both, TESTING | {"analyses": ["standard"]}, STUDY, {}).level == "no"
 
 

@@ -73,9 +73,9 @@ class RivalRunner:
             if rival.is_window:
                 # Imported here, so that only a job with a window loads its kernel.
                 from kompute_dask.stats.impc.given_window import GivenWindows
-                from kompute_dask.stats.numeric import _weight_is_a_covariate
+                from kompute_dask.stats.numeric import weight_is_a_covariate
 
-                use_weight = entry.adjusts_for_weight and _weight_is_a_covariate(controls)
+                use_weight = entry.adjusts_for_weight and weight_is_a_covariate(controls)
                 windows = GivenWindows(controls, lines, mice, self._min_mice, use_weight)
                 can_run = windows.can_fit
             for line in np.flatnonzero(can_run).tolist():
