@@ -1,6 +1,7 @@
 """Give a lab's table what another says of the same mice: their sex and genotype, or their body weight."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -100,27 +101,30 @@ def _describing(key: Planned, own: Planned) -> Iterator[int]:
             yield at
 
 
-def with_weight(own: Planned, tables: Sequence[Planned]) -> Planned:
-    """Add the body weight, where it is a parameter of this table or is in another table of the same mice."""
-    if _has_weight(own) or not own.plan.is_open("weight"):
-        return own
-    lenders = [
-        other for other in tables if other.table is own.table or other.table.columns != own.table.columns
-    ]
-    found = [(other, *weights) for other in lenders if (weights := _weights(other))]
-    # A mouse that was weighed on several days has the weight of the day.
-    for roles in (("sex", "genotype"), ("sex", "genotype", DATE)) if found else ():
-        shared = [
-            role for role in roles if all(role in each.plan.roles for each in (own, *(f[0] for f in found)))
-        ]
-        mice = pa.concat_arrays([_who(other, shared).filter(rows) for other, rows, _ in found])
-        values, torn = _looked_up(
-            _who(own, shared), mice, pa.concat_arrays([w.filter(rows) for _, rows, w in found])
-        )
-        if not len(torn) and values.null_count < len(values):
-            table = with_columns(own.table, {_WEIGHT: values}, [other.table for other, *_ in found])
-            return own._replace(table=table)
-    return own
+def with_weights(tables: Sequence[Planned]) -> Iterator[Planned]:
+    """The tables with the body weight, where it is a parameter's row or is in another table of the mice."""
+    lacking = [own.plan.has_groups and own.plan.is_open("weight") and not _has_weight(own) for own in tables]
+    found = [(own, *weights) for own in tables if any(lacking) and (weights := _weights(own))]
+    lenders = [own for own, *_ in found]
+    grams = pa.chunked_array(
+        [weights.filter(rows) for _, rows, weights in found], pa.string()
+    ).combine_chunks()
+
+    @cache
+    def weighed(*roles: str) -> pa.Array:
+        return pa.concat_arrays([_who(own, roles).filter(rows) for own, rows, _ in found])
+
+    for own, lacks in zip(tables, lacking, strict=True):
+        # A mouse that was weighed on several days has the weight of the day.
+        for roles in (("sex", "genotype"), ("sex", "genotype", DATE)) if lacks and found else ():
+            shared = [role for role in roles if all(role in each.plan.roles for each in (own, *lenders))]
+            values, torn = _looked_up(_who(own, shared), weighed(*shared), grams)
+            if not len(torn) and values.null_count < len(values):
+                own = own._replace(
+                    table=with_columns(own.table, {_WEIGHT: values}, [each.table for each in lenders])
+                )
+                break
+        yield own
 
 
 def _has_weight(own: Planned) -> bool:

@@ -178,8 +178,10 @@ class _Opening:
             if not (own.plan.has_groups and "sex" in own.plan.roles) and is_named(own):
                 others = [key for key in keys if not own.plan.has_groups or "sex" in key.plan.roles]
                 tables[at] = again(own, joining.with_key(own, others, self.found.warnings))
-        named = list(filter(is_named, tables))
-        return [again(own, joining.with_weight(own, named)) if own in named else own for own in tables]
+        named = [at for at, own in enumerate(tables) if is_named(own)]
+        for at, weighed in zip(named, joining.with_weights([tables[at] for at in named]), strict=True):
+            tables[at] = again(tables[at], weighed)
+        return tables
 
     def _sampled(self, own: Planned, number: int) -> SampledRows:
         return retrying(lambda: SampledRows.of(*own, self.settings, number), own.table.name)

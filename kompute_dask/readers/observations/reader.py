@@ -203,8 +203,8 @@ class ObservationReader(FieldReader):
         sex = self._sexes(batch, analysable)
         usable = analysable & (sex != UNKNOWN)
         columns["genotype"] = labels.genotypes(batch, self.plan)
-        group = labels.groups(batch, self.plan, columns["genotype"], self.settings.control_genotype)
-        group = self._checked(batch, GROUP, group, words.GROUPS.advice, usable)
+        codes = labels.groups(batch, self.plan, columns["genotype"], self.settings.control_genotype)
+        group = self._checked(batch, GROUP, codes, words.GROUPS.advice, usable)
         columns |= describe_lines(columns, usable & (group == MUTANT), "colony_id" in self.roles)
         weight = self._numbers(batch, self.roles.get("weight"), usable)
         columns |= {

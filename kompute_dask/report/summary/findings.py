@@ -211,7 +211,7 @@ def _finding_and_effect(result: Row) -> tuple[str, str]:
     effects = shown_effects(result)
     if result["answer"] not in FINDINGS:
         return "", "; ".join(
-            filter(None, [effect_text(result), not result["shown_sex"] and fold_text(result)])
+            filter(None, [effect_text(result), "" if result["shown_sex"] else fold_text(result)])
         )
     if len(effects) > 1:
         return "opposite in the sexes", effect_text(result)
