@@ -28,6 +28,7 @@ def run(bench: Bench) -> Iterator[Row]:
             nulls[name, null] = _fitted(bench, f"{name}-{null}", "resample", data, *options)
             yield from _rates(f"{name} resamples, {null}", nulls[name, null], {1e-3: 1.5, 1e-4: 2})
     null = _fitted(bench, "courses", "resample", courses, "--repeats", bench.scaled(3000))
+    null = null[null.summary != "point"]  # whose p-values are multiplied by their number
     yield from _rates("time course resamples", null, {1e-2: 2, 1e-3: 1.5})
     colonies = _fitted(bench, "wild-type", "analyse", wild_type)
     yield from _rates("wild-type colonies", colonies, {1e-3: 1.5, 1e-4: 3.5})
@@ -156,6 +157,7 @@ def _light_and_heavy(bench: Bench) -> Iterator[Row]:
     rows["biological_sample_group"] = np.where(rows.colony_id.notna(), "experimental", "control")
     rows.to_parquet(bench.work / "light-and-heavy.parquet")
     lines = _fitted(bench, "light-and-heavy", "analyse", bench.work / "light-and-heavy.parquet")
+    lines = lines[lines.parameter_name != "Body weight"]
     called, covered = lines.significant.mean(), ((lines.lower <= 0) & (lines.upper >= 0)).mean()
     what = f"light and heavy controls as lines ({len(lines):,})"
     yield Row(f"{what}: called", f"{called:.1%}", "≤ 2%", called <= 0.02)

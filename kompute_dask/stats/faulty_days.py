@@ -13,6 +13,9 @@ from kompute_dask.stats.comparisons import FEMALE, MALE, Floats, Integers
 
 FAULTY_Z = 2.0
 SUSPECT_Z = 1.25  # enough once another parameter of the procedure has failed that day
+# Added for a day with controls. The model follows such a day until its scores saturate, and leaving out
+# milder ones would make all days seem more alike than they are.
+WITH_CONTROLS_Z = 1.0
 LEAST_WITNESSES = 3  # genes
 LEAST_GENES = 6  # in the series. Fewer are a lab's related lines, which may well move together.
 SCREEN_GENES = 30  # so many are unrelated, even those that were tested on one day alone
@@ -51,9 +54,10 @@ def moved_days(day: Integers, sex: Integers, value: Floats, gene: Integers) -> M
     is_day_alone = np.where(np.isnan(elsewhere), genes >= SCREEN_GENES, elsewhere < np.abs(cell_z) / 2)
     is_contradicted = side * control_z < np.abs(day_z) / 2
 
-    def judge(least_z: float) -> tuple[Integers, np.ndarray]:
+    def judge(threshold: float) -> tuple[Integers, np.ndarray]:
+        least_z = threshold + WITH_CONTROLS_Z * ~np.isnan(control_z)
         moved = np.bincount(
-            cell_day[is_day_alone & (side[cell_day] * cell_z >= least_z)], minlength=len(days)
+            cell_day[is_day_alone & (side[cell_day] * cell_z >= least_z[cell_day])], minlength=len(days)
         )
         is_shared = moved >= np.maximum(LEAST_WITNESSES, n_genes / 2)
         return moved, is_shared & (np.abs(day_z) >= least_z) & ~is_contradicted

@@ -149,7 +149,7 @@ def _faulty_days(days: pa.Table) -> str:
     return (
         f"Faulty days, on which unrelated genes moved together: {len(days):,} in "
         f"{len(days['series_id'].unique()):,} series ({_listed(commonest)}). "
-        "The calibrated analysis leaves them out; see faulty_days/."
+        "The calibrated analysis leaves them out; `faulty_days` lists them"
     )
 
 
