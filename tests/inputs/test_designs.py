@@ -33,6 +33,7 @@ def test_a_treatment_named_group_is_not_the_genotype(header):
         Group=np.where(MOUSE // 6 % 2, "Control", "Stress")
     )
     ingested(table).assert_same(ingested(TIDY))
+    ingested([TIDY[WHO], table[["Mouse", "Group", "Glucose"]]]).assert_same(ingested(TIDY))
 
 
 @pytest.mark.parametrize(
@@ -104,6 +105,24 @@ def test_a_column_for_each_group_or_mouse(tmp_path):
         f"Analyte,{','.join(TIDY.Genotype + ' ' + TIDY.Sex)}\nGlucose,{','.join(map(str, TIDY.Glucose))}\n"
     )
     assert mice_of(ingested(saved(tmp_path, replicates))) == expected
+
+
+def test_blocks_side_by_side_and_prisms_replicates(tmp_path):
+    blocks = ingested(
+        saved(tmp_path, "WT,,KO,\nMouse,Fat,Mouse,Fat\na,1.5,c,3.5\nb,2.5,d,4.5\nMean,2,Mean,4\n")
+    )
+    assert blocks.of("Fat").is_control.to_dict() == {"a": True, "b": True, "c": False, "d": False}
+    rows = (f"{time},{time + 0.5},{time + 1.5},{time + 2.5},{time + 3.5}\n" for time in (0, 10, 20))
+    curves = ingested(saved(tmp_path, "Minutes,WT,,KO,\n" + "".join(rows))).of("Value (mean)")
+    assert curves.value.tolist() == pytest.approx([10.5, 11.5, 12.5, 13.5])
+    assert curves.is_control.tolist() == [True, True, False, False]
+
+
+def test_numbers_that_all_have_one_unit():
+    written = TIDY.assign(Weight=[f"{grams} g" for grams in GRAMS], Glucose=TIDY.Glucose.astype(str) + "%")
+    ingested(written).assert_same(ingested(TIDY.assign(Weight=GRAMS)))
+    with pytest.raises(InputError, match="is not a number"):
+        ingested(written.replace({f"{GRAMS[5]} g": "9 mg"}))
 
 
 @pytest.mark.parametrize("header", ["Assay", "Gene"])

@@ -38,6 +38,7 @@ DOUBTFUL = {
     "'Alb', 'fl/fl'.*no controls": TIDY.replace({"WT": "fl/fl", "KO": "Alb"}),
     "no column 'genotype'": TIDY.replace({"WT": "lean", "KO": "obese"}).rename(columns={"Genotype": "Type"}),
     "'Xyz2' .* holds genotypes": TIDY.assign(Xyz2=np.where(COIN, "WT", "KO")),
+    "'Line' .* has controls for each": TIDY.assign(Line=np.where(COIN, "Abc1", "Xyz2")),
     "several kinds of control": TIDY.assign(Genotype=np.where(COIN, "Old ", "Young ") + TIDY.Genotype),
     "'Ear' .* measurement or a label": TIDY.assign(Ear=(10 * GRAMS).round()),
     "'Regime' .* differs sharply": TIDY.assign(

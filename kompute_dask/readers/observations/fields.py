@@ -105,7 +105,10 @@ class FieldReader:
     ) -> NDArray[np.float64]:
         values = np.full(len(batch), np.nan)
         if column is not None and batch.cells[column].null_count < len(batch) and rows.any():
-            own = RowBlock(self.table, {column: batch.cells[column]}, batch.rows).filter(rows)
+            texts = batch.cells[column]
+            if unit := dict(self.plan.units).get(column):
+                texts = cells.relabel(batch.labels(column), lambda text: text.removesuffix(unit).strip())
+            own = RowBlock(self.table, {column: texts}, batch.rows).filter(rows)
             found = own.numbers(column, self.numeric_columns, words_are_missing=words_are_missing)
             if len(own) == len(batch):
                 return found

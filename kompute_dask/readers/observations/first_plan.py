@@ -28,9 +28,10 @@ from kompute_dask.readers.tables.groups import Codes
 from kompute_dask.storage.schemas.series import GENE_NAMES
 
 _BY_HEADER, _ONLY_NUMBERS = "its header", "the one column of numbers"
+ONLY_GROUPS = "no other column names groups"
 _MOST_LABELS = 200  # in a column of sexes or genotypes
 _NOT_ADJUSTED_FOR = ("sex", "genotype", GROUP, ID, DATE, "colony_id", "zygosity", "phenotyping_center")
-_ALSO_STRATA = ("sex", "genotype", "phenotyping_center")
+_ALSO_STRATA = ("sex", "genotype", "colony_id", "phenotyping_center")
 _REPORT_ROLES = {
     role: ROLE_NAMES["any"][role] for role in ("phenotyping_center", "colony_id", "zygosity", *GENE_NAMES)
 } | {"strain_accession_id": ["background_strain_accession_id"], "strain_name": ["background_strain_name"]}
@@ -225,7 +226,7 @@ def _genotype(rows: FirstRows, plan: ReadPlan) -> Iterator[Use]:
         yield Use(found[0], "genotype", "its cells are genotypes")
     elif group is not None:
         are_groups = plan.is_long and all(words.GROUPS.meaning(label) >= 0 for label in rows.words(group))
-        yield Use(group, GROUP if are_groups else "genotype", _BY_HEADER)
+        yield Use(group, GROUP if are_groups else "genotype", ONLY_GROUPS)
     elif "zygosity" in plan.roles and not plan.is_long:
         yield Use(plan.roles["zygosity"], "genotype", _BY_HEADER)
 

@@ -68,7 +68,7 @@ def groups(
     if ID in plan.roles and not is_impc(batch.table):
         ids = batch.labels(plan.roles[ID])
         if len(ids.dictionary) <= _SUMMARY_IDS:
-            group[cells.matches(ids, words.is_summary)] = UNKNOWN
+            group[cells.matches(cells.first_present(ids, genotype), words.is_summary)] = UNKNOWN
     return group
 
 

@@ -13,9 +13,9 @@ from kompute_dask.config.shell import shell_words
 from kompute_dask.errors import InputError
 from kompute_dask.readers.observations import cell_doubts, identities, joining, sheets, words
 from kompute_dask.readers.observations.doubts import Doubt, answered, question
-from kompute_dask.readers.observations.first_plan import first_plan
+from kompute_dask.readers.observations.first_plan import ONLY_GROUPS, first_plan
 from kompute_dask.readers.observations.joining import Planned
-from kompute_dask.readers.observations.plan import COVARIATE, ID, IGNORE, is_impc
+from kompute_dask.readers.observations.plan import COVARIATE, GROUP, ID, IGNORE, is_impc
 from kompute_dask.readers.observations.planner import Planner, is_export
 from kompute_dask.readers.observations.profile import SampledRows, TableProfile
 from kompute_dask.readers.observations.questions import Questions, shared_measurements
@@ -173,11 +173,19 @@ class _Opening:
         def again(own: Planned, joined: Planned) -> Planned:
             return own if joined is own else self._first_plan(joined.table, own)
 
+        def sure(own: Planned) -> Planned:
+            """A column named `Group` is the genotype only if no key gives one."""
+            is_weak = any(use.rule == ONLY_GROUPS for use in own.plan.uses)
+            return own._replace(plan=own.plan.without("genotype", GROUP)) if is_weak else own
+
         keys = [own for own in tables if own.plan.has_groups and is_named(own)]
-        for at, own in enumerate(tables if keys else ()):
+        firm = [key for key in keys if sure(key) is key]
+        for at, whole in enumerate(tables if keys else ()):
+            own = sure(whole) if firm else whole
             if not (own.plan.has_groups and "sex" in own.plan.roles) and is_named(own):
-                others = [key for key in keys if not own.plan.has_groups or "sex" in key.plan.roles]
-                tables[at] = again(own, joining.with_key(own, others, self.found.warnings))
+                others = [key for key in firm or keys if not own.plan.has_groups or "sex" in key.plan.roles]
+                joined = joining.with_key(own, others, self.found.warnings)
+                tables[at] = whole if joined is own else again(own, joined)
         named = [at for at, own in enumerate(tables) if is_named(own)]
         for at, weighed in zip(named, joining.with_weights([tables[at] for at in named]), strict=True):
             tables[at] = again(tables[at], weighed)

@@ -32,6 +32,7 @@ class ReadPlan:
     unfilled: frozenset[str] = frozenset()  # roles that the user wants no column to have
     # Where ids are reused: the columns that tell mice apart, besides their line, sex and litter.
     id_scope: tuple[int, ...] | None = None
+    units: tuple[tuple[int, str], ...] = ()  # the columns in which every number has the same unit after it
     is_about_lines: bool = False  # only viability or fertility
     is_report: bool = False  # and as the IMPC's report has them
 

@@ -1,7 +1,9 @@
 """Finish a table's `ReadPlan` from the profile of all cells: rule by rule, and only where it is certain."""
 
+import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -35,6 +37,7 @@ from kompute_dask.readers.tables.held import borrowed_columns
 
 LEAST_STRAIN_CONTROLS = 6
 _AGREE = "its header and cells"
+_WITH_UNIT = re.compile(r"[-−]?[\d.,]*\d ?([^\d\s]+)")
 
 
 class Planner:
@@ -65,7 +68,10 @@ class Planner:
                 self.plan = self.plan.adding([Use(found[0], role, _AGREE)])
         if "time" in self.plan.roles and ID not in self.plan.roles:
             raise missing_column(self.table, ID, " to tie a mouse's points together")
-        for rule in (self._strata, self._strains, self._weight, self._curves):
+        self.plan = self.plan.adding(self._strata())
+        if self._weighs_organs():
+            self.plan = replace(self.plan.without("weight"), unfilled=self.plan.unfilled | {"weight"})
+        for rule in (self._strains, self._weight, self._curves):
             self.plan = self.plan.adding(rule())
 
     def plan_columns(self, everywhere: Collection[str]) -> None:
@@ -116,7 +122,9 @@ class Planner:
             and weight not in plan.measurements
         ):
             uses.append(Use(weight, MEASUREMENT, "numbers"))
-        self.plan = plan.adding(uses)
+        plan = plan.adding(uses)
+        numeric = dict.fromkeys(use.column for use in plan.of(MEASUREMENT, CURVE, COVARIATE, "weight"))
+        self.plan = replace(plan, units=tuple((at, unit) for at in numeric if (unit := self._unit(at))))
         self._refuse_twins()
 
     def seen(self, column: int) -> Evidence:
@@ -283,6 +291,14 @@ class Planner:
                 continue
             moments = design.joined(moments, self.codes(at))
 
+    def _weighs_organs(self) -> bool:
+        """Whether `Weight` differs between the organs of one mouse."""
+        weight, survey = self.plan.roles.get("weight"), self.survey
+        if weight is None or self.plan.is_stated("weight") or not survey.n_rows or "time" in self.plan.roles:
+            return False
+        has_organs = any(header_is(self.table.columns[use.column], "stratum") for use in self.plan.of(BY))
+        return has_organs and design.varies_within_mice(self.codes(weight), survey.mice, 0 * survey.mice)
+
     def _strains(self) -> Iterator[Use]:
         """Mutants meet the controls of their own strain, if each of their strains has enough."""
         survey = self.survey
@@ -326,6 +342,15 @@ class Planner:
             }
             for at, point in find_curves(headers, self._subject):
                 yield Use(at, CURVE, "one of several headers that differ in a time", point=point)
+
+    def _unit(self, column: int) -> str:
+        """The unit of a column such as `22.3 g`, if all its numbers have the same."""
+        seen = self.seen(column)
+        if not seen.n_numbers or seen.n_odd_numbers < seen.n_numbers:
+            return ""
+        found = map(_WITH_UNIT.fullmatch, self.survey.examples(column_key(self.table, column)))
+        units = {match[1] for match in found if match}
+        return units.pop() if len(units) == 1 else ""
 
     def _refuse_twins(self) -> None:
         first: dict[str, int] = {}

@@ -37,7 +37,7 @@ _LIKE_CONTROLS = (
     r"^(fl|f|flox|loxp?)/(fl|f|flox|loxp?)$|fl/fl$",
 )
 _BODY_GRAMS, _MOUSE_GRAMS = (1, 1000), (8, 70)
-_LEAST_MICE = 6
+_LEAST_MICE, _LEAST_OWN_CONTROLS = 6, 4
 _CONDITIONS = (Untested.CONDITION, Untested.SHARED, Untested.GENOTYPE)
 _WRITTEN_ONCE = (ID, "genotype", GROUP, "sex", DATE, "cage", "litter", "batch", "parameter_name")
 
@@ -60,6 +60,7 @@ class Questions:
         who = who or [*self._controls()] or [*self._ids()]
         return who or [
             *self._dates(),
+            *self._own_controls(),
             *self._weights(),
             *self._repeats(),
             *self._numbers(),
@@ -175,7 +176,13 @@ class Questions:
         if has_controls or len(found) < 2 or self._settings.control_genotype or GROUP in self.plan.roles:
             return
         if (at := self.plan.roles.get("genotype")) is not None:
-            likeliest = sorted(found, key=lambda label: _control_rank([label]))[:4]
+            likeliest = sorted(
+                found,
+                key=lambda label: (
+                    _control_rank([label]),
+                    words.read_genotype(label).zygosity == words.HOMOZYGOTE,
+                ),
+            )[:4]
             choices = (answer(f"they are {label!r}", control_genotype=label) for label in likeliest)
             yield self._about(at, "has no plain wild type, so there are no controls", *choices, values=found)
 
@@ -207,6 +214,28 @@ class Questions:
                 )
                 found = survey.examples(":gene_symbol")
                 yield self._about(gene, "has the same genes for the controls", *choices, values=found)
+
+    def _own_controls(self) -> Iterator[Doubt]:
+        """A few colonies that each have controls, which may differ as strains do."""
+        survey, at = self.survey, self.plan.roles.get("colony_id")
+        if (
+            at is None
+            or self.plan.is_stated("colony_id")
+            or is_export(self.table)
+            or any(use.column == at for use in self.plan.of(BY, "genotype"))
+        ):
+            return
+        colonies = survey.codes(":colony_id") + 1
+        n_controls = design.n_values(colonies, np.where(survey.lines == design.CONTROLS, survey.mice, -1))
+        tested = np.unique(colonies[survey.lines > design.CONTROLS])
+        if 1 < len(tested) <= MAX_CATEGORIES and (n_controls[tested] >= _LEAST_OWN_CONTROLS).all():
+            yield self._about(
+                at,
+                "has controls for each of its lines",
+                self._as(at, BY, "each line is to meet its own controls"),
+                self._as(at, "colony", "the controls are to be pooled"),
+                values=survey.examples(":colony_id"),
+            )
 
     def _dates(self) -> Iterator[Doubt]:
         if len(found := self._planner.test_dates) > 1:

@@ -68,7 +68,8 @@ GENOTYPE_WORDS = tuple(dict.fromkeys([*_ZYGOSITIES, *_MUTANT_WORDS]))
 
 _GAP = r"(?:\s-\s|[\s_.,:;(]+|-)"
 _SEX_WITHIN = re.compile(
-    rf"(?:^|{_GAP})({'|'.join([*LABELS['female'], *LABELS['male']])}|♀|♂)\)?(?=$|{_GAP})", re.IGNORECASE
+    rf"(?:^|{_GAP})({'|'.join(sorted({*LABELS['female'], *LABELS['male']} - {'w'}))}|♀|♂)\)?(?=$|{_GAP})",
+    re.IGNORECASE,
 )
 _LEADING = rf"wild.?type|cko|\S*[+-]/[+-]|{'|'.join(sorted({*GENOTYPE_WORDS} - {*LABELS['control']}))}"
 _GENOTYPE_FIRST = re.compile(rf"({_LEADING})(?:{_GAP}|\s*\+\s*)+([^\W_].*?)", re.IGNORECASE)
@@ -161,7 +162,7 @@ def are_crossed(labels: Iterable[str]) -> bool:
 
 def is_summary(mouse_id: str) -> bool:
     """Whether the id is that of a row such as `Mean` or `SEM KO`."""
-    return len(mouse_id) > 1 and not re.search(r"\d", mouse_id) and header_is(mouse_id, "summary")
+    return mouse_id not in ("N", "P") and not re.search(r"\d", mouse_id) and header_is(mouse_id, "summary")
 
 
 def is_untyped(label: str) -> bool:

@@ -1,7 +1,6 @@
 """Read the sheets of a workbook, with their cells as text."""
 
 import datetime
-from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,7 +13,7 @@ from kompute_dask.config.reading import TableFormat
 from kompute_dask.errors import InputError
 from kompute_dask.readers.tables.base import RawBlock, Table, text_batch
 from kompute_dask.readers.tables.files import InputFile
-from kompute_dask.readers.tables.header import SAMPLE_ROWS, expected_names, find_header
+from kompute_dask.readers.tables.header import SAMPLE_ROWS, expected_names, find_header, under_bands
 from kompute_dask.readers.tables.numbers import shown_mark
 
 _BATCH_ROWS = 10_000
@@ -137,15 +136,10 @@ def _header(rows: list[list[str]], merges: list[Merge], at: int) -> tuple[int, l
         return cells
 
     at += any(top == at < bottom for top, _, bottom, _ in merges) and at + 1 < len(rows)
-    names, bands = spread(at), spread(at - 1) if at else []
-    banded = {
-        column
-        for top, left, _, right in merges
-        if top == at - 1 and left < right
-        for column in range(left, right + 1)
-    }
-    counts = Counter(names)
-    for column in banded if len(set(bands)) > 1 else ():
-        if counts[names[column]] > 1 or names[column][:1].isdigit():
-            names[column] = f"{bands[column]} {names[column]}"
+    bands = spread(at - 1) if at else []
+    names = under_bands([bands, spread(at)], 1)
+    for top, left, _, right in merges if len(set(bands)) > 1 else ():
+        for column in range(left, right + 1) if top == at - 1 and left < right else ():
+            if names[column][:1].isdigit():
+                names[column] = f"{bands[column]} {names[column]}"
     return at + 1, names

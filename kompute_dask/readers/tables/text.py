@@ -18,7 +18,7 @@ from kompute_dask.config.reading import TableFormat
 from kompute_dask.errors import InputError
 from kompute_dask.readers.tables.base import RawBlock, Table, text_batch
 from kompute_dask.readers.tables.files import InputFile
-from kompute_dask.readers.tables.header import SAMPLE_ROWS, find_header, is_remark
+from kompute_dask.readers.tables.header import SAMPLE_ROWS, find_header, is_remark, under_bands
 
 _SEPARATORS = "\t;,|"  # on a tie the earlier wins: a comma may be a decimal mark
 _SAMPLE_BYTES = 1 << 20
@@ -44,7 +44,9 @@ class TextTable(Table):
         self._is_spaced = self.separator == " " or f'{self.separator} "' in sample.replace('""', "")
         if self.separator == ";":
             self.usual_decimal = None
-        super().__init__(file.name, _complete_header(rows[at], rows[at + 1 :]), form, file.partition)
+        super().__init__(
+            file.name, _complete_header(under_bands(rows, at), rows[at + 1 :]), form, file.partition
+        )
 
     def _sample(self) -> tuple[str, bool]:
         with self.file.open() as stream:
