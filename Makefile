@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 # Byte-compiling every module of every package would take most of the time, so Python keeps those it uses.
-INSTALLER ?= $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
+INSTALLER ?= $(BIN)/pip install --quiet --disable-pip-version-check --no-compile --prefer-binary
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-cluster test-deploy soak lint

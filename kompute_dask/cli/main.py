@@ -14,9 +14,10 @@ import click
 from kompute_dask.cli import viewing
 from kompute_dask.cli.messages import Messages
 from kompute_dask.cli.stages import stage_commands
-from kompute_dask.errors import DryRun, InputError, RunError
+from kompute_dask.config.shell import shell_words
+from kompute_dask.errors import DryRun, InputError, RunError, StoreRefusal
 from kompute_dask.readers.observations.doubts import OpenQuestion
-from kompute_dask.report.commands import PROGRAM, command_line
+from kompute_dask.report.commands import PROGRAM
 from kompute_dask.storage.credentials import redact
 from kompute_dask.version import __version__
 
@@ -37,14 +38,14 @@ def commands() -> click.Group:
     return group
 
 
-def _how_to_resume(arguments: Sequence[str]) -> str:
+def _how_to_resume(arguments: Sequence[str], program: Sequence[str]) -> str:
     shown = [redact(argument) for argument in arguments]
     blanked = " (with your credentials in place of ***)" if shown != list(arguments) else ""
-    return f"Finished work is kept. To resume{blanked}:\n  {command_line(*shown)}"
+    return f"Finished work is kept. To resume{blanked}:\n  {shell_words([*program, *shown])}"
 
 
-def execute(arguments: Sequence[str]) -> int:
-    """Run one command line and return its exit status."""
+def execute(arguments: Sequence[str], program: Sequence[str] = (PROGRAM,)) -> int:
+    """Run one command line and return its exit status. `program` is what was typed before the arguments."""
     messages = Messages()
     try:
         with messages.listening(), commands().make_context(PROGRAM, list(arguments), obj=messages) as context:
@@ -64,7 +65,7 @@ def execute(arguments: Sequence[str]) -> int:
     except (Exception, KeyboardInterrupt) as error:
         if "--debug" in arguments:
             messages.say("".join(traceback.format_exception(error)))
-        messages.say(_explain(error, arguments))
+        messages.say(_explain(error, arguments, program))
         return 2 if isinstance(error, InputError) and not _was_interrupted(error) else 1
     return 0
 
@@ -74,16 +75,17 @@ def _was_interrupted(error: BaseException | None) -> bool:
     return error is not None and (isinstance(error, KeyboardInterrupt) or _was_interrupted(error.__context__))
 
 
-def _explain(error: BaseException, arguments: Sequence[str]) -> str:
+def _explain(error: BaseException, arguments: Sequence[str], program: Sequence[str]) -> str:
     if _was_interrupted(error):
-        return f"Stopped. {_how_to_resume(arguments)}"
+        return f"Stopped. {_how_to_resume(arguments, program)}"
     if isinstance(error, OpenQuestion) and error.arguments:
         lead = "If the first answer to each is right" if error.is_enough else "Correct the file. Then"
-        return f"Error: {error}\n{lead}, run:\n  {command_line(*map(redact, arguments), *error.arguments)}"
+        command = shell_words([*program, *map(redact, arguments), *error.arguments])
+        return f"Error: {error}\n{lead}, run:\n  {command}"
     if isinstance(error, InputError):
         return f"Error: {error}"
-    if isinstance(error, RunError):
-        return f"Error: {error}\n{_how_to_resume(arguments)}"
+    if isinstance(error, RunError | StoreRefusal):
+        return f"Error: {error}\n{_how_to_resume(arguments, program)}"
     return f"Error: {type(error).__name__}: {error}\nFor the traceback, put --debug after `{PROGRAM}`."
 
 
@@ -94,12 +96,12 @@ def _stop(number: int, frame: FrameType | None) -> None:
     raise KeyboardInterrupt
 
 
-def main() -> None:
+def main(program: Sequence[str] = (PROGRAM,)) -> None:
     signal.signal(signal.SIGINT, _stop)
     signal.signal(signal.SIGTERM, _stop)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack some letter of a name.
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    status = execute(sys.argv[1:])
+    status = execute(sys.argv[1:], program)
     gc.freeze()
     sys.exit(status)

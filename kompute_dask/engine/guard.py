@@ -19,7 +19,7 @@ from kompute_dask.storage.lock import Lock
 # On this topic a launcher can stop the run, by logging an event {"fatal": its reason} on the scheduler.
 LAUNCHER_TOPIC = "kompute-dask-launcher"
 # A worker that cannot reach --out for so long, while the driver can, is not waited for any longer.
-CUT_OFF_SECONDS = 35.0
+CUT_OFF_SECONDS = 30.0
 REPEAT_SECONDS = 15.0
 
 logger = logging.getLogger(__name__)
@@ -33,12 +33,13 @@ class Guard:
         self._name = f"kompute-dask-{uuid.uuid4().hex}"
         self._fatal: str | None = None
         self._warned = -REPEAT_SECONDS
-        self._greeting = _plugin(self._name, BUILD)
 
     def start(self) -> None:
         for topic in (self._name, LAUNCHER_TOPIC):
             self._client.subscribe_topic(topic, self._hear)
-        self._client.register_plugin(self._greeting, name=self._name)
+        for event in self._client.get_events(LAUNCHER_TOPIC):
+            self._hear(event)
+        self._client.register_plugin(_plugin(self._name, BUILD), name=self._name)
 
     def check(self) -> None:
         if self._fatal:

@@ -83,7 +83,8 @@ def _find_steps(store: Store, table: str, parts: list[str]) -> Output:
 
 
 def _add(store: Store, table: str, part: str, sources: list[str], finish: Finisher | None) -> Output:
-    rows = pa.concat_tables(arrow_table(store.read_bytes(_rows_path(table, source))) for source in sources)
+    contents = store.each(store.read_bytes, [_rows_path(table, source) for source in sources])
+    rows = pa.concat_tables(map(arrow_table, contents))
     steps, family = store.read_table(_path(table, "q-values", "steps")), _families(rows)
     q = np.full(len(rows), np.nan)
     for own in _FAMILIES:

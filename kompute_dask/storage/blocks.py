@@ -9,6 +9,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Hashable
 from typing import IO, Any, NamedTuple
+from weakref import WeakValueDictionary
 
 from kompute_dask.errors import RunError
 from kompute_dask.storage.filesystems import filesystem
@@ -57,6 +58,14 @@ class _Recent:
 
 
 _recent = _Recent()
+_turns: WeakValueDictionary[str, Any] = WeakValueDictionary()
+_making_turn = threading.Lock()
+
+
+def _turn(url: str) -> Any:
+    """The lock under which an object is fetched, so that two threads never ask for the same block."""
+    with _making_turn:
+        return _turns.setdefault(url, threading.RLock())
 
 
 class SeekableReader(io.RawIOBase):
@@ -91,7 +100,9 @@ class _ObjectReader(SeekableReader):
         if wanted <= 0:
             return 0
         index, stop = self._index(self.position), self.position + wanted
-        content = _recent.get((self._version, index)) or self._fetch(index, self._index(stop - 1))
+        if (content := _recent.get((self._version, index))) is None:
+            with _turn(self._version.url):
+                content = _recent.get((self._version, index)) or self._fetch(index, self._index(stop - 1))
         piece = memoryview(content)[self.position - _start(self.size, index) :][:wanted]
         buffer[: len(piece)] = piece
         self.position += len(piece)
@@ -142,7 +153,8 @@ def open_version(version: ObjectVersion, reach: int = 1) -> IO[bytes]:
 def open_object(url: str, edition: str, *, is_sparse: bool) -> IO[bytes]:
     """Open an object as it was when first read in this `edition` of its store; see `Store`."""
     reach = 1 if is_sparse else SMALL_BYTES // BLOCK_BYTES
-    version = _recent.get((url, edition)) or _first_read(url, edition, f"-{reach * BLOCK_BYTES}")[0]
+    with _turn(url):
+        version = _recent.get((url, edition)) or _first_read(url, edition, f"-{reach * BLOCK_BYTES}")[0]
     return open_version(version, reach)
 
 

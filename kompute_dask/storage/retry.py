@@ -16,7 +16,8 @@ Result = TypeVar("Result")
 
 PATIENCE_SECONDS = 90.0  # from the first failure
 LEAST_ATTEMPTS = 3  # since a single long read can outlast that patience
-QUIET_ATTEMPTS = 2  # A busy store refuses a request now and then, which is no news.
+# A busy store refuses a request now and then, which is no news.
+QUIET_ATTEMPTS, QUIET_SECONDS = 2, 5.0
 FIRST_PAUSE_SECONDS = 0.1
 LONGEST_PAUSE_SECONDS = 5.0
 
@@ -90,7 +91,7 @@ def _ftp_hung_up(error: BaseException) -> bool:
 
 def retrying(action: Callable[[], Result], place: str) -> Result:
     """Call `action`, which uses the storage at `place`, again after growing pauses while it may yet work."""
-    pause, first_failure, attempt = FIRST_PAUSE_SECONDS, 0.0, 0
+    pause, started, first_failure, attempt, is_told = FIRST_PAUSE_SECONDS, time.monotonic(), 0.0, 0, False
     while True:
         attempt += 1
         try:
@@ -103,9 +104,10 @@ def retrying(action: Callable[[], Result], place: str) -> Result:
         lasted = time.monotonic() - first_failure
         if attempt >= LEAST_ATTEMPTS and lasted > PATIENCE_SECONDS:
             raise RunError(f"{trouble}. Gave up after {PATIENCE_SECONDS:.0f} s.")
-        if attempt == QUIET_ATTEMPTS + 1:
+        if not is_told and (attempt > QUIET_ATTEMPTS or time.monotonic() - started > QUIET_SECONDS):
+            is_told = True
             logger.warning("%s; trying again for up to %.0f s.", trouble, PATIENCE_SECONDS)
-        for listener in listeners if attempt > QUIET_ATTEMPTS else ():
+        for listener in listeners if is_told else ():
             listener(redact(place), trouble, lasted)
         uncounted.add(1)
         time.sleep(pause * random.uniform(0.5, 1))  # so that workers do not all come back at once

@@ -94,6 +94,21 @@ def test_the_wheel_holds_every_file_of_the_package(source, wheel):
     assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == files
 
 
+def resolved(source, platform, *options):
+    target = ("--python-platform", platform, "--python-version", "3.11", "--no-header", "--no-annotate")
+    return call(sys.executable, "-m", "uv", "pip", "compile", source / "pyproject.toml", *target, *options)
+
+
+def test_an_intel_mac_is_given_only_packages_that_have_wheels(source):
+    platform = "x86_64-apple-darwin"
+    assert resolved(source, platform) == resolved(source, platform, "--only-binary", ":all:")
+
+
+def test_glibc_2_17_has_wheels_of_everything(source):
+    """No marker tells the version of glibc, so there the installer has to be told to prefer them."""
+    assert "numba==" in resolved(source, "x86_64-manylinux2014", "--only-binary", ":all:")
+
+
 def test_after_the_images_steps_a_read_only_install_compiles_nothing(source, wheel, venv):
     pip(
         venv,
@@ -128,7 +143,7 @@ def test_the_lowest_versions_run_the_demo_under_the_rules_of_windows_and_agree_w
     if sys.version_info < (3, 12):  # Later Pythons have no wheels of some.
         pins = dict(re.findall(r"^([\w-]+)==(\S+)", lowest.read_text(), re.M))
         needs = tomllib.loads((source / "pyproject.toml").read_text())["project"]["dependencies"]
-        floors = dict(re.match(r"([\w-]+).*>=([\d.]+)", need).groups() for need in needs)
+        floors = dict(re.match(r"([\w-]+).*>=([\d.]+)", need).groups() for need in needs if ">=" in need)
         assert {name: Version(pins[name]) for name in floors} == {n: Version(v) for n, v in floors.items()}
 
     windows = {

@@ -15,7 +15,7 @@ from tests.diseases.test_scores import exomiser_dump, monarch
 
 HOMES = {
     "hp.obo": "obolibrary.org/obo/hp.obo",
-    "mp.obo": "obolibrary.org/obo/mp.obo",
+    "mp.obo": "https://www.informatics.jax.org/downloads/reports/MPheno_OBO.ontology",
     "phenotype.hpoa": "hpoa/phenotype.hpoa",
     "genes_to_disease.txt": "hpoa/genes_to_disease.txt",
     "HMD_HumanPhenotype.rpt": "informatics.jax.org",
@@ -70,6 +70,13 @@ def test_a_cut_that_leaves_whole_rows_is_noticed(knowledge, name, last):
     (knowledge / name).write_bytes(content[: content.index(last, len(content) // 2) + len(last)])
     with pytest.raises(InputError, match=f"{name} is cut short"):
         read(knowledge)
+
+
+def test_a_malformed_clause_that_scoring_never_uses_changes_nothing(knowledge):
+    whole, path = read(knowledge), knowledge / "mp.obo"
+    slips = 'def: "never closed\nsynonym: "odd" EXACT\nxref: http://a b "c\nthe rest of a comment\nname:'
+    path.write_text(path.read_text().replace("\nname:", f"\n{slips}", 1))
+    assert read(knowledge) == whole
 
 
 def test_an_ontology_is_read_past_escapes_qualifiers_and_remarks(knowledge):

@@ -53,3 +53,19 @@ def test_a_table_too_large_to_enumerate_agrees_with_sampling():
     sampled = (drawn_p <= observed_p).mean()
     assert sampled > 0.002
     assert fisher_tests(mutants, controls) == pytest.approx(sampled, abs=4 * np.sqrt(sampled / len(drawn)))
+
+
+@pytest.mark.parametrize("categories", [40, 100, 300])
+def test_hundreds_of_categories_agree_with_sampling(categories):
+    random = np.random.default_rng(categories)
+    shares = random.dirichlet([2] * categories)
+    controls, mutants = (
+        random.multinomial(3000, shares),
+        random.multinomial(14, 0.4 * shares + 0.6 / categories),
+    )
+    mice = mutants + controls
+    drawn = random.multivariate_hypergeometric(mice, 14, 20_000, method="count")
+    factorials = np.append(0, np.cumsum(np.log(np.arange(1, mice.max() + 1))))
+    drawn_p, observed_p = (-(factorials[x] + factorials[mice - x]).sum(axis=-1) for x in (drawn, mutants))
+    sampled = (drawn_p <= observed_p + 1e-7).mean()
+    assert fisher_tests(mutants, controls) == pytest.approx(sampled, abs=4 * np.sqrt(sampled / len(drawn)))

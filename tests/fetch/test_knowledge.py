@@ -22,7 +22,7 @@ def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
     monkeypatch.setattr(retry, "FIRST_PAUSE_SECONDS", 0.001)
     with serving([]) as server:
-        names = [address.rpartition("/")[2] for kind in kinds.KINDS for address in kind.addresses]
+        names = [kinds.saved_as(address) for kind in kinds.KINDS for address in kind.addresses]
         server.files = {name: FILES.get(name, FILES["mp_hp_test.sssom.tsv"]).encode() for name in names}
         server.pipeline = PIPELINE
         yield server

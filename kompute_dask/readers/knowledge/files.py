@@ -1,12 +1,13 @@
 """Find knowledge files among paths and folders, and open them, compressed or not."""
 
 import csv
+import os
 import re
 import tarfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 from typing import IO
 
@@ -19,13 +20,16 @@ from kompute_dask.readers.knowledge import kinds
 from kompute_dask.readers.knowledge.formats import HEAD_BYTES, FileFormat, lacks_scores, recognise
 from kompute_dask.readers.knowledge.kinds import KnowledgeSource, advice_on, kind_by_name, refusal
 from kompute_dask.readers.tables import InputFile, find_files
-from kompute_dask.readers.tables.files import EXCEL_SUFFIXES
+from kompute_dask.readers.tables.files import EXCEL_SUFFIXES, listed_file
+from kompute_dask.readers.tables.input_file import reaching
 from kompute_dask.storage.filesystems import DOWNLOADED, filesystem, protocol_of
 from kompute_dask.storage.ledger import LEDGER
-from kompute_dask.storage.store import Store
+from kompute_dask.storage.retry import retrying
+from kompute_dask.storage.store import Store, made_ahead
 from kompute_dask.storage.stored_run import MANIFEST
 
 _PACKINGS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "xz", b"PK\x03\x04": "zip"}
+_OPENED_TOGETHER = 16
 _TAR_MARK = slice(257, 262)
 _HOUSEKEEPING = re.compile(
     rf"(^|/)({LEDGER}/.*|{MANIFEST}|(readme|licen[sc]e|[._]|~\$)[^/]*)$", re.IGNORECASE
@@ -145,12 +149,16 @@ def find_knowledge(sources: Iterable[str]) -> list[KnowledgeFile]:
     for source in sources:
         try:
             inside = _folder_content(source)
-            files = find_files([source] if inside is None else inside)
+            files = find_files([source]) if inside is None else inside
         except InputError as error:
             raise refusal(str(error), kind_by_name(source)) from None
-        for file in files:
-            if file.url not in found and not _HOUSEKEEPING.search(file.url.rpartition("/")[2]):
-                found[file.url] = identify(file, is_named=inside is None)
+        new = [
+            file
+            for file in files
+            if file.url not in found and not _HOUSEKEEPING.search(file.url.rpartition("/")[2])
+        ]
+        identified = made_ahead(partial(identify, is_named=inside is None), new, _OPENED_TOGETHER)
+        found |= {file.url: file for file in identified}
     return list(found.values())
 
 
@@ -171,17 +179,22 @@ def identify(source: InputFile, *, is_named: bool = True) -> KnowledgeFile:
     return replace(file, format=recognise(head), version=version[1] if version else None)
 
 
-def _folder_content(source: str) -> list[str] | None:
+def _folder_content(source: str) -> list[InputFile] | None:
     """The files at any depth of a folder, whatever their extensions; None if the source is no folder."""
     if protocol_of(source) in DOWNLOADED:
         return None
     store = Store.at(source)
     fs, root = filesystem(store.url)
-    if not fs.isdir(root):
+    with reaching(source):
+        found = retrying(lambda: fs.find(root, detail=True), source)
+    if root in found or not (found or os.path.isdir(store.url)):
         return None
-    below = (path.removeprefix(root).lstrip("/") for path in sorted(fs.find(root)))
+    below = {path.removeprefix(root).lstrip("/"): info for path, info in sorted(found.items())}
     is_ledger = root.endswith(f"/{LEDGER}")
-    return [store.locate(path) for path in below if not (is_ledger or _HOUSEKEEPING.search(path))]
+    wanted = [path for path in below if not (is_ledger or path.endswith("/") or _HOUSEKEEPING.search(path))]
+    if store.is_local:  # where a listing does not see through links
+        return find_files(map(store.locate, wanted))
+    return [listed_file(store.locate(path), below[path]) for path in wanted]
 
 
 def _head_of(file: KnowledgeFile) -> str:

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from kompute_dask.errors import InputError
 
 _OBO = "https://purl.obolibrary.org/obo"
+_MGI = "https://www.informatics.jax.org/downloads/reports"
 _INITIATIVE = "https://raw.githubusercontent.com/mapping-commons/mh_mapping_initiative"
 _MAPPING_SETS = ("mgi_all", "pistoia", "eye_impc", "hwt_impc", "owt_impc", "pat_impc", "xry_impc")
 FETCH_ADVICE = "`kompute-dask fetch --knowledge --out FOLDER`"
@@ -20,7 +21,9 @@ class KnowledgeSource:
     home: str = ""  # where to look, if not at the one address
 
 
-MOUSE_ONTOLOGY = KnowledgeSource("the Mammalian Phenotype Ontology (mp.obo)", r"mp\.obo", (f"{_OBO}/mp.obo",))
+# Its permanent address at the OBO Foundry redirects here, but over plain HTTP.
+_MP_OBO = f"{_MGI}/MPheno_OBO.ontology"
+MOUSE_ONTOLOGY = KnowledgeSource("the Mammalian Phenotype Ontology (mp.obo)", r"mp\.obo", (_MP_OBO,))
 HUMAN_ONTOLOGY = KnowledgeSource("the Human Phenotype Ontology (hp.obo)", r"hp\.obo", (f"{_OBO}/hp.obo",))
 DISEASES = KnowledgeSource(
     "the diseases' phenotypes (phenotype.hpoa)", r".*\.hpoa", (f"{_OBO}/hp/hpoa/phenotype.hpoa",)
@@ -33,7 +36,7 @@ DISEASE_GENES = KnowledgeSource(
 ORTHOLOGUES = KnowledgeSource(
     "MGI's orthologues (HMD_HumanPhenotype.rpt or HOM_MouseHumanSequence.rpt)",
     "HMD_Human|HOM_Mouse",
-    ("https://www.informatics.jax.org/downloads/reports/HMD_HumanPhenotype.rpt",),
+    (f"{_MGI}/HMD_HumanPhenotype.rpt",),
 )
 MAPPINGS = KnowledgeSource(
     "mappings of MP to HP terms (such as mp_hp_mgi_all.sssom.tsv)",
@@ -59,6 +62,10 @@ KINDS = (
     *(MOUSE_ONTOLOGY, HUMAN_ONTOLOGY, DISEASES, DISEASE_GENES, ORTHOLOGUES, MAPPINGS),
     *(SIMILARITIES, TERM_MAP),
 )
+
+
+def saved_as(address: str) -> str:
+    return "mp.obo" if address == _MP_OBO else address.rpartition("/")[2]
 
 
 def kind_by_name(path: str) -> KnowledgeSource | None:

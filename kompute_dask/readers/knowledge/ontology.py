@@ -5,8 +5,12 @@ from dataclasses import dataclass, field
 
 from kompute_dask.readers.knowledge.files import KnowledgeFile
 
-# A line that is no stanza's heading, remark or clause, or a quotation that breaks off before its sources.
-_BROKEN_LINE = re.compile(r"\n(?:(?![ \t\r]*(?:\n|!|\[\w+\]|[\w-]+:)|\Z)|(?:def|synonym):(?!.*\]))")
+# A slip in a clause that we never use does no harm. These do: a last line that is no heading, remark or
+# clause, or that breaks off in a quotation; a clause that we use, without its colon; and zeroed bytes.
+_BROKEN_LINE = re.compile(
+    r"\n(?:(?=.*\n\Z)(?:(?![ \t\r]*(?:\n|!|\[\w+\]|[\w-]+:))|(?:def|synonym):(?!.*\]))"
+    r"|(?:id|is_a|alt_id|replaced_by) +\w+:|.*\0)"
+)
 # A heading, or a clause that we use with its value up to any remark.
 _WANTED = re.compile(
     r"\n[ \t]*(?:\[(\w+)\]|(id|name|is_a|alt_id|is_obsolete|replaced_by):([^\\!\n]*(?:\\.[^\\!\n]*)*))"
@@ -46,7 +50,7 @@ def read_ontology(file: KnowledgeFile) -> Ontology:
     """Read the six tags that scoring needs. A parser of the whole format takes longer than all scoring."""
     ontology, text = Ontology(), f"\n{file.text()}\n"
     if broken := _BROKEN_LINE.search(text):
-        line = text.count("\n", 0, broken.start()) + 1
+        line = text.count("\n", 0, broken.start() + 1)
         raise file.refusal(f"is damaged or cut short at line {line}")
     stanzas: list[tuple[str, dict[str, list[str]]]] = [("header", {})]
     for heading, tag, value in _WANTED.findall(text):

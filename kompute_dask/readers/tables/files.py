@@ -80,11 +80,15 @@ def _expand(source: str) -> list[InputFile]:
         visible = []
         for info in _in_folder(fs, match["name"].rstrip("/"), address) if is_folder else [match]:
             below = info["name"].removeprefix(named)
-            etag = info.get("ETag", "").strip('"') or None
             if not is_hidden(below):
-                visible.append(InputFile(address(info["name"]), info.get("size"), etag, _partition(below)))
+                visible.append(listed_file(address(info["name"]), info, _partition(below)))
         files += _tables_among(visible) if is_folder else visible
     return files
+
+
+def listed_file(url: str, info: dict[str, Any], partition: tuple[tuple[str, str], ...] = ()) -> InputFile:
+    """The file of which a listing gave these details."""
+    return InputFile(url, info.get("size"), info.get("ETag", "").strip('"') or None, partition)
 
 
 def _in_folder(fs: AbstractFileSystem, folder: str, address: Callable[[str], str]) -> list[dict[str, Any]]:

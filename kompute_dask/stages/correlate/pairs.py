@@ -26,7 +26,9 @@ _FLOORS = (1e-6, 0.01)
 
 
 def _fit_adjustment(store: Store, parts: list[str], plan: BucketPlan) -> Adjustment:
-    moments = np.concatenate([store.read_table(moments_path(part))["moments"].to_numpy() for part in parts])
+    moments = np.concatenate(
+        [own["moments"].to_numpy() for own in store.read_tables(map(moments_path, parts))]
+    )
     return fit_combat(*moments.reshape(-1, 3, plan.batches).transpose(1, 2, 0))
 
 
@@ -62,7 +64,7 @@ def write_correlation(
 ) -> Output:
     """The buckets are added in a fixed order, so that the last digit never depends on the cluster."""
     sums, samples = None, list[list[np.ndarray]]()
-    for own, *sample in (read_packed(store, path) for path in paths):
+    for own, *sample in store.ahead(functools.partial(read_packed, store), paths, most=2):
         sums, samples = own if sums is None else sums + own, [*samples, sample]
     assert sums
     pairwise = sums.correlation(settings.min_overlap)

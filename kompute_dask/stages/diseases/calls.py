@@ -45,7 +45,7 @@ def from_results(
 ) -> Output:
     """The lines that were tested, and their standard and windowed calls."""
     found, tally = [], Counter[str]()
-    for results in (read_part(source, part, _RESULT_COLUMNS) for part in parts):
+    for results in source.ahead(lambda part: read_part(source, part, _RESULT_COLUMNS), parts, most=8):
         results = results.filter((pc.field("status") == "ok") | pc.field("impc_call").isin([True]))
         lines = _distinct(results.select(LINE))
         for analysis in settings.analyses:
@@ -69,9 +69,8 @@ def from_associations(
     _: Store, path: str, source: Store, parts: Sequence[str], settings: AnalyseSettings, terms: MpTerms
 ) -> Output:
     """The calibrated calls, and those of viability and fertility. Without a map, their own terms serve."""
-    calls = pa.concat_tables(
-        read_part(source, part, [*LINE, *_SITUATION, "method", "mp_term_id"]) for part in parts
-    )
+    columns = [*LINE, *_SITUATION, "method", "mp_term_id"]
+    calls = pa.concat_tables(source.each(lambda part: read_part(source, part, columns), parts))
     verdicts, tested = calls.filter(IS_LINE_LEVEL), calls.filter(~IS_LINE_LEVEL)
     found = [_rows(verdicts, analysis, verdicts["mp_term_id"]) for analysis in settings.analyses]
     if not terms.by_parameter:

@@ -115,12 +115,12 @@ def _stored_table(
 ) -> tuple[pa.Array, Callable[[], Iterable[Matches]]]:
     """The MP ids of the table of similarities, the called ones first, and a reader of its pieces."""
     mp_ids = called
-    for path in pieces:
-        listed = store.read_table(path, ["mp"])["mp"].combine_chunks().dictionary
+    for piece in store.ahead(lambda path: store.read_table(path, ["mp"]), pieces, most=4):
+        listed = piece["mp"].combine_chunks().dictionary
         mp_ids = pc.unique(pa.concat_arrays([mp_ids, listed]))
 
     def table() -> Iterator[Matches]:
-        for piece in map(store.read_table, pieces):
+        for piece in store.ahead(store.read_table, pieces, most=2):
             hp, mp = _places(piece["hp"], hp_ids), _places(piece["mp"], mp_ids)
             yield Matches(hp, mp, piece["similarity"].to_numpy()).where(hp >= 0)
 

@@ -156,7 +156,7 @@ def _known_path(index: int) -> str:
 
 def count_models(store: Store, units: int, analyses: Sequence[str], is_approximate: bool) -> Output:
     """Count modelled genes, diseases and pairs. The soft-windowing paper does not say which it counted."""
-    scores = pa.concat_tables(store.read_table(_known_path(index)) for index in range(units))
+    scores = pa.concat_tables(store.read_tables(map(_known_path, range(units))))
     rows = []
     for analysis in analyses:
         known = scores.filter(pc.field("analysis") == analysis)

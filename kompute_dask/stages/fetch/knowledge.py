@@ -38,7 +38,7 @@ _READERS = {
 
 
 def fetch_knowledge(run: ActiveRun, settings: FetchSettings) -> list[str]:
-    wanted = {address.rpartition("/")[2]: (kind, address) for kind in _READERS for address in kind.addresses}
+    wanted = {kinds.saved_as(address): (kind, address) for kind in _READERS for address in kind.addresses}
     if settings.knowledge_url:
         wanted = {name: (kind, f"{settings.knowledge_url}/{name}") for name, (kind, _) in wanted.items()}
     wanted[TERM_MAP_FILE] = kinds.TERM_MAP, f"{settings.solr_url}/pipeline/select"

@@ -13,8 +13,7 @@ from kompute_dask.storage.store import Store
 
 def write_wide(store: Store, scores: StoredScores, parts: list[str]) -> Output:
     def rows() -> Iterator[tuple[str, np.ndarray]]:
-        for path in parts:
-            part = store.read_table(path, ["gene_symbol", "zygosity", "z"])
+        for part in store.read_tables(parts, columns=["gene_symbol", "zygosity", "z"]):
             z = part["z"].to_numpy().reshape(-1, scores.phenotypes)
             genes = part.take(np.arange(len(z)) * scores.phenotypes).to_pylist()
             for gene, values in zip(genes, z, strict=True):

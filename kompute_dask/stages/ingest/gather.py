@@ -71,7 +71,7 @@ class _Part(NamedTuple):
 
 
 def _read(store: Store, series: pa.Table, stretches: Sequence[Stretch]) -> SeriesRows:
-    parts = [_own_rows(stretch.read(store), series) for stretch in stretches]
+    parts = store.each(lambda stretch: _own_rows(stretch.read(store), series), stretches)
     return SeriesRows.of(pa.concat_tables(parts, promote_options="default"))
 
 

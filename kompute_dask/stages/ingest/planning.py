@@ -93,7 +93,7 @@ def gather_units(
 
 
 def _read_all(store: Store, scan: StepRecord, content: Content) -> pa.Table:
-    parts = [store.read_table(spill_path(content, name)) for name in spilled_chunks(scan.files, content)]
+    parts = list(store.read_tables(spill_path(content, name) for name in spilled_chunks(scan.files, content)))
     return pa.concat_tables(parts, promote_options="default") if parts else pa.table({})
 
 

@@ -136,7 +136,7 @@ def _gather(
     stretches: Sequence[Stretch],
     colonies: Collection[str] | None,
 ) -> Output:
-    rows = pa.concat_tables(stretch.read(store, _ROWS) for stretch in stretches)
+    rows = pa.concat_tables(store.each(lambda stretch: stretch.read(store, _ROWS), stretches))
     profiles, profile = sorted_labels(rows["profile"])
     fields = pc.split_pattern(profiles[:-1], BETWEEN)
     texts = {name: pc.list_element(fields, at) for at, name in enumerate(("is_control", *GROUP_LABELS))}

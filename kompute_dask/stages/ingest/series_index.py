@@ -42,8 +42,9 @@ def index_series(store: Store, chunks: Sequence[str], content: Content = "tally"
         return SeriesIndex(_empty((*SERIES_KEY, *SERIES_NAMES), ("series", *_COUNTS)), {})
     held = {}
     spellings: list[pa.Table] = []
-    for chunk in chunks:
-        tally = store.read_table(spill_path(content, chunk))
+    for chunk, tally in zip(
+        chunks, store.read_tables(spill_path(content, chunk) for chunk in chunks), strict=True
+    ):
         starts = np.append(0, np.cumsum(tally["rows"])).astype(np.int32)
         held[chunk] = tally["series"].to_numpy().copy(), starts
         summed = pa.concat_tables([*spellings, tally]).group_by(_SPELLING, use_threads=False)
@@ -61,8 +62,8 @@ def index_series(store: Store, chunks: Sequence[str], content: Content = "tally"
 def distinct_lines(store: Store, chunks: Sequence[str]) -> pa.Table:
     """The `LINE_LABELS` of the mutants, each with its `rows` and its first `position`."""
     lines = _empty(LINE_LABELS, ("rows", "position"))
-    for chunk in chunks:
-        both = pa.concat_tables([lines, store.read_table(spill_path("lines", chunk))])
+    for more in store.read_tables(spill_path("lines", chunk) for chunk in chunks):
+        both = pa.concat_tables([lines, more])
         grouped = both.group_by(LINE_LABELS, use_threads=False)
         totals = grouped.aggregate([("rows", "sum"), ("position", "min")])
         lines = totals.select([*LINE_LABELS, "rows_sum", "position_min"]).rename_columns(both.column_names)

@@ -16,6 +16,7 @@ from kompute_dask.stats.comparisons import Floats, Integers
 _TIE = 1e-7  # tables this close in log probability are equally likely, as in R
 # Bounds the work on tables with many mutants in many well-filled categories, whose number is astronomical.
 _WORK_PER_CATEGORY = 1 << 26
+_FEW_CATEGORIES = 12  # With more, the whole table gets less work than one with this many.
 _FEWEST_KEPT = 64
 _WAYS, _LEAST, _MOST, _TOTAL = range(4)
 _PAST, _MASS = range(2)
@@ -41,7 +42,8 @@ def _sum_tables(mutants: Integers, mice: Integers, sizes: Integers, unused: Inte
         logs = np.zeros((4, categories, size + 1))
         observed = _log_ways(mutants[i, unused[i] :], mice[i, unused[i] :], logs[_WAYS]) + _TIE
         _completions(logs)
-        limit = max(_FEWEST_KEPT, _WORK_PER_CATEGORY // (size + 1) ** 2)
+        work = int(_WORK_PER_CATEGORY * min(1.0, _FEW_CATEGORIES / categories) ** 2)
+        limit = max(_FEWEST_KEPT, work // (size + 1) ** 2)
         # Partial tables with j mutants still to place are rows start[j] to start[j + 1]. Each has its log
         # number of ways so far and, as its mass, the probability of all its completions.
         tables, start = np.zeros((1, 2)), np.zeros(size + 2, np.int64)

@@ -57,12 +57,15 @@ class StoredFit:
         return self.task.fit(read_packed(self.store, self.task.file("survey")), self.method, controls)
 
     def fitted(self) -> dict[Part, Any]:
-        return {Part(*part): value for path in self.parts for part, value in read_packed(self.store, path)}
+        return {Part(*part): value for part, value in self._read(self.parts)}
 
     @cached_property
     def imputer(self) -> Imputer:
-        checked = [held for path in self.checks for held in read_packed(self.store, path)]
-        return self.open().imputer(self.fitted(), checked)
+        return self.open().imputer(self.fitted(), self._read(self.checks))
+
+    def _read(self, paths: Sequence[str]) -> list[Any]:
+        files = self.store.each(lambda path: read_packed(self.store, path), paths)
+        return [piece for pieces in files for piece in pieces]
 
 
 def fit_in_steps(

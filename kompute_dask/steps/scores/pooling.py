@@ -27,7 +27,7 @@ def from_lines(store: Store, reading: Reading, paths: Sequence[str], rows: RowCo
             f"{reading.place} has no Z-score of a named gene ({reasons or 'no rows'}). "
             "Imputation needs numeric results with gene symbols."
         )
-    lines = pa.concat_tables(map(store.read_table, paths)).unify_dictionaries()
+    lines = pa.concat_tables(store.read_tables(paths)).unify_dictionaries()
     return _stored(reading.place, pool_lines(reading.place, lines, rows, reading.settings.by_zygosity))
 
 
@@ -38,8 +38,8 @@ def from_matrices(store: Store, reading: Reading, paths: Sequence[str], known: S
             f"{reading.place} is a gene matrix, which has no zygosities. Leave out --by-zygosity."
         )
     by_input = defaultdict(list)
-    for path in paths:
-        for number, part in read_packed(store, path):
+    for held in store.each(lambda path: read_packed(store, path), paths):
+        for number, part in held:
             by_input[number].append(part)
     matrices = [
         genes_in_rows(stacked(parts), reading.settings.genes_in, known) for parts in by_input.values()

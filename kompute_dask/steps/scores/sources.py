@@ -12,6 +12,7 @@ from kompute_dask.readers.tables import InputFile, find_files, open_table
 from kompute_dask.readers.tables.lazy import is_lazy
 from kompute_dask.steps.source_runs import source_run, steps_behind
 from kompute_dask.storage.filesystems import DOWNLOADED, protocol_of
+from kompute_dask.storage.pinned import pinned
 from kompute_dask.storage.schemas.results import RESULTS
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import StoredRun, find_stored_run, open_stored_run
@@ -41,7 +42,7 @@ class Found:
                 origin = source_run(run, stored, table)
                 found.add_table(origin.stored, table, is_own=False)
                 found.steps += origin.after
-                found.run = stored
+                found.run = stored if stored.store == run.out else pinned(stored)
             else:
                 known = set(found.files)
                 files = [file for file in find_files([source]) if file not in known]

@@ -269,7 +269,8 @@ class SeriesCatalog:
         paths = sorted(files)
 
         def read(schema: TableSchema) -> pa.Table:
-            parts = (schema.read(store, path) for path in paths if path.startswith(f"{schema.name}/"))
+            own = [path for path in paths if path.startswith(f"{schema.name}/")]
+            parts = store.each(lambda path: schema.read(store, path), own)
             return pa.concat_tables([schema.arrow.empty_table(), *parts])
 
         breeding = tuple(path for path in paths if path.startswith(f"{BREEDING.name}/"))
@@ -317,8 +318,14 @@ def read_each_series(
     schema: TableSchema = SERIES,
 ) -> Iterator[pa.Table]:
     """`read_series` for each entry in turn. Small neighbours in the catalog share one read."""
-    for (path, row_group), neighbours in groupby(entries, lambda entry: (entry.path, entry.row_group)):
-        rows = schema.read(store, path, columns, row_groups=[row_group])
+    groups = [
+        (place, list(own)) for place, own in groupby(entries, lambda entry: (entry.path, entry.row_group))
+    ]
+    places = (place for place, _ in groups)
+    tables = store.ahead(
+        lambda place: schema.read(store, place[0], columns, row_groups=[place[1]]), places, most=2
+    )
+    for (_, neighbours), rows in zip(groups, tables, strict=True):
         for entry in neighbours:
             yield rows.slice(entry.first_row, entry.n_rows)
 
