@@ -28,6 +28,7 @@ LONG = {
     "categorical": "categorical.run",
     "model-parts": "model_parts.run",
     "report": "report.run",
+    "similar": "similar.run",
     "study": "study.run",
     "release": "release.run",
     "similarities": "diseases.large_table",
