@@ -23,7 +23,7 @@ Matrix: TypeAlias = Any
 LANES = 8
 ROWS = 6
 
-_ROW = ir.VectorType(ir.DoubleType(), LANES)
+ROW = ir.VectorType(ir.DoubleType(), LANES)
 
 
 class _SimdRows(types.Type):
@@ -35,10 +35,10 @@ class _SimdRows(types.Type):
 @register_model(_SimdRows)
 class _RowsModel(models.PrimitiveModel):
     def __init__(self, manager: Any, rows: _SimdRows) -> None:
-        super().__init__(manager, rows, ir.ArrayType(_ROW, rows.count))
+        super().__init__(manager, rows, ir.ArrayType(ROW, rows.count))
 
 
-_VECTOR, _MATRIX = _SimdRows(1), _SimdRows(ROWS)
+VECTOR, _MATRIX = _SimdRows(1), _SimdRows(ROWS)
 
 
 def _instructions(definition: Callable[..., Any]) -> Callable[..., Any]:
@@ -59,21 +59,21 @@ def _spread(builder: Any, row: Any, lane: int) -> Any:
 
 
 def _from_numbers(builder: Any, numbers: list[Any]) -> Any:
-    row = ir.Constant(_ROW, None)
+    row = ir.Constant(ROW, None)
     for lane, number in enumerate(numbers):
         row = builder.insert_element(row, number, ir.IntType(32)(lane))
     return row
 
 
-def _rows_of(builder: Any, kind: Any, value: Any, count: int) -> list[Any]:
+def rows_of(builder: Any, kind: Any, value: Any, count: int) -> list[Any]:
     """A vector's or matrix's rows, or a float in every place."""
     if isinstance(kind, _SimdRows):
         return _unpack(builder, value)
     return [_spread(builder, _from_numbers(builder, [value]), 0)] * count
 
 
-def _fused(builder: Any, addend: Any, left: Any, right: Any) -> Any:
-    signature = ir.FunctionType(_ROW, [_ROW] * 3)
+def fused(builder: Any, addend: Any, left: Any, right: Any) -> Any:
+    signature = ir.FunctionType(ROW, [ROW] * 3)
     function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.fmuladd.v{LANES}f64")
     return builder.call(function, [left, right, addend])
 
@@ -88,7 +88,7 @@ def _define_arithmetic(function: Callable[..., Any], instruction: str) -> None:
     @lower_builtin(function, types.float64, _SimdRows)
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         left, right = (
-            _rows_of(builder, kind, value, signature.return_type.count)
+            rows_of(builder, kind, value, signature.return_type.count)
             for kind, value in zip(signature.args, args, strict=True)
         )
         emit = getattr(builder, instruction)
@@ -102,7 +102,7 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
 
 def _row_pointers(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> list[Any]:
     count = 1 if kind.ndim == 2 else ROWS
-    rows = builder.bitcast(context.make_array(kind)(context, builder, array).data, _ROW.as_pointer())
+    rows = builder.bitcast(context.make_array(kind)(context, builder, array).data, ROW.as_pointer())
     first = builder.mul(index, index.type(count))
     return [builder.gep(rows, [builder.add(first, index.type(offset))]) for offset in range(count)]
 
@@ -115,7 +115,12 @@ def load(typing: Any, array: Any, index: Any) -> Any:
         pointers = _row_pointers(context, builder, array, *args)
         return cgutils.pack_array(builder, [builder.load(pointer, align=8) for pointer in pointers])
 
-    return (_VECTOR if array.ndim == 2 else _MATRIX)(array, types.int64), generate
+    return (VECTOR if array.ndim == 2 else _MATRIX)(array, types.int64), generate
+
+
+def _run_pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    first = builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+    return builder.bitcast(first, ROW.as_pointer())
 
 
 @_instructions
@@ -123,10 +128,22 @@ def load_run(typing: Any, array: Any, index: Any) -> Any:
     """``array[index : index + LANES]`` of a contiguous array of one dimension."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        return cgutils.pack_array(builder, [builder.load(builder.bitcast(first, _ROW.as_pointer()), align=8)])
+        pointer = _run_pointer(context, builder, array, *args)
+        return cgutils.pack_array(builder, [builder.load(pointer, align=8)])
 
-    return (_VECTOR(array, types.int64), generate) if array.layout == "C" else None
+    return (VECTOR(array, types.int64), generate) if array.layout == "C" else None
+
+
+@_instructions
+def store_run(typing: Any, array: Any, index: Any, values: Any) -> Any:
+    """``array[index : index + LANES] = values``."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = _run_pointer(context, builder, array, args[0], args[1])
+        builder.store(_unpack(builder, args[2])[0], pointer, align=8)
+        return context.get_dummy_value()
+
+    return (types.none(array, types.int64, VECTOR), generate) if array.layout == "C" else None
 
 
 @_instructions
@@ -149,7 +166,7 @@ def vector(typing: Any, numbers: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return cgutils.pack_array(builder, [_from_numbers(builder, _unpack(builder, args[0]))])
 
-    return _VECTOR(types.UniTuple(types.float64, len(numbers))), generate
+    return VECTOR(types.UniTuple(types.float64, len(numbers))), generate
 
 
 @_instructions
@@ -157,9 +174,9 @@ def everywhere(typing: Any, number: Any) -> Any:
     """A vector with one number in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return cgutils.pack_array(builder, _rows_of(builder, types.float64, args[0], 1))
+        return cgutils.pack_array(builder, rows_of(builder, types.float64, args[0], 1))
 
-    return _VECTOR(types.float64), generate
+    return VECTOR(types.float64), generate
 
 
 @_instructions
@@ -168,14 +185,25 @@ def at_least(typing: Any, values: Any, limits: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         is_reached = builder.fcmp_unordered(">=", *(_unpack(builder, side)[0] for side in args))
-        return cgutils.pack_array(builder, [builder.select(is_reached, _ROW([1.0] * LANES), _ROW(None))])
+        return cgutils.pack_array(builder, [builder.select(is_reached, ROW([1.0] * LANES), ROW(None))])
 
-    return _VECTOR(_VECTOR, _VECTOR), generate
+    return VECTOR(VECTOR, VECTOR), generate
+
+
+@_instructions
+def any_lane(typing: Any, values: Any) -> Any:
+    """Whether any number of a vector is not 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        is_set = builder.fcmp_unordered("!=", _unpack(builder, args[0])[0], ROW(None))
+        return cgutils.is_true(builder, builder.bitcast(is_set, ir.IntType(LANES)))
+
+    return types.boolean(VECTOR), generate
 
 
 @_instructions
 def zero_matrix(typing: Any) -> Any:
-    return _MATRIX(), lambda context, builder, signature, args: ir.Constant(ir.ArrayType(_ROW, ROWS), None)
+    return _MATRIX(), lambda context, builder, signature, args: ir.Constant(ir.ArrayType(ROW, ROWS), None)
 
 
 @_instructions
@@ -185,7 +213,7 @@ def lane(typing: Any, values: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.extract_element(_unpack(builder, args[0])[0], args[1])
 
-    return types.float64(_VECTOR, types.int64), generate
+    return types.float64(VECTOR, types.int64), generate
 
 
 @_instructions
@@ -198,7 +226,7 @@ def row(typing: Any, matrix: Any, index: Any) -> Any:
             chosen = builder.select(builder.icmp_signed("==", args[1], args[1].type(number)), other, chosen)
         return cgutils.pack_array(builder, [chosen])
 
-    return _VECTOR(_MATRIX, types.int64), generate
+    return VECTOR(_MATRIX, types.int64), generate
 
 
 @_instructions
@@ -210,7 +238,7 @@ def outer(typing: Any, left: Any, right: Any) -> Any:
         rows = [builder.fmul(_spread(builder, u, i), v) for i in range(ROWS)]
         return cgutils.pack_array(builder, rows)
 
-    return _MATRIX(_VECTOR, _VECTOR), generate
+    return _MATRIX(VECTOR, VECTOR), generate
 
 
 @_instructions
@@ -218,8 +246,8 @@ def add_scaled(typing: Any, addend: Any, factor: Any, values: Any) -> Any:
     """``addend + factor * values``, fused."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        operands = (_rows_of(builder, *pair, addend.count) for pair in zip(signature.args, args, strict=True))
-        return cgutils.pack_array(builder, [_fused(builder, *rows) for rows in zip(*operands, strict=True)])
+        operands = (rows_of(builder, *pair, addend.count) for pair in zip(signature.args, args, strict=True))
+        return cgutils.pack_array(builder, [fused(builder, *rows) for rows in zip(*operands, strict=True)])
 
     return addend(addend, types.float64, values), generate
 
@@ -231,10 +259,10 @@ def add_outer(typing: Any, addend: Any, left: Any, right: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         rows, (u,), (v,) = (_unpack(builder, operand) for operand in args)
         return cgutils.pack_array(
-            builder, [_fused(builder, rows[i], _spread(builder, u, i), v) for i in range(ROWS)]
+            builder, [fused(builder, rows[i], _spread(builder, u, i), v) for i in range(ROWS)]
         )
 
-    return _MATRIX(_MATRIX, _VECTOR, _VECTOR), generate
+    return _MATRIX(_MATRIX, VECTOR, VECTOR), generate
 
 
 def _sum_rows(builder: Any, rows: list[Any]) -> Any:
@@ -252,7 +280,7 @@ def times(typing: Any, symmetric: Any, values: Any) -> Any:
         v = _unpack(builder, args[1])[0]
         rows = _unpack(builder, args[0])
         pairs = [
-            _fused(
+            fused(
                 builder,
                 builder.fmul(_spread(builder, v, i), rows[i]),
                 _spread(builder, v, i + 1),
@@ -262,7 +290,7 @@ def times(typing: Any, symmetric: Any, values: Any) -> Any:
         ]
         return cgutils.pack_array(builder, [_sum_rows(builder, pairs)])
 
-    return _VECTOR(_MATRIX, _VECTOR), generate
+    return VECTOR(_MATRIX, VECTOR), generate
 
 
 @_instructions
