@@ -29,8 +29,8 @@ if TYPE_CHECKING:
     from kompute_dask.engine.dispatch import Watch
     from kompute_dask.engine.guard import Guard
 
-# Less work than this is done before a local cluster would have paid for starting.
-CLUSTER_START_SECONDS = 4.0
+# Threads finish less work than this before a local cluster would have paid for starting.
+CLUSTER_START_SECONDS = 16.0
 
 
 class Executor:

@@ -8,8 +8,9 @@ import contextlib
 import contextvars
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
-from concurrent.futures import Future
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future, wait
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -106,6 +107,26 @@ class Lanes:
             for outcome in outcomes:
                 with contextlib.suppress(TimeoutError):
                     outcome.exception(max(deadline - time.monotonic(), 0))
+
+
+def side_by_side(actions: Sequence[Callable[[], None]], threads: int) -> None:
+    """Call each on one of so many threads. After a failure no more begin, and the earliest one is raised."""
+    waiting, failures = deque(enumerate(actions)), dict[int, BaseException]()
+
+    def work() -> None:
+        with contextlib.suppress(IndexError):
+            while not failures:
+                number, action = waiting.popleft()
+                try:
+                    action()
+                except BaseException as failure:
+                    failures[number] = failure
+
+    others = [_started(work) for _ in range(min(threads, len(actions)) - 1)]
+    work()
+    wait(others)
+    if failures:
+        raise failures[min(failures)]
 
 
 def _started(action: Callable[..., Result], *arguments: object) -> "Future[Result]":
