@@ -28,7 +28,8 @@ from kompute_dask.readers.tables.held import filled_down, sources_of, with_colum
 from kompute_dask.readers.tables.lazy import Compute, LazyTable
 from kompute_dask.storage.retry import retrying
 
-_OPENING_THREADS = 4
+# Of a Parquet file in an object store, little but the footer is read, so the time goes on waiting.
+_OPENING_THREADS, _WAITING_THREADS = 4, 32
 _MOST_ROUNDS = 6
 
 
@@ -72,7 +73,10 @@ class _Opening:
         self._is_alone = True
 
     def open(self, sources: Sequence[Any]) -> Inputs:
-        with ThreadPoolExecutor(_OPENING_THREADS) as threads:
+        is_waiting = all(
+            isinstance(file, InputFile) and file.etag and file.suffix == ".parquet" for file in sources
+        )
+        with ThreadPoolExecutor(_WAITING_THREADS if is_waiting else _OPENING_THREADS) as threads:
             opened = [table for tables in threads.map(self._tables, sources) for table in tables]
             self._is_alone = len(opened) == 1
             tables = self._joined(self._with_sources(list(threads.map(self._planned, opened))))
