@@ -16,6 +16,7 @@ from benchmarks.harness import Bench, Row, SkippedError
 QUICK = {
     "startup": "startup.run",
     "analyse": "analyse.run",
+    "width": "width.run",
     "ingest": "ingest.run",
     "exact": "exact.run",
     "scaling": "scaling.run",
@@ -31,6 +32,7 @@ LONG = {
     "similar": "similar.run",
     "study": "study.run",
     "release": "release.run",
+    "everything": "width.everything",
     "similarities": "diseases.large_table",
 }
 BENCHMARKS = QUICK | LONG
@@ -46,7 +48,7 @@ def _arguments() -> argparse.Namespace:
     )
     parser.add_argument("--data", type=Path, default=data, help="the folder of real test data")
     parser.add_argument("--work", type=Path, help="keep inputs and outputs in this new folder")
-    parser.add_argument("--baseline", type=Path, help="the Python of an environment that holds 0.1.0")
+    parser.add_argument("--baseline", type=Path, help="the Python of an environment that holds 0.2.0")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"no benchmark {', '.join(sorted(unknown))}; choose from {', '.join(BENCHMARKS)}")

@@ -72,7 +72,7 @@ def _task_seconds(bench: Bench, out: str) -> float:
 def _against_nlme(nlme: pd.DataFrame, chosen: pd.DataFrame, out: Path, each: float) -> Iterator[Row]:
     seconds = nlme.cpu_seconds.mean()
     what = f"against nlme's search in this run ({seconds:.1f} s)"
-    yield Row(what, f"{seconds / each:,.0f} ×", "≥ 40,000 ×", seconds / each >= 40_000)
+    yield Row(what, f"{seconds / each:,.0f} ×", "≥ 60,000 ×", seconds / each >= 60_000)
     ours = chosen[peers.SERIES + peers.LINE].merge(pd.read_parquet(out / "results"), how="left")
     same = (np.isclose(ours.window_l, nlme.l) & np.isclose(ours.window_k, nlme.k)).sum()
     yield Row("analyses in which nlme picks our l and k", f"{same} of {len(nlme)}")

@@ -67,7 +67,7 @@ class Bench:
     data: Path
     work: Path
     scale: float
-    baseline: Path | None = None  # the Python of an environment that holds 0.1.0
+    baseline: Path | None = None  # the Python of an environment that holds 0.2.0
     _is_warm: bool = False
 
     def scaled(self, size: int, least: int = 1) -> int:
@@ -83,14 +83,15 @@ class Bench:
         checkout = {"PYTHONPATH": str(Path(__file__).parents[1])}
         return self._timed(sys.executable, arguments, checkout | dict(environment or {}))
 
-    def baseline_seconds(self, command: str, *arguments: object) -> float:
-        """The time of the same command in 0.1.0, once that has compiled its kernels too."""
+    def baseline_seconds(self, *arguments: object, environment: Mapping[str, str] | None = None) -> float:
+        """The time of the same command in the baseline, once that has compiled its kernels too."""
         if self.baseline is None:
-            raise SkippedError("give --baseline to compare with 0.1.0")
+            raise SkippedError("give --baseline to compare with 0.2.0")
         alone = {"PYTHONPATH": ""}
-        warm = ("run", "warm/observations", "--repeats", 1, "--workers", 1, "--out", "baseline-warm")
-        self._timed(self.baseline, warm, alone)
-        return self._timed(self.baseline, (command, *arguments), alone).seconds
+        if not (self.work / "baseline-warm").exists():
+            warm = ("run", "warm/observations", "--repeats", 1, "--workers", 1, "--out", "baseline-warm")
+            self._timed(self.baseline, warm, alone)
+        return self._timed(self.baseline, arguments, alone | dict(environment or {})).seconds
 
     def _timed(
         self, python: Path | str, arguments: Iterable[object], environment: Mapping[str, str]

@@ -34,8 +34,9 @@ def run(bench: Bench) -> Iterator[Row]:
     simulated, out = bench.stages("release")["simulate-release"], "release-run"
     yield Row(f"`simulate`: {simulated['counts']['rows']:,} rows", f"{simulated['seconds']:.0f} s")
 
-    job = ("run", observations, "--repeats", 1, "--workers", 2, "--memory-limit", "4GB")
-    usage = bench.command(*job, "--knowledge", observations.parent / "knowledge", "--out", out)
+    job: tuple[object, ...] = ("run", observations, "--repeats", 1, "--workers", 2, "--memory-limit", "4GB")
+    job += ("--knowledge", observations.parent / "knowledge")
+    usage = bench.command(*job, "--out", out)
     steps = bench.stages(out)
     what = f"`run`: {steps['test-lines']['counts']['analyses']:,} analyses, one repeat, two workers"
     yield Row(what, f"{usage.seconds / 60:.1f} min")
@@ -63,7 +64,7 @@ def run(bench: Bench) -> Iterator[Row]:
 
     before = bench.baseline_seconds(*job, "--out", "release-baseline")
     ratio = usage.seconds / before
-    yield Row(f"`run` against 0.1.0's ({before / 60:.1f} min)", f"{ratio:.2f} ×", "≤ 1.2 ×", ratio <= 1.2)
+    yield Row(f"`run` against 0.2.0's ({before / 60:.1f} min)", f"{ratio:.2f} ×", "≤ 0.75 ×", ratio <= 0.75)
 
 
 def makespan(task_seconds: Sequence[float], workers: int) -> float:

@@ -28,7 +28,7 @@ def run(bench: Bench) -> Iterator[Row]:
         yield Row(f"false positives ÷ nominal, {analysis} ({rule} rule)", ", ".join(ratios))
     before = bench.baseline_seconds(*job, "--out", "study-baseline")
     ratio = usage.seconds / before
-    yield Row(f"its time against 0.1.0's ({before / 60:.1f} min)", f"{ratio:.2f} ×", "≤ 0.8 ×", ratio <= 0.8)
+    yield Row(f"its time against 0.2.0's ({before / 60:.1f} min)", f"{ratio:.2f} ×", "≤ 0.6 ×", ratio <= 0.6)
 
 
 def rivals(bench: Bench) -> Iterator[Row]:
