@@ -58,7 +58,13 @@ FLAG_WORDS = {
 def printable(text: Any, most: int = 200) -> str:
     """A user's text on one line, without the control characters that a terminal or XML would act on."""
     line = "".join(character if character.isprintable() else " " for character in str(text))
-    return line if len(line) <= most else line[: most - 1] + "…"
+    if len(line) <= most:
+        return line
+    # What ends a name in brackets, such as a stratum, tells it from its like.
+    ending = (
+        found[0] if (found := re.search(r"( \([^()]*\))+$", line)) and 3 * len(found[0]) <= 2 * most else ""
+    )
+    return f"{line[: most - 1 - len(ending)]}…{ending}"
 
 
 def number(value: float | None, form: str = ".2g") -> str:

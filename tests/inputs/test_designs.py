@@ -212,3 +212,17 @@ def test_a_small_study_gives_its_leading_effects(cli, tmp_path):
     assert [row.split()[2] for row in rows] == results.parameter_name[:5].tolist()
     assert all(" to " in row for row in rows)
     assert "litter, cage or test date may narrow" in summary
+
+
+def test_a_metadata_group_is_named_wherever_a_result_is_shown(cli, tmp_path):
+    table = TIDY.merge(pd.DataFrame({"Part": ["inner", "outer"]}), how="cross")
+    table[name := "Time spent without moving, in seconds"] = table.pop("Glucose")
+    path, out = saved(tmp_path, table), tmp_path / "out"
+    summary = cli("analyse", path, "--column", "metadata_group=Part", "--out", out).stdout
+    assert "… (inner)" in summary
+    assert f"{name} (outer)" in cli("show", out, "--max-plots", 0).stdout
+    kd.export(out, tmp_path / "csv")
+    assert set(pd.read_csv(tmp_path / "csv/results.csv").parameter_name) == {
+        f"{name} (inner)",
+        f"{name} (outer)",
+    }

@@ -1,12 +1,18 @@
 """A doubt stops the run with one question, and every answer that it offers is accepted."""
 
+import re
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import kompute_dask
+from kompute_dask.cli.main import commands
+from kompute_dask.config.reading import ReadSettings
 from kompute_dask.readers.observations.doubts import OpenQuestion
+from kompute_dask.readers.observations.statements import Statements
 from tests.inputs.samples import as_long, ingested, saved, study
 from tests.inputs.test_designs import GRAMS, MOUSE, TIDY, workbook
 
@@ -84,6 +90,18 @@ def assert_answerable(sources, pattern):
 @pytest.mark.parametrize(("pattern", "table"), DOUBTFUL.items(), ids=range(len(DOUBTFUL)))
 def test_every_answer_is_accepted(tmp_path, pattern, table):
     assert_answerable(saved(tmp_path, table), pattern)
+
+
+def test_every_option_and_role_that_a_message_names_exists():
+    package = Path(kompute_dask.__file__).parent
+    folders = ("readers/observations", "readers/tables", "stages/ingest")
+    source = "".join(path.read_text() for folder in folders for path in (package / folder).glob("*.py"))
+    known = {
+        flag for command in commands().commands.values() for option in command.params for flag in option.opts
+    }
+    assert {"--sheet"} < set(re.findall(r"(?<![\w|(-])--[a-z][a-z-]+", source)) <= known
+    roles = re.findall(r"--column (\w+)=", source)
+    assert len(Statements.of(ReadSettings(column=[f"{role}=" for role in roles])).given) > 3
 
 
 def test_sheets_that_hold_one_measurement(tmp_path):

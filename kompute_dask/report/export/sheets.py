@@ -21,7 +21,7 @@ from kompute_dask.report import effects
 from kompute_dask.report.disputes import reason_column
 from kompute_dask.report.effect_columns import adjustment_texts
 from kompute_dask.report.gene import Gene
-from kompute_dask.report.wording import ANSWERS, GENE_ANSWERS, flag_column, worded
+from kompute_dask.report.wording import ANSWERS, GENE_ANSWERS, flag_column, parameter_names, worded
 from kompute_dask.storage.schemas import SCHEMAS
 from kompute_dask.storage.schemas.diseases import DISEASE_MODELS
 from kompute_dask.storage.schemas.imputation import IMPUTED
@@ -246,10 +246,13 @@ def _sheet(run: StoredRun, name: str, wanted: pc.Expression | None) -> Sheet:
 
 
 def _with_parameter_names(rows: pa.Table) -> pa.Table:
-    """A parameter without a name goes by its id."""
+    """A parameter without a name goes by its id, and one in a named metadata group says so."""
     for identifier in {"parameter_stable_id", "phenotype"}.intersection(rows.column_names):
         if "parameter_name" in rows.column_names:
-            names = pc.coalesce(rows["parameter_name"], rows[identifier])
+            has_groups = identifier == "parameter_stable_id" and "metadata_group" in rows.column_names
+            names = (
+                parameter_names(rows) if has_groups else pc.coalesce(rows["parameter_name"], rows[identifier])
+            )
             rows = rows.drop_columns("parameter_name").append_column("parameter_name", names)
     return rows
 

@@ -78,6 +78,7 @@ def ingest(
     first = inputs.first_about_mice(readers)
     covariates = [first.table.columns[at] for at in first.plan.covariates]
     roles = {role for reader in readers for role in reader.roles}
+    has_sexes = "sex" in roles or first.plan.is_about_lines
     run.note(
         SERIES_STEP,
         files=files,
@@ -86,11 +87,11 @@ def ingest(
         covariates=covariates,
         has_litters="litter" in roles,
         has_cages="cage" in roles,
-        has_sexes="sex" in roles or first.plan.is_about_lines,
+        has_sexes=has_sexes,
         is_labs=not is_impc(first.table),
         read_plan=run.read_plan,
     )
-    return replace(catalog, covariates=tuple(covariates))
+    return replace(catalog, covariates=tuple(covariates), has_sexes=has_sexes)
 
 
 def _identity(

@@ -50,7 +50,7 @@ GENE_COLUMNS = (
 MOUSE_COLUMNS = (
     Column("mouse_id", _TEXT, "The centre's name for the mouse; null where the input has none"),
     Column("is_control", pa.bool_(), "Whether the mouse is a control"),
-    Column("sex", pa.int8(), "0 for a female, 1 for a male"),
+    Column("sex", pa.int8(), "0 for a female, 1 for a male; 0 for all where the input gives no sex"),
     Column(
         "day",
         pa.int32(),
@@ -233,6 +233,7 @@ class SeriesEntry(NamedTuple):
     curves_row_group: int | None = None
     course_points: int | None = None
     faulty_days: tuple[int, ...] = ()  # `SeriesCatalog` fills these in from `faulty_days`
+    has_sexes: bool = True
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -262,6 +263,7 @@ class SeriesCatalog:
     breeding_parts: tuple[str, ...] = ()  # the files of `breeding`; an input may have only these
     covariates: tuple[str, ...] = ()  # their headers, in the stored order; only `ingest` fills these in
     faulty_days: pa.Table = field(default_factory=FAULTY_DAYS.arrow.empty_table)
+    has_sexes: bool = True  # whether the input gave any; likewise filled in by `ingest`
 
     @classmethod
     def load(cls, store: Store, files: Iterable[str]) -> "SeriesCatalog":
@@ -287,7 +289,7 @@ class SeriesCatalog:
             days[series_id].append(day)
         for batch in self.table.to_batches():
             for row in zip(*batch.to_pydict().values(), strict=True):
-                yield SeriesEntry._make((*row, tuple(days.get(row[0], ()))))
+                yield SeriesEntry._make((*row, tuple(days.get(row[0], ())), self.has_sexes))
 
 
 def summary_names(identifier: str, name: str | None, summary: str) -> tuple[str, str | None]:
