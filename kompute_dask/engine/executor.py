@@ -152,7 +152,7 @@ class Executor:
         """Returns how often a unit was started again."""
         from kompute_dask.engine.preflight import preflight
 
-        watch = self._watch(len(units))
+        watch = self._watch(sum(unit.width for unit in units))
         try:
             if not self.is_local and reads not in self._checked:
                 with self._preparing:

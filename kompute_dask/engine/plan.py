@@ -62,6 +62,8 @@ class Unit:
         The units of the consumed step whose temporary files it reads. None means all.
     on_driver
         Run it in this process: for work too small for a cluster, or data that only the driver has.
+    width
+        How many tasks of its `Delayed` arguments can run side by side; a local cluster is sized by it.
     """
 
     name: str
@@ -71,6 +73,7 @@ class Unit:
     memory: float = 0
     needs: tuple[str, ...] | None = None
     on_driver: bool = False
+    width: int = 1
 
 
 @dataclass(frozen=True)

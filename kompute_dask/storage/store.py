@@ -29,6 +29,7 @@ PARALLEL_REQUESTS = 32
 Listing = dict[str, dict[str, Any]]  # fsspec's details of each entry, by path
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_WEB_TYPES = {".html": "text/html; charset=utf-8", ".js": "text/javascript"}
 
 
 @dataclass(frozen=True)
@@ -188,7 +189,10 @@ class Store:
         if self.is_local:
             self._call(path, lambda fs, full: replace_file(Path(full), content))
         else:
-            self._call(path, lambda fs, full: fs.pipe_file(full, content))
+            # Without its type, a browser would save a page from a bucket instead of showing it.
+            kind = _WEB_TYPES.get(posixpath.splitext(path)[1]) if is_s3(self.url) else None
+            options = {"ContentType": kind} if kind else {}
+            self._call(path, lambda fs, full: fs.pipe_file(full, content, **options))
 
     def write_json(self, path: str, content: Any) -> None:
         self.write_bytes(path, json.dumps(content, indent=1).encode() + b"\n")

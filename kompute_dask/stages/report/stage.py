@@ -28,7 +28,7 @@ def page_unit(stored: StoredRun, write: Callable[..., Output], *args: Any, is_si
     shares = max(map(len, shares_of(stored).values()), default=1)
     data = build(stored, is_site=is_site, lazily=True) if shares > 1 else None
     task = partial(_with_data, write, is_site)
-    return Unit("page", task, (stored, data, *args), SECONDS_PER_SHARE * shares, SHARE_MEMORY)
+    return Unit("page", task, (stored, data, *args), SECONDS_PER_SHARE * shares, SHARE_MEMORY, width=shares)
 
 
 def _with_data(
