@@ -7,6 +7,8 @@ CallRule = Literal["calibrated", "impc"]
 STANDARD: AnalysisName = "standard"
 WINDOWED: AnalysisName = "windowed"
 CALIBRATED: AnalysisName = "calibrated"
+# The prefix of the windowed fit with the IMPC's own window. It starts with `window`, like the others'.
+PUBLISHED = "windowed_impc"
 
 
 class Analysis(NamedTuple):

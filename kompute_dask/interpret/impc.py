@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kompute_dask.analyses import IMPC_ANALYSES, STANDARD, WINDOWED
+from kompute_dask.analyses import IMPC_ANALYSES, PUBLISHED, STANDARD, WINDOWED
 from kompute_dask.interpret import impc_terms
 from kompute_dask.interpret.columns import Mask, first_that_holds, is_known, is_one_of, is_true, numbers
 from kompute_dask.interpret.impc_terms import ABNORMAL, BOTH, DECREASED, FEMALE, INCREASED, MALE
@@ -17,11 +17,14 @@ IMPC_ALPHA = 1e-4
 # By the sex that it speaks of, each test's prefix.
 TESTS = {FEMALE: "female_", MALE: "male_", BOTH: ""}
 IMPC_P_COLUMNS = [f"{analysis}_{test}p" for analysis in IMPC_ANALYSES for test in TESTS.values()]
+# Each fit gives way to the next where that was made.
+_FITS = (STANDARD, WINDOWED, PUBLISHED)
+FIT_OF: dict[str, str] = {STANDARD: STANDARD, WINDOWED: PUBLISHED}  # on which an analysis's calls are made
 # What `asserted` reads.
 RULE_COLUMNS = [
     *("method", "pipeline_stable_id", "procedure_stable_id", "parameter_stable_id", "impc_terms"),
-    *("standard_sexes", "n_female_mutants", "n_male_mutants", *IMPC_P_COLUMNS),
-    *(f"{analysis}_{test}estimate" for analysis in IMPC_ANALYSES for test in TESTS.values()),
+    *("standard_sexes", "n_female_mutants", "n_male_mutants"),
+    *(f"{fit}_{test}{name}" for fit in _FITS for test in TESTS.values() for name in ("p", "estimate")),
     *(f"{STANDARD}_{test}{tail}_p" for test in TESTS.values() for tail in ("low", "high")),
 ]
 UNCALLED_PROCEDURES = "ALT"  # their ids start with this
@@ -43,13 +46,19 @@ def impc_p(results: pa.Table, analysis: str) -> Floats:
 
 
 def fitted(results: pa.Table, name: str, analysis: str = WINDOWED) -> pa.ChunkedArray:
-    """A figure, such as `male_p`, of this analysis where it was made and otherwise of the standard one."""
-    return pc.if_else(
-        is_known(results, f"{analysis}_p"), results[f"{analysis}_{name}"], results[f"{STANDARD}_{name}"]
-    )
+    """A figure, such as `male_p`, of this fit where it was made, and otherwise of the one before it."""
+    figure = results[f"{STANDARD}_{name}"]
+    for fit in _FITS[1 : _FITS.index(analysis) + 1]:
+        figure = pc.if_else(is_known(results, f"{fit}_p"), results[f"{fit}_{name}"], figure)
+    return figure
 
 
-def asserted(results: pa.Table, alpha: float, choose: Chooser | None, analysis: str = WINDOWED) -> pa.Array:
+def published(results: pa.Table, name: str) -> pa.ChunkedArray:
+    """A figure of the fit that the IMPC publishes."""
+    return fitted(results, name, PUBLISHED)
+
+
+def asserted(results: pa.Table, alpha: float, choose: Chooser | None, analysis: str = PUBLISHED) -> pa.Array:
     """Each row's assertions as `impc_terms` holds them. Without a map, every outcome has an unnamed term.
 
     A row without the IMPC's p-value keeps its `impc_terms`, which then come from a rule and not a test.

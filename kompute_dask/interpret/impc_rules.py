@@ -41,8 +41,9 @@ EMBRYO_LETHALITY = {
 }
 _INFERTILITY = {"IMPC_FER_001_001": (MALE, "MP:0001925"), "IMPC_FER_019_001": (FEMALE, "MP:0001926")}
 _CURATED, _CURATED_P, _EUROPHENOME = "IMPC_VIA_001_001", "IMPC_VIA_032_001", "ESLIM_023_001_001"
+COMPUTED_VIABILITY = tuple(f"IMPC_VIA_06{number}_001" for number in range(3, 8))
 VERDICT_PARAMETERS = frozenset(
-    {_CURATED, _EUROPHENOME, *(f"IMPC_VIA_06{n}_001" for n in range(3, 8)), *EMBRYO_LETHALITY, *_INFERTILITY}
+    {_CURATED, _EUROPHENOME, *COMPUTED_VIABILITY, *EMBRYO_LETHALITY, *_INFERTILITY}
 )
 _SCORE = " - Significance score"
 
@@ -144,7 +145,7 @@ def _gross_pathology(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _histopathology(rows: pd.DataFrame) -> pd.DataFrame:
-    """A row per observation, called if the mutant's tissue has a significance score of 1."""
+    """A row per line and list of terms. It is called where a mutant's tissue has a score of 1."""
     names = rows.parameter_name.fillna("")
     rows = rows.assign(tissue=names.str.replace(r" - (?:[^ ]| [^-])*$", "", regex=True))
     rows = rows.assign(visit=rows.visit.fillna(rows.mouse_id))
@@ -152,15 +153,22 @@ def _histopathology(rows: pd.DataFrame) -> pd.DataFrame:
     link = pd.MultiIndex.from_frame(rows[["pipeline_stable_id", "procedure_stable_id", "visit", "tissue"]])
     rows = rows.assign(is_significant=link.isin(link[is_scored.to_numpy(bool)]))
     rows = rows[(rows.observation_type == "ontological") & rows.given.str.contains("MPATH:")]
+    is_normal = [{name for _, name in terms} == {"normal"} for terms in map(_terms, rows.given)]
+    rows = rows.assign(is_significant=rows.is_significant & ~np.array(is_normal, bool))
+    alike = ["series", "colony_id", "zygosity", "given", "is_significant"]
+    finding = rows.groupby(alike, dropna=False, sort=False).ngroup()
+    sexes = rows.sex[rows.is_significant].groupby(finding).unique()
+    first = rows[~finding.duplicated()]
     asserted = [
-        [Assertion(sex, ABNORMAL, term) for term, _ in terms if term.startswith("MPATH:")]
-        if is_significant and {name for _, name in terms} != {"normal"}
-        else []
-        for sex, is_significant, terms in zip(
-            rows.sex, rows.is_significant, map(_terms, rows.given), strict=True
-        )
+        [
+            Assertion(sex, ABNORMAL, term)
+            for sex in sorted(sexes.get(number, ()))
+            for term, _ in _terms(given)
+            if term.startswith("MPATH:")
+        ]
+        for number, given in enumerate(first.given)
     ]
-    return _with_calls(rows.drop(columns=["tissue", "is_significant"]), "histopathology", asserted)
+    return _with_calls(first.drop(columns=["tissue", "is_significant"]), "histopathology", asserted)
 
 
 def _embryos(rows: pd.DataFrame, choose: CategoryChooser) -> pd.DataFrame:

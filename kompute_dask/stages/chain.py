@@ -32,6 +32,9 @@ def perform_one(run: ActiveRun, stage: Stage, job: Job) -> list[str]:
 def perform_all(run: ActiveRun, job: Job) -> list[str]:
     """`run`. It steps past a stage that has nothing to work on or, in a dry run, is still to be done."""
     jobs = {stage: _job_in_run(run, stage, job) for stage in registry.chained()}
+    jobs = {
+        stage: own for stage, own in jobs.items() if not stage.on_request or own.options[stage.on_request]
+    }
     skipped = {stage.name: reason for stage, own in jobs.items() if (reason := _why_off(stage, own))}
     wanted = {stage: own for stage, own in jobs.items() if stage.name not in skipped}
     for stage in wanted:

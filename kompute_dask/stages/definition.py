@@ -59,6 +59,8 @@ class Stage:
         The setting with which `run` leaves the stage out.
     off_without
         The setting without which `run` leaves the stage out.
+    on_request
+        The switch without which `run` does not so much as mention the stage.
     quiet_in_run
         Whether `run` leaves all of its summary to the report.
     compares
@@ -78,6 +80,7 @@ class Stage:
     lends: Groups = ()
     off_at_zero: str | None = None
     off_without: str | None = None
+    on_request: str | None = None
     quiet_in_run: bool = False
     compares: bool = True
     module: str = ""

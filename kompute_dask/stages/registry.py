@@ -16,6 +16,7 @@ from kompute_dask.config.imputation import (
     ImputeSettings,
     QuickEvaluation,
 )
+from kompute_dask.config.publishing import OptionalPublishing
 from kompute_dask.config.reading import Selection, TableFormat
 from kompute_dask.config.similarity import SimilarSettings
 from kompute_dask.config.simulation import SimulateSettings
@@ -47,6 +48,22 @@ _IN_ORDER = (
         settings=(AnalyseSettings, ReleaseSettings),
         tables=("results", "associations"),
         in_run=(AnalyseSettings, ReleaseSettings),
+    ),
+    Stage(
+        "publish",
+        revision=1,
+        help="Write a run as the IMPC's release files.\n\n"
+        "RUN is the --out of `analyse` or `run`, whose --calls it follows. Without --out, the files are "
+        "written into RUN. Nothing is sent anywhere else.",
+        takes=Input("run", "RUN", is_default_out=True),
+        settings=(KnowledgeSettings,),
+        tables=(
+            *("statistical_results", "genotype_phenotype", "window_weights"),
+            *("statistical-results-ALL.csv.gz", "genotype-phenotype-assertions-ALL.csv.gz"),
+        ),
+        returned=2,
+        in_run=(OptionalPublishing,),
+        on_request="publish",
     ),
     Stage(
         "diseases",

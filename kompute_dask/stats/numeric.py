@@ -48,7 +48,12 @@ def analyse_lines(
         groups.append((np.ones(len(status), bool), admitted))
         if analyses:
             groups += impc_groups(
-                controls, comparisons, eligible, wanted or [STANDARD], None if is_calibrated else alpha
+                controls,
+                comparisons,
+                eligible,
+                wanted or [STANDARD],
+                None if is_calibrated else alpha,
+                in_full,
             )
     if is_calibrated:
         from kompute_dask.stats.calibrated.analysis import calibrated_groups, participants

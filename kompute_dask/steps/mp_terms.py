@@ -41,9 +41,16 @@ def given_ontology(job: Job) -> list[KnowledgeFile]:
     return [file for own in sources for file in find_knowledge(own) if file.kind is kinds.MOUSE_ONTOLOGY][:1]
 
 
-def stored_ontology(store: Store) -> Ontology:
-    """The names and parents of MP terms that `analyse` kept."""
-    terms, names, parents = store.read_table(ONTOLOGY).to_pydict().values()
+def ontology_table(file: KnowledgeFile) -> pa.Table:
+    """Each current term, with its name and parents."""
+    ontology = read_ontology(file)
+    ids = sorted(ontology.parents)
+    names, parents = [ontology.names[term] for term in ids], [ontology.parents[term] for term in ids]
+    return pa.table({"term": ids, "name": names, "parents": parents})
+
+
+def ontology_from(table: pa.Table) -> Ontology:
+    terms, names, parents = table.to_pydict().values()
     return Ontology(dict(zip(terms, names, strict=True)), dict(zip(terms, parents, strict=True)))
 
 
@@ -64,8 +71,4 @@ def storing_units(job: Job, terms: MpTerms, catalog: SeriesCatalog, recorded: It
 
 def _store(_: Store, terms: MpTerms, ontologies: list[KnowledgeFile]) -> Output:
     files = {f"{MP_TERMS.name}/{part_name(0)}.parquet": terms.table()}
-    for ontology in map(read_ontology, ontologies):
-        ids = sorted(ontology.parents)
-        names, parents = ([known[term] for term in ids] for known in (ontology.names, ontology.parents))
-        files[ONTOLOGY] = pa.table({"term": ids, "name": names, "parents": parents})
-    return Output(files)
+    return Output(files | ({ONTOLOGY: ontology_table(ontologies[0])} if ontologies else {}))

@@ -55,7 +55,7 @@ def test_windowed_analysis(seed, peaks):
 
 @numba.njit
 def score_and_bound(one, other):
-    return window_score.score(one, other), window_score.score_bound(one, other)
+    return window_score.score(one, other, False), window_score.score_bound(one, other, False)
 
 
 def test_window_score_and_its_bound():

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kompute_dask.analyses import CALIBRATED, IMPC_ANALYSES, STANDARD, WINDOWED
+from kompute_dask.analyses import CALIBRATED, IMPC_ANALYSES, PUBLISHED, STANDARD, WINDOWED
 from kompute_dask.interpret import impc
 from kompute_dask.interpret.columns import Mask, is_known, is_one_of, is_true, numbers
 from kompute_dask.interpret.impc_rules import VERDICT_TERMS
@@ -58,7 +58,7 @@ class Calling(NamedTuple):
             return None
         return Term(term, (self.terms.names.get(term) if self.terms else None) or self.other_names.get(term))
 
-    def asserted(self, results: pa.Table, analysis: str = WINDOWED) -> pa.Array:
+    def asserted(self, results: pa.Table, analysis: str = PUBLISHED) -> pa.Array:
         return impc.asserted(results, self.alpha, self.terms and self.terms.listed, analysis)
 
     def is_called(self, results: pa.Table, analysis: str) -> Mask:
@@ -101,7 +101,9 @@ def associations(results: pa.Table, calling: Calling) -> pa.Table:
         rows = calls.select([*_SITUATION, "impc_terms"]).to_pydict().values()
         calls = _with_terms(calls, list(map(functools.cache(functools.partial(_own_term, calling)), *rows)))
     by_analysis = {
-        f"{name}_call": pa.array(calling.is_called(calls, name), mask=~is_known(calls, f"{name}_p"))
+        f"{name}_call": pa.array(
+            calling.is_called(calls, impc.FIT_OF[name]), mask=~is_known(calls, f"{name}_p")
+        )
         for name in IMPC_ANALYSES
     }
     return ASSOCIATIONS.table(_shared_columns(calls, ASSOCIATIONS) | by_analysis)
@@ -144,7 +146,8 @@ def _with_terms(calls: pa.Table, chosen: list[Term | None]) -> pa.Table:
 
 
 def call_changes(results: pa.Table, calling: Calling, *, is_calibrated: bool) -> pa.Table:
-    standard, windowed = impc.impc_p(results, STANDARD), impc.impc_p(results, WINDOWED)
+    standard, windowed, own = (impc.impc_p(results, name) for name in (STANDARD, WINDOWED, PUBLISHED))
+    windowed = np.where(np.isnan(own), windowed, own)
     by_impc, by_standard = is_true(results, "impc_call"), calling.is_called(results, STANDARD)
     steps = {
         "windowing": (standard, windowed, by_impc, ~np.isnan(standard + windowed) & (by_standard != by_impc))

@@ -14,12 +14,12 @@ import pyarrow.compute as pc
 from kompute_dask.engine import ActiveRun, Output, Step, Unit
 from kompute_dask.interpret.columns import is_one_of, is_true
 from kompute_dask.interpret.impc_rules import VERDICT_PARAMETERS
-from kompute_dask.interpret.impc_terms import as_text
-from kompute_dask.methods import FISHER, IMPC_RULE
+from kompute_dask.interpret.impc_terms import as_text, from_text
+from kompute_dask.methods import IMPC_RULE
 from kompute_dask.stages.analyse.calls import Calling, with_impc_calls
 from kompute_dask.stages.definition import SERIES_STEP
-from kompute_dask.stats.outcomes import IMPC_PREFIXES, EffectSex, Status
-from kompute_dask.steps.release.lines import RecordedLines
+from kompute_dask.stats.outcomes import IMPC_PREFIXES
+from kompute_dask.steps.release.lines import RecordedLines, results_of
 from kompute_dask.storage.records import RecordPart, folded_keys, record_parts
 from kompute_dask.storage.schemas.results import RESULTS
 from kompute_dask.storage.schemas.series import SERIES_KEY, SeriesCatalog, SeriesEntry, read_each_series
@@ -107,35 +107,20 @@ def _answer(store: Store, part: RecordPart, entries: dict[str, SeriesEntry], cal
     for key, own in zip(keys.to_pylist(), ruled.asserted, strict=True):
         asserted[key].update(own)
 
-    tests = {
-        name: pa.array(values, from_pandas=True) for name, values in recorded.fisher[0].columns().items()
-    }
-    tests["standard_status"] = _named(
-        Status, pc.if_else(recorded.fisher[0].status < 0, None, tests["standard_status"])
-    )
-    tests["standard_sexes"] = _named(EffectSex, tests["standard_sexes"])
-    tested = _results(recorded.lines, tests).filter(recorded.is_categorical | ~recorded.keeps_test)
+    tested = recorded.fisher_results.filter(recorded.is_categorical | ~recorded.keeps_test)
     texts = pa.array([as_text(sorted(own)) for own in asserted.values()], pa.string())
-    by_rule = _results(ruled_lines.take(pc.index_in(list(asserted) or keys, keys)), {"impc_terms": texts})
+    by_rule = results_of(ruled_lines.take(pc.index_in(list(asserted) or keys, keys)), {"impc_terms": texts})
     is_mutant = ~is_true(ruled_lines, "is_control")[pc.index_in(folded_keys(by_rule), keys).to_numpy()]
     is_ruled = pc.is_in(folded_keys(tested), keys)
     lines = pa.concat_tables([tested.filter(pc.invert(is_ruled)), by_rule.filter(is_mutant)])
     if not len(lines):
         return Output()
     files = {_path("answers", part.name): lines.select(_ANSWERS).append_column("key", folded_keys(lines))}
-    if len(further := _further_calls(store, with_impc_calls(lines, calling), entries)):
-        files[_path("calls", part.name)] = further
-    called = {own.term for terms in asserted.values() for own in terms}
-    return Output(files, data={term: name for term, name in names.items() if term in called})
-
-
-def _named(codes: Any, numbers: pa.Array) -> pa.Array:
-    return pa.array([code.name.lower() for code in codes]).take(numbers.cast(pa.int64()))
-
-
-def _results(lines: pa.Table, columns: dict[str, pa.Array]) -> pa.Table:
-    names = {name: lines[name] for name in RESULTS.names if name in lines.column_names}
-    return RESULTS.table(names | columns | {"method": pa.repeat(FISHER.name, len(lines))})
+    further = _further_calls(store, with_impc_calls(lines, calling), entries)
+    files |= {_path("calls", part.name): further} if len(further) else {}
+    called = {own.term for text in (*texts, *further["impc_terms"]) for own in from_text(text.as_py())}
+    named = {term: calling._replace(other_names=names).named(term) for term in called}
+    return Output(files, data={term: own.name for term, own in named.items() if own and own.name})
 
 
 def _further_calls(store: Store, lines: pa.Table, entries: dict[str, SeriesEntry]) -> pa.Table:

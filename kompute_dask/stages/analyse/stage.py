@@ -89,16 +89,15 @@ def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
     results = add_q_values(
         run, RESULTS.name, fitted, rows, _with_viability if catalog.breeding_parts else None
     )
-    units = [
-        _listing_unit(
-            part,
-            [series_slice for source in sources for series_slice in parts.get(source, ())],
-            calling,
-            settings,
-        )
+    held = {
+        part: [series_slice for source in sources for series_slice in parts.get(source, ())]
         for part, sources in joined_parts(rows).items()
-    ] + storing_units(job, terms, catalog, answers.parameters)
+    }
+    units = [_listing_unit(part, slices, calling, settings) for part, slices in held.items()]
+    units += storing_units(job, terms, catalog, answers.parameters)
     calls = run.execute(Step("list-calls", {}, units, after=[results.plan.name]))
+    ids = ([own.entry.series_id for own in slices] or [-1] for slices in held.values())
+    run.note("list-calls", series_of_parts=[(own[0], own[-1]) for own in ids])
     return _summary(Counter({**fitted.counts, **results.counts, **calls.counts}), settings)
 
 

@@ -12,7 +12,7 @@ from kompute_dask.config.analysis import AnalyseSettings
 from kompute_dask.config.reading import TableFormat
 from kompute_dask.engine import Output, RowCounts
 from kompute_dask.interpret.columns import is_one_of
-from kompute_dask.interpret.impc import RULE_COLUMNS, asserted, makes_call
+from kompute_dask.interpret.impc import FIT_OF, RULE_COLUMNS, asserted, makes_call
 from kompute_dask.methods import FERTILITY, VIABILITY
 from kompute_dask.readers.calls import HEADER_NAMES, read_calls
 from kompute_dask.readers.exports import open_export
@@ -58,7 +58,7 @@ def from_results(
 
 def _impc_rows(results: pa.Table, analysis: str, alpha: float, terms: MpTerms) -> pa.Table:
     """A row for each MP term that the IMPC asserts of mice, by a test or by a rule."""
-    texts = asserted(results, alpha, terms.listed, analysis)
+    texts = asserted(results, alpha, terms.listed, FIT_OF[analysis])
     is_call = makes_call(results, texts) & ~is_one_of(results, "method", BREEDING_METHODS)
     words = pc.split_pattern_regex(texts.filter(is_call), ";? ")
     rows = _rows(results.filter(is_call).take(pc.list_parent_indices(words)), analysis, words.flatten())

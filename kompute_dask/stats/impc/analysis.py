@@ -10,7 +10,7 @@ from kompute_dask.stats.comparisons import Comparisons, Floats, Mice
 from kompute_dask.stats.impc.selection import REPORT_LENGTH, select_and_report
 from kompute_dask.stats.impc.window import FLOOR, SHARPNESSES
 from kompute_dask.stats.impc.window_fits import Search, allocate_search
-from kompute_dask.stats.impc.window_search import find_window, weigh_days
+from kompute_dask.stats.impc.window_search import find_windows, weigh_days
 from kompute_dask.stats.lmm.days import ControlDays, Days, allocate, cell_at, first_days, merge_line, mice_on
 from kompute_dask.stats.lmm.simd_solver import Workspace
 from kompute_dask.stats.lmm.solver import Groups, Problem, empty_problem, with_day, with_pooled_day
@@ -21,10 +21,15 @@ WINDOW_L, WINDOW_K = REPORT_LENGTH, REPORT_LENGTH + 1
 _FULL_WEIGHT = 1 - 1e-10
 
 
-def impc_reports(controls: Mice, comparisons: Comparisons, terms: int, windowed: Sequence[bool]) -> Floats:
-    """For each analysis, a row per comparison, laid out as `selection` reports and followed by the window."""
+def impc_reports(
+    controls: Mice, comparisons: Comparisons, terms: int, windowed: Sequence[bool], also_published: bool
+) -> Floats:
+    """For each analysis, a row per comparison, laid out as `selection` reports and followed by the window.
+
+    `also_published` adds a last analysis, with the IMPC's own window. It is NaN where that is the same.
+    """
     shared, buffers, groups = allocate(controls, comparisons)
-    reports = np.full((len(windowed), len(comparisons.start) - 1, REPORT_LENGTH + 2), np.nan)
+    reports = np.full((len(windowed) + also_published, len(comparisons.start) - 1, REPORT_LENGTH + 2), np.nan)
     search, work = allocate_search(buffers, len(groups.of_size))
     _analyse_each(
         controls, shared, comparisons, terms, np.array(windowed), buffers, groups, search, work, reports
@@ -70,11 +75,11 @@ def _weight_variance(days: Days, search: Search, end: int) -> float:
 
 @inner_kernel
 def _analyse_one(
-    days: Days, terms: int, windowed: bool, groups: Groups, search: Search, work: Workspace, report: Floats
+    days: Days, terms: int, width: int, sharpness: int, groups: Groups, search: Search, report: Floats
 ) -> None:
-    weighted, end = False, 0
+    """A width of 0 gives the standard analysis."""
+    weighted, windowed, end = False, width > 0, 0
     if windowed:
-        width, sharpness = find_window(days, search, work, terms)
         report[WINDOW_L], report[WINDOW_K] = width, SHARPNESSES[sharpness]
         end = weigh_days(days, search, width, sharpness)
         weighted = _weight_variance(days, search, end) >= FLOOR
@@ -101,5 +106,11 @@ def _analyse_each(
     for index in range(reports.shape[1]):
         day_count, peak_count = merge_line(controls, shared, comparisons, index, buffers)
         days = first_days(buffers, day_count, peak_count)
-        for analysis in range(len(windowed)):
-            _analyse_one(days, terms, windowed[analysis], groups, search, work, reports[analysis, index])
+        windows = (0, 0, 0, 0)
+        for analysis in range(len(reports)):
+            is_published = analysis == len(windowed)
+            if not is_published and windowed[analysis]:
+                windows = find_windows(days, search, work, terms, len(reports) > len(windowed))
+            width, sharpness = (windows[2], windows[3]) if is_published else (windows[0], windows[1])
+            if not is_published or width != windows[0] or sharpness != windows[1]:
+                _analyse_one(days, terms, width, sharpness, groups, search, reports[analysis, index])

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from kompute_dask.analyses import WINDOWED
+from kompute_dask.analyses import PUBLISHED, STANDARD, WINDOWED
 from kompute_dask.stats.comparisons import Floats
 from kompute_dask.stats.impc import selection
 from kompute_dask.stats.impc.analysis import WINDOW_K, WINDOW_L
@@ -17,7 +17,7 @@ _PLACES = {"": selection.GENOTYPE_EFFECT, "female_": selection.FEMALE_EFFECT, "m
 
 def impc_columns(prefix: str, reports: Floats, scale: float) -> Columns:
     """The columns of the standard or the windowed analysis."""
-    terms = reports[:, selection.TERMS].astype(np.int64)
+    terms = np.nan_to_num(reports[:, selection.TERMS]).astype(np.int64)
     columns = {
         f"{prefix}_df": reports[:, selection.GENOTYPE_EFFECT + 2],
         f"{prefix}_n": reports[:, selection.MICE],
@@ -29,8 +29,9 @@ def impc_columns(prefix: str, reports: Floats, scale: float) -> Columns:
         estimate, se, df = reports[:, place : place + 3].T
         columns[f"{prefix}_{name}estimate"], columns[f"{prefix}_{name}se"] = scale * estimate, scale * se
         columns[f"{prefix}_{name}p"] = two_sided_p(estimate / se, df)
-    if prefix == WINDOWED:
-        columns |= {"window_l": reports[:, WINDOW_L], "window_k": reports[:, WINDOW_K]}
+    if prefix != STANDARD:
+        window = "window" if prefix == WINDOWED else PUBLISHED
+        columns |= {f"{window}_l": reports[:, WINDOW_L], f"{window}_k": reports[:, WINDOW_K]}
     failed = np.isnan(columns[f"{prefix}_se"])
     return {name: np.where(failed, np.nan, values) for name, values in columns.items()}
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from kompute_dask.analyses import WINDOWED
+from kompute_dask.analyses import PUBLISHED, WINDOWED
 from kompute_dask.stats.comparisons import Comparisons, Mice, restrict
 from kompute_dask.stats.impc.analysis import impc_reports
 from kompute_dask.stats.impc.columns import headline_columns, impc_columns
@@ -21,6 +21,7 @@ def impc_groups(
     eligible: Eligibility,
     analyses: Sequence[str],
     alpha: float | None,
+    also_published: bool,
 ) -> list[tuple[NDArray[np.bool_], Columns]]:
     """The columns of each group that keeps the same sexes and treats body weight alike.
 
@@ -29,7 +30,10 @@ def impc_groups(
     kind = np.where(eligible.status == Status.OK, eligible.sexes @ [1, 2] + 4 * eligible.use_weight, 0)
     codes = set(kind.tolist()) - {0}
     return [
-        (kind == code, _analyse_kind(controls, comparisons, kind == code, code, analyses, alpha))
+        (
+            kind == code,
+            _analyse_kind(controls, comparisons, kind == code, code, analyses, alpha, also_published),
+        )
         for code in codes
     ]
 
@@ -41,6 +45,7 @@ def _analyse_kind(
     kind: int,
     analyses: Sequence[str],
     alpha: float | None,
+    also_published: bool,
 ) -> Columns:
     sexes, use_weight = np.array([kind & 1, kind & 2], bool), kind >= 4
     controls, comparisons = restrict(
@@ -49,11 +54,13 @@ def _analyse_kind(
     controls, comparisons, scale = _on_unit_scale(controls, comparisons, use_weight)
     terms, is_windowed = full_terms(bool(sexes.all()), use_weight), [name == WINDOWED for name in analyses]
     columns: Columns = {}
-    for name, reports in zip(analyses, impc_reports(controls, comparisons, terms, is_windowed), strict=True):
-        columns |= impc_columns(name, reports, scale)
+    names = [*analyses, PUBLISHED] if also_published and any(is_windowed) else analyses
+    reports = impc_reports(controls, comparisons, terms, is_windowed, len(names) > len(analyses))
+    for name, own in zip(names, reports, strict=True):
+        columns |= impc_columns(name, own, scale)
     if alpha is not None:
-        columns |= headline_columns(reports, sexes, scale, alpha)
-        columns["weight_adjusted"] = np.full(len(reports), use_weight)
+        columns |= headline_columns(reports[len(analyses) - 1], sexes, scale, alpha)
+        columns["weight_adjusted"] = np.full(reports.shape[1], use_weight)
     return columns
 
 

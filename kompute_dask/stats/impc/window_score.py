@@ -39,23 +39,30 @@ def beta_cdf(a: float, b: float, x: float) -> float:
 
 
 @inner_kernel
-def score(one: Floats, other: Floats) -> float:
-    """Π(1 + p) over the F test and Welch's test, on residuals and on fitted values."""
+def score(one: Floats, other: Floats, as_published: bool) -> float:
+    """Π(1 + p) over the F test and Welch's test, on residuals and on fitted values.
+
+    The IMPC's copy of SmoothWin, which is behind its published results, repeats the F test for Welch's.
+    """
     df, other_df = one[MICE] - 1, other[MICE] - 1
     product = 1.0
     for mean in (RESIDUALS, FITTED):
         squares, other_squares = df * one[mean + 1], other_df * other[mean + 1]
         lower = beta_cdf(df / 2, other_df / 2, squares / (squares + other_squares))
+        f_p = 2.0 * min(lower, 1.0 - lower)
+        if as_published:
+            product *= (1.0 + f_p) ** 2
+            continue
         error, other_error = one[mean + 1] / one[MICE], other[mean + 1] / other[MICE]
         t_squared = (one[mean] - other[mean]) ** 2 / (error + other_error)
         welch_df = (error + other_error) ** 2 / (error**2 / df + other_error**2 / other_df)
         welch_p = 1.0 - beta_cdf(0.5, welch_df / 2, t_squared / (t_squared + welch_df))
-        product *= (1.0 + 2.0 * min(lower, 1.0 - lower)) * (1.0 + welch_p)
+        product *= (1.0 + f_p) * (1.0 + welch_p)
     return product
 
 
 @inner_kernel
-def score_bound(one: Floats, other: Floats) -> float:
+def score_bound(one: Floats, other: Floats, as_published: bool) -> float:
     """A lower bound of `score`: a two-sided p is at least 1 − 2·(peak density)·(distance from the median)."""
     inverse_df, other_inverse_df = 1.0 / (one[MICE] - 1), 1.0 / (other[MICE] - 1)
     per_log_f_sd = 1.0 / math.sqrt(2.0 * (inverse_df + other_inverse_df))
@@ -65,19 +72,20 @@ def score_bound(one: Floats, other: Floats) -> float:
         variance, other_variance = one[mean + 1], other[mean + 1]
         log_f = abs(variance - other_variance) / math.sqrt(variance * other_variance)  # at most
         t = abs(one[mean] - other[mean]) / math.sqrt(variance / one[MICE] + other_variance / other[MICE])
-        for distance in ((log_f + log_f_median) * per_log_f_sd, t):
+        f = (log_f + log_f_median) * per_log_f_sd
+        for distance in (f, f if as_published else t):
             product *= max(2.0 - 2.0 * _PEAK_NORMAL_DENSITY * distance, 1.0)
     return product
 
 
 @inner_kernel
-def winner(candidates: Floats, count: int, least_mice: float) -> int:
+def winner(candidates: Floats, count: int, least_mice: float, as_published: bool) -> int:
     """The first of `count` candidates with the lowest score among those with enough mice, or −1.
 
     The array is stored by columns, so that the bounds are found several at a time.
     """
     for index in range(count - 1):
-        bound = score_bound(candidates[index], candidates[index + 1])
+        bound = score_bound(candidates[index], candidates[index + 1], as_published)
         candidates[index, SCORE_BOUND] = bound if candidates[index, MICE] >= least_mice else math.nan
     likeliest, lowest_bound = -1, math.inf
     for index in range(count - 1):
@@ -86,10 +94,10 @@ def winner(candidates: Floats, count: int, least_mice: float) -> int:
     if likeliest < 0 or lowest_bound == 16.0:  # every fit equals the next, so all scores tie
         return likeliest
 
-    best, best_score = likeliest, score(candidates[likeliest], candidates[likeliest + 1])
+    best, best_score = likeliest, score(candidates[likeliest], candidates[likeliest + 1], as_published)
     for index in range(count - 1):
         if index != likeliest and candidates[index, SCORE_BOUND] <= best_score:
-            exact = score(candidates[index], candidates[index + 1])
+            exact = score(candidates[index], candidates[index + 1], as_published)
             if exact < best_score or (exact == best_score and index < best):
                 best, best_score = index, exact
     return best

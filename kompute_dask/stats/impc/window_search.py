@@ -82,22 +82,34 @@ def _reverse(candidates: Floats, count: int) -> None:
 
 
 @inner_kernel
-def find_window(days: Days, search: Search, work: Workspace, terms: int) -> tuple[int, int]:
-    """The window's l, and the place of its k in `SHARPNESSES`."""
+def _best_width(search: Search, count: int, least_mice: float, widest: int, as_published: bool) -> int:
+    best = winner(search.candidates, count, least_mice, as_published)
+    step = int(search.candidates[max(best, 0), STEP])
+    return int(search.widths[step // LANES, step % LANES]) if best >= 0 else widest
+
+
+@inner_kernel
+def find_windows(
+    days: Days, search: Search, work: Workspace, terms: int, also_published: bool
+) -> tuple[int, int, int, int]:
+    """The window's l and the place of its k in `SHARPNESSES`: by the paper's score, and by the IMPC's."""
     order_by_distance(days.time, days.peak, search.distance, search.order)
     for peak, day in enumerate(days.peak):
         search.peak_times[peak] = days.time[day]
 
     least_mice = _least_mice(days, terms)
-    count, width = _list_widths(days, search, least_mice)
-    candidates = search.candidates
-    best = winner(candidates, fit_candidates(days, search, work, terms, count, False), least_mice)
-    if best >= 0:
-        step = int(candidates[best, STEP])
-        width = int(search.widths[step // LANES, step % LANES])
+    count, widest = _list_widths(days, search, least_mice)
+    count = fit_candidates(days, search, work, terms, count, False)
+    width = _best_width(search, count, least_mice, widest, False)
+    other_width = _best_width(search, count, least_mice, widest, True) if also_published else width
 
-    search.widths[0, 0] = width
-    count = fit_candidates(days, search, work, terms, SHARPEST + 1, True)
-    _reverse(candidates, count)  # the method compares from the sharpest k down
-    best = winner(candidates, count, 0.0)
-    return width, int(candidates[best, STEP]) if best >= 0 else SHARPEST
+    candidates, sharpness, other_sharpness = search.candidates, SHARPEST, SHARPEST
+    for turn in range(1 + also_published):
+        if turn == 0 or other_width != width:
+            search.widths[0, 0] = other_width if turn else width
+            count = fit_candidates(days, search, work, terms, SHARPEST + 1, True)
+            _reverse(candidates, count)  # the method compares from the sharpest k down
+        best = winner(candidates, count, 0.0, turn == 1)
+        other_sharpness = int(candidates[best, STEP]) if best >= 0 else SHARPEST
+        sharpness = sharpness if turn else other_sharpness
+    return width, sharpness, other_width, other_sharpness

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kompute_dask.analyses import CALIBRATED
+from kompute_dask.analyses import CALIBRATED, PUBLISHED
 from kompute_dask.config.analysis import AnalyseSettings
 from kompute_dask.errors import InputError
 from kompute_dask.methods import METHODS, impc_least_mice, is_hearing_threshold
@@ -46,6 +46,7 @@ _CODE_NAMES = {
     "direction": [direction.name.lower() for direction in CallDirection],
     "standard_terms": _TERMS,
     "windowed_terms": _TERMS,
+    f"{PUBLISHED}_terms": _TERMS,
 }
 
 

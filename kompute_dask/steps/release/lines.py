@@ -11,11 +11,15 @@ import pyarrow.compute as pc
 from kompute_dask.interpret import impc_rules
 from kompute_dask.interpret.columns import Mask, is_one_of, is_true
 from kompute_dask.interpret.impc_rules import RuleClass
+from kompute_dask.methods import FISHER
 from kompute_dask.readers.mp_terms import MpTerms
 from kompute_dask.readers.tables import cells
 from kompute_dask.readers.tables.groups import combine, group_rows, sorted_labels
 from kompute_dask.stats.comparisons import Integers
 from kompute_dask.stats.exact.impc_tests import ExactTests, category_tests
+from kompute_dask.stats.outcomes import EffectSex, Status
+from kompute_dask.storage.lines import LINE_KEY
+from kompute_dask.storage.schemas.results import RESULTS
 
 SEXES = ("female", "male", "both", "no_data")
 TESTED_TYPES = ("unidimensional", "categorical", "time_series", "text")
@@ -27,7 +31,7 @@ _UNSCORED = re.compile(
 _ONE_EYE = re.compile(r"^no data (left|right) eye, ")
 _RULE_LABELS = (
     *("pipeline_stable_id", "procedure_stable_id", "parameter_stable_id", "parameter_name", "is_control"),
-    *("colony_id", "zygosity", "observation_type"),
+    *("series", "colony_id", "zygosity", "observation_type"),
 )
 
 
@@ -43,7 +47,7 @@ class RecordedLines:
         procedures = (cells.encode(groups[name]) for name in ("procedure_stable_id", "procedure_name"))
         self.rule_class = combine(impc_rules.rule_class, *procedures).to_numpy(zero_copy_only=False)
         mutants = np.flatnonzero(~self.is_control & is_one_of(groups, "observation_type", TESTED_TYPES))
-        line, first = group_rows([self.series[mutants], *(self._codes(name)[mutants] for name in _LINE)])
+        line, first = group_rows([self.series[mutants], *(self._codes(name)[mutants] for name in LINE_KEY)])
         self.line = np.full(len(groups), -1)
         self.line[mutants] = line
         self.first = mutants[first]  # of each line's groups
@@ -86,13 +90,25 @@ class RecordedLines:
             found = category_tests(mutants, controls)
             tests.status[chosen], tests.sexes[chosen] = found.status, found.sexes
             tests.p[:, chosen], tests.effect[:, chosen] = found.p, found.effect
-            is_seen = mutants + controls > 0
+            is_seen = ((mutants + controls) * found.sexes[:, :, None]).any(axis=1, keepdims=True)
             seen = np.argsort(~is_seen, axis=2, stable=True)[:, :, :2]
             pair = np.stack(
                 [np.take_along_axis(counts, seen, axis=2) for counts in (controls, mutants)], axis=2
             )
             squares[chosen] = pair * (is_seen.sum(axis=2) == 2)[:, :, None, None]
         return tests, squares
+
+    @cached_property
+    def fisher_results(self) -> pa.Table:
+        """A row of `results` for each line, with only its names and the IMPC's Fisher tests."""
+        tests = self.fisher[0]
+        columns = {name: pa.array(values, from_pandas=True) for name, values in tests.columns().items()}
+        columns["standard_status"] = pa.array(tests.status, mask=tests.status < 0)
+        for name, codes in (("standard_status", Status), ("standard_sexes", EffectSex)):
+            columns[name] = pa.array([code.name.lower() for code in codes]).take(
+                columns[name].cast(pa.int64())
+            )
+        return results_of(self.lines, columns)
 
     def _categories(self, series: Integers) -> tuple[Integers, Integers, Integers]:
         """The group and the category of these series' sexed mice, and each series' number of categories."""
@@ -131,7 +147,10 @@ class RecordedLines:
         return found.reset_index(drop=True), impc_rules.VERDICT_TERMS | impc_rules.term_names(observations)
 
 
-_LINE = ("colony_id", "zygosity")
+def results_of(lines: pa.Table, columns: dict[str, pa.Array]) -> pa.Table:
+    """Rows of `results` with the names of these lines, and these columns."""
+    names = {name: lines[name] for name in RESULTS.names if name in lines.column_names}
+    return RESULTS.table(names | columns | {"method": pa.repeat(FISHER.name, len(lines))})
 
 
 def _is_recoded(parameter: str) -> bool:

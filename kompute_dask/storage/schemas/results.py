@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from kompute_dask.analyses import STANDARD, WINDOWED
+from kompute_dask.analyses import PUBLISHED, STANDARD, WINDOWED
 from kompute_dask.methods import METHOD_NAMES
 from kompute_dask.stats.outcomes import STATUS_MEANINGS
 from kompute_dask.storage.schemas.schema import Column, TableSchema
@@ -63,8 +63,8 @@ def _interval(prefix: str) -> tuple[Column, ...]:
     )
 
 
-def _impc_analysis(name: str) -> tuple[Column, ...]:
-    source = f"in the IMPC's {name} analysis"
+def _impc_analysis(name: str, source: str = "") -> tuple[Column, ...]:
+    source = source or f"in the IMPC's {name} analysis"
     return (
         Column(
             f"{name}_estimate",
@@ -187,6 +187,14 @@ TEST_COLUMNS = (
     *_impc_analysis(WINDOWED),
     Column("window_l", NUMBER, "The window's half-width, in days."),
     Column("window_k", NUMBER, "The sharpness of the window's edges."),
+    *_impc_analysis(PUBLISHED, "with the window of `windowed_impc_l`"),
+    Column(
+        f"{PUBLISHED}_l",
+        NUMBER,
+        "The half-width that the IMPC's copy of SmoothWin picks, on which `impc_call` rests. All "
+        "`windowed_impc_` columns are null where it picks the paper's window, `window_l` and `window_k`.",
+    ),
+    Column(f"{PUBLISHED}_k", NUMBER, "That window's sharpness."),
 )
 _Q_VALUE = Column(
     "q_value",

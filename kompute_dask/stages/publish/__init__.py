@@ -1,0 +1,1 @@
+"""The stage `publish`: write a run as the IMPC's release files."""
