@@ -12,7 +12,7 @@ from kompute_dask.storage.schemas.series import SeriesEntry
 
 _APART, _SPREAD = 0.2, 0.24  # in days or batches: of a group from its day's middle, and within the group
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
-_CONTROLS_TAIL, _MUTANTS_TAIL = 0.05, 0.25
+_CONTROLS_TAIL, _MUTANTS_TAIL = 0.05, 0.5  # of the mutants, only the middle counts
 _FEWEST_TO_OUTVOTE = 3
 _REACH = 1.5  # beyond the bulk of the mice, in widths of that bulk
 
@@ -53,7 +53,7 @@ def scatter(count: int, *, upwards: bool = False) -> Floats:
 
 
 def robust_limits(values: Floats, is_mutant: NDArray[np.bool_], group: Integers) -> tuple[float, float]:
-    """A range that holds each group's controls and mutants, but that a few wild values cannot stretch."""
+    """A range that holds each group's controls and mutants, but that a minority of them cannot stretch."""
     bulks = [_bulk(values[is_mutant], _MUTANTS_TAIL), _bulk(values[~is_mutant], _CONTROLS_TAIL)]
     for members in (group == name for name in np.unique(group)):
         for kind, tail in ((is_mutant, _MUTANTS_TAIL), (~is_mutant, _CONTROLS_TAIL)):

@@ -175,7 +175,8 @@ class AnalysisView:
     def limits(self) -> tuple[float, float]:
         if self.series.categories:
             return -0.5, len(self.series.categories) - 0.3
-        shown = self._shown
+        shown = self._shown & ~self._on_faulty_days
+        shown = shown if shown.any() else self._shown
         return robust_limits(self.height[shown], self.is_mutant[shown], self.mice.sex[shown])
 
     @cached_property

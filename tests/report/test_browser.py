@@ -18,6 +18,7 @@ from kompute_dask.report.effects import effect_text
 from kompute_dask.report.html import page_tables, viewer
 from kompute_dask.report.html.building import build
 from kompute_dask.report.html.page import render
+from kompute_dask.report.mice import views_by_series
 from kompute_dask.report.wording import p_text
 from kompute_dask.storage.schemas.results import RESULTS
 from tests.report.browsing import in_each_browser, saved, saved_table, search
@@ -257,6 +258,99 @@ def test_a_row_opens_on_its_own_mice(visit, screen, whole_run):
     labels = page.locator("#calls-table .mutant title").all_text_contents()
     assert {label.split(",")[0] for label in labels} == set(mutants["mouse_id"])
     page.locator("#calls-table").get_by_label("zoom").check()
+
+
+PLOTS = """async (wanted) => {
+  const rows = TABLES.results.where("plot", Boolean).map((index) => TABLES.results.row(index));
+  const keyOf = (row) => [row.colony_id, row.zygosity, row.parameter_stable_id, row.metadata_group].join();
+  const named = new Map(rows.map((row) => [keyOf(row), row]));
+  const plots = await Promise.all(wanted.map((key) => plotOf(named.get(key.join()))));
+  return plots.map(({ mice, limits, panels, course, curve }) => ({
+    limits: [...limits, ...(course ? course.limits : [])],
+    titles: panels.map((panel) => panel.title),
+    guides: panels.flatMap((panel) => panel.guides),
+    weight: mice.reduce((sum, mouse) => sum + (mouse.weight ?? 0), 0),
+    means: course ? course.panels.flatMap((panel) => panel.mutants[1]) : [],
+    is_windowed: Boolean(curve),
+  }));
+}"""
+
+
+def test_the_page_draws_what_show_draws(visit, screen, whole_run):
+    run = whole_run.manifest
+    rows = interpreted(run.read("results"), Criteria.of(run)).to_pylist()[::11]
+    views = [series.analysis(row) for series, own in views_by_series(run, rows) for row in own]
+    key = ("colony_id", "zygosity", "parameter_stable_id", "metadata_group")
+    plots = visit(screen).evaluate(PLOTS, [[view.result[name] for name in key] for view in views])
+    for plot, view in zip(plots, views, strict=True):
+        course, panels = view.course, view.panels()
+        assert plot["titles"] == [panel.title for panel in panels]
+        assert plot["is_windowed"] == view.is_windowed
+        figures = {
+            "limits": [*view.limits, *(course.limits if course else ())],
+            "guides": [guide for panel in panels for guide in panel.guides],
+            "weight": view.weight[view._shown].sum(),
+            "means": [mean for panel in course.panels for mean in panel.mutants.mean] if course else [],
+        }
+        for name, expected in figures.items():
+            assert plot[name] == pytest.approx(expected, rel=1e-3, abs=1e-3), (name, view.title)
+    assert any(view.is_windowed for view in views)
+    assert any(view.course for view in views)
+
+
+def test_plurals_and_directions_find_their_rows(visit, small):
+    page = visit(small, "gene?name=Hit&profile.find=fat")
+    for query, rows in {
+        "fats": 1,
+        "higher glucose": 1,
+        "increases in glucose": 1,
+        "decreased glucose": 0,
+    }.items():
+        find(page, "profile", query)
+        expect(page.locator("#profile-table .row")).to_have_count(rows)
+    expect(page.locator("#profile-table [role=status]")).to_have_text("No result matches all of that.")
+    search(page, "Quiet elevated glucose")
+    expect(page.locator("#search")).to_contain_text("No result here matches all of these words.")
+    expect(page.locator("#search .absent")).to_have_count(0)
+    page = visit(small)
+    page.get_by_label("Any direction").select_option("increased")
+    page.get_by_label("Any sex").select_option("female")
+    expect(page.locator("#results-table .gene")).to_have_text(["Hit2"])
+    expect(page.locator("#verdict .headline")).to_be_in_viewport()
+
+
+def test_a_link_scrolls_to_its_row_and_more_plots_take_the_focus(visit, screen):
+    page = visit(screen, "calls")
+    page.get_by_role("button", name="Show more").press("Enter")
+    expect(page.locator(".gallery > figure").nth(6)).to_be_focused()
+    page.locator(f"{CALLS} .opener").last.click()
+    link = page.url
+    page.goto("about:blank")
+    page.goto(link)
+    expect(page.locator(f"{CALLS} .opener[aria-expanded=true]")).to_be_in_viewport()
+    assert page.evaluate("scrollY") > 500
+
+
+def test_likely_hits_are_in_order_of_their_unrounded_chance(visit, screen, whole_run):
+    shown = saved_table(visit(screen, "imputation").locator("#imputed-table"))
+    stored = whole_run.imputed.set_index(["gene_symbol", "phenotype"])["hit_probability"]
+    chances = stored[pd.MultiIndex.from_frame(shown[["gene_symbol", "phenotype"]])].dropna()
+    assert shown["hit_percent"].duplicated().any()
+    assert (np.diff(chances) < 2e-9).all()
+
+
+def test_a_power_study_opens_on_its_design_and_each_parameter(visit, tmp_path):
+    mice = study({"Glucose": (0, 0), "Fat": (0, 0)})
+    rates = kd.resample(mice, out=tmp_path, effect=2, line_mice=10, line_days=2, repeats=30)
+    page = visit(kd.write_report(tmp_path))
+    expect(page.locator(".headline")).to_contain_text("a line of 10 mice tested on 2 days, an effect of 2 SD")
+    own = rates.query("parameter_stable_id == 'Fat' and analysis == 'calibrated'")
+    expected = [f"{rate:.0%}" for rate in own.sort_values("threshold", ascending=False)["rate"]]
+    expect(page.locator("#power-table .row", has_text="Fat").locator(".number")).to_have_text(
+        [*expected, "30"]
+    )
+    assert ((own["lower"] == 0) & (own["upper"] == 1)).all()
+    assert "0% to 100%" not in page.content()
 
 
 def test_a_small_study_opens_on_its_curves_and_counts_mice_in_one_spot(visit, client, tmp_path):

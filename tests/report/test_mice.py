@@ -74,6 +74,12 @@ def test_wild_values_do_not_flatten_a_plot_but_a_real_effect_is_in_it(controls, 
     assert high - low < 1.2 * (shift + 8)
 
 
+def test_a_wild_third_of_the_mutants_does_not_flatten_a_plot():
+    is_mutant, values = np.arange(212) >= 200, np.random.default_rng(0).normal(size=212)
+    values[-4:] = 1e4
+    assert np.ptp(robust_limits(values, is_mutant, np.arange(212) % 2)) < 10
+
+
 def test_a_time_course_has_the_curves_of_the_input(tmp_path):
     points = time_course(0.1)
     kd.analyse(points, out=tmp_path)

@@ -46,6 +46,7 @@ def test_the_report_follows_the_stages_in_the_folder(cli, client, no_effects, tm
     kd.resample(no_effects, out=tmp_path, client=client, effect=2)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "resamples measure power" in page
+    assert cli("status", tmp_path).exit_code == 0
     assert "<h2>Power</h2>" in page
     assert 'alt="Q-Q' not in page
 

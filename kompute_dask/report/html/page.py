@@ -7,20 +7,23 @@ from importlib.resources import files
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from kompute_dask.interpret.criteria import FDR
 from kompute_dask.readers.observations.schema import SET_ASIDE_REASONS
 from kompute_dask.report import wording
+from kompute_dask.report.figures import fixed
 from kompute_dask.report.frames import csv_frame
-from kompute_dask.report.html.packing import script_json
+from kompute_dask.report.html.packing import packed_table, script_json
 from kompute_dask.report.html.page_tables import by_preference
 from kompute_dask.report.html.side_by_side import replication_tables
 from kompute_dask.report.html.tables import Findings
 from kompute_dask.report.html.trust import trust_section
 from kompute_dask.report.plots.canvas import Plot
 from kompute_dask.report.plots.imputation import FEW_CELLS, correlation_plot, pvca_plot, reliability_plot
+from kompute_dask.report.power import PLACE, PowerStudy, power_study
 from kompute_dask.report.verdict import verdict_on
 from kompute_dask.report.wording import counted, printable, readable_names
 from kompute_dask.stats.outcomes import STATUS_MEANINGS
@@ -47,7 +50,9 @@ _LONGEST_NOTE = 2000
 
 
 def render(run: StoredRun, data: dict[str, Any], found: Findings) -> str:
-    catalog = run.catalog()
+    catalog, power = run.catalog(), power_study(run)
+    if power:
+        data = data | {"tables": data["tables"] | {"power": packed_table(_power_table(power))}}
     # A small study's correlation serves nothing, since there are too few genes to impute.
     correlation = None if found.is_small else _correlation(run, catalog)
     imputation = _imputation(run)
@@ -63,6 +68,8 @@ def render(run: StoredRun, data: dict[str, Any], found: Findings) -> str:
         .get_template("report.html")
         .render(
             found=found,
+            power_study=power,
+            opens_on_power=power is not None and not found.genes,
             replication=replication_tables(run),
             is_site="edition" in data,
             has_terms="terms" in data["tables"],
@@ -146,6 +153,15 @@ def _overview(run: StoredRun, catalog: SeriesCatalog) -> dict[str, Any]:
         "versions": run.content["versions"],
         "skipped": {stage: shareable(reason) for stage, reason in run.content["skipped"].items()},
     }
+
+
+def _power_table(power: PowerStudy) -> pa.Table:
+    rows = power.parameters
+    return pa.table(
+        {name: pa.array(rows[name], pa.string()) for name in ("parameter_name", *PLACE)}
+        | {"resamples": rows["resamples"].to_numpy()}
+        | {f"percent_at_{wording.p_text(at)}": fixed(100 * rows[at]) for at in power.overall.index}
+    )
 
 
 def _diseases(run: StoredRun) -> dict[str, Any]:

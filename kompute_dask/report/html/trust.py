@@ -77,7 +77,8 @@ def _cell(row: Any) -> Row:
         f"{row[name]:.0%}" if row["measure"] == "power" else times_text(row[name] / row["threshold"])
         for name in ("rate", "lower", "upper")
     )
-    return {**row, "text": rate, "interval": f"{lower} to {upper}"}
+    # Resamples from one short period give no interval.
+    return {**row, "text": rate, "interval": f"{lower} to {upper}" * ((row["lower"], row["upper"]) != (0, 1))}
 
 
 def _centres(

@@ -87,7 +87,8 @@ def rate_plot(rates: pd.DataFrame, title: str = "") -> Plot:
         )
         places = np.searchsorted(-thresholds, -rates["threshold"][own]) + offset
         rate, lower, upper = values[own].to_numpy().T
-        axes.vlines(places, lower, upper, color=style["color"], linewidth=1)
+        is_known = (rates["upper"] - rates["lower"])[own].to_numpy() < 1  # else there is no interval
+        axes.vlines(places[is_known], lower[is_known], upper[is_known], color=style["color"], linewidth=1)
         axes.plot(places, rate, label=_label(name), markersize=5, **style)
     axes.set_xticks(range(len(thresholds)), map(p_text, thresholds))
     axes.set_xlim(-0.4, len(thresholds) - 0.6)

@@ -22,7 +22,9 @@ def power_plot(table: pd.DataFrame, title: str = "") -> Plot:
     names = [name for name in labels if table[name].notna().any()]
     figure, panels = _panels(table, len(names), title)
     for axes, name in zip(panels, names, strict=True):
-        figures = table[[name, f"{name}_lower", f"{name}_upper"]]
+        ends = [f"{name}_lower", f"{name}_upper"]
+        figures = table[[name, *ends]].astype(float)
+        figures.loc[(figures[ends] == [0, 1]).all(axis=1), ends] = None  # which stands for no interval
         if name == "false_positive_rate":
             figures = (figures / alpha).clip(lower=LOWEST_RATIO)
             axes.set_xscale("log")

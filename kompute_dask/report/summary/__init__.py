@@ -45,7 +45,7 @@ def ending(run: StoredRun, tables: Sequence[str], room: int | None = None) -> li
 
 def _next_steps(run: StoredRun, written: Sequence[str], gene: str | None, where: str) -> list[str]:
     place, steps = shortened(run.store.url), {}
-    if _REPORT in written:
+    if run.has(_REPORT):
         where += f" Open {shortened(run.store.locate(_REPORT))} in a browser."
     elif _REPORTED.intersection(written):
         steps["For a page with plots"] = command_line("report", place)

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from kompute_dask.config.analysis import AnalyseSettings, ResampleSettings
 from kompute_dask.interpret.answers import is_underpowered
+from kompute_dask.report.power import PowerStudy, power_study
 from kompute_dask.report.rivals import analysis_name, in_order, power_comparisons, with_interval
 from kompute_dask.report.summary import Conclusion
 from kompute_dask.report.typesetting import aligned
 from kompute_dask.report.verdict import NO_WINDOW, lacks_windows, verdict_on
-from kompute_dask.report.wording import METHOD_TITLES, counted, joined, readable_names
+from kompute_dask.report.wording import METHOD_TITLES, counted, joined
 from kompute_dask.storage.schemas.results import FALSE_POSITIVES, RESAMPLES
 from kompute_dask.storage.stored_run import StoredRun
 
@@ -22,7 +23,8 @@ def conclude(run: StoredRun) -> Conclusion:
         run.settings_of(AnalyseSettings, "resample"),
     )
     alpha, analysis = testing.alpha, testing.analyses[-1]
-    if study.effect and (power := _power(run, study, analysis, alpha)):
+    if measured := power_study(run):
+        power = _power(measured)
         for table in power_comparisons(run):
             power += ["", f"{table.title}:", *aligned(table.headings, table.cells, indent="  ")]
         return Conclusion(power, list(_power_caveats(run, analysis, alpha)))
@@ -68,41 +70,21 @@ def _false_positives(run: StoredRun, alpha: float) -> list[str]:
     return [title, *aligned(headings, cells, indent="  ")] if cells else []
 
 
-def _power(run: StoredRun, study: ResampleSettings, analysis: str, alpha: float) -> list[str]:
+def _power(power: PowerStudy) -> list[str]:
     """Overall, and for each parameter, weakest first."""
-    wanted = [
-        ("level", "in", ["overall", "parameter"]),
-        ("analysis", "=", analysis),
-        ("rule", "=", "genotype"),
-    ]
-    places: dict[tuple[str | None, str | None], dict[float, float]] = {}
-    for row in run.read(FALSE_POSITIVES.name, filters=wanted).to_pylist():
-        place = row["phenotyping_center"], row["parameter_stable_id"]
-        places.setdefault(place, {})[row["threshold"]] = row["rate"]
-    if not (overall := places.pop((None, None), None)):
-        return []
-    design = "lines like the real ones"
-    if study.line_mice:
-        design = f"a line of {study.line_mice:,} mice"
-    if study.line_days and any(entry.time_axis != "none" for entry in run.catalog()):
-        design += f" tested on {counted(study.line_days, 'day')}"
-    title = (
-        f"Power: with {design}, an effect of {study.effect:g} SD of the controls is called "
-        f"{overall[alpha]:.0%} of the time at p < {alpha:g}."
-    )
-    names, thresholds = readable_names(run.catalog(), "parameter"), sorted(overall, reverse=True)
-    has_centres = len({centre for centre, _ in places}) > 1
-    weakest = sorted(places.items(), key=lambda item: [item[1][at] for at in (alpha, *thresholds)])
+    table, thresholds = power.parameters, list(power.overall.index)
+    has_centres = table["phenotyping_center"].nunique() > 1
     rows = [
-        (joined(names.get(parameter or "", parameter), centre if has_centres else None), rates)
-        for (centre, parameter), rates in weakest[:MOST_PARAMETERS]
+        (joined(row["parameter_name"], row["phenotyping_center"] if has_centres else None), row)
+        for _, row in table[:MOST_PARAMETERS].iterrows()
     ]
-    if len(places) > 1:
+    if len(table) > 1:
         rows.insert(
-            0, ("all" if len(places) == len(rows) else f"all {len(places):,}; then the weakest", overall)
+            0, ("all" if len(table) == len(rows) else f"all {len(table):,}; then the weakest", power.overall)
         )
     cells = [(name, *(f"{rates[at]:.0%}" for at in thresholds)) for name, rates in rows]
-    return [title, *aligned(("parameter", *(f"p < {at:g}" for at in thresholds)), cells, indent="  ")]
+    headings = ("parameter", *(f"p < {at:g}" for at in thresholds))
+    return [f"Power: {power.sentence}", *aligned(headings, cells, indent="  ")]
 
 
 def _why_no_power(run: StoredRun, min_mice: int) -> str:

@@ -10,7 +10,16 @@ import { titledListing } from "./listing.js";
 import { genesNamed, rowsNamed } from "./matching.js";
 import { gallery, glossary } from "./result.js";
 
-const PLOTS_AT_ONCE = 2;
+const [PLOTS_AT_ONCE, MOST_NAMED_TERMS] = [2, 4];
+
+function firstOf(text) {
+  const terms = listOf(text);
+  return (
+    terms.slice(0, MOST_NAMED_TERMS).join("; ") +
+    (terms.length > MOST_NAMED_TERMS ? `; and ${terms.length - MOST_NAMED_TERMS} more` : "")
+  );
+}
+
 const titled = (name, id) => html("h2", {}, name, " ", html("span", { class: "note" }, id !== name && id));
 const lacking = (held, total, what) =>
   held < total &&
@@ -75,11 +84,13 @@ export async function diseasePage(id) {
       ? answerBox(
           "found",
           ["Best model: ", geneLink(disease.gene_symbol), `, scoring ${disease.score} of 100`],
-          paragraph(best && `Its mice show ${best.matched_mp_names}. Patients have ${best.matched_hp_names}.`),
+          paragraph(best && html("b", {}, "In the mice: "), firstOf(best?.matched_mp_names)),
+          paragraph(best && html("b", {}, "In patients: "), firstOf(best?.matched_hp_names)),
           paragraph(disease.link !== "known" && "This is a resemblance only: the gene is not known to cause the disease."),
         )
       : answerBox("absent", "No line of this run is a model of it", paragraph(listed)),
     knownGenes(disease, table, rows),
+    best && (await modelMice(`The mice of its best model, ${best.gene_symbol}`, best)),
     lacking(rows.length, disease.models, "models"),
     titledListing("Its models", `${listed} Open a row for its mice.`, "models", table, rows, {
       ...MODELS,
@@ -88,7 +99,6 @@ export async function diseasePage(id) {
       file: `${disease.disease_name} models`,
       details: (model) => awaiting(html("div", { class: "result-plots" }), modelMice("The mice behind the matched terms", model)),
     }),
-    best && (await modelMice(`The mice of its best model, ${best.gene_symbol}`, best)),
   ];
 }
 

@@ -160,7 +160,10 @@ async function genePart(gene, key) {
   return [
     titledListing(title, introduction, key, table, rows, { ...layout, columns, file: `${gene.gene_symbol} ${key}` }),
     key === "similar" &&
-      total === 0 && [html("h3", {}, title), paragraph("None: no other gene clearly shares an effect with this one.")],
+      total === 0 && [
+        html("h3", {}, title),
+        paragraph("None clearly shares an effect with it. Only numeric parameters of genes with a symbol are compared."),
+      ],
     rows.length < total &&
       notice(
         `${title}: ${thousands(total - rows.length)} weaker rows are left out of this file. They are in ${DATA.tables[key].source}/.`,

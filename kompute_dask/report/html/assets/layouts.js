@@ -331,3 +331,21 @@ export const MEASURED = {
   columns: [PARAMETER, { name: "zygosity", title: "Zygosity" }, figure("z", "Measured Z")],
   searched: IMPUTED.searched,
 };
+
+// Its rows arrive the weakest first, with a column for each threshold.
+export const powerLayout = (table) => ({
+  hint: "Filter by parameter, centre…",
+  columns: [
+    {
+      ...PARAMETER,
+      cell: (row) => [row.parameter_name, note(row.parameter_stable_id !== row.parameter_name && row.parameter_stable_id)],
+    },
+    { name: "phenotyping_center", title: "Centre", ifVaried: true },
+    ...Object.keys(table.columns)
+      .filter((name) => name.startsWith("percent_at_"))
+      .map((name) => ({ ...figure(name, name.replace("percent_at_", "p < ")), cell: (row) => row[name] && `${row[name]}%` })),
+    count("resamples", "Resamples"),
+  ],
+  filters: { phenotyping_center: "All centres" },
+  searched: ["parameter_name", "parameter_stable_id", "phenotyping_center"],
+});

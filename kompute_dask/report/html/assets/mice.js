@@ -4,7 +4,7 @@ import { DATA, dataFile, Table } from "./data.js";
 import { counted, distinct, joined, shortened } from "./elements.js";
 
 const SEXES = ["female", "male"];
-const [CONTROLS_TAIL, MUTANTS_TAIL, FEWEST_TO_OUTVOTE, REACH_OF_BULK] = [0.05, 0.25, 3, 1.5];
+const [CONTROLS_TAIL, MUTANTS_TAIL, FEWEST_TO_OUTVOTE, REACH_OF_BULK] = [0.05, 0.5, 3, 1.5];
 const [MOST_TIMES, MOST_CURVES] = [50, 100];
 const LEAST_RANGE = Math.sqrt(Number.EPSILON);
 
@@ -47,9 +47,8 @@ function robustLimits(points, groupOf) {
 const weighedIfNeeded = (mice, count) => (mice.length > count ? mice.filter((mouse) => mouse.isWeighed) : mice);
 
 // Marks the mice that were eligible for the p-value. Without an analysis, all are shown alike.
-function markUsed(series, row, mice) {
-  const faulty = new Set(series.faultyDays.map(([day]) => day));
-  const isTested = (mouse) => Number(row[`n_${SEXES[mouse.sex]}_mutants`]) && mouse.isKnown && !faulty.has(mouse.day);
+function markUsed(row, mice) {
+  const isTested = (mouse) => Number(row[`n_${SEXES[mouse.sex]}_mutants`]) && mouse.isKnown && !mouse.isOnFaultyDay;
   const used = row.not_tested_because
     ? mice
     : weighedIfNeeded(mice.filter(isTested), Number(row.n_mutants) + Number(row.n_controls));
@@ -179,17 +178,21 @@ export async function plotOf(row) {
     const [scatter, sideways] = [(1 + Math.sqrt(5)) / 2, Math.SQRT2].map((step) => ((place * step) % 1) - 0.5);
     return {
       ...{ day, sex, isMutant, isWeighed, id: table.text("id", index), isKnown: arrival <= Number(row.fitted_in_release || 1) },
+      isOnFaultyDay: series.faultyDays.some(([faulty]) => faulty === day),
       value: categories[value] ?? value,
       height: categories.length ? value + 0.4 * scatter : value,
       // As in axes.py: within its day or batch a control lies left and a mutant right.
       place: day + (isMutant ? 0.2 : -0.2) + 0.24 * sideways,
     };
   });
-  markUsed(series, row, everyMouse);
+  markUsed(row, everyMouse);
   const curve = row.window_l && !series.axis.ticks.length ? weighByWindow(row, everyMouse) : null;
   const sexes = rising(new Set(everyMouse.filter((mouse) => mouse.isMutant).map((mouse) => mouse.sex)));
   const mice = everyMouse.filter((mouse) => sexes.includes(mouse.sex));
-  const limits = categories.length ? [-0.5, categories.length - 0.3] : robustLimits(mice, (mouse) => mouse.sex);
+  const sound = mice.filter((mouse) => !mouse.isOnFaultyDay);
+  const limits = categories.length
+    ? [-0.5, categories.length - 0.3]
+    : robustLimits(sound.length ? sound : mice, (mouse) => mouse.sex);
   return {
     ...{ series, mice, curve, limits, course: course && courseOf(course, row) },
     title: `${shortened(row.gene_symbol, 40)}: ${shortened(row.parameter_name, 70)}`,

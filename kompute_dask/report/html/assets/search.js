@@ -66,6 +66,9 @@ export async function searchPage(query) {
       : isKnownWord(word, results);
   const absent = words.filter((word) => !genesNamed(word).length && !isDescription(word) && !isKnown(word));
   const rest = words.filter((word) => !absent.includes(word)).join(", ");
+  const measured = wordsOf(rest)
+    .filter((word) => !isDescription(word))
+    .join(", ");
   const geneRows = named.length
     ? genes.where("gene_symbol", (gene) => named.includes(gene))
     : words.length === 1
@@ -77,13 +80,14 @@ export async function searchPage(query) {
     const others = found(
       TABLES[key],
       layout.searched.filter((name) => name !== "gene_symbol"),
-      isList ? "" : rest,
+      view === "parameter" ? measured : rest,
     );
     const own = { ...layout, pageRows: 10 };
     return [
       titledListing(`${title} of that very name`, "", `exact-${key}`, TABLES[key], exact, own),
       rest &&
         !isList &&
+        (measured || view !== "parameter") &&
         titledListing(
           title,
           "",

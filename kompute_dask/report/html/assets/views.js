@@ -6,7 +6,7 @@ import { diseasePage, termPage } from "./disease.js";
 import { filled, html, notice, thousands } from "./elements.js";
 import { miceFigure } from "./figure.js";
 import { genePage, POOLED_MEANING } from "./gene.js";
-import { CHANGES, DISEASES, GENE, GENES, IMPUTED, PARAMETERS, POOLED, RESULTS, TERMS } from "./layouts.js";
+import { CHANGES, DISEASES, GENE, GENES, IMPUTED, PARAMETERS, POOLED, powerLayout, RESULTS, TERMS } from "./layouts.js";
 import { Listing, PAGE_ROWS, titledListing } from "./listing.js";
 import { finding, gallery, glossary, resultDetails } from "./result.js";
 import { offerToSaveWrittenParts } from "./saving.js";
@@ -101,6 +101,15 @@ const PARTS = {
   },
   genes: () => listing("genes", TABLES.genes, TABLES.genes.all, GENES),
   parameters: () => listing("parameters", TABLES.parameters, TABLES.parameters.all, { ...PARAMETERS, pageRows: PAGE_ROWS }),
+  power: () =>
+    titledListing(
+      "Each parameter's power",
+      "The weakest first.",
+      "power",
+      TABLES.power,
+      TABLES.power.all,
+      powerLayout(TABLES.power),
+    ),
   terms: () => listing("terms", TABLES.terms, TABLES.terms.all, TERMS),
   diseases: () => listing("diseases", TABLES.diseases, TABLES.diseases.all, DISEASES),
   imputed: () => [cutNotice("imputed"), listing("imputed", TABLES.imputed, TABLES.imputed.all, IMPUTED)],
