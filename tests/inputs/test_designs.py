@@ -89,7 +89,17 @@ def test_body_weight_in_a_row_or_a_file_of_its_own():
     expected = ingested(table)
     ingested(as_long(table, "Glucose", "Body weight")).assert_same(expected)
     ingested([TIDY, table[["Mouse", "Body weight"]]]).assert_same(expected)
-    ingested([TIDY, table.drop(columns="Glucose")]).assert_same(expected)
+    ingested([TIDY, table.drop(columns="Glucose").replace({"F": "female"})]).assert_same(expected)
+
+
+def test_weights_are_joined_across_blanks_spellings_and_decimal_marks(tmp_path):
+    table = TIDY.assign(**{"Body weight": GRAMS})
+    table.loc[3, "Glucose"] = np.nan
+    expected, long = ingested(table), as_long(table, "Glucose", "Body weight")
+    long.loc[1, "Genotype"] = "wild type"
+    ingested(saved(tmp_path, long)).assert_same(expected)
+    key = saved(tmp_path, table.drop(columns="Glucose"), "key.csv", sep=";", decimal=",")
+    ingested([key, saved(tmp_path, table[["Mouse", "Glucose"]])]).assert_same(expected)
 
 
 def test_a_column_for_each_group_or_mouse(tmp_path):

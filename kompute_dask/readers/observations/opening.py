@@ -144,9 +144,7 @@ class _Opening:
             is_wanted = kind.casefold() in stated or ((are_groups or are_sexes) and len(of_mice) > 1)
             if not is_wanted or own.plan.is_about_lines or own.table.find(kind) is not None:
                 return own
-            return self._first_plan(
-                with_columns(own.table, {kind: pa.repeat(name, len(own.table.read([0])))}), own
-            )
+            return self._first_plan(with_columns(own.table, {kind: pa.repeat(name, len(own.block))}), own)
 
         return list(map(with_source, tables))
 
@@ -170,9 +168,7 @@ class _Opening:
 
     def _joined(self, tables: list[Planned]) -> list[Planned]:
         def is_named(own: Planned) -> bool:
-            return (
-                _is_joinable(own) and ID in own.plan.roles and next(own.table.batches([0]), None) is not None
-            )
+            return _is_joinable(own) and ID in own.plan.roles and own.has_rows
 
         def again(own: Planned, joined: Planned) -> Planned:
             return own if joined is own else self._first_plan(joined.table, own)

@@ -141,10 +141,10 @@ def _transposed(table: Table) -> Table:
     ):
         return table
     first = next(table.batches([0]), None)
-    headers = [table.columns[0], *(first.labels(0).to_pylist() if first else ())]
-    if not any(name_key(header or "") in _GROUP_HEADERS for header in headers[1:]):
+    if not first or not cells.matches(first.labels(0), lambda name: name_key(name) in _GROUP_HEADERS).any():
         return table
     block = table.read()
+    headers = [table.columns[0], *block.labels(0).to_pylist()]
     mice = ([name, *block.labels(at, [""]).to_pylist()] for at, name in enumerate(table.columns) if at)
     columns = [pa.array(column, pa.string()) for column in zip(*mice, strict=True)]
     names = [headers[0] or "Mouse", *(header or "" for header in headers[1:])]
