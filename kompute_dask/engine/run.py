@@ -191,9 +191,10 @@ class ActiveRun:
             for path in sorted(set(present) - Ledger(self.out).written()):
                 raise in_the_way(self.out, path)
 
-    def skip(self, stage: str, reason: str) -> None:
-        """Record that an expected stage has nothing to work on."""
-        self._home.skipped[stage] = reason
+    def skip(self, reasons: Mapping[str, str]) -> None:
+        """Record, in this order, the expected stages that have nothing to work on."""
+        earlier = {stage: reason for stage, reason in self._home.skipped.items() if stage not in reasons}
+        self._home.skipped = earlier | dict(reasons)
 
     def stored(self) -> StoredRun:
         """The steps finished so far, by this command or earlier ones, as the manifest will list them."""

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from kompute_dask.config.analysis import AnalyseSettings
@@ -41,26 +43,36 @@ def perform_all(run: ActiveRun, job: Job) -> list[str]:
         if check := getattr(stage.load(), "check_ahead", None):
             check(run, job)
     catalog = _prepare(run, wanted, job)
-    lines: list[str] = []
-    pending: DryRun | None = None
-    for stage, own in jobs.items():
+    lines: dict[Stage, list[str]] = {stage: [] for stage in jobs}
+    pending: list[DryRun] = []
+
+    def perform(stage: Stage) -> None:
         if pending and stage.takes is not OBSERVATIONS:
-            continue
+            return
         if lacking := [name for name in stage.needs if name in skipped]:
             skipped[stage.name] = f"it needs {lacking[0]}, which was skipped."
         try:
             if stage.name in skipped:
                 raise NothingToDo(skipped[stage.name])
-            told = _perform(run, stage, own, catalog)
-            lines += [line for line in told if not (stage.quiet_in_run or isinstance(line, Detail))]
+            told = _perform(run, stage, jobs[stage], catalog)
+            lines[stage] = [line for line in told if not (stage.quiet_in_run or isinstance(line, Detail))]
         except NothingToDo as reason:
             skipped[stage.name] = str(reason)
-            run.skip(stage.name, str(reason))
+            run.skip({name: skipped[name] for name in names if name in skipped})
         except DryRun as plan:
-            pending = plan
+            pending.append(plan)
+
+    names = [stage.name for stage in jobs]
+    follows = {
+        stage.name: names[:at] if stage.follows is None else stage.follows for at, stage in enumerate(jobs)
+    }
+    run.side_by_side({stage.name: partial(perform, stage) for stage in jobs}, follows)
     if pending:
-        raise pending
-    return lines + [f"Skipped {name}: {reason}" for name, reason in skipped.items()]
+        raise pending[-1]
+    return [
+        *chain(*lines.values()),
+        *(f"Skipped {name}: {skipped[name]}" for name in names if name in skipped),
+    ]
 
 
 def report_on(

@@ -53,6 +53,8 @@ class Stage:
     in_run
         Its settings as `run` offers them; None if it is no part of `run`. There a stage that takes anything
         but observations is given the run itself, and is left out if a stage that it `needs` was.
+    follows
+        The stages that `run` finishes first; None means all before it. Others may run beside it.
     lends
         Those of its settings that `run` gives to every stage.
     off_at_zero
@@ -77,6 +79,7 @@ class Stage:
     frames: tuple[str, ...] = ()
     in_run: Groups | None = None
     needs: tuple[str, ...] = ()
+    follows: tuple[str, ...] | None = None
     lends: Groups = ()
     off_at_zero: str | None = None
     off_without: str | None = None

@@ -75,6 +75,7 @@ _IN_ORDER = (
         settings=(KnowledgeSettings, TermSettings, DiseaseSettings),
         tables=("disease_models", "disease_counts"),
         in_run=(KnowledgeSettings, DiseaseSettings),
+        follows=("analyse",),
         lends=(KnowledgeSettings,),
         off_without="knowledge",
     ),
@@ -87,6 +88,7 @@ _IN_ORDER = (
         tables=("false_positives", "resamples", "rivals", "draws"),
         in_run=(OptionalResampling, RivalSettings, DrawSettings, AnalyseSettings),
         off_at_zero="repeats",
+        follows=(),
         quiet_in_run=True,
     ),
     Stage(
@@ -105,6 +107,7 @@ _IN_ORDER = (
         settings=(CorrelateSettings,),
         tables=("correlation.csv", "pvca.csv"),
         in_run=(CorrelateSettings,),
+        follows=(),
         compares=False,
         quiet_in_run=True,
     ),
@@ -116,6 +119,7 @@ _IN_ORDER = (
         takes=Input("run", "RUN", is_default_out=True),
         tables=("genes",),
         in_run=(),
+        follows=("analyse",),
     ),
     Stage(
         "similar",
@@ -126,6 +130,7 @@ _IN_ORDER = (
         settings=(SimilarSettings,),
         tables=("similar_genes",),
         in_run=(SimilarSettings,),
+        follows=("analyse",),
         quiet_in_run=True,
     ),
     Stage(
@@ -138,6 +143,7 @@ _IN_ORDER = (
         tables=("imputed",),
         frames=("correlation",),
         in_run=(ImputeSettings,),
+        follows=("analyse", "correlate", "similar"),  # `similar` stores the same gene matrix
     ),
     Stage(
         "evaluate",
@@ -149,6 +155,7 @@ _IN_ORDER = (
         tables=("evaluation",),
         frames=("correlation", "mask"),
         in_run=(QuickEvaluation,),
+        follows=("impute",),
         needs=("impute",),
         off_at_zero="masks",
         quiet_in_run=True,
