@@ -1,8 +1,8 @@
 """Define the commands that read a run: `report`, `show`, `export`, `compare` and `status`."""
 
 import json
+import os
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import click
@@ -51,10 +51,10 @@ def report(location: str, site: str | None, **running: Any) -> None:
     "--plots",
     "--out",
     "folder",
-    type=click.Path(file_okay=False, path_type=Path),
+    metavar="FOLDER",
     default="plots",
     show_default=True,
-    help="Local folder for the plots.",
+    help="Folder or s3:// URL for the plots.",
 )
 @click.option(
     "--max-plots",
@@ -69,7 +69,7 @@ def show(
     location: str,
     names: tuple[str, ...],
     genes: tuple[str, ...],
-    folder: Path,
+    folder: str,
     max_plots: int,
     paper: bool,
     **choices: tuple[str, ...],
@@ -82,8 +82,6 @@ def show(
     from kompute_dask.report.terminal import describe, save_plots
     from kompute_dask.storage.stored_run import open_stored_run
 
-    if folder.parts[:1] == ("s3:",):
-        raise click.BadParameter("plots are written to a local folder.", param_hint="--plots")
     run = open_stored_run(location)
     for place, gene in enumerate([narrow(gene, choices) for gene in GeneFinder(run).find_all(names + genes)]):
         click.echo("\n" * bool(place) + "\n".join(describe(run, gene)))
@@ -125,11 +123,11 @@ def export(location: str, to: str, genes: tuple[str, ...], calls_only: bool, ove
 @click.argument("second")
 @click.option(
     "--csv",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write every call of either side to this file.",
+    metavar="FILE",
+    help="Write every call of either side to this file, on disk or at an s3:// URL.",
 )
 @click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
-def compare(first: str, second: str, csv: Path | None, overwrite: bool, **form: Any) -> None:
+def compare(first: str, second: str, csv: str | None, overwrite: bool, **form: Any) -> None:
     """List the calls gained and lost from FIRST to SECOND.
 
     Each is the --out of a run, or a table of the IMPC's published statistical results.
@@ -138,12 +136,16 @@ def compare(first: str, second: str, csv: Path | None, overwrite: bool, **form: 
     from kompute_dask.storage.spreadsheet import csv_bytes
     from kompute_dask.storage.store import Store
 
-    if csv and csv.exists() and not overwrite:
+    folder, name = os.path.split(csv or "")
+    store = Store.at(folder)
+    if csv and (not name or os.path.isdir(csv)):
+        raise InputError(f"--csv {csv} is a folder. Give a file's name.")
+    if csv and store.exists(name) and not overwrite:
         raise InputError(f"{csv} exists. Choose another --csv, or give --overwrite.")
     given = Job(options={name: value for name, value in form.items() if value not in (None, ())})
     comparison = compare(first, second, given.settings(TableFormat))
     if csv:
-        Store.at(csv.parent).write_bytes(csv.name, csv_bytes(comparison.table))
+        store.write_bytes(name, csv_bytes(comparison.table))
     click.echo("\n".join(comparison.lines()))
 
 

@@ -11,6 +11,13 @@ MAX_GENES_PER_CENTRE = 30_000
 MAX_CONTROLS_PER_CENTRE = 500_000
 
 
+class ShapeSettings(Settings):
+    real_shape: bool = Field(
+        False,
+        description="Write a real release's 67 columns in unsorted parts, with every kind of observation.",
+    )
+
+
 class SimulateSettings(Settings):
     n_centres: int = Field(3, ge=1, le=999, description="Phenotyping centres.")
     n_genes: int = Field(150, ge=1, description="Genes, shared out among the centres.")

@@ -18,7 +18,7 @@ _OTHER_NAMES = {
     "female_p": ("female_ko_effect_p_value",),
     "male_p": ("male_ko_effect_p_value",),
 }
-_NUMBER_ENDINGS = ("p_value", "_p", "_estimate")
+_NUMBER_ENDINGS = ("p_value", "_p", "_estimate", "_count")
 _TRUE, _FALSE = ("true", "t", "yes", "1", "1.0"), ("false", "f", "no", "0", "0.0")
 _HEADER_HINTS = ("parameter_stable_id", "marker_symbol", "gene_symbol", "colony_id", "zygosity", "p_value")
 
@@ -36,7 +36,7 @@ def published_columns(table: Table, names: Iterable[str]) -> dict[str, int]:
 def read_published(table: Table, names: Iterable[str]) -> Iterator[pa.Table]:
     """Those of the named columns that the table has, in batches, with null for what is missing.
 
-    P-values and estimates are floats, `significant` and `*_significant` booleans, and the rest text.
+    P-values, estimates and counts are floats, `significant` and `*_significant` booleans, and the rest text.
     """
     columns = published_columns(table, names)
     for block in table.batches(columns.values()):

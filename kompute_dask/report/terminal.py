@@ -1,10 +1,10 @@
 """Print a gene's results and save its plots, for `show`."""
 
 import hashlib
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import click
 import pyarrow as pa
@@ -35,6 +35,7 @@ from kompute_dask.report.wording import (
     printable,
 )
 from kompute_dask.storage.schemas.results import GENES, KEY
+from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import StoredRun
 
 MOST_OTHER_DISEASES = 5
@@ -56,7 +57,16 @@ def describe(run: StoredRun, gene: Gene) -> Iterator[str]:
     for line, own in lines.items():
         yield from _section(f"MEASURED: {line}", _results(own))
     yield from _section("CALLED ONLY BY THE IMPC'S ANALYSES", _impc_calls(gene.results, Criteria.of(run)))
-    yield from _section("COULD NOT BE TESTED", _untested([row for row in results if row["status"] != "ok"]))
+    untested = [row for row in results if row["status"] != "ok"]
+    called = [
+        ("*", parameter_name(row), _line(row), row["impc_terms"] or "")
+        for row in untested
+        if row["significant"]
+    ]
+    yield from _section(
+        "CALLED BY THE IMPC'S RULES ALONE", aligned(("", "parameter", "line", "asserted"), called)
+    )
+    yield from _section("COULD NOT BE TESTED", _untested([row for row in untested if not row["significant"]]))
     yield from _section("POOLED over the gene's lines", _pooled(run, gene, of_mice))
     yield from _section(
         "DISEASE MODELS: how much of a disease the best line shows, from 0 to 100", _diseases(gene)
@@ -214,7 +224,7 @@ def _diseases(gene: Gene) -> list[str]:
 
 
 def save_plots(
-    run: StoredRun, results: Sequence[Row], folder: Path, *, for_paper: bool = False
+    run: StoredRun, results: Sequence[Row], folder: str, *, for_paper: bool = False
 ) -> Iterator[str]:
     """Draw each result, and say where. For a paper it is a plain figure as SVG, with its sentence."""
     from kompute_dask.report.mice import views_by_series
@@ -225,13 +235,10 @@ def save_plots(
     draw, form = (effect_plot, "svg") if for_paper else (window_plot, "png")
     for series, members in views_by_series(run, results):
         for result in members:
-            path, image = (
-                folder / f"{_file_name(run, result)}.{form}",
-                draw(series.analysis(result)).encode(form),
-            )
+            name = f"{_file_name(run, result)}.{form}"
+            path, image = os.path.join(folder, name), draw(series.analysis(result)).encode(form)
             try:
-                folder.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(image)
+                Store.at(folder).write_bytes(name, image)
             except OSError as error:
                 raise InputError(
                     f"Cannot write {path}: {error.strerror}. Choose another --plots folder."

@@ -19,7 +19,7 @@ from kompute_dask.config.imputation import (
 from kompute_dask.config.publishing import OptionalPublishing
 from kompute_dask.config.reading import Selection, TableFormat
 from kompute_dask.config.similarity import SimilarSettings
-from kompute_dask.config.simulation import SimulateSettings
+from kompute_dask.config.simulation import ShapeSettings, SimulateSettings
 from kompute_dask.config.studies import DrawSettings, ReplicateSettings, RivalSettings
 from kompute_dask.stages.definition import OBSERVATIONS, REPORT_FILE, SCORES, Groups, Input, Stage
 
@@ -28,7 +28,7 @@ _IN_ORDER = (
         "simulate",
         revision=2,
         help="Write a synthetic release, with invented diseases and the truth beside it.",
-        settings=(SimulateSettings,),
+        settings=(SimulateSettings, ShapeSettings),
         tables=("observations", "truth", "true_viability", "true_diseases", "knowledge"),
         returned=2,
     ),

@@ -9,9 +9,9 @@ from kompute_dask.steps.comparisons import slices
 from kompute_dask.storage.lines import arrivals
 from kompute_dask.storage.schemas.series import read_series
 from kompute_dask.storage.stored_run import open_stored_run
-from tests.analysis.releases import analysed, small_release, table
+from tests.analysis.releases import analysed, small_release, succeed, table
 
-OF_THE_RUN = ["q_value", "frozen", "fitted_in_release"]
+OF_THE_RUN = ["q_value", "frozen", "fitted_in_release", "refit_reason"]
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +96,56 @@ def test_a_changed_mutant_refits_its_line_alone(cli, releases, chain, tmp_path):
     assert results.loc[~results.frozen & (results.status == "ok"), line].values.tolist() == [
         list(mouse[line])
     ]
+    assert results.refit_reason[results.status == "ok"].value_counts().to_dict() == {"mutants": 1}
+
+
+def test_a_withdrawn_control_refits_only_the_lines_that_gave_it_weight(cli, tmp_path):
+    rows = small_release(n_centres=1, n_genes=30, n_controls=3000, n_parameters=1, n_hearing=0)[0]
+    controls = rows[rows.biological_sample_group == "control"]
+    mouse = controls.sort_values("date_of_experiment").external_sample_id.iloc[0]
+    first = analysed(cli, rows, tmp_path / "1", "--release-name", "23.0")
+    rows = rows[rows.external_sample_id != mouse]
+    second = analysed(cli, rows, tmp_path / "2", "--previous", tmp_path / "1", "--release-name", "24.0")
+    afresh = analysed(cli, rows, tmp_path / "afresh")
+
+    kept = second[second.frozen]
+    assert set(kept.method) == {"mixed_model"}
+    assert len(kept) >= 10
+    assert set(second.refit_reason[~second.frozen & (second.status == "ok")].dropna()) == {"controls"}
+    assert (second.refit_reason[second.method == "mixed_model"] == "controls").any()
+    same = ["p_value", "estimate", "windowed_p", "window_l"]
+    pd.testing.assert_frame_equal(kept[same], first.loc[kept.index, same], check_exact=True)
+    pd.testing.assert_series_equal(kept.standard_p, afresh.standard_p[kept.index])
+    # The mouse indeed meant next to nothing to them.
+    pd.testing.assert_series_equal(kept.z, afresh.z[kept.index], atol=0.02)
+    notes = open_stored_run(tmp_path / "2").recorded("analyse", "notes")
+    assert (notes["previous_release_name"], notes["release_name"]) == ("23.0", "24.0")
+    succeed(cli, "publish", tmp_path / "2")
+
+
+def test_compare_gives_each_change_its_cause(cli, releases, chain, tmp_path):
+    rows, called = releases[2], table(chain[2]).query("significant and method == 'mixed_model'").reset_index()
+    is_parameter = rows.parameter_stable_id == called.parameter_stable_id[0]
+    is_line, is_control = rows.colony_id == called.colony_id[0], rows.biological_sample_group == "control"
+    spread = rows.data_point.mask(is_parameter & is_control, rows.data_point + 1e3 * (rows.index % 7 - 3))
+    usual = (
+        rows.data_point[is_parameter & is_control].sample(len(rows), replace=True, random_state=0).to_numpy()
+    )
+    changes = {
+        "mutants": (rows.assign(data_point=rows.data_point.mask(is_parameter & is_line, usual)),),
+        "controls": (rows.assign(data_point=spread),),
+        "threshold": (rows, "--alpha", "0.2"),
+        "method": (rows, "--calls", "impc"),
+    }
+    analysed(cli, rows, tmp_path / "first")
+    for cause, (edited, *options) in changes.items():
+        analysed(cli, edited, tmp_path / cause, *options)
+        succeed(
+            cli, "compare", tmp_path / "first", tmp_path / cause, "--csv", f"memory://changes/{cause}.csv"
+        )
+        found = pd.read_csv(f"memory://changes/{cause}.csv")
+        assert set(found.cause[found.change != "kept"]) == {cause}
+        assert found.cause[found.change == "kept"].isna().all()
 
 
 def test_other_settings_refit_every_line(cli, releases, chain, tmp_path):

@@ -283,5 +283,5 @@ def _trust(run: StoredRun, counts: Counter[str], is_brief: bool) -> Iterator[str
     extra, missed = changes["calibration_lost"], changes["calibration_gained"]
     parts = [f"miss {missed:,} of these calls"] if missed else []
     parts += [f"make {extra:,} more that are unproven here"] if extra else []
-    if parts:
+    if parts and run.recorded("analyse", "notes").get("calls") != "impc":
         yield f"  The IMPC's own analysis, which is often too bold, would {' and '.join(parts)}."

@@ -5,7 +5,7 @@ import hashlib
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +14,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from kompute_dask.analyses import STANDARD
 from kompute_dask.config.analysis import AnalyseSettings
+from kompute_dask.interpret.columns import Mask, first_that_holds, is_known, is_one_of
+from kompute_dask.methods import METHODS, MIXED_MODEL
+from kompute_dask.stages.analyse.reach import distances, reach_in_days
 from kompute_dask.stages.registry import STAGES
 from kompute_dask.stats.comparisons import Integers
+from kompute_dask.steps.comparisons.outcomes import Tested, outcome_table, run_tests
 from kompute_dask.steps.comparisons.slices import SeriesSlice
 from kompute_dask.storage.lines import FIRST_RELEASE, SeriesMice, arrivals, line_keys, series_mice
 from kompute_dask.storage.pinned import pinned
@@ -44,16 +49,16 @@ class Previous:
     store: Store
     release: int
     series: dict[tuple[str, ...], EarlierSeries]
+    has_same_method: bool = True
 
     def only(self, slices: Sequence[SeriesSlice]) -> "Previous":
         keys = (series_slice.entry.key for series_slice in slices)
-        return Previous(
-            self.store, self.release, {key: self.series[key] for key in keys if key in self.series}
-        )
+        return replace(self, series={key: self.series[key] for key in keys if key in self.series})
 
 
 class Freeze(NamedTuple):
-    is_frozen: NDArray[np.bool_]  # by line
+    refit_reason: pa.Array  # by line; null for one that is frozen
+    is_frozen: NDArray[np.bool_]
     results: pa.Table  # the previous run's rows for the frozen lines
     late_controls: pa.Table
 
@@ -64,20 +69,21 @@ def fingerprint(previous: StoredRun) -> str:
     return hashlib.sha256("".join(checksums).encode()).hexdigest()
 
 
-def survey(previous: StoredRun, settings: AnalyseSettings) -> Previous:
+def survey(previous: StoredRun, settings: AnalyseSettings, calls: str) -> Previous:
     """Find each series' results, reading the keys of one part at a time."""
     release = previous.recorded("analyse", "notes")["release"]
     revision = STAGES["analyse"].revision
     if outdated := [step for step in previous.steps_of("analyse") if step["revision"] != revision]:
         message = "The method has changed since kompute-dask %s, so every line is fitted again."
         logger.warning(message, outdated[0]["version"])
-        return Previous(previous.store, release, {})
+        return Previous(previous.store, release, {}, has_same_method=False)
     earlier = dict(previous.settings_of(AnalyseSettings, "analyse"))
-    if changed := [name for name, value in settings if earlier[name] != value]:
+    earlier["calls"] = previous.recorded("analyse", "notes").get("calls")
+    if changed := [name for name, value in [*settings, ("calls", calls)] if earlier[name] != value]:
         logger.warning(
             "The previous run had another %s, so every line is fitted again.", " and ".join(changed)
         )
-        return Previous(previous.store, release, {})
+        return Previous(previous.store, release, {}, has_same_method=False)
     slices = defaultdict(list)
     for path, keys in zip(previous.parts(RESULTS.name), previous.scan(RESULTS.name, SERIES_KEY), strict=True):
         keys = keys.append_column("row", pa.array(np.arange(len(keys))))
@@ -104,24 +110,25 @@ def survey(previous: StoredRun, settings: AnalyseSettings) -> Previous:
 class Freezer:
     """Compares the series of one unit with the previous run's."""
 
-    def __init__(self, previous: Previous) -> None:
-        self._previous = previous
+    def __init__(self, previous: Previous, settings: AnalyseSettings) -> None:
+        self._previous, self._settings = previous, settings
         # Neighbouring series are in the same part.
         self._read = functools.lru_cache(2)(functools.partial(read_part, previous.store))
 
     def freeze(self, series_slice: SeriesSlice, rows: pa.Table, mice: SeriesMice) -> Freeze:
-        """Freeze each line that was analysed, and still has the same mutants, faulty days and controls."""
+        """Freeze each tested line that still has the same mutants, faulty days and weighted controls."""
         entry, lines = series_slice.entry, np.array(series_slice.analyses)
         earlier = self._previous.series.get(entry.key)
         if earlier is None or _model(earlier.entry) != _model(entry):
-            return nothing_frozen(series_slice)
+            is_new = earlier is None and self._previous.has_same_method
+            return nothing_frozen(series_slice, "new" if is_new else "method")
         old_rows = read_series(self._previous.store, earlier.entry)
         old = series_mice(old_rows, is_categorical=len(mice.categories) > 0)
         digests, old_digests = _row_digests(rows), _row_digests(old_rows)
-        arrived, first_lost = self._follow_controls(
+        arrived, lost_since = self._follow_controls(
             digests[mice.control_rows],
             old_digests[old.control_rows],
-            self._arrivals(earlier)[old.control_rows],
+            old_arrived := self._arrivals(earlier)[old.control_rows],
         )
         # A series' results are in the order of its lines.
         old_line = pc.index_in(line_keys(mice.line_names.take(lines)), line_keys(old.line_names))
@@ -131,18 +138,69 @@ class Freezer:
             old_line
         )
         changed_days = list({*entry.faulty_days} ^ {*earlier.entry.faulty_days})
-        is_frozen = (
-            was_there
-            & ~np.logical_or.reduceat(np.isin(mice.lines.mutants.day, changed_days), mice.lines.start[:-1])[
-                lines
-            ]
-            & (_line_digests(mice, digests)[lines] == _line_digests(old, old_digests)[old_line])
-            & pc.equal(results["status"], "ok").to_numpy()
-            & pc.equal(results["fitted_by_revision"], STAGES["analyse"].revision).to_numpy()
-            & (results["fitted_in_release"].to_numpy() < first_lost)
-        )
+        on_changed_day = np.isin(mice.lines.mutants.day, changed_days)
+        release = results["fitted_in_release"].to_numpy()
+        had_lost = release >= lost_since.min(initial=release.max() + 1)
+        reasons = {
+            "new": ~was_there,
+            "mutants": _line_digests(mice, digests)[lines] != _line_digests(old, old_digests)[old_line],
+            "untested": ~is_one_of(results, "status", ["ok"]),
+            "method": results["fitted_by_revision"].to_numpy() != STAGES["analyse"].revision,
+            "faulty_days": np.logical_or.reduceat(on_changed_day, mice.lines.start[:-1])[lines],
+            "controls": had_lost.copy(),
+        }
+        for latest in np.unique(release[had_lost]) if self._has_reach(entry) else ():
+            own, controls = np.flatnonzero(release == latest), old.controls.take(old_arrived <= latest)
+            controls = controls.take(~np.isin(controls.day, earlier.entry.faulty_days))
+            then = old.subset(old_line[own])
+            reach = reach_in_days(
+                controls, then, results.take(own), is_calibrated=self._settings.is_calibrated
+            )
+            reasons["controls"][own] = distances(old.controls.day[lost_since <= latest], then) <= reach
+        reason = first_that_holds(reasons, None)
+        is_frozen = reason.is_null().to_numpy(zero_copy_only=False)
+        results = results.filter(is_frozen)
+        if STANDARD in self._settings.analyses and had_lost[is_frozen].any():
+            results = self._with_standard(
+                entry, mice, arrived, lines[is_frozen], results, had_lost[is_frozen]
+            )
         late = _late_controls(entry, rows, mice.control_rows, arrived)
-        return Freeze(is_frozen, results.filter(is_frozen), late if lines[0] == 0 else late.slice(0, 0))
+        return Freeze(reason, is_frozen, results, late if lines[0] == 0 else late.slice(0, 0))
+
+    def _has_reach(self, entry: SeriesEntry) -> bool:
+        """Whether the results rest on nearby controls alone. Those of categories and ranges use all."""
+        return (
+            entry.is_dated and METHODS[entry.method] is MIXED_MODEL and self._settings.analyses != (STANDARD,)
+        )
+
+    def _with_standard(
+        self,
+        entry: SeriesEntry,
+        mice: SeriesMice,
+        arrived: Integers,
+        lines: Integers,
+        results: pa.Table,
+        is_stale: Mask,
+    ) -> pa.Table:
+        """Make the standard analysis of the stale lines again, since it gives weight to every control."""
+        settings = self._settings.model_copy(update={"analyses": (STANDARD,)})
+        release, parts, order = results["fitted_in_release"].to_numpy(), [], []
+        is_stale = is_stale & is_known(results, "standard_status")
+        for latest in np.unique(release[is_stale]):
+            own = np.flatnonzero(is_stale & (release == latest))
+            outcome = run_tests(
+                entry, mice.controls.take(arrived <= latest), mice.subset(lines[own]), settings
+            )
+            anew = outcome_table([Tested(entry, mice.line_names.take(own), outcome, mice.categories, None)])
+            kept = results.take(own)
+            parts.append(
+                RESULTS.table(
+                    {name: (anew if name in _OF_STANDARD else kept)[name] for name in RESULTS.names}
+                )
+            )
+            order.append(own)
+        places = np.concatenate([*order, np.flatnonzero(~is_stale)])
+        return pa.concat_tables([*parts, results.filter(~is_stale)]).take(np.argsort(places))
 
     def _arrivals(self, earlier: EarlierSeries) -> Integers:
         late = (
@@ -152,19 +210,24 @@ class Freezer:
 
     def _follow_controls(
         self, now: Digests, before: Digests, arrived_before: Integers
-    ) -> tuple[Integers, int]:
-        """When each control arrived, and the earliest release that had a control now changed or gone."""
+    ) -> tuple[Integers, Integers]:
+        """When each control arrived; and for each earlier one that is changed or gone, when that had."""
         release = self._previous.release + 1
         _, here, there = np.intersect1d(now, before, return_indices=True)
         arrived = np.full(len(now), release)
         arrived[here] = arrived_before[there]
-        return arrived, int(np.delete(arrived_before, there).min(initial=release))
+        lost_since = arrived_before.copy()
+        lost_since[there] = release
+        return arrived, lost_since
 
 
-def nothing_frozen(series_slice: SeriesSlice) -> Freeze:
-    return Freeze(np.zeros(len(series_slice.analyses), bool), _NO_RESULTS, _NO_LATE_CONTROLS)
+def nothing_frozen(series_slice: SeriesSlice, reason: str | None = None) -> Freeze:
+    size = len(series_slice.analyses)
+    reasons = pa.repeat(pa.scalar(reason, pa.string()), size)
+    return Freeze(reasons, np.zeros(size, bool), _NO_RESULTS, _NO_LATE_CONTROLS)
 
 
+_OF_STANDARD = {name for name in RESULTS.names if name.startswith(f"{STANDARD}_")}
 _NO_RESULTS, _NO_LATE_CONTROLS = RESULTS.arrow.empty_table(), LATE_CONTROLS.arrow.empty_table()
 
 

@@ -15,13 +15,13 @@ from kompute_dask.engine import ActiveRun, Output, Step, Unit
 from kompute_dask.interpret.columns import is_one_of, is_true
 from kompute_dask.interpret.impc_rules import VERDICT_PARAMETERS
 from kompute_dask.interpret.impc_terms import as_text, from_text
-from kompute_dask.methods import IMPC_RULE
+from kompute_dask.methods import IMPC_RULE, VIABILITY
 from kompute_dask.stages.analyse.calls import Calling, with_impc_calls
 from kompute_dask.stages.definition import SERIES_STEP
 from kompute_dask.stats.outcomes import IMPC_PREFIXES
 from kompute_dask.steps.release.lines import RecordedLines, results_of
 from kompute_dask.storage.records import RecordPart, folded_keys, record_parts
-from kompute_dask.storage.schemas.results import RESULTS
+from kompute_dask.storage.schemas.results import KEY, RESULTS
 from kompute_dask.storage.schemas.series import SERIES_KEY, SeriesCatalog, SeriesEntry, read_each_series
 from kompute_dask.storage.store import Store
 
@@ -87,7 +87,13 @@ def with_answers(store: Store, results: pa.Table, paths: Sequence[str]) -> pa.Ta
     if not paths:
         return results
     answers = pa.concat_tables(store.each(store.read_table, paths))
-    place = pc.index_in(folded_keys(results), answers["key"].combine_chunks())
+    keys = answers["key"].combine_chunks()
+    # We take a verdict's zygosity from its words, and the IMPC from its row.
+    of_colony = pc.index_in(
+        folded_keys(results, KEY[:-1]), pc.replace_substring_regex(keys, "\x1f[^\x1f]*$", "")
+    )
+    of_colony = pc.if_else(is_one_of(results, "method", [VIABILITY.name]), of_colony, None)
+    place = pc.coalesce(pc.index_in(folded_keys(results), keys), of_colony)
     for name in _OF_IMPC:
         answer = answers[name].take(place) if name in _ANSWERS else None
         column = pc.if_else(place.is_valid(), answer, results[name])

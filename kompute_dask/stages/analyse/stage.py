@@ -125,7 +125,7 @@ def _fit(
     identity: dict[str, Any],
 ) -> StepRecord:
     settings, covariates = job.settings(AnalyseSettings), catalog.covariates
-    previous = freezing.survey(stored, settings) if stored else None
+    previous = freezing.survey(stored, settings, calling.name) if stored else None
     units = [
         Unit(
             part,
@@ -176,7 +176,7 @@ def _fit_part(
     calling: Calling,
     answers: Sequence[str],
 ) -> Output:
-    freezer = previous and freezing.Freezer(previous)
+    freezer = previous and freezing.Freezer(previous, settings)
     tested, freezes = [], []
     for series_slice, rows, mice in read_slices(store, slices):
         freeze = (
@@ -251,7 +251,8 @@ def _results(
         kept = (freeze.results.select(outcomes.column_names) for freeze in freezes)
         # Fitted lines come first and frozen ones after; put each back in its place.
         outcomes = pa.concat_tables([outcomes, *kept]).take(np.argsort(np.argsort(is_frozen, stable=True)))
-    return RESULTS.table(naming_columns(tested) | with_verdicts(outcomes, alpha) | {"frozen": is_frozen})
+    origin = {"frozen": is_frozen, "refit_reason": pa.concat_arrays([own.refit_reason for own in freezes])}
+    return RESULTS.table(naming_columns(tested) | with_verdicts(outcomes, alpha) | origin)
 
 
 def _listing_unit(

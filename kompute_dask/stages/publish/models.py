@@ -35,7 +35,7 @@ _TERM_BITS = {
 }
 
 
-class _Series(NamedTuple):
+class _NumericSeries(NamedTuple):
     entry: SeriesEntry
     rows: pa.Table
     mice: SeriesMice
@@ -99,7 +99,7 @@ class SeriesDetails:
     def _least(self, entry: SeriesEntry) -> int:
         return impc_least_mice(entry.parameter_stable_id, self._source.settings.min_mice)
 
-    def _series(self, method: str) -> Iterator[_Series]:
+    def _series(self, method: str) -> Iterator[_NumericSeries]:
         is_made = (
             is_one_of(self._results, "method", [method]) & published(self._results, "p").is_valid().to_numpy()
         )
@@ -107,6 +107,7 @@ class SeriesDetails:
         found = keys.filter(is_made).group_by("key", use_threads=False).aggregate([("row", "list")])
         by_series = dict(zip(found["key"].to_pylist(), found["row_list"], strict=True))
         entries = [entry for entry in self._source.entries if series_key(entry) in by_series]
+        entries = [entry for entry in entries if not entry.summary]  # whose values are no observations
         lines = line_keys(self._results)
         for entry, rows in zip(entries, read_each_series(self._source.store, entries), strict=True):
             mice, result = (
@@ -114,9 +115,9 @@ class SeriesDetails:
                 by_series[series_key(entry)].values.to_numpy(),
             )
             line = pc.index_in(lines.take(result), line_keys(mice.line_names)).to_numpy()
-            yield _Series(entry, rows, mice, line, result)
+            yield _NumericSeries(entry, rows, mice, line, result)
 
-    def _refit(self, series: _Series) -> Iterator[tuple[Integers, Integers, Weighted]]:
+    def _refit(self, series: _NumericSeries) -> Iterator[tuple[Integers, Integers, Weighted]]:
         """For each batch of lines: their results, each mouse's row in the series, and the weights."""
         entry, mice = series.entry, series.mice
         # No fit here reads a mouse's colony, so that carries the mouse's row.

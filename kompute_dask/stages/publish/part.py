@@ -53,7 +53,7 @@ def gzipped(content: bytes) -> bytes:
 
 
 def build_part(_: Store, name: str, source: Source, ontology: Ontology) -> Iterator[Output]:
-    part = _Part(name, source, ontology)
+    part = _ReleasePart(name, source, ontology)
     results = yield from part.by_impc() if source.has_impc_calls else part.calibrated()
     made = results.filter(is_one_of(results, "status", ["Successful"]))
     asserted = assertions(results, part.terms)
@@ -67,7 +67,7 @@ def build_part(_: Store, name: str, source: Source, ontology: Ontology) -> Itera
     )
 
 
-class _Part:
+class _ReleasePart:
     def __init__(self, name: str, source: Source, ontology: Ontology) -> None:
         self._name, self._source, self._recorded = name, source, source.lines()
         self._results = source.read(RESULTS.name, self._recorded)

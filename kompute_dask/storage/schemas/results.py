@@ -433,6 +433,7 @@ COMPARISON = TableSchema(
             "`kept`: both sides call it. `gained`, `lost`: both analysed it, and only the second, or the "
             "first, calls it. `only_in_first`, `only_in_second`: the other side did not analyse it.",
         ),
+        Column("cause", TEXT, "Of a change: the `mutants`, the `controls`, the `method` or the `threshold`."),
         Column("first_p", NUMBER, "The first side's p-value."),
         Column("second_p", NUMBER, "The second side's p-value."),
     ),
