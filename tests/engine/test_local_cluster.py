@@ -34,6 +34,35 @@ main()
 """
 
 
+IN_A_KERNEL = """
+import numba
+
+@numba.njit(nogil=True)
+def spin(number):
+    while number != 0:
+        number = (number * 3 + 1) % 1000003 + 1
+    return number
+
+spin(0)
+""" + SCRIPT.replace("time.sleep(600)", "spin(1)").replace("seconds=600", "on_driver=True")
+
+
+def test_a_signal_does_not_wait_for_a_kernel_in_the_drivers_own_process(tmp_path):
+    (tmp_path / "script.py").write_text(IN_A_KERNEL)
+    command = [sys.executable, tmp_path / "script.py", "linger", "--out", tmp_path / "out"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=os.environ | {"PYTHONPATH": str(CHECKOUT)}, **pipes) as driver:
+        try:
+            assert [driver.stdout.readline(), driver.stdout.readline()] == ["started\n", "working\n"]
+            while psutil.Process(driver.pid).cpu_percent(0.1) == 0:
+                pass
+            driver.terminate()
+            _, errors = driver.communicate(timeout=60)
+        finally:
+            driver.kill()
+    assert (driver.returncode, "Stopped." in errors) == (1, True)
+
+
 def ctrl_c(pid):
     os.killpg(pid, signal.SIGINT)
 

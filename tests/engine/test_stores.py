@@ -4,6 +4,8 @@ import errno
 import uuid
 
 import fsspec
+import numpy as np
+import pyarrow as pa
 import pytest
 from botocore.exceptions import ClientError
 from fsspec.implementations.memory import MemoryFileSystem
@@ -15,7 +17,8 @@ from kompute_dask.engine import Output, Step, Unit, part_name, start_run
 from kompute_dask.engine.status import status
 from kompute_dask.readers.tables import find_files
 from kompute_dask.storage import retry
-from kompute_dask.storage.store import Store
+from kompute_dask.storage.filesystems import filesystem
+from kompute_dask.storage.store import Store, parquet_bytes
 from tests.engine import toy
 from tests.engine.servers import web_site
 from tests.engine.toy import run_toy
@@ -51,8 +54,7 @@ def spill(store, name):
     return Output(temporary={f"work/{name}": b"1"})
 
 
-def test_the_driver_makes_no_request_for_each_unit(s3_bucket, requests, monkeypatch):
-    monkeypatch.setattr("kompute_dask.storage.store.PARALLEL_REQUESTS", 2)
+def test_the_driver_makes_no_request_for_each_unit(s3_bucket, requests):
     units = [Unit(part_name(index), spill, (part_name(index),), seconds=0) for index in range(5)]
     with start_run(RunSettings(out=s3_bucket)) as run:
         run.execute(Step("spill", {}, units))
@@ -60,6 +62,40 @@ def test_the_driver_makes_no_request_for_each_unit(s3_bucket, requests, monkeypa
         run.execute(Step("remark", {}, [Unit("only", toy.remark)], consumes="spill"))
     assert [request for request in requests if "part-" in (request[1] or "")] == []
     assert Store.at(s3_bucket).listing("work") == {}
+
+
+def test_a_finished_run_is_checked_without_a_request_for_each_unit(s3_bucket, requests):
+    run_toy(s3_bucket, None)
+    requests.clear()
+    assert run_toy(s3_bucket, None) == []
+    assert status(s3_bucket).complete
+    assert [request for request in requests if "part-" in (request[1] or "")] == []
+
+
+def test_a_small_table_takes_one_request_and_a_large_one_only_its_share(s3_bucket, requests):
+    noise = pa.table({name: np.random.default_rng(0).random(40_000) for name in "ab"})
+    Store.at(s3_bucket).write_bytes("small.parquet", parquet_bytes(noise))
+    Store.at(s3_bucket).write_bytes("large.parquet", large := parquet_bytes([noise] * 20))
+    store = Store.at(s3_bucket).new_edition()
+    requests.clear()
+    assert store.read_table("small.parquet") == noise
+    assert store.read_table("small.parquet", ["b"]) == noise.select(["b"])
+    assert len(requests) == 1
+    assert store.read_table("large.parquet", row_groups=[7]) == noise
+    assert len(requests) == 3
+    assert sum(length for _, key, length in requests if key == "large.parquet") < len(large) / 4
+    assert store.read_table("large.parquet") == pa.concat_tables([noise] * 20)
+    store.write_bytes("small.parquet", parquet_bytes(noise[:1]))
+    assert store.read_table("small.parquet") == noise[:1]
+
+
+def test_uploads_carry_an_md5_and_none_of_awss_newer_checksums(s3_bucket):
+    sent = []
+    filesystem(s3_bucket)[0].s3.meta.events.register("before-send", lambda request, **_: sent.append(request))
+    Store.at(s3_bucket).write_bytes("a", b"1")
+    assert [name for name in sent[0].headers if "checksum" in name.lower() or "MD5" in name] == [
+        "Content-MD5"
+    ]
 
 
 def test_where_an_etag_is_no_md5_the_content_decides(s3_bucket, monkeypatch):
