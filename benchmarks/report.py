@@ -7,9 +7,12 @@ names, with their figures dealt out anew among the lines, until the tables have 
 import json
 import shutil
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from time import perf_counter, process_time
+from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import numpy as np
 import pandas as pd
@@ -44,17 +47,44 @@ def run(bench: Bench) -> Iterator[Row]:
     megabytes = (out / "report.html").stat().st_size / 1e6
     yield Row("its size", f"{megabytes:.1f} MB", "< 15 MB", megabytes < 15)
     yield from _opening(out / "report.html")
+    usage = bench.command("report", out, "--site", site := bench.work / "site")
+    sizes = [path.stat().st_size for path in (site / "index.html", *site.glob("data/*/*"))]
+    measured = f"{usage.seconds:.0f} s; {len(sizes):,} files of {sum(sizes) / 1e6:,.0f} MB"
+    yield Row("`report --site`", f"{measured}, of which the first page has {sizes[0] / 1e6:.1f}")
+    yield from _opening_genes(site)
 
 
-def _opening(report: Path) -> Iterator[Row]:
+@contextmanager
+def _chromium() -> Iterator[Any]:
     if not (chromium := shutil.which("chromium")):
         raise SkippedError("chromium is not on PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium, args=["--disable-background-networking"]
-        )
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+
+
+def _opening_genes(site: Path) -> Iterator[Row]:
+    """Until the first plots are drawn. The first page is loaded afresh for each gene, and is not counted."""
+    with _chromium() as browser:
+        page, loaded, costs = browser.new_page(), [], []
+        page.on("request", lambda request: loaded.append(Path(unquote(urlsplit(request.url).path))))
+        for gene in range(1, 11):
+            page.goto("about:blank")
+            page.goto((site / "index.html").as_uri())
+            page.locator("body.ready").wait_for()
+            loaded.clear()
+            started = perf_counter()
+            page.evaluate(f"location.hash = 'gene?name=Sim{gene}'")
+            page.locator("#gene .mutant").first.wait_for()
+            costs.append((perf_counter() - started, sum(path.stat().st_size for path in loaded) / 1e6))
+    seconds, megabytes = np.max(costs, axis=0)
+    measured = f"{seconds:.2f} s, {megabytes:.2f} MB"
+    yield Row("opening a gene in it, at worst of ten", measured, "< 1 s, < 1 MB", max(seconds, megabytes) < 1)
+
+
+def _opening(report: Path) -> Iterator[Row]:
+    with _chromium() as browser:
         views = {
             "its summary": "",
             "its calls": "#calls",

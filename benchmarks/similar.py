@@ -17,9 +17,8 @@ def run(bench: Bench) -> Iterator[Row]:
     yield Row(
         "wild-type colonies that look like another", f"{alike} of {total}", "≤ 1%", alike <= total / 100
     )
-    for tissue in ("blood", "marrow"):
-        mice = pd.read_parquet(bench.shared(f"observations/{tissue}.parquet"))
-        yield _finding_itself(tissue, *_similar(bench, tissue, _halved(mice)))
+    mice = pd.read_parquet(bench.shared("observations/blood.parquet"))
+    yield _finding_itself(*_similar(bench, "halves", _halved(mice)))
 
 
 def _similar(bench: Bench, name: str, mice: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -39,7 +38,7 @@ def _halved(mice: pd.DataFrame) -> pd.DataFrame:
     return mice
 
 
-def _finding_itself(tissue: str, pairs: pd.DataFrame, results: pd.DataFrame) -> Row:
+def _finding_itself(pairs: pd.DataFrame, results: pd.DataFrame) -> Row:
     """Of the halves that have a call and whose other half was tested, those that list it."""
 
     def whole(halves: pd.Series) -> pd.Series:
@@ -56,4 +55,4 @@ def _finding_itself(tissue: str, pairs: pd.DataFrame, results: pd.DataFrame) -> 
     measured = (
         f"{len(own)} of {len(called)}; first for {(own['rank'] == 0).sum()}, among {len(tested):,} halves"
     )
-    return Row(f"{tissue}: halves with a call that list their other half", measured)
+    return Row("halves with a call that list their other half", measured)

@@ -23,6 +23,7 @@ class Shelf(NamedTuple):
     table: str
     key: str  # rows without one are left out
     only: str = ""  # the one key that is wanted
+    is_small: bool = False  # enough for one task
 
     def rows(self, rows: pa.Table) -> pa.Table:
         keys = rows[self.key]
@@ -31,9 +32,9 @@ class Shelf(NamedTuple):
 
 SHELVES = {name: Shelf(name, "gene_symbol") for name in PAGE_TABLES} | {
     "parameter": Shelf("results", "parameter_stable_id"),
-    "calls": Shelf("results", "answer_code", Answer.CALL.value),
-    "disputes": Shelf("results", "dispute"),
-    "term": Shelf("results", "mp_term_id"),
+    "calls": Shelf("results", "answer_code", Answer.CALL.value, is_small=True),
+    "disputes": Shelf("results", "dispute", is_small=True),
+    "term": Shelf("results", "mp_term_id", is_small=True),
     "disease": Shelf("models", "disease_id"),
 }
 

@@ -78,7 +78,7 @@ def write_site(run: ActiveRun, stored: StoredRun) -> str:
 
 def _buckets(table: str, shares: int) -> dict[str, int]:
     """How many buckets each of a table's shelves has, in the order in which they are dealt."""
-    return {name: 1 if shelf.only else shares for name, shelf in SHELVES.items() if shelf.table == table}
+    return {name: 1 if shelf.is_small else shares for name, shelf in SHELVES.items() if shelf.table == table}
 
 
 def _deal(_: Store, source: ReportSource, table: str, paths: Sequence[str], shares: int) -> Output:
