@@ -18,12 +18,10 @@ RUN useradd --uid 10001 --no-create-home --home-dir /tmp kompute
 USER 10001
 WORKDIR /tmp
 
-# Other caches go to /tmp, the one folder that must be writable. A worker holds no results that it
-# could spill, so one that paused for lack of memory would never wake.
+# Other caches go to /tmp, the one folder that must be writable.
 ENV HOME=/tmp \
     OMP_NUM_THREADS=1 \
     OPENBLAS_NUM_THREADS=1 \
-    PYTHONUNBUFFERED=1 \
-    DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE=False
+    PYTHONUNBUFFERED=1
 
 CMD ["kompute-dask", "--help"]
