@@ -128,6 +128,21 @@ def test_blocks_side_by_side_and_prisms_replicates(tmp_path):
     assert curves.is_control.tolist() == [True, True, False, False]
 
 
+@pytest.mark.parametrize(
+    "names", [["Wt", "Fat"], ["Baseline1", "Baseline2", "Post1", "Post2"], ["Control", "Drug"]]
+)
+def test_measurements_that_are_headed_like_groups(names):
+    data = pd.DataFrame({"Tier": TIDY.Mouse} | dict.fromkeys(names, GRAMS))
+    assert ingested([TIDY[WHO], data]).parameters == set(names)
+
+
+def test_a_finding_under_a_header_like_an_assays():
+    assert ingested(TIDY.assign(Protein=np.where(MOUSE % 5, "trace", "none"))).parameters == {
+        "Glucose",
+        "Protein",
+    }
+
+
 def test_numbers_that_all_have_one_unit():
     written = TIDY.assign(Weight=[f"{grams} g" for grams in GRAMS], Glucose=TIDY.Glucose.astype(str) + "%")
     ingested(written).assert_same(ingested(TIDY.assign(Weight=GRAMS)))
@@ -211,7 +226,8 @@ def test_without_sexes_the_mice_are_one_group_and_no_sex_is_named(cli, tmp_path)
     assert "no sex, so all mice are one group" in outcome.stderr
     assert "Glucose was higher in homozygous" in shown
     assert "male" not in outcome.output + shown + next((tmp_path / "plots").glob("*.svg")).read_text()
-    assert kd.open_run(out).table("results").estimate[0] == pytest.approx(6, abs=0.7)
+    result = kd.open_run(out).table("results").iloc[0]
+    assert (result.estimate, result.call_sex) == (pytest.approx(6, abs=0.7), "both")
 
 
 def test_a_small_study_gives_its_leading_effects(cli, tmp_path):

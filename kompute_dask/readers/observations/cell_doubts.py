@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from kompute_dask.readers.observations import dates, words
-from kompute_dask.readers.observations.doubts import Answer, Doubt, answer, shown
+from kompute_dask.readers.observations.doubts import Doubt, Reply, answer, shown
 from kompute_dask.readers.observations.evidence import rough_numbers
 from kompute_dask.readers.observations.plan import DATE, column_key
 from kompute_dask.readers.observations.profile import TableProfile
@@ -26,7 +26,7 @@ _MIDNIGHTS = {"Europe/London": {"00", "23"}, "Europe/Paris": {"23", "22"}}
 
 def unreadable_cells(reader: ObservationReader, block: RowBlock) -> Iterator[Doubt]:
     """The first bad cell of each column, with the options that would let it be read."""
-    seen: set[tuple[Answer, ...]] = set()
+    seen: set[tuple[Reply, ...]] = set()
     for error in reader.bad_cells(block):
         answers = tuple(_answers(reader, block, error.column, error.problem))
         is_format = any(
@@ -37,7 +37,7 @@ def unreadable_cells(reader: ObservationReader, block: RowBlock) -> Iterator[Dou
             yield Doubt(str(error), answers)
 
 
-def _answers(reader: ObservationReader, block: RowBlock, column: int, problem: str) -> Iterator[Answer]:
+def _answers(reader: ObservationReader, block: RowBlock, column: int, problem: str) -> Iterator[Reply]:
     header, texts = reader.table.columns[column], block.labels(column).dictionary
     if column == reader.roles.get("sex"):
         if all(words.read_sex(text) < 0 for text in texts.to_pylist()) and 1 < len(texts) <= 3:

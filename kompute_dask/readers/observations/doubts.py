@@ -18,7 +18,7 @@ class OpenQuestion(InputError):
     is_enough = True  # or else the file must be corrected as well
 
 
-class Answer(NamedTuple):
+class Reply(NamedTuple):
     meaning: str  # follows "If"
     options: tuple[tuple[str, str], ...]  # settings and their values
 
@@ -31,14 +31,14 @@ class Doubt(NamedTuple):
     """Something that could change a result, with the values behind it. The likeliest answer is first."""
 
     text: str
-    answers: Sequence[Answer] = ()
+    answers: Sequence[Reply] = ()
 
 
-def answer(meaning: str, **options: str | Sequence[str]) -> Answer:
+def answer(meaning: str, **options: str | Sequence[str]) -> Reply:
     """Each keyword is a setting, with a value or with several."""
     pairs = [(name, value) for name, values in options.items() for value in _each(values)]
     # Options split at commas. Headers and genotypes are put together again, but other values need quotes.
-    return Answer(
+    return Reply(
         meaning,
         tuple((name, f'"{v}"' if name.endswith("_values") and "," in v else v) for name, v in pairs),
     )
@@ -73,5 +73,5 @@ def question(doubts: Sequence[Doubt]) -> OpenQuestion:
         option for doubt in doubts for first in doubt.answers[:1] for option in first.options
     )
     asked = OpenQuestion("\n".join(lines))
-    asked.arguments, asked.is_enough = Answer("", tuple(firsts)).arguments, all(d.answers for d in doubts)
+    asked.arguments, asked.is_enough = Reply("", tuple(firsts)).arguments, all(d.answers for d in doubts)
     return asked

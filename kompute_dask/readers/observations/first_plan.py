@@ -144,10 +144,13 @@ def _with_values(rows: FirstRows, plan: ReadPlan) -> ReadPlan:
 
 
 def _values(rows: FirstRows, plan: ReadPlan) -> list[int]:
-    """The free columns of numbers whose headers suggest nothing but a measurement."""
-    others = ("impc_field", "id", "condition", "cage", "body_weight", "time", "birth", "replicate")
+    """The free columns of numbers that may be measurements."""
+    others = ["age", "body_weight", "time", *["impc_field"] * is_impc(rows.table)]
     return [
-        at for at in rows.free(plan) if not header_is(rows.table.columns[at], *others) and rows.is_numeric(at)
+        at
+        for at in rows.free(plan)
+        if not header_is(header := rows.table.columns[at], *others) and rows.is_numeric(at)
+        if not (rows.seen(at).is_whole and header_is(header, "id", "condition", "cage", "birth", "replicate"))
     ]
 
 
@@ -166,24 +169,29 @@ def _is_pivoted(rows: FirstRows, plan: ReadPlan) -> bool:
 
 def _with_assays(rows: FirstRows, plan: ReadPlan) -> ReadPlan:
     """Read `Assay`, or a `Gene` that a mouse has several of, beside one column of numbers as a long table."""
-    gene, mice = plan.roles.get("gene_symbol"), plan.roles.get(ID)
-    if gene is not None and mice is not None and not plan.is_stated("gene_symbol"):
-        who = design.joined(*(rows.codes(plan.roles[r]) for r in (ID, "sex", "genotype") if r in plan.roles))
-        if design.varies_within_mice(rows.codes(gene), who, 0 * who):
-            plan = plan.without("gene_symbol")
+
+    def varies(column: int) -> bool:
+        who = [rows.codes(plan.roles[role]) for role in (ID, "sex", "genotype") if role in plan.roles]
+        return ID in plan.roles and design.varies_within_mice(
+            rows.codes(column), design.joined(*who), 0 * who[0]
+        )
+
+    gene = plan.roles.get("gene_symbol")
+    if gene is not None and not plan.is_stated("gene_symbol") and varies(gene):
+        plan = plan.without("gene_symbol")
     if plan.is_long and not plan.roles.keys() & {"data_point", "category"}:
         if len(values := _values(rows, plan)) != 1:
             raise missing_column(rows.table, "data_point", " (or 'category') for the values")
         return plan.adding([Use(values[0], "data_point", _ONLY_NUMBERS)])
     if plan.is_long or plan.of(MEASUREMENT) or not plan.is_open("parameter_name"):
         return plan
-    names = ROLE_NAMES["long"]["parameter_name"]
     assays = [
         at
         for at in rows.free(plan)
-        if header_is(header := rows.table.columns[at], "parameter")
-        or cells.fold(header) in ("parameter_name", *names[:1], *names[2:])
-        if rows.seen(at).n_words and not rows.is_numeric(at)
+        if header_is(header := rows.table.columns[at], "parameter", "like_parameter")
+        if rows.seen(at).n_words
+        and not rows.is_numeric(at)
+        and (header_is(header, "parameter") or varies(at))
     ]
     values = (
         [plan.roles["data_point"]] if "data_point" in plan.roles else _values(rows, plan) if assays else []

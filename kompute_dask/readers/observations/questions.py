@@ -9,7 +9,7 @@ from kompute_dask.config.reading import ReadSettings
 from kompute_dask.config.shell import shell_words
 from kompute_dask.readers.observations import categories, design, words
 from kompute_dask.readers.observations.column_rules import Untested, hinted
-from kompute_dask.readers.observations.doubts import Answer, Doubt, answer, shown
+from kompute_dask.readers.observations.doubts import Doubt, Reply, answer, shown
 from kompute_dask.readers.observations.evidence import MAX_CATEGORIES, Evidence
 from kompute_dask.readers.observations.plan import (
     BY,
@@ -109,11 +109,11 @@ class Questions:
     def _values(self, column: int, most: int | None = None) -> str:
         return shown(self.survey.examples(column_key(self.table, column))[:most])
 
-    def _about(self, column: int, text: str, *answers: Answer, values: Iterable[str] = ()) -> Doubt:
+    def _about(self, column: int, text: str, *answers: Reply, values: Iterable[str] = ()) -> Doubt:
         listed = shown(values) or self._values(column)
         return Doubt(f"{self.table.name}: column {self.table.columns[column]!r} ({listed}) {text}.", answers)
 
-    def _as(self, column: int, role: str, meaning: str = "") -> Answer:
+    def _as(self, column: int, role: str, meaning: str = "") -> Reply:
         header = self.table.columns[column]
         options = {BY: {"by": header}, COVARIATE: {"covariates": header}}
         return answer(meaning, **options.get(role, {"column": f"{role}={header}"}))

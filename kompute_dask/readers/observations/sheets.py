@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from kompute_dask.config.reading import ReadSettings
 from kompute_dask.readers.exports import open_export
 from kompute_dask.readers.observations import breeding, words
+from kompute_dask.readers.observations.first_plan import FirstRows
 from kompute_dask.readers.observations.vocabulary import EXPECTED_NAMES, ROLE_NAMES, header_is
 from kompute_dask.readers.tables import InputFile, Table, cells, name_key, open_table
 from kompute_dask.readers.tables.excel import ExcelTable, open_sheets
@@ -52,7 +53,11 @@ def upright(table: Table, subject: str, controls: Sequence[str]) -> Table:
     stated = set(map(cells.fold, controls))
 
     def is_control(label: str) -> bool:
-        return cells.fold(label) in stated if stated else words.is_wild(label)
+        return (
+            cells.fold(label) in stated
+            if stated
+            else words.is_wild(label) and "baseline" not in cells.fold(label)
+        )
 
     labels = [words.without_sex(header) for header in table.columns]
     unnumbered = [words.without_sex(_MOUSE_NUMBER.sub("", header)) for header in table.columns]
@@ -69,7 +74,11 @@ def upright(table: Table, subject: str, controls: Sequence[str]) -> Table:
     is_bare = not any(table.columns[at] for at in beside) and not any(
         name_key(g) in map(name_key, EXPECTED_NAMES) for g in groups
     )
-    if len(groups) > 1 and any(map(is_control, groups)) and (is_sure or is_bare):
+    if (
+        len(groups) > 1
+        and any(map(is_control, groups))
+        and (is_sure or (is_bare and _are_numbers(table, columns)))
+    ):
         return _column_per_group(table, parts, beside)
     return _transposed(table)
 
@@ -78,11 +87,15 @@ def _is_beside_groups(header: str) -> bool:
     return not header or header_is(header, "id") or name_key(header) in ("mouse", "animal", "sex", "gender")
 
 
+def _are_numbers(table: Table, columns: Sequence[int]) -> bool:
+    return all(map(FirstRows(table).is_numeric, columns))
+
+
 def _are_mice(headers: Sequence[str], unnumbered: Sequence[str]) -> bool:
     """Whether the headers after the first are like `WT, WT, KO, KO`, `WT1, WT2, KO1` or `WT, , KO, `."""
-    return 2 * len(set(unnumbered[1:]) - {""}) <= len(headers) - 1 and not words.is_genotype(
-        unnumbered[0] or "-"
-    )
+    names_mice = name_key(headers[0]) in map(name_key, ("id", *ROLE_NAMES["any"]["external_sample_id"]))
+    are_repeated = 2 <= len(set(unnumbered[1:]) - {""}) <= (len(headers) - 1) / 2
+    return are_repeated and not names_mice and not words.is_genotype(unnumbered[0] or "-")
 
 
 def _column_per_group(table: Table, parts: dict[int, tuple[str, str]], beside: list[int]) -> Table:

@@ -193,6 +193,8 @@ def outcome_table(tested: Sequence[Tested]) -> pa.Table:
         columns[name] = pa.array(code_names, pa.string()).take(columns[name].cast(pa.int64()))
     series = np.repeat(np.arange(len(tested)), np.diff(stops))
     columns["covariates"] = pa.array([lines.covariates for lines in tested], pa.string()).take(series)
+    if tested and not tested[0].entry.has_sexes:
+        columns["effect_sex"] = pc.replace_substring(columns["effect_sex"], "female", "both")
     return TESTS.table(columns)
 
 
