@@ -22,6 +22,7 @@ QUIET_FIREFOX = {
     "network.captive-portal-service.enabled": False,
     "network.connectivity-service.enabled": False,
     "app.update.enabled": False,
+    "browser.download.alwaysOpenPanel": False,  # it would take the keyboard
     "app.normandy.enabled": False,
     "datareporting.policy.dataSubmissionEnabled": False,
 }
