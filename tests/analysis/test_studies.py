@@ -40,7 +40,7 @@ def test_a_covariate_is_adjusted_for_and_named():
     table = study(Glucose=0)
     is_fat = np.arange(48) % 24 < np.where(table.Genotype == "WT", 6, 18)
     table = table.assign(Diet=np.where(is_fat, "HFD", "chow"), Glucose=table.Glucose + 5 * is_fat)
-    assert analysed(table).p_value.Glucose < 0.05
+    assert analysed(table, column="ignore=Diet").p_value.Glucose < 0.05
     row = analysed(table, covariates=["Diet"]).loc["Glucose"]
     assert (row.covariates, row.p_value > 0.05, row.lower < 0 < row.upper) == ("Diet", True, True)
 
