@@ -30,6 +30,8 @@ LONG = {
     "model-parts": "model_parts.run",
     "report": "report.run",
     "similar": "similar.run",
+    "distant": "distant.run",
+    "distant-centre": "distant.centre",
     "study": "study.run",
     "release": "release.run",
     "everything": "width.everything",

@@ -1,11 +1,12 @@
 """`run` on a simulated release of the IMPC's size, and what its tasks say of larger clusters."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from benchmarks import peers
 from benchmarks.analyse import INGEST_STEPS
 from benchmarks.harness import GB, Bench, Row, gigabytes
+from kompute_dask.stages.registry import STAGES
 from kompute_dask.storage.ledger import Ledger
 from kompute_dask.storage.stored_run import open_stored_run
 
@@ -15,22 +16,30 @@ CLUSTER_SIZES = (2, 16, 256, 1000)
 # What `scheduler` measures for the driver and the scheduler, rounded up.
 SECONDS_TO_START_A_TASK = 0.002
 
+DELAY_SECONDS = 0.03
+# Requests that wait for one another. A unit asks for its receipt, two files, the lock, and writes twice.
+REQUESTS_OF_A_UNIT, REQUESTS_OF_THE_DRIVER = 6, 400
+
+
+def shape(bench: Bench, centres: int) -> dict[str, float]:
+    """The settings of `simulate` for so many of the IMPC's 12 centres."""
+    return {
+        "n_centres": centres,
+        "n_genes": max(750 * centres, 100),
+        "n_controls": 6775,
+        "n_parameters": bench.scaled(300, 9),
+        "n_categorical": bench.scaled(337, 4),
+        "n_hearing": 6,
+        "n_time_series": bench.scaled(17),
+        "missing_share": MISSING_SHARE,
+        "repeat_share": 0,
+    }
+
 
 def run(bench: Bench) -> Iterator[Row]:
     """With 28 million scores and 34 million points of time courses besides."""
     bench.warm()
-    observations = bench.simulate(
-        "release",
-        n_centres=bench.scaled(12),
-        n_genes=bench.scaled(9000, 100),
-        n_controls=6775,
-        n_parameters=bench.scaled(300, 9),
-        n_categorical=bench.scaled(337, 4),
-        n_hearing=6,
-        n_time_series=bench.scaled(17),
-        missing_share=MISSING_SHARE,
-        repeat_share=0,
-    )
+    observations = bench.simulate("release", **shape(bench, centres=bench.scaled(12)))
     simulated, out = bench.stages("release")["simulate-release"], "release-run"
     yield Row(f"`simulate`: {simulated['counts']['rows']:,} rows", f"{simulated['seconds']:.0f} s")
 
@@ -50,10 +59,19 @@ def run(bench: Bench) -> Iterator[Row]:
     yield Row("steps of one task, as a share of the time", f"{alone:.1%}", "< 5%", alone < 0.05)
 
     ledger = Ledger(open_stored_run(bench.work / out).store)
-    tasks = [[receipt.cpu_seconds for receipt in ledger.receipts(name)] for name in steps]
+    tasks: dict[str, list[list[float]]] = {}
+    plans = ledger.plans()
+    for plan in map(plans.__getitem__, steps):
+        stage = plan.stage if plan.stage in STAGES else "similar"  # the first to need the gene matrix
+        tasks.setdefault(stage, []).append([unit.cpu_seconds for unit in ledger.record(plan).receipts])
     for workers in CLUSTER_SIZES:
-        seconds = sum(makespan(step, workers) for step in tasks)
-        yield Row(f"derived from the tasks' times: {workers:,} workers", f"{seconds / 60:.1f} min")
+        near, far = (derived_seconds(tasks, workers, delay) / 60 for delay in (0, DELAY_SECONDS))
+        target = ("≤ 1.5 min at 30 ms", far <= 1.5) if workers == 256 else ()
+        yield Row(
+            f"derived from the tasks' times: {workers:,} workers",
+            f"{near:.1f} min; {far:.1f} at 30 ms",
+            *target,
+        )
 
     megabytes = (bench.work / out / "report.html").stat().st_size / 1e6
     yield Row("the report's size", f"{megabytes:.1f} MB", "< 15 MB", megabytes < 15)
@@ -65,6 +83,21 @@ def run(bench: Bench) -> Iterator[Row]:
     before = bench.baseline_seconds(*job, "--out", "release-baseline")
     ratio = usage.seconds / before
     yield Row(f"`run` against 0.2.0's ({before / 60:.1f} min)", f"{ratio:.2f} ×", "≤ 0.75 ×", ratio <= 0.75)
+
+
+def derived_seconds(tasks: Mapping[str, list[list[float]]], workers: int, delay: float) -> float:
+    """The longest chain of stages that follow one another, or all the work shared out, if longer."""
+    ends: dict[str, float] = {}
+    work = 0.0
+    for stage, steps in tasks.items():
+        follows = STAGES[stage].follows
+        start = max(
+            (ends.get(name, 0) for name in (ends if follows is None else ("ingest", *follows))), default=0
+        )
+        waiting = [[seconds + REQUESTS_OF_A_UNIT * delay for seconds in step] for step in steps]
+        ends[stage] = start + sum(makespan(step, workers) for step in waiting)
+        work += sum(map(sum, waiting))
+    return max(*ends.values(), work / workers) + REQUESTS_OF_THE_DRIVER * delay
 
 
 def makespan(task_seconds: Sequence[float], workers: int) -> float:

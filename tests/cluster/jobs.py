@@ -1,5 +1,7 @@
 """The small jobs that the faults are aimed at."""
 
+import shlex
+
 from tests.cluster.outputs import Outputs
 from tests.cluster.processes import Process, wait_for
 from tests.cluster.seaweed import INPUT_BUCKET
@@ -16,6 +18,13 @@ HELD = f"{STAGE}/part-00001"
 
 def job(command, out, inputs=RELEASE):
     return [command, str(inputs), "--out", str(out), "--repeats", str(REPEATS)]
+
+
+def resume_command(log, program=("kompute-dask",)):
+    """The arguments of the command that a stopped run printed."""
+    words = shlex.split(log.split("To resume:\n")[1].splitlines()[0])
+    assert words[: len(program)] == list(map(str, program))
+    return words[len(program) :]
 
 
 def finish_locally(arguments, folder):

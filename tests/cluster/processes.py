@@ -89,6 +89,13 @@ class Process:
             self.signal(signal.SIGKILL)
         self._process.wait()
 
+    def kill_descendants(self):
+        """For a daemon whose children leave its process group."""
+        with contextlib.suppress(psutil.NoSuchProcess):
+            for child in psutil.Process(self.pid).children(recursive=True) if self.running else ():
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    child.kill()
+
     def ends_with(self, *statuses):
         """Wait for the end, check the exit status and return the log."""
         assert self._process.wait(PATIENCE_SECONDS) in statuses, self.log

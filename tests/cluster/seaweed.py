@@ -16,11 +16,12 @@ RIGHTS = {
 }
 
 
-def loopback_options(s3_port):
-    """Options of `weed server` that put every service on a free port of 127.0.0.1."""
+def loopback_options(s3_port, s3_address=LOOPBACK):
+    """Options of `weed server` that put every service but S3's on a free port of 127.0.0.1."""
     ports = ("master.port", "volume.port", "filer.port")
     return [
-        *(f"-{option}={LOOPBACK}" for option in ("ip", "ip.bind", "s3.ip.bind")),
+        *(f"-{option}={LOOPBACK}" for option in ("ip", "ip.bind")),
+        f"-s3.ip.bind={s3_address}",
         *(f"-{option}={free_port()}" for port in ports for option in (port, f"{port}.grpc")),
         f"-s3.port={s3_port}",
         f"-s3.port.grpc={free_port()}",
@@ -51,13 +52,16 @@ def takes_writes(fs, buckets):
 
 
 class Seaweed:
-    def __init__(self, folder):
+    def __init__(self, folder, host=None, tls=None):
+        """On loopback, or on one of the tests' own hosts with the certificate and key of `tls`."""
+        self._host = host
         self.folder = folder
         self.keys = {name: (secrets.token_hex(10), secrets.token_hex(20)) for name in RIGHTS}
         port = free_port()
-        self.endpoint = f"http://{LOOPBACK}:{port}"
+        self.endpoint = f"https://{host.address}:{port}" if host else f"http://{LOOPBACK}:{port}"
         self.fs = s3_client(self.endpoint, key=self.keys["admin"][0], secret=self.keys["admin"][1])
-        self._options = loopback_options(port)
+        self._options = loopback_options(port, host.address if host else LOOPBACK)
+        self._options += [f"-s3.cert.file={tls[0]}", f"-s3.key.file={tls[1]}"] if host else []
         identities = [
             {"name": name, "credentials": [{"accessKey": key, "secretKey": secret}], "actions": RIGHTS[name]}
             for name, (key, secret) in self.keys.items()
@@ -69,7 +73,7 @@ class Seaweed:
     def start(self):
         sizes = ["-master.peers=none", "-master.volumeSizeLimitMB=256", "-volume.max=100"]
         command = ["weed", "server", "-dir=.", "-s3", "-s3.config=identities.json", *sizes, *self._options]
-        self.process = Process(command, self.folder)
+        self.process = (self._host.start if self._host else Process)(command, self.folder)
 
     def wait_until_ready(self):
         wait_for(lambda: takes_writes(self.fs, [INPUT_BUCKET, OUTPUT_BUCKET]), "the store", self.process)

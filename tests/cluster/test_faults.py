@@ -1,22 +1,15 @@
 """Each fault lands while a unit is under way, and the tables still equal an undisturbed run's."""
 
-import shlex
 import signal
 import time
 
 import pytest
 
-from tests.cluster.jobs import HELD, STAGE, assert_computed_once, halfway, job
+from tests.cluster.jobs import HELD, STAGE, assert_computed_once, halfway, job, resume_command
 from tests.cluster.outputs import RESAMPLE_TABLES, RUN_TABLES
 from tests.cluster.processes import wait_for
 
 OUTAGE_SECONDS = 20
-
-
-def resume_command(log):
-    words = shlex.split(log.split("To resume:\n")[1].splitlines()[0])
-    assert words[0] == "kompute-dask"
-    return words[1:]
 
 
 def test_a_run_outlives_a_killed_worker(bed, out, undisturbed):

@@ -98,16 +98,16 @@ class Testbed:
         for worker in self.workers:
             worker.kill()
 
-    def replace_the_dead(self):
-        """Start what is missing of one scheduler and two workers."""
+    def replace_the_dead(self, workers=WORKERS, environment=None):
+        """Start what is missing of one scheduler and so many workers."""
         if not (self.scheduler and self.scheduler.running):
             # Workers close when they lose their scheduler.
             self.kill_workers()
             command = ["dask", "scheduler", "--host", LOOPBACK, "--port", self.port, *NO_DASHBOARD]
             self.scheduler = Process(command, self.folder / f"scheduler-{next(self._numbers)}")
         self.workers = [worker for worker in self.workers if worker.running]
-        while len(self.workers) < WORKERS:
-            self.add_worker()
+        while len(self.workers) < workers:
+            self.add_worker(environment)
 
     def wait_for_workers(self):
         for worker in self.workers:
