@@ -23,6 +23,8 @@ QUICK = {
     "scheduler": "scheduler.run",
     "imputation": "imputation.run",
     "diseases": "diseases.run",
+    "rivals": "study.rivals",
+    "replication": "study.replication",
 }
 LONG = {
     "calibration": "calibration.run",

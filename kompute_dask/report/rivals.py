@@ -86,14 +86,19 @@ def power_comparisons(run: StoredRun) -> list[Comparison]:
             [
                 analysis_name(row),
                 f"{row['tests']:,}",
-                with_interval(*(row[f"false_positive_rate{end}"] for end in _ENDS), nominal=alpha),
-                *(with_interval(*(row[name + end] for end in _ENDS)) for name in ("power", "equal_power")),
+                _figure(row, "false_positive_rate", alpha),
+                _figure(row, "power"),
+                _figure(row, "equal_power"),
             ]
             for row in rows.to_dict("records")
         ]
         title = f"{title}: the same resamples without and with an effect of {effect:g} SD (95% intervals)"
         found.append(Comparison(title, headings, cells, rows))
     return found
+
+
+def _figure(row: Row, name: str, nominal: float | None = None) -> str:
+    return with_interval(row[name], row[f"{name}_lower"], row[f"{name}_upper"], nominal)
 
 
 def replication_comparisons(run: StoredRun) -> list[Comparison]:

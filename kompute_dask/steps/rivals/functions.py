@@ -92,6 +92,7 @@ def _named(kind: str, given: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
 
 
 def _ready(kind: str, text: str) -> Callable[..., Any] | None:
+    from kompute_dask.stats.soft_window.rules import RULES
     from kompute_dask.steps.rivals import ready
 
     family, _, option = text.partition(":")
@@ -99,7 +100,7 @@ def _ready(kind: str, text: str) -> Callable[..., Any] | None:
         return {"welch": ready.welch, "wilcoxon": ready.wilcoxon}.get(text)
     if family == "hard" and option.isdecimal():
         return partial(ready.hard_window, days=int(option))
-    return partial(ready.searched_window, rule=option) if text in ("soft:stable", "soft:paper") else None
+    return {f"soft:{rule}": partial(ready.searched_window, rule=rule) for rule in RULES}.get(text)
 
 
 def _imported(kind: str, text: str) -> Any:
