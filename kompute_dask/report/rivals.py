@@ -16,7 +16,7 @@ _ENDS = ("", "_lower", "_upper")
 _BETWEEN = {"halves": "in the other half of the line's days", "centres": "at the gene's other centres"}
 
 
-class Comparison(NamedTuple):
+class SideBySide(NamedTuple):
     """A table in words, with the rows behind it."""
 
     title: str
@@ -67,7 +67,7 @@ def error_and_power(rates: pd.DataFrame, alpha: float) -> pd.DataFrame:
     return sorted_by_analysis(table.reset_index())
 
 
-def power_comparisons(run: StoredRun) -> list[Comparison]:
+def power_comparisons(run: StoredRun) -> list[SideBySide]:
     """One for each method, if the run is a study of power that also measured false positives."""
     if not run.has(FALSE_POSITIVES.name):
         return []
@@ -93,7 +93,7 @@ def power_comparisons(run: StoredRun) -> list[Comparison]:
             for row in rows.to_dict("records")
         ]
         title = f"{title}: the same resamples without and with an effect of {effect:g} SD (95% intervals)"
-        found.append(Comparison(title, headings, cells, rows))
+        found.append(SideBySide(title, headings, cells, rows))
     return found
 
 
@@ -101,7 +101,7 @@ def _figure(row: Row, name: str, nominal: float | None = None) -> str:
     return with_interval(row[name], row[f"{name}_lower"], row[f"{name}_upper"], nominal)
 
 
-def replication_comparisons(run: StoredRun) -> list[Comparison]:
+def replication_comparisons(run: StoredRun) -> list[SideBySide]:
     """One for each design and method."""
     if not run.has(REPLICATION.name):
         return []
@@ -128,7 +128,7 @@ def replication_comparisons(run: StoredRun) -> list[Comparison]:
                 f"{title}: findings that recur {where} (95% intervals). "
                 f"Of all {calls[0]['tests']:,} results, {calls[0]['base_rate']:.0%} do"
             )
-            found.append(Comparison(title, [*headings, f"of the {most:,} strongest"], cells, rows))
+            found.append(SideBySide(title, [*headings, f"of the {most:,} strongest"], cells, rows))
     return found
 
 
