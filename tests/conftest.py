@@ -33,6 +33,14 @@ def pytest_itemcollected(item):
         item.add_marker("real_data")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def kernels_are_compiled():
+    """Many tests compare runs to the last digit, in which uncompiled kernels differ."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("kompute_dask.stages.compiling._UNCOMPILED_SHARE", 0)
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     default = Path(__file__).parents[2] / "shared" / "data"

@@ -79,18 +79,22 @@ def show(
     RUN is the --out of another command. A study of one gene needs no GENE.
     """
     from kompute_dask.report.gene import GeneFinder, narrow, with_mice
+    from kompute_dask.report.plots.drawers import drawers
     from kompute_dask.report.terminal import describe, save_plots
     from kompute_dask.storage.stored_run import open_stored_run
 
-    run = open_stored_run(location)
-    for place, gene in enumerate([narrow(gene, choices) for gene in GeneFinder(run).find_all(names + genes)]):
-        click.echo("\n" * bool(place) + "\n".join(describe(run, gene)))
-        drawable = with_mice(gene.results)
-        if drawn := drawable[:max_plots].to_pylist():
-            for line in save_plots(run, drawn, folder, for_paper=paper):
-                click.echo(line)
-            if len(drawable) > len(drawn):
-                click.echo("For other plots, choose with --parameter or raise --max-plots.")
+    with drawers(max_plots) as mapper:
+        run = open_stored_run(location)
+        for place, gene in enumerate(
+            [narrow(one, choices) for one in GeneFinder(run).find_all(names + genes)]
+        ):
+            click.echo("\n" * bool(place) + "\n".join(describe(run, gene)))
+            drawable = with_mice(gene.results)
+            if drawn := drawable[:max_plots].to_pylist():
+                for line in save_plots(run, drawn, folder, mapper, for_paper=paper):
+                    click.echo(line)
+                if len(drawable) > len(drawn):
+                    click.echo("For other plots, choose with --parameter or raise --max-plots.")
 
 
 @click.command()

@@ -118,4 +118,5 @@ def unrolled(function: Callable[..., Traced]) -> Callable[..., Any]:
     own = inspect.signature(function)
     typing = inspect.Parameter("typing", inspect.Parameter.POSITIONAL_OR_KEYWORD)
     definition.__dict__["__signature__"] = own.replace(parameters=[typing, *own.parameters.values()])
+    definition.__dict__["traced"] = function  # which an uncompiled kernel calls
     return extending.intrinsic(definition)

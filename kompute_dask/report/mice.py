@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -33,10 +32,12 @@ from kompute_dask.report.wording import (
 )
 from kompute_dask.stats.comparisons import FEMALE, MALE, Floats, Integers, Mice
 from kompute_dask.storage.lines import LINE_KEY, SeriesMice, arrivals, series_mice
-from kompute_dask.storage.mouse_frames import mouse_frame
 from kompute_dask.storage.schemas.results import LATE_CONTROLS
 from kompute_dask.storage.schemas.series import SERIES_KEY, SeriesEntry, read_curves, read_series
 from kompute_dask.storage.stored_run import StoredRun
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SEXES = {FEMALE: "female", MALE: "male"}
 Redraw = Callable[[SeriesEntry, SeriesMice], SeriesMice]
@@ -254,7 +255,14 @@ class AnalysisView:
     def panels(self) -> list[Panel]:
         return [self._panel(sex) for sex in SEXES if (self.mice.sex[self.is_mutant] == sex).any()]
 
-    def frame(self) -> pd.DataFrame:
+    def loaded(self) -> "AnalysisView":
+        """Itself, with all that takes the store or a kernel, so that another process needs neither."""
+        _ = self.course, self.weight
+        return self
+
+    def frame(self) -> "pd.DataFrame":
+        from kompute_dask.storage.mouse_frames import mouse_frame  # pandas, which drawing does without
+
         series = self.series
         frame = mouse_frame(
             self.mice, series.ids.take(self.rows), self.is_mutant, series.categories, series.entry.is_dated

@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import click
 import pyarrow as pa
@@ -20,6 +21,7 @@ from kompute_dask.report.answer import answer
 from kompute_dask.report.commands import command_line, shortened
 from kompute_dask.report.disputes import impc_effect, why_no_call
 from kompute_dask.report.gene import Gene
+from kompute_dask.report.plots.drawers import Mapper, image
 from kompute_dask.report.typesetting import aligned, listed
 from kompute_dask.report.wording import (
     ANSWERS,
@@ -39,6 +41,7 @@ from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import StoredRun
 
 MOST_OTHER_DISEASES = 5
+_SECONDS_UNCOMPILED = 60
 _LINE = ("gene_symbol", "zygosity", "colony_id", "phenotyping_center", "life_stage_name")
 _P_VALUES = ("p_value", "q_value", *(ANALYSES[name].p_column for name in IMPC_ANALYSES))
 
@@ -224,21 +227,22 @@ def _diseases(gene: Gene) -> list[str]:
 
 
 def save_plots(
-    run: StoredRun, results: Sequence[Row], folder: str, *, for_paper: bool = False
+    run: StoredRun, results: Sequence[Row], folder: str, mapper: Mapper, *, for_paper: bool = False
 ) -> Iterator[str]:
     """Draw each result, and say where. For a paper it is a plain figure as SVG, with its sentence."""
+    from kompute_dask.jit.uncompiled import uncompiled
     from kompute_dask.report.mice import views_by_series
-    from kompute_dask.report.plots.groups import effect_plot
-    from kompute_dask.report.plots.windows import window_plot
     from kompute_dask.report.sentence import sentence
 
-    draw, form = (effect_plot, "svg") if for_paper else (window_plot, "png")
-    for series, members in views_by_series(run, results):
-        for result in members:
+    form = "svg" if for_paper else "png"
+    views = (series.analysis(row).loaded() for series, rows in views_by_series(run, results) for row in rows)
+    # The one small kernel behind a plot is over before numba could be imported.
+    with uncompiled(_SECONDS_UNCOMPILED):
+        for result, content in mapper(partial(image, form=form), views):
             name = f"{_file_name(run, result)}.{form}"
-            path, image = os.path.join(folder, name), draw(series.analysis(result)).encode(form)
+            path = os.path.join(folder, name)
             try:
-                Store.at(folder).write_bytes(name, image)
+                Store.at(folder).write_bytes(name, content)
             except OSError as error:
                 raise InputError(
                     f"Cannot write {path}: {error.strerror}. Choose another --plots folder."

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Columns = dict[str, Floats]
 Integers = NDArray[np.int64]
 
 FEMALE, MALE = 0, 1

@@ -7,9 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kompute_dask.analyses import CALIBRATED, IMPC_ANALYSES, STANDARD
-from kompute_dask.stats.comparisons import FEMALE, MALE, Comparisons, Integers, Mice, owners, real_lines
+from kompute_dask.stats.comparisons import (
+    FEMALE,
+    MALE,
+    Columns,
+    Comparisons,
+    Integers,
+    Mice,
+    owners,
+    real_lines,
+)
 from kompute_dask.stats.outcomes import Status, withhold
-from kompute_dask.stats.result_columns import Columns
 
 Mask = NDArray[np.bool_]
 _ANSWER = ("p_value", "z", "estimate", "se")

@@ -6,10 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, stdtr
 
-from kompute_dask.stats.comparisons import FEMALE, MALE, Floats
+from kompute_dask.stats.comparisons import FEMALE, MALE, Columns, Floats
 from kompute_dask.stats.outcomes import CallDirection, EffectSex
-
-Columns = dict[str, Floats]
 
 BOTH = 2  # after FEMALE and MALE
 SMALLEST_P = 1e-300

@@ -7,6 +7,7 @@ from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from kompute_dask.analyses import CALIBRATED, STANDARD, WINDOWED
@@ -37,7 +38,11 @@ class Plot(Figure):
         with rc_context({"svg.hashsalt": "kompute-dask"}), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from")
             blank = dict.fromkeys(("Date", "Creator", "Type", "Format") if form == "svg" else ("Software",))
-            self.savefig(sink, format=form, metadata=blank)
+            if form == "svg":
+                self.savefig(sink, format=form, metadata=blank)
+            else:
+                # `savefig` would draw twice, the first time only for the layout.
+                FigureCanvasAgg(self).print_png(sink, metadata=blank, pil_kwargs={"compress_level": 3})
         return sink.getvalue()
 
     def _repr_png_(self) -> bytes:

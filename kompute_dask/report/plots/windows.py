@@ -5,12 +5,10 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.lines import Line2D
-from pandas.api.types import is_numeric_dtype, is_timedelta64_dtype
 
 from kompute_dask.report.axes import Axis
 from kompute_dask.report.mice import AnalysisView, Panel
@@ -62,6 +60,9 @@ def window_plot(view: AnalysisView) -> Plot:
 
 def plot_soft_window(window: "SoftWindow") -> Plot:
     """A series shaded by its weights, above the weight curve."""
+    import pandas as pd
+    from pandas.api.types import is_numeric_dtype, is_timedelta64_dtype
+
     data = window.data.dropna()
     are_dates = not (is_numeric_dtype(data["time"]) or is_timedelta64_dtype(data["time"]))
     if are_dates:
@@ -148,8 +149,20 @@ def _draw_curve(axes: Axes, times: Any, weights: Any) -> None:
     dress(axes, y="Window\nweight")
 
 
+class _DateTicks(AutoDateLocator):
+    """Remembers its ticks, which are slow to find and which the layout asks for dozens of times."""
+
+    _limits: tuple[float, ...] = ()
+
+    def __call__(self) -> Any:
+        assert self.axis
+        if (limits := tuple(self.axis.get_view_interval())) != self._limits:
+            self._limits, self._ticks = limits, super().__call__()
+        return self._ticks
+
+
 def _label_dates(axes: Axes) -> None:
-    locator = AutoDateLocator(minticks=3, maxticks=9)
+    locator = _DateTicks(minticks=3, maxticks=9)
     axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
 
 

@@ -8,10 +8,9 @@ from scipy.special import expit
 
 from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.stats.comparisons import Floats, Integers
+from kompute_dask.stats.impc.floors import LEAST_RANGE
 
-# Weights that differ by less than this are not stretched to [0, 1]; a day under the floor is left out.
-LEAST_RANGE = math.sqrt(np.finfo(float).eps)
-FLOOR = 10 * LEAST_RANGE
+FLOOR = 10 * LEAST_RANGE  # a day with less weight is left out
 
 SHARPNESSES = np.geomspace(0.5, 10, 50)
 

@@ -8,14 +8,24 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, ndtr
 
 from kompute_dask.stats.comparisons import Floats
-from kompute_dask.stats.impc.window import LEAST_RANGE
+from kompute_dask.stats.impc.floors import LEAST_RANGE
 from kompute_dask.stats.soft_window.times import lengths, times_and_peaks
 
 Edges = Literal["logistic", "gaussian", "cauchy", "laplace"]
 Sides = tuple[float, float]
+
+
+def _logistic(x: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-x))
+
+
+def _gaussian(x: Floats) -> Floats:
+    from scipy.special import ndtr  # slow to import, and `show` draws only logistic edges
+
+    return ndtr(x)
 
 
 def _cauchy(x: Floats) -> Floats:
@@ -28,8 +38,8 @@ def _laplace(x: Floats) -> Floats:
 
 
 _DISTRIBUTIONS: dict[str, Callable[[Floats], Floats]] = {
-    "logistic": expit,
-    "gaussian": ndtr,
+    "logistic": _logistic,
+    "gaussian": _gaussian,
     "cauchy": _cauchy,
     "laplace": _laplace,
 }
