@@ -369,6 +369,13 @@ def test_a_small_study_opens_on_its_curves_and_counts_mice_in_one_spot(visit, cl
     expect(figures.first.locator(".pile")).to_have_text(["×2"])
 
 
+def test_mice_of_unstated_sex_are_not_called_females(visit, tmp_path):
+    kd.analyse(study({"Glucose": (3, 3)}).drop(columns="Sex"), out=tmp_path, analyses="calibrated")
+    figure = visit(kd.write_report(tmp_path)).locator("#summary figure")
+    expect(figure).to_contain_text("All mice: 16 mutants, 48 controls")
+    assert "female" not in figure.text_content().lower()
+
+
 def test_a_run_of_imputation_alone_has_gene_pages(visit, client, tmp_path):
     z = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=list("abc"))
     z = z.add(2 * z["a"], axis=0).mask(z > 1)

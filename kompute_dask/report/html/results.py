@@ -140,9 +140,9 @@ def _details(rows: pa.Table) -> dict[str, pa.Array]:
 
 def _impc(rows: pa.Table, criteria: Criteria) -> dict[str, pa.Array]:
     disputed, least = is_disputed(rows, criteria.alpha), {name: impc_p(rows, name) for name in IMPC_ANALYSES}
-    is_call = is_true(rows, "significant")
+    is_below = numbers(rows, "p_value") < criteria.alpha
     callers = {name: p < criteria.alpha for name, p in least.items()}
-    callers[CALIBRATED] = is_call & is_one_of(rows, "method", METHODS_WITH_MICE) & criteria.is_calibrated
+    callers[CALIBRATED] = is_below & is_one_of(rows, "method", METHODS_WITH_MICE) & criteria.is_calibrated
     strongest = np.fmin.reduce([*least.values(), numbers(rows, "p_value")])
     theirs, place = disputes.placed_disputes(rows, criteria)
     return {

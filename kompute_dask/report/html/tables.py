@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from kompute_dask.analyses import ANALYSES
 from kompute_dask.interpret.answers import Answer, merged
 from kompute_dask.interpret.columns import is_one_of
-from kompute_dask.interpret.criteria import FDR
+from kompute_dask.interpret.criteria import FDR, has_sexes
 from kompute_dask.report.figures import only
 from kompute_dask.report.html import viewer
 from kompute_dask.report.html.indexes import indexes
@@ -82,6 +82,7 @@ def page_data(
     data: dict[str, Any] = {
         "alpha": p_text(testing.alpha),
         "fdr": FDR,
+        "hasSexes": has_sexes(source.run),
         "minMice": testing.min_mice,
         "analyses": [ANALYSES[name][:3] for name in testing.analyses],
         "topDiseases": source.run.recorded("diseases", "settings").get("top_diseases"),

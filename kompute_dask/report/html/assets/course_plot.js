@@ -6,7 +6,7 @@ import { svg } from "./elements.js";
 const COURSE_HEIGHT = 190;
 const SIDE_BY_SIDE_WIDTH = 520;
 
-function drawCoursePanel(course, { sex, controls, mutants, curves }, box) {
+function drawCoursePanel(course, { name, controls, mutants, curves }, box) {
   const times = course.panels.flatMap((panel) => [
     ...panel.controls[0],
     ...panel.mutants[0],
@@ -20,7 +20,7 @@ function drawCoursePanel(course, { sex, controls, mutants, curves }, box) {
   const line = (kind, time, values, ...title) => svg("polyline", { class: kind, points: points(time, values).join(" ") }, title);
   const [time, mean, low, high] = controls;
   return [
-    panelFrame(box, `${sex ? "Males" : "Females"}: the time course`, y, valueTicks(...course.limits)),
+    panelFrame(box, `${name}: the time course`, y, valueTicks(...course.limits)),
     svg("polygon", { class: "band", points: [...points(time, low), ...points(time, high).reverse()].join(" ") }),
     curves.map(([id, ...curve]) => line("mouse-curve", ...curve, svg("title", {}, id))),
     line("controls-mean", time, mean),

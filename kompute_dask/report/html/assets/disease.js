@@ -28,7 +28,7 @@ const lacking = (held, total, what) =>
 // The calls behind a model's matched terms, in their order.
 async function modelMice(title, model) {
   const { table, rows } = await shelved("results", [model.gene_symbol]);
-  if (!rows.length) return paragraph("This run was given calls, and has no mice to show.");
+  if (!rows.length) return [html("h3", {}, title), paragraph("This run was given calls, and has no mice to show.")];
   const isOfModel = (name) => table.test(name, (text) => !model[name] || text === model[name]);
   const own = rows.filter(isOfModel("zygosity")).filter(isOfModel("allele_symbol"));
   const calls = inOrderOf(table, "p_value", table.where("answer_code", "call", own));
@@ -39,7 +39,7 @@ async function modelMice(title, model) {
   const why = model.why_zero
     ? `It scores 0: ${model.why_zero}`
     : `Its matching calls${findings && ` (${findings})`} have no plot here`;
-  return paragraph(`${why}. All its results are on the page of `, geneLink(model.gene_symbol), ".");
+  return [html("h3", {}, title), paragraph(`${why}. All its results are on the page of `, geneLink(model.gene_symbol), ".")];
 }
 
 function knownGenes(disease, table, rows) {

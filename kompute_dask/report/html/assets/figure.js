@@ -22,7 +22,9 @@ const pValuesOf = (row) =>
     .map(([title, prefix, column]) => [
       title,
       row[column],
-      distinct(["female", "male"].map((sex) => row[`${prefix}${sex}_p`] && `${sex} ${row[`${prefix}${sex}_p`]}`)),
+      distinct(
+        (DATA.hasSexes ? ["female", "male"] : []).map((sex) => row[`${prefix}${sex}_p`] && `${sex} ${row[`${prefix}${sex}_p`]}`),
+      ),
     ])
     .filter(([, p]) => p)
     .reverse();

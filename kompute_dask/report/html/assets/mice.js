@@ -8,6 +8,7 @@ const [CONTROLS_TAIL, MUTANTS_TAIL, FEWEST_TO_OUTVOTE, REACH_OF_BULK] = [0.05, 0
 const [MOST_TIMES, MOST_CURVES] = [50, 100];
 const LEAST_RANGE = Math.sqrt(Number.EPSILON);
 
+const groupName = (sex) => (DATA.hasSexes ? ["Females", "Males"][sex] : "All mice");
 const rising = (values) => [...values].sort((a, b) => a - b);
 const extent = (values) => [
   values.reduce((a, b) => Math.min(a, b), Infinity),
@@ -96,7 +97,7 @@ function guidesOf(series, controls, isWindowed) {
 }
 
 function panelOf(series, sex, mice, isWindowed) {
-  const name = sex ? "Males" : "Females";
+  const name = groupName(sex);
   const [mutants, controls] = [true, false].map((isMutant) =>
     mice.filter((mouse) => mouse.sex === sex && mouse.isUsed && mouse.isMutant === isMutant),
   );
@@ -152,7 +153,7 @@ function courseOf({ quantity, band, bands, points: table }, row) {
     const mean = (group) => column(group, "height").reduce((a, b) => a + b) / group.length;
     const curves = groups(own, (point) => point.id).slice(0, MOST_CURVES);
     return {
-      sex,
+      name: groupName(sex),
       controls: bands[sex],
       mutants: [moments.map((group) => quantile(column(group, "time"), 0.5)), moments.map(mean)],
       curves: curves.map((curve) => [curve[0].id, column(curve, "time"), column(curve, "height")]),
