@@ -88,7 +88,8 @@ def _read_job_file(path: str, own: Mapping[str, FieldInfo]) -> tuple[list[str], 
 
     A name that is a switch in one command and has a value in another goes to the command that it fits.
     """
-    groups: Groups = (RunSettings, *(group for stage in registry.STAGES.values() for group in stage.groups))
+    of_stages = (group for stage in registry.STAGES.values() for group in stage.groups)
+    groups: Groups = (RunSettings, *of_stages, *registry.run_groups())
     specs = [item for group in groups for item in group.model_fields.items()]
     switches, others = ({name for name, spec in specs if _is_switch(spec) is kind} for kind in (True, False))
     inputs, values = read_job_file(path, switches | others)

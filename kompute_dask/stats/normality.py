@@ -24,7 +24,7 @@ def shapiro_p(values: Floats, start: Integers) -> Floats:
         for index, (first, stop) in enumerate(pairwise(start.tolist())):
             if LEAST <= stop - first <= MOST:
                 sample = np.sort(values[first:stop])
-                sample -= sample.mean()
+                sample -= sample.sum() / len(sample)
                 w[index] = (_coefficients(stop - first) @ sample) ** 2 / (sample @ sample)
         misfit, log_n = np.log1p(-w), np.log(n)
         small = -np.log(0.459 * n - 2.273 - misfit) - polyval(n, (0.544, -0.39978, 0.025054, -6.714e-4))

@@ -59,7 +59,7 @@ class Calling(NamedTuple):
         return Term(term, (self.terms.names.get(term) if self.terms else None) or self.other_names.get(term))
 
     def asserted(self, results: pa.Table, analysis: str = PUBLISHED) -> pa.Array:
-        return impc.asserted(results, self.alpha, self.terms and self.terms.listed, analysis)
+        return impc.asserted(results, self.alpha, self.terms.listed if self.terms else None, analysis)
 
     def is_called(self, results: pa.Table, analysis: str) -> Mask:
         return impc.makes_call(results, self.asserted(results, analysis))

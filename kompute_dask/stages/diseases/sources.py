@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 from dask.delayed import delayed
 
+from kompute_dask.analyses import IMPC_ANALYSES
 from kompute_dask.config.diseases import TermSettings
 from kompute_dask.config.job import Job
 from kompute_dask.config.reading import TableFormat
@@ -95,6 +96,10 @@ def _in_run(source: SourceRun, job: Job) -> CallSources:
     else:
         terms, fingerprints = given_terms(job)
     settings = stored.testing
+    if stored.recorded("analyse", "notes").get("calls") == "impc":  # Then no calibrated call is listed.
+        settings = settings.model_copy(
+            update={"analyses": tuple(own for own in settings.analyses if own in IMPC_ANALYSES)}
+        )
     if not terms.by_parameter:
         _require_own_terms(stored)
         settings = settings.model_copy(update={"analyses": settings.analyses[-1:]})

@@ -89,12 +89,27 @@ class SeriesDetails:
                 "observation_id": records["observation_id"].take(place),
                 "external_sample_id": series.rows["mouse_id"],
             }
+            # The mouse's own name stands in where its observation has no id.
+            labels["external_sample_id"] = pc.if_else(
+                labels["observation_id"].is_null(), series.rows["mouse_id"], None
+            )
             encoded = {name: cells.encode(column) for name, column in labels.items()}
+            ids, batches = self._doc_ids.take(series.result).dictionary_encode(), []
+            place_of = np.zeros(len(self._doc_ids), np.int32)
+            place_of[series.result] = ids.indices.to_numpy()
             for result, row, weighted in self._refit(series):
                 own = np.flatnonzero(np.isfinite(self._models.width[result])[weighted.line])
-                columns = {"doc_id": self._doc_ids.take(result).dictionary_encode().take(weighted.line[own])}
-                columns |= {name: column.take(row[weighted.mouse[own]]) for name, column in encoded.items()}
-                yield pa.table(columns | {"window_weight": weighted.weight[own]})
+                doc_id = pa.DictionaryArray.from_arrays(
+                    place_of[result][weighted.line[own]], ids.dictionary, safe=False
+                )
+                columns = {
+                    name: column.take(row).take(weighted.mouse[own]) for name, column in encoded.items()
+                }
+                batches.append(pa.table({"doc_id": doc_id, **columns, "window_weight": weighted.weight[own]}))
+                if sum(map(len, batches)) > PAIRS_AT_ONCE:
+                    yield pa.concat_tables(batches)
+                    batches = []
+            yield from [pa.concat_tables(batches)] if batches else []
 
     def _least(self, entry: SeriesEntry) -> int:
         return impc_least_mice(entry.parameter_stable_id, self._source.settings.min_mice)

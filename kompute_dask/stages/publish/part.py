@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from kompute_dask.engine import Output
 from kompute_dask.interpret import impc
@@ -115,7 +116,9 @@ class _ReleasePart:
         place = pc.if_else(is_numeric, pc.index_in(folded_keys(lines), folded_keys(own)), None)
         both = pa.concat_tables([own, recorded.fisher_results])
         results = both.take(pc.coalesce(place.cast(pa.int64()), pa.array(len(own) + np.arange(len(lines)))))
-        asserted = impc.asserted(results, source.settings.alpha, source.terms and source.terms.listed)
+        asserted = impc.asserted(
+            results, source.settings.alpha, source.terms.listed if source.terms else None
+        )
         columns = identity(lines) | by_name(self._summaries) | self.terms.of_results(lines, asserted)
         columns |= {"data_type": lines["observation_type"], "doc_id": doc_ids(columns)}
 
@@ -192,7 +195,18 @@ class _ReleasePart:
 
     def _weights_file(self, held: list[pa.Table], number: int) -> Output:
         path = f"{WINDOW_WEIGHTS}/{self._name}-{number:03}.parquet"
-        return Output({path: held[1:] or held}, {"weights": sum(map(len, held))})
+        sink = pa.BufferOutputStream()
+        options = {
+            "use_dictionary": _WEIGHTS.names[:-1],
+            "write_statistics": False,
+            "write_batch_size": 1 << 16,
+        }
+        with pq.ParquetWriter(
+            sink, _WEIGHTS, compression="zstd", write_page_checksum=True, **options
+        ) as writer:
+            for weights in held[1:]:
+                writer.write_table(weights, len(weights))
+        return Output({path: sink.getvalue().to_pybytes()}, {"weights": sum(map(len, held))})
 
 
 def _coalesced(*parts: Columns) -> Columns:

@@ -98,7 +98,7 @@ def plan_sources(run: StoredRun) -> list[Source]:
 
     parts = record_parts(run)
     part_of = {key: part.name for part in parts for key in folded_keys(part.series, SERIES_KEY).to_pylist()}
-    recorded, others = defaultdict(list), defaultdict(list)
+    recorded, others = (defaultdict[str, list[SeriesEntry]](list) for _ in range(2))
     for entry in run.catalog():
         course = entry._replace(parameter_stable_id=course_of(entry.parameter_stable_id, entry.summary))
         name = part_of.get(series_key(course))

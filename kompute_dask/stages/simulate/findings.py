@@ -13,7 +13,7 @@ from kompute_dask.stats.simulation.design import Design
 Row = dict[str, Any]
 
 FINDING_RATE = 0.1  # in mutants and controls alike
-_MUTANTS, _CONTROLS, _FIRST_DAY = 6, 60, np.datetime64("2020-01-06")
+_MUTANTS, _CONTROLS = 6, 60
 _HISTOLOGY = "IMPC_HIS_003", "Histopathology"
 # By procedure and parameter: a mouse's usual row, and its row with a finding.
 _OF_MICE: dict[tuple[str, str, str, str], tuple[Row, Row]] = {
@@ -81,7 +81,12 @@ _TERMS = (
 
 def simulate_findings(design: Design, centre: int, random: np.random.Generator) -> Iterator[Row]:
     """A centre's observations, without their empty columns."""
-    names, shared = colony_names(draw_cohort(design, centre).colonies), centre_names(centre)
+    cohort = draw_cohort(design, centre)
+    names, shared, days = (
+        colony_names(cohort.colonies),
+        centre_names(centre),
+        cohort.day.astype("datetime64[D]"),
+    )
     mutants = shared | {"biological_sample_group": "experimental", "zygosity": "homozygote"}
     lines = [mutants | dict(zip(names, own, strict=True)) for own in zip(*names.values(), strict=True)]
     controls = shared | {
@@ -93,7 +98,7 @@ def simulate_findings(design: Design, centre: int, random: np.random.Generator) 
         mouse = line | {
             "external_sample_id": f"F{centre + 1:02}-{number:07}",
             "sex": ("female", "male")[number % 2],
-            "date_of_experiment": f"{_FIRST_DAY + 7 * random.integers(50)}T00:00:00Z",
+            "date_of_experiment": f"{days[random.integers(len(days))]}T00:00:00Z",
         }
         has_finding = {key[0]: bool(random.random() < FINDING_RATE) for key in _OF_MICE}
         for key, outcomes in _OF_MICE.items():

@@ -28,7 +28,10 @@ class ExactTests(NamedTuple):
     def columns(self) -> Columns:
         """A range's `standard_p` is the least of its six tests, and each sex's the lesser of its two."""
         p = np.maximum(self.p, SMALLEST_P)
-        columns = {"standard_status": 1.0 * self.status, "standard_sexes": sex_codes(self.sexes, self.status)}
+        columns = {
+            "standard_status": self.status.astype(float),
+            "standard_sexes": sex_codes(self.sexes, self.status),
+        }
         for stratum, prefix in enumerate(_PREFIXES):
             columns[f"{prefix}p"] = p[:, :, stratum].min(axis=0)
             if len(p) > 1:

@@ -71,4 +71,8 @@ def tail_test(mice: Eligible, direction: int, tails: list[Tail]) -> tuple[Floats
     """Fisher's p-values for one tail, the way in which the mutants lie, and how many are beyond the limit."""
     mutants, controls = range_tables(mice, tails)
     in_excess = mutants[:, :, 0] * mice.n_controls >= controls[:, :, 0] * mice.n_mutants
-    return fisher_tests(mutants, controls), np.where(in_excess, direction, -direction), 1.0 * mutants[:, :, 0]
+    return (
+        fisher_tests(mutants, controls),
+        np.where(in_excess, direction, -direction),
+        mutants[:, :, 0].astype(float),
+    )

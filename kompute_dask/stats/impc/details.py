@@ -1,27 +1,38 @@
 """Refit the models that the IMPC's analysis chose, for the further figures that its release files hold."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import fdtrc
 
-from kompute_dask.jit.compiled import kernel
-from kompute_dask.jit.lanes import lane, row
+from kompute_dask.jit.compiled import inner_kernel, kernel
+from kompute_dask.jit.lanes import lane, row, times, total
 from kompute_dask.stats.comparisons import FEMALE, MALE, Comparisons, Floats, Integers, Mice, owners, restrict
 from kompute_dask.stats.impc.selection import FIRST_GAMMA, _nlme_df
 from kompute_dask.stats.impc.variances import Model, Variances, fit_model
 from kompute_dask.stats.impc.window import CURVES, FLOOR, SHARPNESSES, rescaled_weight, uncovered
 from kompute_dask.stats.impc.window_search import MICE_PER_PEAK_AND_SEX
 from kompute_dask.stats.lmm import design
-from kompute_dask.stats.lmm.days import ControlDays, Days, allocate, cell_at, first_days, merge_line
-from kompute_dask.stats.lmm.design import RESPONSE, WITH_GENOTYPE, WITH_INTERCEPT, unit
-from kompute_dask.stats.lmm.solver import Groups, empty_problem, freedom, with_day, with_pooled_day
+from kompute_dask.stats.lmm.days import (
+    CONTROLS_ONLY,
+    MUTANTS_ONLY,
+    ControlDays,
+    Days,
+    allocate,
+    cell_at,
+    first_days,
+    merge_line,
+)
+from kompute_dask.stats.lmm.design import RESPONSE, WITH_GENOTYPE, WITH_INTERCEPT, empty_cell, merged, unit
+from kompute_dask.stats.lmm.solver import Fit, Groups, empty_problem, freedom, with_day, with_pooled_day
 from kompute_dask.stats.normality import shapiro_p
 from kompute_dask.stats.result_columns import Columns, two_sided_p
 
-# A fit is a table with a row for each term: its covariances, estimate and df. Its last row is γ and log ρ.
+# A fit is a table with a row for each term: its covariances, estimate and df. Its last row has these figures.
 _ESTIMATE, _DF = RESPONSE, RESPONSE + 1
+_GAMMA, _LOG_RATIO, _EFFECT_SIZE, _RESPONSE_SD, _WEIGHT_VARIANCE = range(5)
 _FULL_WEIGHT = 1 - 1e-10
 
 
@@ -52,22 +63,22 @@ def model_details(controls: Mice, lines: Comparisons, models: ChosenModels) -> t
     )
     lines = lines._replace(mutants=mutants)
     fits = _Refits(controls, lines, models)
-    final, everyone = fits.fit(models.terms), np.full(len(fits.weighted.line), True)
+    final = fits.fit(models.terms)
     columns = _coefficients(final, models.terms, centre, usual_weight)
-    residuals = fits.residuals(final, everyone)
+    residuals = fits.residuals(final)
     start = np.append(0, np.cumsum(np.bincount(2 * fits.weighted.line + fits.is_mutant)))
     normal = shapiro_p(residuals, start)
     columns |= {f"group_{group + 1}_residuals_normality_test": normal[group::2] for group in range(2)}
-    columns["response_sd"] = fits.sd(fits.value, everyone)
-    columns["effect_size"], plain_estimate = fits.effect_size(None)
-    weights = fits.weighted.weight
-    is_whole = np.bincount(fits.weighted.line) == len(controls.day) + np.diff(lines.start)
-    columns["has_idle_window"] = (is_whole & (fits.sd(1 - weights, everyone) ** 2 < FLOOR)) + 0 * models.width
+    # Effect sizes come from refitting `y ~ genotype`, to all mice and to each sex.
+    plain_terms = np.full(len(models.terms), WITH_INTERCEPT | WITH_GENOTYPE)
+    plain, spread = fits.fit(plain_terms), final[:, RESPONSE, _RESPONSE_SD]
+    columns |= {"response_sd": spread, "effect_size": plain[:, RESPONSE, _EFFECT_SIZE]}
+    columns["has_idle_window"] = (final[:, RESPONSE, _WEIGHT_VARIANCE] < FLOOR) + 0 * models.width
     if len(np.unique(controls.sex)) > 1:
         for sex, name in ((FEMALE, "female"), (MALE, "male")):
-            columns[f"{name}_effect_size"], _ = fits.effect_size(sex)
+            columns[f"{name}_effect_size"] = fits.fit(plain_terms, sex)[:, RESPONSE, _EFFECT_SIZE]
     else:
-        columns["percentage_change"] = 100 * plain_estimate / columns["response_sd"]
+        columns["percentage_change"] = 100 * plain[:, design.GENOTYPE, _ESTIMATE] / spread
     return columns | fits.window_columns(), fits.weighted
 
 
@@ -115,8 +126,11 @@ class _Refits:
         line, mouse = np.insert(line, ends, owner), np.insert(mouse, ends, np.arange(n_controls, len(day)))
         self._cell = line * len(self._time) + day[mouse]
         self.weighted = Weighted(line, mouse, self._by_day.ravel()[self._cell])
-        self.is_mutant, self.value = mouse >= n_controls, mice.value[mouse]
-        self._sex, self._body_weight = mice.sex[mouse], mice.weight[mouse]
+        self.is_mutant = mouse >= n_controls
+        is_mutant = np.arange(len(day)) >= n_controls
+        self._design = np.column_stack(
+            [0 * day + 1, is_mutant, mice.sex, is_mutant * mice.sex, mice.weight, mice.value]
+        )
 
     def fit(self, terms: Integers, sex: int | None = None) -> Floats:
         controls, lines = self._controls, self._lines
@@ -128,33 +142,13 @@ class _Refits:
         _fit_each(controls, shared, lines, models, self._time, self._by_day, buffers, groups, fits)
         return fits
 
-    def residuals(self, fit: Floats, rows: NDArray[np.bool_], has_covariates: bool = True) -> Floats:
-        """Less the fixed effects and the predicted effect of each day."""
-        line, cell, is_mutant = self.weighted.line[rows], self._cell[rows], self.is_mutant[rows]
-        beta, (gamma, log_ratio) = fit[:, :RESPONSE, _ESTIMATE].T, fit[:, RESPONSE, :2].T
-        left = self.value[rows] - beta[design.INTERCEPT][line] - beta[design.GENOTYPE][line] * is_mutant
-        if has_covariates:
-            left -= self._sex[rows] * (beta[design.SEX][line] + beta[design.INTERACTION][line] * is_mutant)
-            left -= self._body_weight[rows] * beta[design.WEIGHT][line]
-        precision = gamma[line] * np.where(is_mutant, np.exp(log_ratio)[line], self.weighted.weight[rows])
-        return left - (np.bincount(cell, precision * left) / (1 + np.bincount(cell, precision)))[cell]
-
-    def sd(self, values: Floats, rows: NDArray[np.bool_]) -> Floats:
-        line = self.weighted.line[rows]
-        n, sums, squares = (np.bincount(line, own, self._size) for own in (None, values, values * values))
-        return np.sqrt((squares - sums * sums / n) / (n - 1))
-
-    @np.errstate(all="ignore")
-    def effect_size(self, sex: int | None) -> tuple[Floats, Floats]:
-        """The plain means' difference over the SD of the residuals of `y ~ genotype`; and its coefficient."""
-        rows = self._sex >= 0 if sex is None else self._sex == sex
-        fit = self.fit(np.full(self._size, WITH_INTERCEPT | WITH_GENOTYPE), sex)
-        group = (2 * self.weighted.line + self.is_mutant)[rows]
-        means = np.bincount(group, self.value[rows], 2 * self._size) / np.bincount(
-            group, None, 2 * self._size
+    def residuals(self, fit: Floats) -> Floats:
+        """Each mouse's value, less the fixed effects and the predicted effect of its day."""
+        residuals = np.empty(len(self._cell))
+        _subtract_each(
+            fit, self._design, self.weighted, self._cell, np.zeros((2, self._is_peak.size)), residuals
         )
-        spread = self.sd(self.residuals(fit, rows, has_covariates=False), rows)
-        return (means[1::2] - means[::2]) / spread, fit[:, design.GENOTYPE, _ESTIMATE]
+        return residuals
 
     def window_columns(self) -> Columns:
         mutants, peaks = np.diff(self._lines.start), self._is_peak.sum(axis=1)
@@ -195,6 +189,59 @@ def _weigh_each(
 
 
 @kernel
+def _subtract_each(
+    fits: Floats, mice: Floats, weighted: Weighted, cell: Integers, sums: Floats, residuals: Floats
+) -> None:
+    for pair in range(len(cell)):
+        line, mouse = weighted.line[pair], weighted.mouse[pair]
+        left = mice[mouse, RESPONSE]
+        for term in range(RESPONSE):
+            left -= fits[line, term, _ESTIMATE] * mice[mouse, term]
+        is_mutant, gamma = mice[mouse, design.GENOTYPE] > 0, fits[line, RESPONSE, _GAMMA]
+        precision = gamma * (
+            math.exp(fits[line, RESPONSE, _LOG_RATIO]) if is_mutant else weighted.weight[pair]
+        )
+        sums[0, cell[pair]] += precision * left
+        sums[1, cell[pair]] += precision
+        residuals[pair] = left
+    for pair in range(len(cell)):
+        residuals[pair] -= sums[0, cell[pair]] / (1.0 + sums[1, cell[pair]])
+
+
+@inner_kernel
+def _describe(
+    days: Days, time: Integers, weights: Floats, fitted: Fit, ratio: float, figures: Floats
+) -> None:
+    """Fill in what needs the unweighted moments of the fitted mice, from their sums by day."""
+    controls, mutants, residual = empty_cell(), empty_cell(), fitted.solution.residual
+    place = peak = 0
+    sums = squares = everyone = shortfall = shortfall_squares = 0.0
+    for day in range(len(days.time)):
+        while time[place] < days.time[day]:
+            place += 1
+        weight, own, line = weights[place], cell_at(days.table, days.row[day]), empty_cell()
+        everyone, shortfall = everyone + own.size, shortfall + own.size * (1.0 - weight)
+        shortfall_squares += own.size * (1.0 - weight) ** 2
+        if peak < len(days.peak) and days.peak[peak] == day:
+            own = cell_at(days.table, days.row[day] + CONTROLS_ONLY)
+            line = cell_at(days.table, days.row[day] + MUTANTS_ONLY)
+            mutants, peak = merged(mutants, line, 1.0), peak + 1
+        if weight > FLOOR:
+            controls = merged(controls, own, 1.0) if own.size > 0.0 else controls
+            gap, line_gap = total(own.mean * residual), total(line.mean * residual)
+            pull, line_pull = fitted.gamma * weight * own.size, fitted.gamma * ratio * line.size
+            effect = (pull * gap + line_pull * line_gap) / (1.0 + pull + line_pull)
+            sums += own.size * (gap - effect) + line.size * (line_gap - effect)
+            squares += own.size * (gap - effect) ** 2 + line.size * (line_gap - effect) ** 2
+            squares += total(times(own.within + line.within, residual) * residual)
+    both = merged(controls, mutants, 1.0)
+    spread = math.sqrt((squares - sums * sums / both.size) / (both.size - 1.0))
+    figures[_EFFECT_SIZE] = lane(mutants.mean - controls.mean, RESPONSE) / spread
+    figures[_RESPONSE_SD] = math.sqrt(lane(row(both.within, RESPONSE), RESPONSE) / (both.size - 1.0))
+    figures[_WEIGHT_VARIANCE] = (shortfall_squares - shortfall * shortfall / everyone) / (everyone - 1.0)
+
+
+@kernel
 def _fit_each(
     controls: Mice,
     shared: ControlDays,
@@ -230,4 +277,6 @@ def _fit_each(
                 fits[line, term, other] = variance * lane(row(solution.inverse, term), other)
             fits[line, term, _ESTIMATE] = -lane(solution.residual, term)
             fits[line, term, _DF] = _nlme_df(problem, model, unit(design.GENOTYPE), unit(term))
-        fits[line, RESPONSE, 0], fits[line, RESPONSE, 1] = variances.gamma, variances.log_ratio
+        figures = fits[line, RESPONSE]
+        figures[_GAMMA], figures[_LOG_RATIO] = variances.gamma, variances.log_ratio
+        _describe(days, time, weights[line], fitted, math.exp(variances.log_ratio), figures)

@@ -3,6 +3,7 @@
 import gzip
 import json
 
+import fsspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -142,6 +143,24 @@ def test_impc_call_is_the_same_under_either_rule_and_every_difference_is_listed(
     )
 
 
+def test_calls_by_rule_reach_the_genes_page(cli, mini, visit):
+    for calls in ("impc", "calibrated"):
+        succeed(cli, "report", mini[0] / calls)
+        for gene, parameter in (("Sima47", "Spleen"), ("Sima43", "tactile"), ("Sima55", "lethal")):
+            assert (
+                parameter
+                in visit(mini[0] / calls / "report.html", f"gene?name={gene}").locator("#gene").inner_text()
+            )
+
+
+def test_files_on_s3_are_those_on_disk(cli, mini, s3_bucket):
+    succeed(cli, "publish", mini[0] / "impc", "--out", s3_bucket)
+    for name in (RESULTS, ASSERTIONS):
+        pd.testing.assert_frame_equal(read(f"{s3_bucket}/{name}"), read(mini[0] / "files" / name))
+    succeed(cli, "show", mini[0] / "impc", "Sima47", "--plots", f"{s3_bucket}/plots")
+    assert len(fsspec.open_files(f"{s3_bucket}/plots/*.png")) == 1
+
+
 def test_calls_by_rule_reach_the_gene_and_the_export(cli, mini, tmp_path):
     for calls in ("impc", "calibrated"):
         for gene, parameter in (("Sima47", "Spleen"), ("Sima43", "tactile"), ("Sima55", "lethal")):
@@ -203,4 +222,7 @@ def test_a_simulated_release_in_the_real_shape_is_published_and_read_back(cli, c
         assert set(on_slopes.mp_term_id.notna()) == {True}
     assert set(compare(run, tmp_path / "files" / RESULTS).table["change"].to_pylist()) == {"kept"}
     succeed(cli, "impute", tmp_path / "files" / RESULTS, "--out", tmp_path / "imputed", "--method", "svd")
+    succeed(cli, "diseases", run, *knowledge, "--out", tmp_path / "of_run")
+    analyses = set(pd.read_parquet(tmp_path / "of_run/disease_models").analysis)
+    assert ("windowed" in analyses, "calibrated" in analyses) == (True, calls == "calibrated")
     succeed(cli, "diseases", tmp_path / "files" / ASSERTIONS, *knowledge, "--out", tmp_path / "diseases")
