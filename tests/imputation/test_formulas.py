@@ -8,7 +8,7 @@ from kompute_dask.stats.imputation.factors import FactorModel
 from kompute_dask.stats.imputation.imputer import fit_imputer
 from kompute_dask.stats.imputation.masks import gap_blocks, hide_procedures
 from kompute_dask.stats.imputation.mixture.fit import Prior, fit_mixture, refine_mixture
-from kompute_dask.stats.imputation.mixture.gaps import Gaps
+from kompute_dask.stats.imputation.mixture.gaps import GappedScores
 from kompute_dask.stats.imputation.mixture.model import Mixture
 from kompute_dask.stats.imputation.regression import regress
 from kompute_dask.stats.imputation.stouffer import stouffer
@@ -34,7 +34,7 @@ def test_mixture_moments_are_the_textbook_conditionals():
     scatters = np.array([scale * random_correlation(7, rng) for scale in (0.5, 1, 4)])
     mixture = Mixture(np.array([0.5, 0.3, 0.2]), rng.normal(size=(3, 7)), scatters, 5.0)
     z = simulated(40, 7, 0.5)[0].to_numpy()
-    mean, variance = mixture.moments(Gaps(z))
+    mean, variance = mixture.moments(GappedScores(z))
     for gene, scores in enumerate(z):
         o, u = ~np.isnan(scores), np.isnan(scores)
         weights, firsts, seconds = [], [], []

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kompute_dask.stats.imputation.mixture.gaps import Gaps
+from kompute_dask.stats.imputation.mixture.gaps import GappedScores
 from kompute_dask.stats.imputation.regression import CONTRIBUTORS, Regression, largest_columns
 
 MOST_FACTORS = 24
@@ -91,7 +91,7 @@ def _by_group(groups: list[np.ndarray], blocks: list[np.ndarray], matrix: np.nda
 
 
 def _given_factors(z: np.ndarray, block: np.ndarray, loadings: np.ndarray) -> _GivenFactors:
-    gaps, inverse = Gaps(z), np.linalg.inv(block)
+    gaps, inverse = GappedScores(z), np.linalg.inv(block)
     given, pattern = gaps.condition(np.zeros((1, len(block))), block[None]), gaps.pattern
     scatter = np.zeros((len(gaps.sizes), *block.shape))
     scatter[gaps.pair_pattern, gaps.pair_row, gaps.pair_column] = given.scatter[0]

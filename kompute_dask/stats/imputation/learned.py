@@ -16,7 +16,7 @@ from kompute_dask.stats.imputation.between_groups import between_groups
 from kompute_dask.stats.imputation.factors import FactorModel
 from kompute_dask.stats.imputation.guess import ALL, Guess, Part
 from kompute_dask.stats.imputation.mixture.fit import Prior, fit_mixture, refine_mixture
-from kompute_dask.stats.imputation.mixture.gaps import Gaps
+from kompute_dask.stats.imputation.mixture.gaps import GappedScores
 from kompute_dask.stats.imputation.mixture.model import Mixture
 from kompute_dask.stats.imputation.structure import Scaling, score_correlation
 from kompute_dask.stats.imputation.training_set import TrainingSet
@@ -46,7 +46,7 @@ class LearnedModel:
         overall = self.factors.regress(z, explain=explain)
         mean, variance, borrowed = np.empty(z.shape), np.empty(z.shape), np.zeros(z.shape)
         for group, mixtures, block in zip(self.groups, self.mixtures, self.factors.blocks, strict=True):
-            gaps = Gaps(z[:, group])
+            gaps = GappedScores(z[:, group])
             mean[:, group], variance[:, group] = _average_moments(mixtures, gaps)
             if len(self.groups) > 1:
                 loadings = self.factors.loadings[group]
@@ -126,12 +126,12 @@ class LearnedFitter:
         return Prior(positive_definite(np.nan_to_num(controls), 1e-3), float(genes))
 
 
-def _average_moments(mixtures: list[Mixture], gaps: Gaps) -> tuple[np.ndarray, np.ndarray]:
+def _average_moments(mixtures: list[Mixture], gaps: GappedScores) -> tuple[np.ndarray, np.ndarray]:
     means, variances = np.stack([mixture.moments(gaps) for mixture in mixtures], axis=1)
     return means.mean(axis=0), variances.mean(axis=0) + means.var(axis=0)
 
 
-def _regress_within(gaps: Gaps, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _regress_within(gaps: GappedScores, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean and `info` of each gap, from its own group alone."""
     given = gaps.condition(np.zeros((1, len(covariance))), covariance[None])
     info = (np.diag(covariance)[:, None] - gaps.variances(given)[0]) * (1 - gaps.measured)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
-from kompute_dask.stats.imputation.mixture.gaps import Gaps
+from kompute_dask.stats.imputation.mixture.gaps import GappedScores
 from kompute_dask.stats.imputation.mixture.model import Mixture
 
 _DF_GRID = np.array([3.0, 4.0, 5.0, 6.5, 8.5, 12.0, 18.0, 30.0, 60.0])
@@ -44,7 +44,7 @@ def _iterate(mixture: Mixture, z: np.ndarray, prior: Prior, steps: int) -> Mixtu
     z = z[~np.isnan(z).all(axis=1)]
     if not len(z):
         return mixture
-    gaps = Gaps(z)
+    gaps = GappedScores(z)
     for _ in range(steps):
         mixture = _step(mixture, gaps, prior)
     return mixture
@@ -52,7 +52,7 @@ def _iterate(mixture: Mixture, z: np.ndarray, prior: Prior, steps: int) -> Mixtu
 
 def _split(single: Mixture, z: np.ndarray, components: int, rng: np.random.Generator) -> Mixture:
     """Stretch each component along one gene, since a real effect moves several phenotypes at once."""
-    gaps = Gaps(z)
+    gaps = GappedScores(z)
     given = gaps.condition(single.means, single.scatters)
     filled, distance = given.filled[0].T[gaps.place], given.distance[0, gaps.place]
     appeal = np.minimum(distance, np.quantile(distance, 0.99)) + _JITTER
@@ -64,7 +64,7 @@ def _split(single: Mixture, z: np.ndarray, components: int, rng: np.random.Gener
     return Mixture(np.full(components, 1 / components), means, scatters, single.df)
 
 
-def _step(mixture: Mixture, gaps: Gaps, prior: Prior) -> Mixture:
+def _step(mixture: Mixture, gaps: GappedScores, prior: Prior) -> Mixture:
     """One step of EM."""
     given, membership = mixture.condition(gaps)
     members = membership.sum(axis=1)

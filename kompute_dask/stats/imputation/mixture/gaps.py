@@ -17,7 +17,7 @@ class Conditional(NamedTuple):
     scatter: np.ndarray  # k × pairs: the conditional scatter of each pair of gaps of each pattern
 
 
-class Gaps:
+class GappedScores:
     """Genes × phenotypes, transposed and sorted by pattern, with each pattern's gaps and pairs of gaps."""
 
     def __init__(self, z: np.ndarray) -> None:

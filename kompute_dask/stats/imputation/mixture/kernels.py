@@ -32,7 +32,7 @@ def _invert(matrix: np.ndarray, size: int) -> float:
 
 @kernel
 def fill_gaps(precisions: np.ndarray, layout: tuple, pulls: np.ndarray, out: tuple) -> None:
-    """For each component and pattern: V and det P_uu, and its genes' gaps and distances. See `Gaps`."""
+    """For each component and pattern: V and det P_uu, and its genes' gaps and distances."""
     gene_starts, gaps, gap_starts, pair_starts = layout
     residuals, distances, scatters, determinants = out
     for k in range(len(precisions)):

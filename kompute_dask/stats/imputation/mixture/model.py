@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kompute_dask.stats.imputation.mixture.gaps import Conditional, Gaps
+from kompute_dask.stats.imputation.mixture.gaps import Conditional, GappedScores
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Mixture:
     scatters: np.ndarray
     df: float
 
-    def condition(self, gaps: Gaps) -> tuple[Conditional, np.ndarray]:
+    def condition(self, gaps: GappedScores) -> tuple[Conditional, np.ndarray]:
         """The genes given each component, and the probability (k × n) that they belong to it."""
         given = gaps.condition(self.means, self.scatters)
         log_density = np.repeat(np.log(self.weights)[:, None] - given.log_det / 2, gaps.sizes, axis=1)
@@ -22,7 +22,7 @@ class Mixture:
         density = np.exp(log_density - log_density.max(axis=0))
         return given, density / density.sum(axis=0)
 
-    def moments(self, gaps: Gaps) -> tuple[np.ndarray, np.ndarray]:
+    def moments(self, gaps: GappedScores) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance of each cell, given the gene's measured cells."""
         given, membership = self.condition(gaps)
         # A t conditioned on o values has variance (ν + distance) / (ν + o − 2) times its scatter.
