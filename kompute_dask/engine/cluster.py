@@ -32,6 +32,9 @@ _LOCAL_CONFIG: dict[str, Any] = {
     "distributed.scheduler.worker-ttl": None,
     "distributed.scheduler.http.routes": ["distributed.http.health"],
     "distributed.worker.http.routes": ["distributed.http.health"],
+    # By Dask's default a worker returns each freed array to the system, and pays for its pages again.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 32 << 20,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 4 << 20,
     "distributed.adaptive.target-duration": "20s",
 }
 
