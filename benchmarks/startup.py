@@ -58,8 +58,9 @@ def run(bench: Bench) -> Iterator[Row]:
     _import()  # which brings the libraries into the disk's cache
     seconds = statistics.median(bench.command("--help").seconds for _ in range(turns))
     yield Row("`--help`", f"{seconds:.2f} s", "< 0.5 s", seconds < 0.5)
-    yield in_imports("`analyse` of a small study, with an empty cache", first_analysis, 15)
-    yield in_imports("the same, later", analyse, 1.5)
+    yield in_imports("`analyse` of a small study, with an empty cache", first_analysis, 6)
+    bench.command("compile", environment=_variables(cache))
+    yield in_imports("the same, after `compile`", analyse, 1.5)
     yield in_imports("a second `kd.analyse` in one process", second_call, 0.25)
 
     image = bench.work / "image-kernels"

@@ -119,14 +119,17 @@ def _definitions(module: ModuleType) -> dict[str, ast.FunctionDef]:
 
 @functools.cache
 def _rewritten(function: Any) -> Callable[..., Any]:
-    written = _definitions(inspect.getmodule(function))[function.__name__]
-    definition = ast.parse(f"def {written.name}({', '.join(inspect.signature(function).parameters)}): pass")
-    # Without its annotations, which need names that the kernel itself does not.
-    definition.body[0].body = list(map(_NumbaArithmetic().visit, written.body))  # type: ignore[attr-defined]
+    definition = _NumbaArithmetic().visit(_definitions(inspect.getmodule(function))[function.__name__])
+    # These need names that the kernel's body does not, so its namespace lacks them.
+    definition.decorator_list, definition.returns, definition.args.defaults = [], None, []
+    for node in ast.walk(definition.args):
+        if isinstance(node, ast.arg):
+            node.annotation = None
+    module = ast.fix_missing_locations(ast.Module([definition], []))
     names, scope = function.__code__.co_names, function.__globals__
     namespace = _HELPERS | {name: _stand_in(scope[name], names) for name in names if name in scope}
-    exec(compile(ast.fix_missing_locations(definition), function.__code__.co_filename, "exec"), namespace)
-    rewritten: Any = namespace[written.name]
+    exec(compile(module, function.__code__.co_filename, "exec"), namespace)
+    rewritten: Any = namespace[function.__name__]
     rewritten.__defaults__ = function.__defaults__
     return rewritten
 
@@ -164,11 +167,10 @@ def _interpret(function: Callable[..., Any], *arguments: Any, **keywords: Any) -
     """Call a kernel's function. If that fails, its arguments are left as they were."""
     if _overdue:
         raise TimeoutError
-    given = inspect.signature(function).bind(*arguments, **keywords).args
-    saved = [(array, array.copy()) for array in _arrays(given)]
+    saved = [(array, array.copy()) for array in _arrays((*arguments, *keywords.values()))]
     try:
         with np.errstate(all="ignore"):
-            return _rewritten(function)(*_plain_throughout(given))
+            return _rewritten(function)(*_plain_throughout(arguments), **keywords)
     except Exception:
         for array, copy in saved:
             array[...] = copy

@@ -73,7 +73,8 @@ def test_arithmetic_is_that_of_compiled_code(fallbacks):
 
 
 @kernel
-def count_up(counts, turns, divisor):
+def count_up(counts, *numbers):
+    turns, divisor = numbers
     for _ in range(turns):
         counts[0] += 1
     return turns // divisor

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pandas as pd
 import pytest
 from PIL import Image
@@ -135,3 +138,28 @@ def test_a_lethal_gene_says_so_and_has_its_diseases(cli, tmp_path):
     )
     assert row.split()[2] == f"{known.score:.0f}"
     assert known.disease_id in row
+
+
+def test_forked_processes_draw_the_same_plots_and_end_with_the_command(whole_run, cli, tmp_path):
+    gene = whole_run.table("associations").gene_symbol.dropna().iloc[0]
+    arguments = ["show", whole_run.manifest.store.url, "--gene", gene, "--plots"]
+    here = cli(*arguments, tmp_path / "here").stdout
+    # The pipes close, and so this returns, only once every process that holds them has ended.
+    forked = subprocess.run(
+        [sys.executable, "-m", "kompute_dask", *arguments, tmp_path / "forked"],
+        capture_output=True,
+        text=True,
+    )
+    assert (forked.returncode, forked.stderr) == (0, "")
+    assert forked.stdout == here.replace(str(tmp_path / "here"), str(tmp_path / "forked"))
+    first, second = (
+        {p.name: p.read_bytes() for p in (tmp_path / name).iterdir()} for name in ("here", "forked")
+    )
+    assert len(first) > 1
+    assert first == second
+
+
+def test_drawing_imports_none_of_the_slow_libraries_but_matplotlib():
+    code = "import sys, kompute_dask.report.terminal, kompute_dask.report.plots.windows; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"matplotlib", "pandas", "scipy", "numba"} & set(loaded) == {"matplotlib"}
