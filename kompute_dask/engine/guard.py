@@ -39,7 +39,8 @@ class Guard:
             self._client.subscribe_topic(topic, self._hear)
         for event in self._client.get_events(LAUNCHER_TOPIC):
             self._hear(event)
-        self._client.register_plugin(_plugin(self._name, BUILD), name=self._name)
+        with contextlib.suppress(OSError):  # from a worker that has just left
+            self._client.register_plugin(_plugin(self._name, BUILD), name=self._name)
 
     def check(self) -> None:
         if self._fatal:
@@ -72,7 +73,7 @@ class Guard:
 def _plugin(topic: str, build: str) -> WorkerPlugin:
     # A local class is sent by value, and this one names nothing of ours, so it loads without the package.
     class Greeting(WorkerPlugin):
-        undo = None
+        undo: Any = None
 
         async def setup(self, worker: Any) -> None:
             try:

@@ -2,7 +2,6 @@
 
 import difflib
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -19,6 +18,7 @@ from kompute_dask.storage.schemas.imputation import IMPUTED
 from kompute_dask.storage.schemas.results import GENES, RESULTS
 from kompute_dask.storage.schemas.schema import TableSchema
 from kompute_dask.storage.schemas.series import course_name
+from kompute_dask.storage.store import PARALLEL_REQUESTS, made_ahead
 from kompute_dask.storage.stored_run import StoredRun, read_part
 
 # The columns by which each table's rows can be asked for.
@@ -29,7 +29,7 @@ NAME_COLUMNS = {
     DISEASE_MODELS.name: ("gene_symbol", "gene_accession_id"),
 }
 _MOST_NAMES_OF_A_GENE = 12
-_READERS = 8  # on S3, reading many small parts is mostly waiting
+_READERS, _ROW_READERS = 8, 2  # of parts on disk
 
 # The columns that each choice is matched against.
 _CHOICES = {
@@ -57,17 +57,19 @@ class _NameIndex:
         self._run, self._schema, self._columns = run, schema, NAME_COLUMNS[schema.name]
         self._parts: dict[str, list[str]] = {}
         paths = run.parts(schema.name) if run.has(schema.name) else []
-        with ThreadPoolExecutor(_READERS) as pool:
-            for path, names in zip(paths, pool.map(self._names_in, paths), strict=True):
-                for name in names:
-                    self._parts.setdefault(name, []).append(path)
+        readers = _READERS if run.store.is_local else PARALLEL_REQUESTS
+        for path, names in zip(paths, made_ahead(self._names_in, paths, readers), strict=True):
+            for name in names:
+                self._parts.setdefault(name, []).append(path)
         self.names = set(self._parts)
 
     def rows(self, names: set[str]) -> pa.Table:
         paths = sorted({path for name in names for path in self._parts.get(name, ())})
         filters = [[(column, "in", sorted(names))] for column in self._columns]
-        with ThreadPoolExecutor(2) as pool:
-            found = list(pool.map(lambda path: read_part(self._run.store, path, filters=filters), paths))
+        readers = _ROW_READERS if self._run.store.is_local else 2 * _READERS
+        found = list(
+            made_ahead(lambda path: read_part(self._run.store, path, filters=filters), paths, readers)
+        )
         return pa.concat_tables(found) if found else self._schema.arrow.empty_table()
 
     def _names_in(self, path: str) -> set[str]:
@@ -84,7 +86,9 @@ class GeneFinder:
                 f"{run.store.url} has no results and no imputed scores. Run analyse or impute first."
             )
         self._run = run
-        self._indexes = [_NameIndex(run, schema) for schema in (RESULTS, IMPUTED, GENES, DISEASE_MODELS)]
+        self._indexes = run.store.each(
+            lambda schema: _NameIndex(run, schema), (RESULTS, IMPUTED, GENES, DISEASE_MODELS)
+        )
         self._known = set[str]().union(*(index.names for index in self._indexes))
 
     def find_all(self, queries: Sequence[str]) -> list[Gene]:

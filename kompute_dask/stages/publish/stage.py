@@ -15,6 +15,7 @@ from kompute_dask.stages.publish.columns import ASSERTIONS_CSV, GENOTYPE_PHENOTY
 from kompute_dask.stages.publish.part import build_part, gzipped, piece_path
 from kompute_dask.stages.publish.sources import plan_sources
 from kompute_dask.steps.mp_terms import ONTOLOGY, TERMS_ADVICE, given_ontology, ontology_from, ontology_table
+from kompute_dask.steps.source_runs import source_run
 from kompute_dask.storage.records import FOLDER
 from kompute_dask.storage.schemas.diseases import MP_TERMS
 from kompute_dask.storage.schemas.results import ASSOCIATIONS, RESULTS
@@ -30,7 +31,8 @@ logger = logging.getLogger(__name__)
 
 
 def perform(run: ActiveRun, job: Job) -> list[str]:
-    stored = _source(run, job)
+    read = (RESULTS.name, ASSOCIATIONS.name, MP_TERMS.name, FOLDER, ONTOLOGY)
+    stored, after, _ = source_run(run, _source(run, job), *read)
     if not stored.has(MP_TERMS.name):
         logger.warning("The run has no map of MP terms, so its tests' calls have none. %s", TERMS_ADVICE)
     ontology, fingerprints = _ontology(stored, job)
@@ -38,11 +40,7 @@ def perform(run: ActiveRun, job: Job) -> list[str]:
     for index, source in enumerate(plan_sources(stored)):
         costs = 0.1 + source.size * _SECONDS_PER_ROW, _BYTES_FOR_WEIGHTS + source.size * _BYTES_PER_ROW
         units.append(Unit(part_name(index), build_part, (part_name(index), source, ontology), *costs))
-    read = (RESULTS.name, ASSOCIATIONS.name, MP_TERMS.name, FOLDER, ONTOLOGY)
     checksums = sorted(checksum.md5 for name in read for checksum in stored.files(name).values())
-    after = (
-        sorted({step for name in read for step in stored.writers(name)}) if stored.store == run.out else []
-    )
     reads = [stored.store.locate(stored.parts(RESULTS.name)[0])]
     built = run.execute(
         Step("build-release", {"inputs": checksums, "ontology": fingerprints}, units, after, reads=reads)
