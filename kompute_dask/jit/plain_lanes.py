@@ -8,7 +8,7 @@ import numpy as np
 from kompute_dask.jit.lanes import LANES, ROWS
 
 
-class Lanes(np.ndarray):
+class PlainLanes(np.ndarray):
     """A vector or matrix. It is a value, so ``+=`` and its like make a new one."""
 
     __iadd__: Any = np.ndarray.__add__
@@ -18,7 +18,7 @@ class Lanes(np.ndarray):
     __iand__: Any = np.ndarray.__and__
 
     def choose(self, if_true: Any, if_false: Any) -> Any:  # type: ignore[override]
-        return np.where(self, if_true, if_false).view(Lanes)
+        return np.where(self, if_true, if_false).view(PlainLanes)
 
     def at_least(self, limit: Any) -> Any:
         return (self < limit).choose(limit, self)
@@ -27,9 +27,9 @@ class Lanes(np.ndarray):
         return (self > limit).choose(limit, self)
 
 
-class _Rows:
+class _CopiedRows:
     def __init__(self, array: np.ndarray) -> None:
-        self._array = array.view(Lanes)
+        self._array = array.view(PlainLanes)
 
     def __getitem__(self, index: int) -> Any:
         return self._array[index].copy()
@@ -40,17 +40,17 @@ class _Rows:
 
 def unrolled(function: Callable[..., Any]) -> Callable[..., Any]:
     def operand(value: Any) -> Any:
-        return _Rows(value) if np.ndim(value) == 2 else everywhere(value)
+        return _CopiedRows(value) if np.ndim(value) == 2 else everywhere(value)
 
     return lambda *values: function(*map(operand, values))
 
 
 def load(array: np.ndarray, index: int) -> Any:
-    return array[index].copy().view(Lanes)
+    return array[index].copy().view(PlainLanes)
 
 
 def load_run(array: np.ndarray, index: int) -> Any:
-    return array[index : index + LANES].copy().view(Lanes)
+    return array[index : index + LANES].copy().view(PlainLanes)
 
 
 def store(array: np.ndarray, index: int, values: Any) -> None:
@@ -62,11 +62,11 @@ def store_run(array: np.ndarray, index: int, values: Any) -> None:
 
 
 def vector(numbers: tuple[float, ...]) -> Any:
-    return np.array(numbers + (0.0,) * (LANES - len(numbers)), float).view(Lanes)
+    return np.array(numbers + (0.0,) * (LANES - len(numbers)), float).view(PlainLanes)
 
 
 def everywhere(number: Any) -> Any:
-    values = Lanes(LANES)
+    values = PlainLanes(LANES)
     values[:] = number
     return values
 
@@ -76,11 +76,11 @@ def at_least(values: Any, limits: Any) -> Any:
 
 
 def any_lane(values: Any) -> bool:
-    return np.count_nonzero(values) > 0
+    return bool(np.count_nonzero(values))
 
 
 def zero_matrix() -> Any:
-    return np.zeros((ROWS, LANES)).view(Lanes)
+    return np.zeros((ROWS, LANES)).view(PlainLanes)
 
 
 def lane(values: Any, index: int) -> float:

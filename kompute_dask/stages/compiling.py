@@ -12,7 +12,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pyarrow as pa
 
 from kompute_dask.config.job import Job
@@ -20,7 +19,7 @@ from kompute_dask.config.run import RunSettings
 from kompute_dask.engine import ActiveRun, start_run
 from kompute_dask.engine.progress import duration
 from kompute_dask.errors import InputError, RunError
-from kompute_dask.methods import MIXED_MODEL
+from kompute_dask.methods import METHODS
 from kompute_dask.stages import warm_ups
 from kompute_dask.stages.warm_ups import WarmUp
 from kompute_dask.storage.schemas.series import CATALOG
@@ -104,7 +103,7 @@ def _uncompiled_seconds(series: pa.Table) -> float:
     """Roughly. A series' controls cost about as much as one of its lines, and exact tests a fifth as much."""
     controls, mutants, lines, days = (series[name].to_numpy().astype(float) for name in _SIZES)
     seconds = (lines + (lines > 0)) * (0.08 + 8e-5 * controls) + 2e-5 * mutants * days
-    return float(seconds @ np.where(series["method"].to_numpy() == MIXED_MODEL.name, 1, 0.2))
+    return float(seconds @ [1 if METHODS[name].has_window else 0.2 for name in series["method"].to_pylist()])
 
 
 def _afford(seconds: float, compiling: float) -> bool:

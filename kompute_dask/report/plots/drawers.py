@@ -20,9 +20,10 @@ _MOST_DRAWERS = 4
 @contextlib.contextmanager
 def drawers(plots: int) -> Iterator[Mapper]:
     """Gives a `map` that runs in them, or here if there can be none."""
+    cores = 1
     # Only a fork starts soon enough, and it is safe only on Linux and before there are threads.
-    can_fork = sys.platform == "linux" and threading.active_count() == 1
-    cores = len(os.sched_getaffinity(0)) if can_fork else 1
+    if sys.platform == "linux" and threading.active_count() == 1:
+        cores = len(os.sched_getaffinity(0))
     if not plots or cores < 2:
         yield map
         return

@@ -74,7 +74,7 @@ def score_models(
     cases = defaultdict(list)
     for case, own in enumerate(terms):
         cases[own or uncalled].append(case)
-    found, distinct = {}, sorted(cases)
+    found, distinct = dict[int, _Pairs](), sorted(cases)
     for own, scores in zip(distinct, shared.scorer.scores(distinct), strict=True):
         pairs_with = cache(partial(_pairs, diseases, own, scores, top))
         found |= {case: pairs_with(known[case // len(analyses)]) for case in cases[own]}

@@ -67,8 +67,8 @@ class MergedOntology:
         # Most terms have the same shared ancestors as some other.
         alike = defaultdict(list)
         for place, term in enumerate(terms):
-            own = row_of(self.ancestors, term)
-            own = sorted(own[is_shared[own]].tolist())
+            above = row_of(self.ancestors, term)
+            own = sorted(above[is_shared[above]].tolist())
             cut = bisect_left(own, first_specific)
             alike[tuple(own[:cut]), tuple(own[cut:])].append(place)
         for (general, specific), places in alike.items():
