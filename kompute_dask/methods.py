@@ -19,7 +19,8 @@ class Method:
     holds_categories: bool  # else numbers, which have a direction and a correlation
     tester: str = ""  # decides who is eligible, and tests them; a method without one judges whole lines
     planter: str = ""  # plants an effect in resampled lines
-    seconds_per_day: float = 0.0  # what each day of the series adds to the cost of an analysis
+    seconds: float = 1e-4  # the rough cost of an analysis
+    seconds_per_day: float = 0.0  # what each day of the series adds to it
     has_window: bool = False  # whether it is the IMPC's mixed model, which takes weights
     least_mice_for_hearing: int | None = None  # in place of --min-mice
     guide_quantiles: tuple[float, ...] = ()  # of the controls, drawn as lines in a plot
@@ -44,7 +45,8 @@ MIXED_MODEL = Method(
     holds_categories=False,
     tester="numeric:analyse_lines",
     planter="resampling.effects:shift_values",
-    seconds_per_day=5e-7,
+    seconds=5e-5,
+    seconds_per_day=2e-7,
     has_window=True,
     guide_quantiles=(0.5,),
     guide_meaning="controls' median",

@@ -8,7 +8,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 from llvmlite import ir
-from numba.core import codegen, compiler
+from numba.core import codegen, compiler, compiler_machinery, typed_passes
 
 _ENVIRONMENT = "_ZN08NumbaEnv"  # how the name begins of a variable that numba sets for each function
 
@@ -36,8 +36,29 @@ class _LinkedOnly(codegen.JITCodeLibrary):
         super()._finalize_final_module()
 
 
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _TypingWithViews(typed_passes.NopythonTypeInference):
+    """Let a kernel that counts no references return a view of an array that it was given."""
+
+    _name = "typing_with_views"
+
+    def run_pass(self, state: Any) -> bool:
+        context, state.targetctx = state.targetctx, state.targetctx.subtarget(enable_nrt=True)
+        try:
+            return super().run_pass(state)
+        finally:
+            state.targetctx = context
+
+
 class InnerCompiler(compiler.Compiler):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.state.library = _LinkedOnly(self.state.targetctx.codegen(), "inner kernel")
         self.state.library.enable_object_caching()
+
+    def define_pipelines(self) -> list[Any]:
+        (pipeline,) = super().define_pipelines()
+        typing = {typed_passes.NopythonTypeInference: _TypingWithViews}
+        pipeline.passes = [(typing.get(step, step), description) for step, description in pipeline.passes]
+        pipeline.finalize()
+        return [pipeline]

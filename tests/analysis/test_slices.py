@@ -30,8 +30,8 @@ def test_every_analysis_is_planned_once_in_units_of_bounded_cost(repeats):
     ("lines", "repeats", "fewest", "most"),
     [
         ([805] * 40, 1, 20, 80),
-        ([805] * 40, 84, 800, 1200),
-        ([60] * 50_000, 1, 1000, 1400),
+        ([805] * 40, 84, 400, 600),
+        ([60] * 50_000, 1, 700, 1400),
         ([1], 100_000, 20, 80),
     ],
 )

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from kompute_dask.stats.calibrated.scratch import new_scratch
 from kompute_dask.stats.comparisons import Comparisons, real_lines
 from kompute_dask.stats.outcomes import Status
 from tests.mixed.series import analyse, make_series, with_mutants
@@ -176,3 +177,18 @@ def test_an_enormous_effect_has_a_positive_p_and_a_finite_z():
         assert 0 < result["p_value"] < 1e-6
         assert 4 < result["z"] < 40
         assert result["estimate"] == pytest.approx(1000, abs=2)
+
+
+def test_a_line_that_outgrows_the_scratch_buffer_gets_the_same_result(monkeypatch):
+    controls, _ = make_series(7)
+    left_out, start = np.arange(0, 240, 10), np.array([0, 12, 24])
+    resamples = Comparisons(controls.take(left_out), start, left_out, start)
+    expected, sizes = analyse(controls, resamples, ["calibrated"]), []
+
+    def small_scratch(size):
+        sizes.append(size // 256)
+        return new_scratch(sizes[-1])
+
+    monkeypatch.setattr("kompute_dask.stats.calibrated.lines.new_scratch", small_scratch)
+    np.testing.assert_equal(analyse(controls, resamples, ["calibrated"]), expected)
+    assert len(set(sizes)) > 2

@@ -18,46 +18,47 @@ def dot(left: Floats, right: Floats) -> float:
     sums, rest, whole = everywhere(0.0), 0.0, len(left) // LANES * LANES
     for i in range(0, whole, LANES):
         sums += load_run(left, i) * load_run(right, i)
-    for i in range(whole, len(left)):
+    for i in range(INDEX(whole), INDEX(len(left))):
         rest += left[i] * right[i]
     return total(sums) + rest
 
 
-@kernel
-def cross_products(left: Floats, right: Floats) -> Floats:
-    """left·rightᵀ, where that is symmetric."""
-    products = np.zeros((len(left), len(left)))
-    for i in range(len(left)):
-        for j in range(i + 1):
-            products[i, j] = products[j, i] = dot(left[i], right[j])
-    return products
+@inner_kernel
+def sums_by_sex(male: Floats, values: Floats) -> tuple[float, float]:
+    """Of the females' values and the males'. `male` is 0 or 1."""
+    females = males = everywhere(0.0)
+    female_rest = male_rest = 0.0
+    whole = len(values) // LANES * LANES
+    for i in range(0, whole, LANES):
+        part = load_run(male, i) * load_run(values, i)
+        females, males = females + (load_run(values, i) - part), males + part
+    for i in range(INDEX(whole), INDEX(len(values))):
+        female_rest, male_rest = female_rest + (1.0 - male[i]) * values[i], male_rest + male[i] * values[i]
+    return total(females) + female_rest, total(males) + male_rest
 
 
-@kernel
-def sweep(products: Floats, floors: Floats) -> tuple[int, float]:
-    """Regress the last column on the others, in place. Returns their rank and log determinant.
+@inner_kernel
+def sweep(products: Floats, floors: Floats) -> int:
+    """Regress the last column on the others, in place. Returns their rank.
 
     That leaves −(XᵀX)⁻¹, bordered by the coefficients, with the residual sum of squares in the corner.
-    A column whose pivot is under its floor is aliased, and gets zeros.
+    A column whose pivot is under its floor is aliased, and gets zeros. Each floor becomes its pivot, or 1.
     """
-    size, rank, log_determinant = len(products), 0, 0.0
+    size, rank = len(products), 0
     for k in range(size - 1):
         pivot = products[k, k]
         inverse = 1.0 / pivot if pivot > floors[k] else 0.0
-        rank, log_determinant = (
-            rank + (inverse > 0.0),
-            log_determinant + (math.log(pivot) if inverse else 0.0),
-        )
+        rank, floors[k] = rank + (inverse > 0.0), pivot if inverse else 1.0
         for i in range(size):
-            if i != k:
-                factor = products[i, k] * inverse
+            factor = products[i, k] * inverse
+            if factor and i != k:
                 for j in range(size):
                     if j != k:
                         products[i, j] -= factor * products[k, j]
         for i in range(size):
             products[i, k] = products[k, i] = products[i, k] * inverse
         products[k, k] = -inverse
-    return rank, log_determinant
+    return rank
 
 
 @inner_kernel

@@ -280,7 +280,8 @@ def _cohort(
         mice.value,
         standardised,
         segments.unit[segment],
-        _kin(mice),
+        kin := _kin(mice),
+        np.cumsum((np.diff(day, prepend=-1) != 0) | (np.diff(2 * kin + mice.sex, prepend=0) != 0)),
         np.array([getattr(mice, name) for name in factors], np.int64).reshape(len(factors), len(day)),
         np.ascontiguousarray(covariates),
     )

@@ -3,11 +3,10 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from kompute_dask.jit.compiled import inner_kernel, kernel
-from kompute_dask.stats.calibrated.algebra import dot
+from kompute_dask.jit.compiled import inner_kernel
+from kompute_dask.stats.calibrated.algebra import dot, sums_by_sex
 from kompute_dask.stats.calibrated.sample import Sample
+from kompute_dask.stats.calibrated.scratch import floats, table, zeros
 from kompute_dask.stats.comparisons import Floats
 
 
@@ -19,44 +18,41 @@ class Gaps(NamedTuple):
     is_known: bool  # whether each column is known for some mutant and some control
 
 
-@kernel
+@inner_kernel
 def fill_covariates(sample: Sample) -> Gaps:
     """A missing value becomes the mean of the mouse's sex among the controls, plus its line's mean excess."""
     columns, size = sample.covariates.shape
-    is_filled, spread, is_known = np.zeros((columns, size - sample.controls)), np.zeros(columns), True
+    controls, scratch = sample.controls, sample.scratch
+    is_filled, spread, is_known = table(scratch, columns, size - controls), zeros(scratch, columns), True
+    has_value, male = floats(scratch, size), sample.male
     for column in range(columns):
         values = sample.covariates[column]
-        total, count = np.zeros(2), np.zeros(2)
-        for mouse in range(sample.controls):
-            if not math.isnan(values[mouse]):
-                total[sample.sex[mouse]] += values[mouse]
-                count[sample.sex[mouse]] += 1.0
-        overall = (total[0] + total[1]) / (count[0] + count[1])
-        for sex in range(2):
-            total[sex] = total[sex] / count[sex] if count[sex] else overall
-        excess = known = squares = 0.0
         for mouse in range(size):
-            values[mouse] -= total[sample.sex[mouse]]
-            if not math.isnan(values[mouse]):
-                squares += values[mouse] ** 2
-                excess, known = (
-                    excess + values[mouse] * (mouse >= sample.controls),
-                    known + (mouse >= sample.controls),
-                )
+            has_value[mouse] = not math.isnan(values[mouse])
+            values[mouse] = values[mouse] if has_value[mouse] else 0.0
+        total, count = sums_by_sex(male, values[:controls]), sums_by_sex(male, has_value[:controls])
+        overall = (total[0] + total[1]) / (count[0] + count[1])
+        of_females = total[0] / count[0] if count[0] else overall
+        of_males = total[1] / count[1] if count[1] else overall
+        for mouse in range(size):
+            values[mouse] = (
+                values[mouse] - (of_males if male[mouse] else of_females) if has_value[mouse] else 0.0
+            )
+        has_own = has_value[controls:]
+        squares, excess, known = dot(values, values), dot(has_own, values[controls:]), dot(has_own, has_own)
         is_known &= known > 0.0
         everyone = count[0] + count[1] + known
         per_unit = math.sqrt(everyone / squares) if squares > 1e-20 * everyone * overall**2 else 0.0
         spread[column] = (squares - excess**2 / known) / everyone * per_unit**2
+        for mutant in range(len(has_own)):
+            if not has_own[mutant]:
+                values[controls + mutant], is_filled[column, mutant] = excess / known, 1.0
         for mouse in range(size):
-            if math.isnan(values[mouse]):
-                values[mouse] = excess / known if mouse >= sample.controls else 0.0
-                if mouse >= sample.controls:
-                    is_filled[column, mouse - sample.controls] = 1.0
             values[mouse] *= per_unit
     return Gaps(is_filled, spread, is_known)
 
 
-@kernel
+@inner_kernel
 def filling_variance(gaps: Gaps, slopes: Floats, weight: Floats) -> float:
     """What the unknown covariates add to the variance of a sum of the mutants' scores with these weights."""
     variance = 0.0

@@ -40,7 +40,8 @@ def edge_p(
     found = np.ones(p.shape)
     for side, end in edges:
         leans: NDArray[np.bool_] = (p < LEANING_P) & (sign == side)
-        if not (chosen := leans.any(axis=1)).any():
+        chosen = np.logical_or.reduce(leans, axis=1)
+        if not chosen.any():
             continue
         some, own = restrict(controls, lines, chosen, lambda mice: mice.sex >= 0)
         some, mutants = (_as_category(mice, side, end, has_weight) for mice in (some, own.mutants))
@@ -57,4 +58,4 @@ def edge_p(
 
 def _as_category(mice: Mice, side: int, end: float, has_weight: bool) -> Mice:
     covariates = np.column_stack([mice.weight, mice.covariates]) if has_weight else mice.covariates
-    return mice._replace(value=1.0 * (side * mice.value >= side * end), covariates=covariates)
+    return mice._replace(value=(side * mice.value >= side * end).astype(float), covariates=covariates)

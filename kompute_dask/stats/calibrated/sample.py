@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kompute_dask.jit.compiled import INDEX, inner_kernel, kernel
+from kompute_dask.jit.compiled import INDEX, inner_kernel
 from kompute_dask.stats.calibrated.constants import Constants
+from kompute_dask.stats.calibrated.scratch import Scratch, floats, indices, integers, table, zeros
 from kompute_dask.stats.comparisons import FEMALE, MALE, NO_LITTER, Floats, Integers
 from kompute_dask.stats.outcomes import NEAR_DAYS
 
@@ -26,6 +27,7 @@ class Cohort(NamedTuple):
     value: Floats  # on its segment's scale
     unit: Floats  # of that scale, in the parameter's units
     kin: Integers  # the named litter or cage, else the colony, else UNKNOWN_KIN
+    group: Integers  # differs between neighbours unless they share a day, kin and sex
     named: Integers  # by factor (litter, cage) and mouse; only the factors that the input names
     covariates: Floats  # by column and mouse
 
@@ -42,27 +44,30 @@ class Calendar(NamedTuple):
 class Sample(NamedTuple):
     """The controls come first. A sibling group is the mice of one litter and sex tested on one day."""
 
+    scratch: Scratch
     controls: int
-    source: Integers  # each mouse's place in its cohort
     sex: Integers
+    male: Floats  # the same, to multiply by
     value: Floats
     unit: Floats  # by mutant
     sibling_group: Integers
     day: Integers
     covariates: Floats  # by column and mouse
     followed: Integers  # by factor and mouse: its litter's or cage's random effect, from 0; else NO_LITTER
+    group_first: Integers  # its first mouse
     group_day: Integers
     group_kin: Integers  # UNKNOWN_KIN also for a followed litter
     group_size: Floats
     group_share: Floats  # of the litter variance: 1 for a known litter, less for what may be several
     time: Integers
     segment: Integers
+    decay: Floats  # by day and one more: what the day before counts in a local mean
 
 
-@kernel
-def _distances(calendar: Calendar, days: Integers, segments: Integers) -> Integers:
+@inner_kernel
+def _distances(scratch: Scratch, calendar: Calendar, days: Integers, segments: Integers) -> Integers:
     """From each day to the nearest mutant of its segment."""
-    distance = np.zeros(len(calendar.time), np.int64)
+    distance = integers(scratch, len(calendar.time))
     for day in range(len(distance)):
         distance[day] = FAR
     for mutant in range(len(days)):
@@ -97,13 +102,17 @@ def _leave_out(
         calendar.controls[controls.sex[mouse], controls.day[mouse]] -= change
 
 
-@kernel
+@inner_kernel
 def _follow(sample: Sample, litter: Integers, effects: int) -> int:
     """Give litters, or cages, random effects in place of their sibling groups'. Returns the new total."""
     last = NO_LITTER
     for mouse in range(len(litter)):
         last = max(last, litter[mouse])
-    number, count, with_mutants = np.zeros(last + 1, np.int64), 0, 0  # from 1, and the mutants' litters first
+    number, count, with_mutants = (
+        integers(sample.scratch, last + 1),
+        0,
+        0,
+    )  # from 1, and the mutants' litters first
     for mouse in range(len(litter) - 1, -1, -1):
         if litter[mouse] != NO_LITTER and not number[litter[mouse]]:
             number[litter[mouse]] = count = count + 1
@@ -121,84 +130,104 @@ def _follow(sample: Sample, litter: Integers, effects: int) -> int:
     return effects + kept
 
 
-@kernel
+@inner_kernel
+def _controls_taken(scratch: Scratch, calendar: Calendar, distance: Integers, wanted: float) -> Integers:
+    """By day: all the controls of the nearest days, and none of the others."""
+    females, males = calendar.controls[FEMALE], calendar.controls[MALE]
+    reach = max(_reach(distance, females, wanted), _reach(distance, males, wanted))
+    taken = integers(scratch, len(distance))
+    for day in range(len(distance)):
+        taken[day] = (females[day] + males[day]) * (distance[day] <= reach)
+    return taken
+
+
+@inner_kernel
 def _choose(
-    calendar: Calendar, mutants: Cohort, first: int, end: int, is_out: Integers, wanted: float
+    scratch: Scratch, calendar: Calendar, taken: Integers, first: int, end: int, is_out: Integers
 ) -> Integers:
-    """The controls of the nearest whole days, then the mutants, each by its place in its cohort."""
-    distance = _distances(calendar, mutants.day[first:end], mutants.segment[first:end])
-    reach = max(
-        _reach(distance, calendar.controls[FEMALE], wanted), _reach(distance, calendar.controls[MALE], wanted)
-    )
-    size = end - first
-    for day in range(len(distance)):
-        size += (calendar.controls[FEMALE, day] + calendar.controls[MALE, day]) * (distance[day] <= reach)
-    source, at = np.zeros(size, INDEX), 0
-    for day in range(len(distance)):
-        for mouse in range(
-            INDEX(calendar.start[day]), INDEX(calendar.start[day + 1] * (distance[day] <= reach))
-        ):
-            source[INDEX(at)] = mouse
-            at += 1 - is_out[mouse]
+    """Those controls, then the mutants, each by its place in its cohort."""
+    size, at = end - first, 0
+    for day in range(len(taken)):
+        size += taken[day]
+    source = indices(scratch, size + 1)
+    for day in range(len(taken)):
+        if taken[day]:
+            for mouse in range(INDEX(calendar.start[day]), INDEX(calendar.start[day + 1])):
+                source[INDEX(at)] = mouse
+                at += 1 - is_out[mouse]
     for mutant in range(first, end):
         source[at + mutant - first] = mutant
-    return source
+    return source[:size]
 
 
-@kernel
+@inner_kernel
 def _number_days(
-    calendar: Calendar, controls: Cohort, mutants: Cohort, source: Integers, count: int
+    scratch: Scratch, calendar: Calendar, taken: Integers, mutant_days: Integers, mutant_segments: Integers
 ) -> tuple[Integers, Integers, Integers]:
     """Each of the series' days' place among those of the sample; and the times and segments of these."""
-    place, time, segment = np.zeros((3, len(calendar.time)), np.int64)
-    for at in range(count):
-        day = controls.day[source[at]]
-        place[day], segment[day] = 1, calendar.segment[day]
-    for at in range(count, len(source)):
-        day = mutants.day[source[at]]
-        place[day], segment[day] = 1, mutants.segment[source[at]]
+    place, time, segment = (
+        indices(scratch, len(taken)),
+        integers(scratch, len(taken)),
+        integers(scratch, len(taken)),
+    )
+    for day in range(len(place)):
+        place[day], segment[day] = taken[day] > 0, calendar.segment[day]
+    for mutant in range(len(mutant_days)):
+        place[mutant_days[mutant]], segment[mutant_days[mutant]] = 1, mutant_segments[mutant]
     days = 0
     for day in range(len(place)):
-        time[days], segment[days] = calendar.time[day], segment[day]
+        time[INDEX(days)], segment[INDEX(days)] = calendar.time[day], segment[day]
         place[day], days = days, days + place[day]
     return place, time[:days], segment[:days]
 
 
 @inner_kernel
+def _decays(scratch: Scratch, time: Integers, segment: Integers, local_days: float) -> Floats:
+    decay = zeros(scratch, len(time) + 1)
+    for day in range(1, len(time)):
+        if segment[day] == segment[day - 1]:
+            decay[day] = math.exp((time[day - 1] - time[day]) / local_days)
+    return decay
+
+
+@inner_kernel
 def _put(
-    cohort: Cohort, place: Integers, first: int, end: int, groups: int, usual_size: float, sample: Sample
+    cohort: Cohort,
+    source: Integers,
+    place: Integers,
+    first: int,
+    groups: int,
+    usual_size: float,
+    sample: Sample,
 ) -> int:
-    """Copy some mice into a sample, with groups after those that it has. Returns how many it then has."""
-    last_day = last_key = -FAR
-    size, first_group = 0.0, groups
-    for at in range(INDEX(first), INDEX(end)):
-        mouse = sample.source[at]
-        day, kin, sex = place[cohort.day[mouse]], cohort.kin[mouse], cohort.sex[mouse]
-        is_new = (day != last_day) | (2 * kin + sex != last_key)
-        groups, size = groups + is_new, size * (1 - is_new) + 1.0
-        last_day, last_key, group = day, 2 * kin + sex, INDEX(groups - 1)
-        sample.sex[at], sample.value[at] = sex, cohort.value[mouse]
-        sample.sibling_group[at], sample.day[at], sample.group_day[group], sample.group_kin[group] = (
-            group,
-            day,
-            day,
-            kin,
-        )
-        sample.group_size[group] = size
+    """Copy the mice from `first` on into a sample, with groups after its own. Gives how many it then has."""
+    last, first_group = -1, groups
+    for at in range(INDEX(first), INDEX(len(source))):
+        mouse = source[at]
+        sample.group_first[INDEX(groups)] = at  # which stays only if the mouse begins a group
+        groups, last = groups + (cohort.group[mouse] != last), cohort.group[mouse]
+        sample.sex[at], sample.value[at] = cohort.sex[mouse], cohort.value[mouse]
+        sample.sibling_group[at], sample.day[at] = groups - 1, place[cohort.day[mouse]]
+    sample.group_first[groups] = len(source)
     for group in range(INDEX(first_group), INDEX(groups)):
-        most = usual_size if sample.group_kin[group] == UNKNOWN_KIN else math.inf
-        sample.group_share[group] = min(most / sample.group_size[group], 1.0)
+        at = sample.group_first[group]
+        sample.group_day[group], sample.group_kin[group] = sample.day[at], cohort.kin[source[at]]
+        sample.group_size[group] = size = float(sample.group_first[group + INDEX(1)] - at)
+        sample.group_share[group] = (
+            min(usual_size / size, 1.0) if sample.group_kin[group] == UNKNOWN_KIN else 1.0
+        )
     for column in range(len(sample.covariates)):
-        for at in range(INDEX(first), INDEX(end)):
-            sample.covariates[column, at] = cohort.covariates[column, sample.source[at]]
+        for at in range(INDEX(first), INDEX(len(source))):
+            sample.covariates[column, at] = cohort.covariates[column, source[at]]
     for factor in range(len(sample.followed)):
-        for at in range(INDEX(first), INDEX(end)):
-            sample.followed[factor, at] = cohort.named[factor, sample.source[at]]
+        for at in range(INDEX(first), INDEX(len(source))):
+            sample.followed[factor, at] = cohort.named[factor, source[at]]
     return groups
 
 
-@kernel
+@inner_kernel
 def gather(
+    scratch: Scratch,
     controls: Cohort,
     calendar: Calendar,
     mutants: Cohort,
@@ -207,53 +236,57 @@ def gather(
     left_out: Integers,
     is_out: Integers,
     constants: Constants,
-) -> Sample:
-    """The mutants from `first` to `end` with their controls. `is_out` is room, all 0, to mark controls."""
+) -> tuple[Sample, float]:
+    """The mutants from `first` to `end` with their controls, and the mean of those controls' raw values.
+
+    `is_out` is room, all 0, to mark controls.
+    """
+    own_days, own_segments = mutants.day[first:end], mutants.segment[first:end]
+    distance = _distances(scratch, calendar, own_days, own_segments)
     _leave_out(controls, calendar, left_out, is_out, 1)
-    source = _choose(calendar, mutants, first, end, is_out, constants.nearest_controls)
+    taken = _controls_taken(scratch, calendar, distance, constants.nearest_controls)
+    source = _choose(scratch, calendar, taken, first, end, is_out)
     _leave_out(controls, calendar, left_out, is_out, -1)
-    size, count = len(source), len(source) - (end - first)
-    place, time, segment = _number_days(calendar, controls, mutants, source, count)
-    sex, group, day, group_day = np.zeros((4, size), INDEX)
-    followed, group_kin = np.zeros((len(controls.named), size), np.int64), np.zeros(size, np.int64)
-    value, group_size, group_share = np.zeros((3, size))
+    place, time, segment = _number_days(scratch, calendar, taken, own_days, own_segments)
+    size, count, factors = len(source), len(source) - (end - first), len(controls.named)
     mice = (
+        scratch,
         count,
-        source,
-        sex,
-        value,
+        indices(scratch, size),
+        floats(scratch, size),
+        floats(scratch, size),
         mutants.unit[first:end],
-        group,
-        day,
-        np.zeros((len(controls.covariates), size)),
-        followed,
+        indices(scratch, size),
+        indices(scratch, size),
+        table(scratch, len(controls.covariates), size),
+        integers(scratch, factors * size).reshape((factors, size)),
+        indices(scratch, size + 1),
     )
-    room = Sample(*mice, group_day, group_kin, group_size, group_share, time, segment)
-    groups = _put(controls, place, 0 * count, count, 0 * count, constants.control_group, room)
-    groups = _put(mutants, place, count, size, groups, constants.mutant_group, room)
-    effects = 0
-    for factor in range(len(followed)):
-        effects = _follow(room, followed[factor], effects)
-    return Sample(
-        *mice,
-        group_day[:groups],
-        group_kin[:groups],
-        group_size[:groups],
-        group_share[:groups],
-        time,
-        segment,
-    )
+    day, kin = indices(scratch, size), floats(scratch, size).view(np.int64)
+    sizes, share = floats(scratch, size), floats(scratch, size)
+    days = (time, segment, _decays(scratch, time, segment, constants.local_days))
+    room = Sample(*mice, day, kin, sizes, share, *days)
+    groups = _put(controls, source[:count], place, 0 * count, 0 * count, constants.control_group, room)
+    groups = _put(mutants, source, place, count, groups, constants.mutant_group, room)
+    effects, raw = 0 * count, 0.0
+    for factor in range(factors):
+        effects = _follow(room, room.followed[factor], effects)
+    for mouse in range(size):
+        room.male[mouse] = room.sex[mouse]
+    for mouse in range(count):
+        raw += controls.raw[source[mouse]]
+    return Sample(*mice, day[:groups], kin[:groups], sizes[:groups], share[:groups], *days), raw / count
 
 
 @inner_kernel
 def lacks_near_controls(sample: Sample) -> bool:
     """Whether most mutants have no control within NEAR_DAYS."""
-    balance = control = 0
+    balance, group, last = 0, 0, int(sample.sibling_group[sample.controls - 1])
     for mouse in range(sample.controls, len(sample.day)):
         time = sample.time[sample.day[mouse]]
-        while control < sample.controls - 1 and sample.time[sample.day[control]] < time - NEAR_DAYS:
-            control += 1
-        balance += 1 if abs(sample.time[sample.day[control]] - time) <= NEAR_DAYS else -1
+        while group < last and sample.time[sample.group_day[INDEX(group)]] < time - NEAR_DAYS:
+            group += 1
+        balance += 1 if abs(sample.time[sample.group_day[group]] - time) <= NEAR_DAYS else -1
     return balance < 0
 
 

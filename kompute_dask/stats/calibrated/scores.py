@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from kompute_dask.jit.compiled import INDEX, inner_kernel, kernel
+from kompute_dask.jit.compiled import INDEX, inner_kernel
 from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.calibrated.first_fit import FirstFit
 from kompute_dask.stats.calibrated.sample import Sample
+from kompute_dask.stats.calibrated.scratch import Scratch, floats, zeros
 from kompute_dask.stats.comparisons import Floats
 
 MIDDLE = 32
@@ -35,17 +36,27 @@ class Scores(NamedTuple):
 
 
 @inner_kernel
-def _node_below(residual: float) -> tuple[int, float]:
-    """The node just below a residual, and the share of the way from it to the next."""
-    position = MIDDLE * (1.0 + residual / (_SQUASH + abs(residual)))
-    node = INDEX(min(int(position), 2 * MIDDLE - 1))
-    return node, position - node
+def _position(residual: float) -> float:
+    """Among the nodes."""
+    return MIDDLE * (1.0 + residual / (_SQUASH + abs(residual)))
+
+
+@inner_kernel
+def _node_below(position: float) -> tuple[int, float]:
+    """The node just below a position, and the share of the way from it to the next."""
+    below = position if position < 2 * MIDDLE - 1 else 2.0 * MIDDLE - 1.0  # also if it is NaN
+    return INDEX(below), position - np.floor(below)
+
+
+@inner_kernel
+def _score_at(curve: Floats, position: float) -> float:
+    node, share = _node_below(position)
+    return curve[node] + share * (curve[node + INDEX(1)] - curve[node])
 
 
 @inner_kernel
 def score(curve: Floats, residual: float) -> float:
-    node, share = _node_below(residual)
-    return curve[node] + share * (curve[node + 1] - curve[node])
+    return _score_at(curve, _position(residual))
 
 
 @inner_kernel
@@ -68,20 +79,20 @@ def _normal_quantile(below: float) -> float:
     )
 
 
-@kernel
-def _score_curve(residuals: Floats, constants: Constants) -> tuple[Floats, float]:
-    """g at each node, from the controls' residuals, and its mean slope among them."""
-    counts, curve = np.zeros((2, len(NODES)))
-    for residual in residuals:
-        node, share = _node_below(residual)
+@inner_kernel
+def _score_curve(scratch: Scratch, positions: Floats, constants: Constants) -> tuple[Floats, float]:
+    """g at each node, from the positions of the controls' residuals, and its mean slope among them."""
+    counts, curve = zeros(scratch, len(NODES)), zeros(scratch, len(NODES))
+    for position in positions:
+        node, share = _node_below(position)
         counts[node] += 1.0 - share
-        counts[node + 1] += share
+        counts[node + INDEX(1)] += share
     for side in (-1, 1):
         beyond = 0.0
         for step in range(MIDDLE, -1, -1):
             node = MIDDLE + side * step
             tail = beyond + 0.5 * counts[node] + constants.prior_controls * PRIOR_TAILS[node]
-            z = -_normal_quantile(tail / (len(residuals) + constants.prior_controls))
+            z = -_normal_quantile(tail / (len(positions) + constants.prior_controls))
             curve[node] = side * min(z, constants.knee + constants.beyond_knee * (z - constants.knee))
             beyond += counts[node]
         for step in range(1, MIDDLE + 1):
@@ -91,14 +102,16 @@ def _score_curve(residuals: Floats, constants: Constants) -> tuple[Floats, float
     slope = 0.0
     for node in range(1, len(NODES) - 1):
         slope += counts[node] * (curve[node + 1] - curve[node - 1]) / (NODES[node + 1] - NODES[node - 1])
-    return curve, slope / len(residuals)
+    return curve, slope / len(positions)
 
 
-@kernel
+@inner_kernel
 def scores_of(sample: Sample, first: FirstFit, constants: Constants) -> Scores:
-    curve, slope = _score_curve(first.residual[: sample.controls], constants)
-    centred, with_baseline = np.zeros(len(sample.day)), np.zeros(len(sample.day))
+    centred, with_baseline = floats(sample.scratch, len(sample.day)), floats(sample.scratch, len(sample.day))
     for mouse in range(len(centred)):
-        centred[mouse] = score(curve, first.residual[mouse])
+        centred[mouse] = _position(first.residual[mouse])
+    curve, slope = _score_curve(sample.scratch, centred[: sample.controls], constants)
+    for mouse in range(len(centred)):
+        centred[mouse] = _score_at(curve, centred[mouse])
         with_baseline[mouse] = centred[mouse] + slope * first.baseline[sample.day[mouse]]
     return Scores(curve, slope, centred, with_baseline)

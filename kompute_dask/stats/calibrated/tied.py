@@ -29,14 +29,11 @@ def _spread(sample: Sample, first: FirstFit, start: int, end: int, stratum: int)
 @inner_kernel
 def mean_difference(sample: Sample, first: FirstFit, contrast: Contrast, stratum: int) -> tuple[float, float]:
     """aᵀy and its standard error, with the mutants' own spread where that is wider."""
-    own = contrast.weight[sample.controls :]
+    own = contrast.weight
     of_controls = _spread(sample, first, 0, sample.controls, stratum)
     of_mutants = _spread(sample, first, sample.controls, len(sample.sex), stratum)
     variance = of_controls * contrast.variance + dot(own, own) * max(of_mutants - of_controls, 0.0)
-    difference = 0.0
-    for mouse in range(len(sample.value)):
-        difference += contrast.weight[mouse] * sample.value[mouse]
-    return difference * sample.unit[0], math.sqrt(variance) * sample.unit[0]
+    return contrast.of_values * sample.unit[0], math.sqrt(variance) * sample.unit[0]
 
 
 @inner_kernel

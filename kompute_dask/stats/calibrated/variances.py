@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kompute_dask.jit.compiled import inner_kernel, kernel
+from kompute_dask.jit.compiled import inner_kernel
 from kompute_dask.stats.calibrated.constants import Constants
 from kompute_dask.stats.calibrated.sample import UNKNOWN_KIN, Sample, are_siblings
+from kompute_dask.stats.calibrated.scratch import table, zeros
 from kompute_dask.stats.comparisons import Floats
 
 USUAL_GROUP_SIZE = 3.5
@@ -20,7 +21,7 @@ LOG_RATES, LOG_DAYS = (axis.ravel().copy() for axis in _AXES)
 RATES, DAYS = np.exp(LOG_RATES), np.exp(LOG_DAYS)
 PRIOR_DEVIANCE = ((LOG_DAYS - math.log(0.25)) / 1.5) ** 2 + ((LOG_RATES - math.log(0.002)) / 2.5) ** 2
 # A running product of so many variances cannot overflow.
-_DAYS_PER_LOGARITHM = 48
+_DAYS_PER_LOGARITHM = 64
 
 
 class VarianceComponents(NamedTuple):
@@ -41,10 +42,10 @@ class ControlSums(NamedTuple):
     day_mean: Floats
 
 
-@kernel
+@inner_kernel
 def _group_moments(sample: Sample, scores: Floats) -> tuple[Floats, Floats]:
     groups = sample.sibling_group[sample.controls - 1] + 1
-    mean, squares = np.zeros((2, groups))
+    mean, squares = zeros(sample.scratch, groups), zeros(sample.scratch, groups)
     for mouse in range(sample.controls):
         mean[sample.sibling_group[mouse]] += scores[mouse]
         squares[sample.sibling_group[mouse]] += scores[mouse] ** 2
@@ -54,12 +55,13 @@ def _group_moments(sample: Sample, scores: Floats) -> tuple[Floats, Floats]:
     return mean, squares
 
 
-@kernel
+@inner_kernel
 def _group_variance(
     sample: Sample, mean: Floats, squares: Floats, constants: Constants
 ) -> tuple[float, float]:
     """Analysis of variance between each day's known litters and within their groups, drawn to the usual λ."""
-    sizes, likeness, totals = np.zeros((3, len(sample.time)))
+    by_day = table(sample.scratch, 3, len(sample.time))
+    sizes, likeness, totals = by_day[0], by_day[1], by_day[2]
     within = within_df = between = between_df = per_group_variance = size = total = pairs = 0.0
     for group in range(len(mean)):
         if sample.group_kin[group] == UNKNOWN_KIN:
@@ -102,7 +104,7 @@ def _unshared_variance(sample: Sample, mean: Floats, squares: Floats, constants:
         size = sample.group_size[group]
         within, within_df = within + squares[group], within_df + size - 1.0
         if group + 1 < len(mean) and sample.group_kin[group] != UNKNOWN_KIN and are_siblings(sample, group):
-            weight = 1.0 / (1.0 / size + 1.0 / sample.group_size[group + 1])
+            weight = size * sample.group_size[group + 1] / (size + sample.group_size[group + 1])
             gaps, pairs, worth = (
                 gaps + weight * (mean[group] - mean[group + 1]) ** 2,
                 pairs + 1.0,
@@ -114,13 +116,15 @@ def _unshared_variance(sample: Sample, mean: Floats, squares: Floats, constants:
     )
 
 
-@kernel
+@inner_kernel
 def _deviances(
     sample: Sample, size: Floats, mean: Floats, within: float, within_df: float, drift: float
 ) -> Floats:
     """−2·log of the posterior at each (ρ, γ) of the grid, by a Kalman filter over the days' means."""
-    baseline, uncertainty, squares, deviance = np.zeros((4, len(RATES)))
-    product, df, last = np.ones(len(RATES)), within_df, -1
+    grid = table(sample.scratch, 5, len(RATES))
+    baseline, uncertainty, squares, deviance, product = grid[0], grid[1], grid[2], grid[3], grid[4]
+    product[:] = 1.0
+    steps, last = 0, -1
     for day in range(len(size)):
         if size[day] == 0.0:
             continue
@@ -129,7 +133,7 @@ def _deviances(
             for point in range(len(RATES)):
                 baseline[point], uncertainty[point] = level, DAYS[point] + noise
         else:
-            gap, df = drift * (sample.time[day] - sample.time[last]), df + 1.0
+            gap, steps = drift * (sample.time[day] - sample.time[last]), steps + 1
             for point in range(len(RATES)):
                 before = uncertainty[point] + RATES[point] * gap
                 variance, surprise = before + DAYS[point] + noise, level - baseline[point]
@@ -138,17 +142,17 @@ def _deviances(
                 product[point] *= variance
                 baseline[point] += before * precision * surprise
                 uncertainty[point] = before * (1.0 - before * precision)
-            if df % _DAYS_PER_LOGARITHM == 0:
+            if steps % _DAYS_PER_LOGARITHM == 0:
                 for point in range(len(RATES)):
                     deviance[point], product[point] = deviance[point] + math.log(product[point]), 1.0
         last = day
     for point in range(len(RATES)):
-        fit = df * math.log(within + squares[point] + 1e-9)
+        fit = (within_df + steps) * math.log(within + squares[point] + 1e-9)
         deviance[point] += math.log(product[point]) + fit + PRIOR_DEVIANCE[point]
     return deviance
 
 
-@kernel
+@inner_kernel
 def posterior(deviance: Floats) -> Floats:
     least, total = math.inf, 0.0
     for point in range(len(deviance)):
@@ -161,16 +165,17 @@ def posterior(deviance: Floats) -> Floats:
     return deviance
 
 
-@kernel
+@inner_kernel
 def estimate_variances(
     sample: Sample, scores: Floats, constants: Constants
 ) -> tuple[VarianceComponents, ControlSums]:
     mean, squares = _group_moments(sample, scores)
     group_variance, var_log_lambda = _group_variance(sample, mean, squares, constants)
-    day_size, day_mean = np.zeros((2, len(sample.time)))
+    day_size, day_mean = zeros(sample.scratch, len(sample.time)), zeros(sample.scratch, len(sample.time))
     within, within_df = 0.0, float(sample.controls)
     for group in range(len(mean)):
-        size = 1.0 / (1.0 / sample.group_size[group] + group_variance * sample.group_share[group])
+        size = sample.group_size[group]
+        size /= 1.0 + size * group_variance * sample.group_share[group]
         day_size[sample.group_day[group]] += size
         day_mean[sample.group_day[group]] += size * mean[group]
         within += squares[group] + size * mean[group] ** 2

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from kompute_dask.jit.compiled import inner_kernel, kernel
+from kompute_dask.jit.compiled import INDEX, inner_kernel, kernel
 from kompute_dask.stats.comparisons import Comparisons, Floats, Mice
 from kompute_dask.stats.impc.selection import REPORT_LENGTH, select_and_report
 from kompute_dask.stats.impc.window import FLOOR, SHARPNESSES
 from kompute_dask.stats.impc.window_fits import Search, allocate_search
 from kompute_dask.stats.impc.window_search import find_windows, weigh_days
-from kompute_dask.stats.lmm.days import ControlDays, Days, allocate, cell_at, first_days, merge_line, mice_on
-from kompute_dask.stats.lmm.simd_solver import Workspace
-from kompute_dask.stats.lmm.solver import Groups, Problem, empty_problem, with_day, with_pooled_day
+from kompute_dask.stats.lmm.days import ControlDays, Days, allocate, cell_at, first_days, merge_line
+from kompute_dask.stats.lmm.packed import Pool, pool_day, unpacked
+from kompute_dask.stats.lmm.simd_solver import Workspace, allocate_workspace
+from kompute_dask.stats.lmm.solver import Groups, Problem, allocate_groups, with_day
 
 WINDOW_L, WINDOW_K = REPORT_LENGTH, REPORT_LENGTH + 1
 
@@ -28,9 +29,11 @@ def impc_reports(
 
     `also_published` adds a last analysis, with the IMPC's own window. It is NaN where that is the same.
     """
-    shared, buffers, groups = allocate(controls, comparisons)
+    shared, buffers = allocate(controls, comparisons)
     reports = np.full((len(windowed) + also_published, len(comparisons.start) - 1, REPORT_LENGTH + 2), np.nan)
-    search, work = allocate_search(buffers, len(groups.of_size))
+    days = len(buffers.time)
+    groups, search = allocate_groups(days), allocate_search(days)
+    work = allocate_workspace(days, int(np.diff(shared.start).max() + np.diff(comparisons.start).max()))
     _analyse_each(
         controls, shared, comparisons, terms, np.array(windowed), buffers, groups, search, work, reports
     )
@@ -38,27 +41,28 @@ def impc_reports(
 
 
 @inner_kernel
-def _control_days(days: Days, groups: Groups) -> Problem:
+def _control_days(days: Days, pool: Pool, groups: Groups) -> Problem:
     """Pool the days without mutants, unweighted, into a problem for the solver."""
-    problem, peak = empty_problem(), 0
-    for day in range(len(days.time)):
-        if peak < len(days.peak) and days.peak[peak] == day:
-            peak += 1
-        else:
-            problem = with_pooled_day(problem, groups, cell_at(days.table, days.row[day]))
-    return problem
+    count = first = 0
+    for peak in range(len(days.peak) + 1):
+        end = days.peak[peak] if peak < len(days.peak) else len(days.time)
+        for day in range(INDEX(first), INDEX(end)):
+            count = pool_day(pool, 0, count, days.table.packed[INDEX(days.row[day])])
+        first = end + 1
+    return unpacked(pool, count, groups)
 
 
 @inner_kernel
-def _weighted_control_days(days: Days, groups: Groups, search: Search, end: int) -> Problem:
-    """Pool the same days with their weights, down to `FLOOR`. Peaks come first in the search's order."""
-    problem = empty_problem()
-    for rank in range(len(days.peak), end):
+def _weighted_control_days(days: Days, pool: Pool, groups: Groups, search: Search, end: int) -> Problem:
+    """Pool the same days with their weights, down to `FLOOR`."""
+    count, row = 0, search.ranked.row
+    for rank in range(INDEX(len(days.peak)), INDEX(end)):
         if search.weight[rank] >= _FULL_WEIGHT:
-            problem = with_pooled_day(problem, groups, cell_at(days.table, days.row[search.order[rank]]))
+            count = pool_day(pool, 0, count, days.table.packed[row[rank]])
+    problem = unpacked(pool, count, groups)
     for rank in range(len(days.peak), end):
         if FLOOR < search.weight[rank] < _FULL_WEIGHT:
-            day = cell_at(days.table, days.row[search.order[rank]])
+            day = cell_at(days.table, row[rank])
             problem = with_day(problem, groups, day, day.size, search.weight[rank])
     return problem
 
@@ -68,14 +72,21 @@ def _weight_variance(days: Days, search: Search, end: int) -> float:
     """The variance of the weights over mice."""
     mice = shortfall = squares = 0.0
     for rank in range(len(days.time)):
-        count, short = mice_on(days, search.order[rank]), 1.0 - search.weight[rank] if rank < end else 1.0
+        count, short = search.ranked.mice[rank], 1.0 - search.weight[rank] if rank < end else 1.0
         mice, shortfall, squares = mice + count, shortfall + count * short, squares + count * short * short
     return (squares - shortfall * shortfall / mice) / (mice - 1.0)
 
 
 @inner_kernel
 def _analyse_one(
-    days: Days, terms: int, width: int, sharpness: int, groups: Groups, search: Search, report: Floats
+    days: Days,
+    terms: int,
+    width: int,
+    sharpness: int,
+    pool: Pool,
+    groups: Groups,
+    search: Search,
+    report: Floats,
 ) -> None:
     """A width of 0 gives the standard analysis."""
     weighted, windowed, end = False, width > 0, 0
@@ -84,7 +95,9 @@ def _analyse_one(
         end = weigh_days(days, search, width, sharpness)
         weighted = _weight_variance(days, search, end) >= FLOOR
     other_days = (
-        _weighted_control_days(days, groups, search, end) if weighted else _control_days(days, groups)
+        _weighted_control_days(days, pool, groups, search, end)
+        if weighted
+        else _control_days(days, pool, groups)
     )
     # Where the window holds everything, the IMPC falls back on the standard model with all of its terms.
     select_and_report(other_days, groups, days, terms, not weighted, weighted or not windowed, report)
@@ -113,4 +126,6 @@ def _analyse_each(
                 windows = find_windows(days, search, work, terms, len(reports) > len(windowed))
             width, sharpness = (windows[2], windows[3]) if is_published else (windows[0], windows[1])
             if not is_published or width != windows[0] or sharpness != windows[1]:
-                _analyse_one(days, terms, width, sharpness, groups, search, reports[analysis, index])
+                _analyse_one(
+                    days, terms, width, sharpness, work.pool, groups, search, reports[analysis, index]
+                )

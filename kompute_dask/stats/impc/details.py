@@ -26,7 +26,8 @@ from kompute_dask.stats.lmm.days import (
     merge_line,
 )
 from kompute_dask.stats.lmm.design import RESPONSE, WITH_GENOTYPE, WITH_INTERCEPT, empty_cell, merged, unit
-from kompute_dask.stats.lmm.solver import Fit, Groups, empty_problem, freedom, with_day, with_pooled_day
+from kompute_dask.stats.lmm.packed import Pool, allocate_pool, pool_day, unpacked
+from kompute_dask.stats.lmm.solver import Fit, Groups, allocate_groups, freedom, with_day
 from kompute_dask.stats.normality import shapiro_p
 from kompute_dask.stats.result_columns import Columns, two_sided_p
 
@@ -136,10 +137,11 @@ class _Refits:
         controls, lines = self._controls, self._lines
         if sex is not None:
             controls, lines = restrict(controls, lines, terms >= 0, lambda mice: mice.sex == sex)
-        shared, buffers, groups = allocate(controls, lines)
+        shared, buffers = allocate(controls, lines)
+        groups, pool = allocate_groups(len(buffers.time)), allocate_pool(len(buffers.time), len(controls.day))
         models = np.column_stack([terms, self._models.day_effect, self._models.own_variance]).astype(np.int64)
         fits = np.zeros((self._size, RESPONSE + 1, _DF + 1))
-        _fit_each(controls, shared, lines, models, self._time, self._by_day, buffers, groups, fits)
+        _fit_each(controls, shared, lines, models, self._time, self._by_day, buffers, pool, groups, fits)
         return fits
 
     def residuals(self, fit: Floats) -> Floats:
@@ -250,15 +252,16 @@ def _fit_each(
     time: Integers,
     weights: Floats,
     buffers: Days,
+    pool: Pool,
     groups: Groups,
     fits: Floats,
 ) -> None:
     for line in range(len(models)):
         day_count, peak_count = merge_line(controls, shared, lines, line, buffers)
-        days, others = first_days(buffers, day_count, peak_count), empty_problem()
+        days, pooled = first_days(buffers, day_count, peak_count), 0
         # Days of full weight are pooled, which must come first.
         for is_full in (True, False):
-            place = peak = 0
+            place, peak, others = 0, 0, unpacked(pool, pooled, groups)
             for day in range(day_count):
                 while time[place] < days.time[day]:
                     place += 1
@@ -266,7 +269,7 @@ def _fit_each(
                 if peak < peak_count and days.peak[peak] == day:
                     peak += 1
                 elif is_full and weight >= _FULL_WEIGHT:
-                    others = with_pooled_day(others, groups, cell)
+                    pooled = pool_day(pool, 0, pooled, days.table.packed[days.row[day]])
                 elif not is_full and FLOOR < weight < _FULL_WEIGHT:
                     others = with_day(others, groups, cell, cell.size, weight)
         model = Model(models[line, 0], models[line, 1] > 0, models[line, 2] > 0)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kompute_dask.jit.compiled import kernel
+from kompute_dask.jit.compiled import inner_kernel, kernel
 from kompute_dask.stats.comparisons import Comparisons, Integers, Mice, count_by_sex
 from kompute_dask.stats.outcomes import Status
 
@@ -72,7 +72,7 @@ def _count_distinct(controls: Mice, comparisons: Comparisons) -> Integers:
     return counts
 
 
-@kernel
+@inner_kernel
 def _tally(tallies: Integers, distinct: Integers, code: int, genotype: int, sex: int, change: int) -> None:
     for group in (genotype + sex, _BOTH + sex, _EVERYONE):
         distinct[group] += (tallies[code, group] + change > 0) - (tallies[code, group] > 0)

@@ -4,15 +4,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kompute_dask.jit.compiled import kernel
-from kompute_dask.jit.lanes import LANES, ROWS
 from kompute_dask.stats.comparisons import Comparisons, Floats, Integers, Mice
 from kompute_dask.stats.impc import selection
 from kompute_dask.stats.impc.eligibility import eligibility
 from kompute_dask.stats.impc.selection import REPORT_LENGTH, select_and_report
 from kompute_dask.stats.impc.window import FLOOR
-from kompute_dask.stats.lmm.days import ALL_MICE, CONTROLS_ONLY, MUTANTS_ONLY, CellTable, Days, put_cell
+from kompute_dask.stats.lmm.days import (
+    ALL_MICE,
+    CONTROLS_ONLY,
+    MUTANTS_ONLY,
+    CellTable,
+    Days,
+    allocate_table,
+    put_cell,
+)
 from kompute_dask.stats.lmm.design import Cell, design_row, empty_cell, full_terms, grown
-from kompute_dask.stats.lmm.solver import Groups, aligned_zeros, allocate_groups, empty_problem, with_day
+from kompute_dask.stats.lmm.solver import Groups, allocate_groups, empty_problem, with_day
 from kompute_dask.stats.outcomes import Status
 from kompute_dask.stats.result_columns import two_sided_p
 
@@ -40,10 +47,7 @@ class GivenWindows:
             mice.weight - np.nanmedian(controls.weight) if use_weight else 0 * mice.value
         )
         days = len(np.unique(mice.day))
-        self._table = CellTable(
-            np.zeros(3 * days), aligned_zeros(3 * days, LANES), aligned_zeros(3 * days, ROWS, LANES)
-        )
-        self._groups = allocate_groups(days, 0)
+        self._table, self._groups = allocate_table(3 * days), allocate_groups(days)
 
     def p_values(self, line: int, rows: Integers, weights: Floats) -> Floats:
         """The genotype, female and male p-values. Equal weights give the standard analysis."""

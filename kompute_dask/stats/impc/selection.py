@@ -9,7 +9,7 @@ from kompute_dask.stats.impc.variances import Model, Variances, aicc, fit_model
 from kompute_dask.stats.lmm import design
 from kompute_dask.stats.lmm.days import Days
 from kompute_dask.stats.lmm.design import WITH_INTERACTION, WITH_SEX, WITH_WEIGHT, term_count, unit
-from kompute_dask.stats.lmm.solver import Groups, Problem, contrast, freedom
+from kompute_dask.stats.lmm.solver import Groups, Problem, contrast, freedom, hold_groups
 
 # A report is a row of numbers: an estimate, standard error and df from each of the first four places.
 GENOTYPE_EFFECT, AVERAGE_EFFECT, FEMALE_EFFECT, MALE_EFFECT = range(0, 12, 3)
@@ -85,6 +85,7 @@ def select_and_report(
     report: Floats,
 ) -> None:
     """Analyse the mutants' days together with `other_days`, starting from the full model."""
+    hold_groups(other_days, groups)
     several_days = other_days.days + len(days.peak) > 1
     model, variances = _select(other_days, groups, days, Model(terms, several_days, own_variance), drop_terms)
     problem, fitted, variances = fit_model(other_days, groups, days, model, True, variances)

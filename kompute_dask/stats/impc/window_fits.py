@@ -4,21 +4,31 @@ Windows are visited so that the days of full weight only grow. Those are pooled 
 adds just the days on its windows' edges and starts from the γ of the batch before.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from kompute_dask.jit.compiled import inner_kernel
-from kompute_dask.jit.lanes import LANES, Vector, at_least, everywhere, lane, load, row, store, total
-from kompute_dask.stats.comparisons import Floats, Integers
+from kompute_dask.jit.compiled import INDEX, inner_kernel
+from kompute_dask.jit.lanes import (
+    LANES,
+    Vector,
+    add_scaled,
+    any_lane,
+    at_least,
+    everywhere,
+    load,
+    load_run,
+    store,
+)
+from kompute_dask.stats.comparisons import Floats
+from kompute_dask.stats.impc.ranking import Ranking, allocate_ranking
 from kompute_dask.stats.impc.selection import FIRST_GAMMA
 from kompute_dask.stats.impc.window import CURVES, EDGE_DAYS, FLOOR, LEAST_RANGE, REACHES, SHARPEST
-from kompute_dask.stats.impc.window_score import CANDIDATE_LENGTH, FITTED, MICE, RESIDUALS, STEP
+from kompute_dask.stats.impc.window_score import CANDIDATE_LENGTH, MICE, RESIDUALS, STEP
 from kompute_dask.stats.lmm import simd_solver as solver
-from kompute_dask.stats.lmm.days import RADIX_ROOM, Days, cell_at, mice_on
-from kompute_dask.stats.lmm.design import INTERCEPT, RESPONSE
-from kompute_dask.stats.lmm.simd_solver import Extent, Workspace, row_times, sum_groups
+from kompute_dask.stats.lmm.days import Days, pack_cell
+from kompute_dask.stats.lmm.packed import LEFT, OF_MUTANTS, RIGHT, pool_day, put_group
+from kompute_dask.stats.lmm.simd_solver import Extent, Workspace
 from kompute_dask.stats.lmm.solver import aligned_zeros
 
 MAX_WIDTHS = 500
@@ -35,190 +45,168 @@ _SHARP_RISES = np.diff(CURVES[SHARPEST, EDGE_DAYS - 3 : EDGE_DAYS + 4])
 
 
 class Search(NamedTuple):
-    """Preallocated buffers for the window search. Days are ranked by their distance from a peak."""
+    """Preallocated buffers for the window search."""
 
-    distance: Integers  # by day
-    order: Integers  # the day of each rank
-    peak_times: Integers
+    ranked: Ranking
     weight: Floats  # by rank, in the chosen window
-    weights: Floats  # by rank and lane
-    group_of_size: Integers  # where days with so many mice were last pooled
-    widths: Floats  # by batch and lane
-    candidates: Floats
+    uncovered: Floats  # by rank and lane
+    widths: Floats
+    candidates: Floats  # by field and candidate
 
 
-def allocate_search(buffers: Days, largest_day: int) -> tuple[Search, Workspace]:
-    days = len(buffers.time)
-    search = Search(
-        np.zeros(days, np.int64),
-        np.zeros(2 * days + RADIX_ROOM, np.int64),
-        np.zeros(len(buffers.peak), np.int64),
+def allocate_search(days: int) -> Search:
+    room = MAX_WIDTHS + LANES
+    return Search(
+        allocate_ranking(days),
         np.zeros(days),
         aligned_zeros(days, LANES),
-        np.zeros(largest_day + 1, np.int64),
-        aligned_zeros(MAX_WIDTHS // LANES + 2, LANES),
-        np.zeros((MAX_WIDTHS, CANDIDATE_LENGTH), order="F"),
+        aligned_zeros(room),
+        np.zeros((CANDIDATE_LENGTH, room)),
     )
-    return search, solver.allocate_workspace(days)
 
 
 @inner_kernel
-def _edges(search: Search, step: int, vary_k: bool, x: int) -> Vector:
-    """F(k·(l + x)) of the batch that begins at this step."""
-    if vary_k:
-        place = min(max(int(search.widths[0, 0]) + x, -EDGE_DAYS), EDGE_DAYS) + EDGE_DAYS
-        return load(_SIDE_BY_SIDE, step // LANES * (2 * EDGE_DAYS + 1) + place)
-    reached, level = load(search.widths, step // LANES) + float(x), everywhere(0.0)
+def _sharp_edges(x: Vector) -> Vector:
+    """F(k·x) at the sharpest k."""
+    level = everywhere(0.0)
     for rise in range(len(_SHARP_RISES)):
-        level += _SHARP_RISES[rise] * at_least(reached, everywhere(rise - 2.0))
+        level = add_scaled(level, _SHARP_RISES[rise], at_least(x, everywhere(rise - 2.0)))
     return level
 
 
 @inner_kernel
-def _weigh(days: Days, search: Search, first: int, step: int, vary_k: bool) -> int:
-    """Weigh the days in eight windows, as `weigh_days` does, but round weights near 0 and 1 to those."""
-    margin = REACHES[step if vary_k else SHARPEST]
-    reach = (search.widths[0, 0] if vary_k else search.widths[step // LANES, -1]) + margin
-    height = _edges(search, step, vary_k, 0)
-    deep = search.widths[0 if vary_k else step // LANES, 0] - 0.8 * margin  # where 1 − w < 2·10⁻⁸
-    end, per_height, most = first, 1.0 / (height * height), everywhere(0.0)
-    while end < len(days.time) and search.distance[search.order[end]] <= reach:
-        day = search.order[end]
-        is_edge = search.distance[day] > deep
-        uncovered = everywhere(1.0 * is_edge)
-        for peak in search.peak_times[: len(days.peak) * is_edge]:
-            x = abs(days.time[day] - peak)
-            if x <= (reach if vary_k else search.distance[day] + 2.0 * margin):
-                covered = _edges(search, step, vary_k, x) * _edges(search, step, vary_k, -x)
-                uncovered *= 1.0 - covered * per_height
-        store(search.weights, end, uncovered)
-        end, most = end + 1, most + at_least(uncovered, most) * (uncovered - most)
-    is_stretched = at_least(most, everywhere(LEAST_RANGE if end == len(days.time) else math.inf))
-    stretch = 1.0 / (is_stretched * most + (1.0 - is_stretched))
-    for rank in range(first, end):
-        weight = 1.0 - load(search.weights, rank) * stretch
-        is_full = at_least(weight, everywhere(FULL_WEIGHT))
-        store(search.weights, rank, is_full + (at_least(weight, everywhere(FLOOR)) - is_full) * weight)
-    return end
+def _uncover_by_width(search: Search, peaks: int, first: int, step: int) -> int:
+    """1 − w in the eight widths from this step on, for the ranks from `first` to that returned."""
+    ranked, widths, margin = search.ranked, load_run(search.widths, step), REACHES[SHARPEST]
+    height, end = _sharp_edges(widths), INDEX(first)
+    per_height, reach = 1.0 / (height * height), int(search.widths[step + LANES - 1] + margin)
+    while ranked.distance[end] <= reach:
+        x = ranked.distance[end]
+        uncovered = 1.0 - _sharp_edges(widths - float(x)) * per_height
+        # Nearly always, only the near edge of the nearest peak's window counts.
+        if ranked.runner_up[end] <= x + 2.0 * margin or x + search.widths[step] <= margin:
+            uncovered = everywhere(1.0)
+            for peak in range(peaks):
+                gap = float(abs(ranked.time[end] - ranked.time[peak]))
+                if gap <= x + 2.0 * margin:
+                    uncovered *= 1.0 - _sharp_edges(widths + gap) * _sharp_edges(widths - gap) * per_height
+        store(search.uncovered, end, uncovered)
+        end = INDEX(end + 1)
+    return int(end)
 
 
 @inner_kernel
-def _put_day(days: Days, day: int, work: Workspace, group: int, entries: int, is_new: bool) -> None:
-    """Add a day's sums to a group. The intercept's products, which follow a block of others, are 0 within."""
-    cell, between, within = cell_at(days.table, days.row[day]), work.between[group], work.within[group]
-    work.size[group], work.days[group] = cell.size, 1.0 if is_new else 1.0 + work.days[group]
-    for entry in range(entries):
-        i, j = solver.LEFT[entry], solver.RIGHT[entry]
-        product = cell.size * lane(cell.mean, i) * lane(cell.mean, j)
-        between[entry] = product if is_new else product + between[entry]
-        if is_new or i != INTERCEPT:
-            product = lane(row(cell.within, i), j)
-            within[entry] = product if is_new else product + within[entry]
-    for entry in range(entries, 2 * solver.ROWS * is_new):
-        between[entry] = within[entry] = 0.0
-
-
-@inner_kernel
-def _pool(days: Days, day: int, search: Search, work: Workspace, core: Extent) -> Extent:
-    """Add a day of controls, of full weight, to the group of its size."""
-    size = mice_on(days, day)
-    group = search.group_of_size[int(size)]
-    if core.with_mutants <= group < core.groups and work.size[group] == size:
-        _put_day(days, day, work, group, solver.CONTROL_ENTRIES, False)
-        return core
-    search.group_of_size[int(size)] = core.groups
-    _put_day(days, day, work, core.groups, solver.CONTROL_ENTRIES, True)
-    store(work.weight, core.groups, everywhere(1.0))
-    return Extent(core.with_mutants, core.groups + 1)
-
-
-@inner_kernel
-def _count(work: Workspace, groups: int) -> Vector:
-    """Note each window's mice and days, and give its number of days with part of the full weight."""
-    mice = days = partial = everywhere(0.0)
-    for group in range(groups):
-        weight = load(work.weight, group)
-        inside = work.days[group] * at_least(weight, everywhere(FLOOR))
-        mice, days = mice + work.size[group] * inside, days + inside
-        partial += inside * (1.0 - at_least(weight, everywhere(1.0)))
-    store(work.state, solver.MICE, mice)
-    store(work.state, solver.DAYS, days)
-    return partial
-
-
-@inner_kernel
-def _moments(work: Workspace, extent: Extent) -> tuple[Vector, Vector, Vector, Vector]:
-    """The unweighted mean and variance of the residuals, then of the fitted values.
-
-    A day's predicted effect leaves the share h of its mean residual.
-    """
-    matrices, gamma, mice = work.matrices, load(work.state, solver.GAMMA), load(work.state, solver.MICE)
-    once, twice, raw_sum, raw_squares = solver.FALL, solver.BEND, everywhere(0.0), everywhere(0.0)
-    for group in range(extent.groups):
-        weight = load(work.weight, group)
-        inside = at_least(weight, everywhere(FLOOR))
-        kept = inside / (1.0 + gamma * weight * work.size[group])
-        store(work.kept, group, inside)
-        store(work.falling, group, kept)
-        store(work.bending, group, kept * kept)
-        raw_sum += work.between[group, solver.PLACE[INTERCEPT, RESPONSE]] * inside
-        raw_squares += work.between[group, solver.PLACE[RESPONSE, RESPONSE]] * inside
-    sum_groups(work.within, work.kept, extent, matrices, -1, solver.WITHIN)
-    sum_groups(work.between, work.falling, extent, matrices, solver.WITHIN, once)
-    sum_groups(work.between, work.bending, extent, matrices, solver.WITHIN, twice)
-    raw_squares += load(matrices, solver.WITHIN + solver.PLACE[RESPONSE, RESPONSE])
-    residual_sum = row_times(matrices, once, INTERCEPT, solver.RESIDUAL)
-    residual_squares = solver.quadratic_form(matrices, twice, solver.RESIDUAL)
-    fitted_sum = raw_sum - residual_sum
-    cross = row_times(matrices, once, RESPONSE, solver.RESIDUAL)
-    fitted_squares = raw_squares - 2.0 * cross + residual_squares
-    return (
-        residual_sum / mice,
-        (residual_squares - residual_sum * residual_sum / mice) / (mice - 1.0),
-        fitted_sum / mice,
-        (fitted_squares - fitted_sum * fitted_sum / mice) / (mice - 1.0),
+def _uncover_by_sharpness(search: Search, peaks: int, first: int, step: int) -> int:
+    """Likewise in eight sharpnesses, at the first width."""
+    ranked, width, middle = (
+        search.ranked,
+        int(search.widths[0]),
+        step // LANES * (2 * EDGE_DAYS + 1) + EDGE_DAYS,
     )
+    height, end = load(_SIDE_BY_SIDE, middle + min(width, EDGE_DAYS)), INDEX(first)
+    per_height, reach = 1.0 / (height * height), int(width + REACHES[step])
+    while ranked.distance[end] <= reach:
+        uncovered = everywhere(1.0)
+        for peak in range(peaks):
+            x = abs(ranked.time[end] - ranked.time[peak])
+            near = load(_SIDE_BY_SIDE, middle + min(max(width - x, -EDGE_DAYS), EDGE_DAYS))
+            uncovered *= 1.0 - load(_SIDE_BY_SIDE, middle + min(width + x, EDGE_DAYS)) * near * per_height
+        store(search.uncovered, end, uncovered)
+        end = INDEX(end + 1)
+    return int(end)
+
+
+@inner_kernel
+def _stretch(uncovered: Floats, first: int, end: int) -> Vector:
+    """What takes the least weight to 0, as in `rescaled_weight`, in windows that reach every day."""
+    most = everywhere(0.0)
+    for rank in range(first, end):
+        most += at_least(load(uncovered, rank), most) * (load(uncovered, rank) - most)
+    is_stretched = at_least(most, everywhere(LEAST_RANGE))
+    return 1.0 / (is_stretched * most + (1.0 - is_stretched))
+
+
+@inner_kernel
+def _put_peaks(days: Days, work: Workspace) -> int:
+    """Pool the peaks by size. Like any other day, one with a single mouse stays out of the search."""
+    pool, state, groups = work.pool, work.state, 0
+    for at in range(OF_MUTANTS, len(LEFT)):
+        store(state, solver.MUTANTS_WITHIN + at, everywhere(0.0))
+    for day in days.peak:
+        row = days.row[day]
+        if days.table.size[row] > 1:
+            pack_cell(days.table, row, pool.sums[groups])
+            groups = pool_day(pool, 0, groups, pool.sums[groups])
+            for at in range(OF_MUTANTS, len(LEFT)):
+                within = days.table.within[row, LEFT[at], RIGHT[at]]
+                store(state, solver.MUTANTS_WITHIN + at, load(state, solver.MUTANTS_WITHIN + at) + within)
+    return groups
+
+
+@inner_kernel
+def _group_days(
+    days: Days, search: Search, work: Workspace, last: Extent, pooled: int, step: int, vary_k: bool
+) -> tuple[Extent, int]:
+    """Weigh the days from rank `pooled` on, as `weigh_days` does, but round weights near 0 and 1 to those.
+
+    The last batch's groups of full weight stay. Gives the new groups, and the rank at which those now end.
+    """
+    ranked, packed, peaks, full = search.ranked, days.table.packed, len(days.peak), last.of_full_weight
+    deep = (
+        search.widths[0 if vary_k else step] - 0.8 * REACHES[step if vary_k else SHARPEST]
+    )  # 1 − w < 2·10⁻⁸
+    while ranked.distance[INDEX(pooled)] <= deep:
+        if ranked.mice[INDEX(pooled)] > 1:
+            full = pool_day(work.pool, last.with_mutants, full, packed[ranked.row[INDEX(pooled)]])
+        pooled += 1
+    if vary_k:
+        end = _uncover_by_sharpness(search, peaks, pooled, step)
+    else:
+        end = _uncover_by_width(search, peaks, pooled, step)
+    stretch = _stretch(search.uncovered, pooled, end) if end == len(days.time) else everywhere(1.0)
+    groups = full
+    for rank in range(INDEX(pooled), INDEX(end)):
+        weight = 1.0 - load(search.uncovered, rank) * stretch
+        is_full, day = at_least(weight, everywhere(FULL_WEIGHT)), packed[ranked.row[rank]]
+        if rank == pooled and not any_lane(1.0 - is_full):
+            if ranked.mice[rank] > 1:
+                groups = full = pool_day(work.pool, last.with_mutants, full, day)
+            pooled += 1
+        else:
+            weight = is_full + (at_least(weight, everywhere(FLOOR)) - is_full) * weight
+            put_group(work.pool, groups, day)
+            store(work.weight, groups, weight)
+            groups += (ranked.mice[rank] > 1) & any_lane(weight)
+    for group in range(last.of_full_weight if step else 0, full):
+        store(work.weight, group, everywhere(1.0))
+    return Extent(last.with_mutants, full, groups), pooled
 
 
 @inner_kernel
 def fit_candidates(days: Days, search: Search, work: Workspace, terms: int, steps: int, vary_k: bool) -> int:
     """Fit so many widths at the sharpest k, or the first at each k, ascending. Returns the number fitted."""
-    core = Extent(0, 0)
-    for day in days.peak:
-        if mice_on(days, day) > 1:
-            _put_day(days, day, work, core.groups, solver.ENTRIES, True)
-            store(work.weight, core.groups, everywhere(1.0))
-            core = Extent(core.groups + 1, core.groups + 1)
+    state, candidates, with_mutants = work.state, search.candidates, _put_peaks(days, work)
+    extent = Extent(with_mutants, with_mutants, with_mutants)
     pooled, gamma, count = len(days.peak), FIRST_GAMMA, 0
     last_whole = -1.0  # the last candidate's mice, if it had no edge days
     for step in range(0, steps, LANES):
-        end = _weigh(days, search, pooled, step, vary_k)
-        while pooled < end and total(load(search.weights, pooled)) == LANES:
-            if mice_on(days, search.order[pooled]) > 1:
-                core = _pool(days, search.order[pooled], search, work, core)
-            pooled += 1
-        groups = core.groups
-        for rank in range(pooled, end):
-            if mice_on(days, search.order[rank]) > 1 and total(load(search.weights, rank)) > 0.0:
-                _put_day(days, search.order[rank], work, groups, solver.CONTROL_ENTRIES, True)
-                store(work.weight, groups, load(search.weights, rank))
-                groups += 1
-        extent, partial = Extent(core.with_mutants, groups), _count(work, groups)
+        extent, pooled = _group_days(days, search, work, extent, pooled, step, vary_k)
         solver.fit_lanes(work, extent, terms, gamma, SEARCH_TOLERANCE)
-        moments = _moments(work, extent)
-
         for index in range(min(LANES, steps - step)):
-            candidate, mice = search.candidates[count], work.state[solver.MICE, index]
-            if mice == last_whole and not lane(partial, index):  # the same fit, which must tie exactly
-                for field in range(CANDIDATE_LENGTH):
-                    candidate[field] = search.candidates[count - 1, field]
-            elif work.state[solver.IS_SOUND, index]:
-                candidate[MICE], gamma = mice, work.state[solver.GAMMA, index]
-                candidate[RESIDUALS] = lane(moments[0], index)
-                candidate[RESIDUALS + 1] = lane(moments[1], index)
-                candidate[FITTED], candidate[FITTED + 1] = lane(moments[2], index), lane(moments[3], index)
-                last_whole = -1.0 if lane(partial, index) else mice
+            mice, is_whole, at = (
+                state[solver.MICE, index],
+                not state[solver.PARTIAL_DAYS, index],
+                INDEX(count),
+            )
+            if is_whole and mice == last_whole:  # the same fit, which must tie exactly
+                for field in range(STEP):
+                    candidates[field, at] = candidates[field, at - 1]
+            elif state[solver.IS_SOUND, index]:
+                candidates[MICE, at], gamma = mice, state[solver.GAMMA, index]
+                for moment in range(4):
+                    candidates[RESIDUALS + moment, at] = state[solver.MOMENTS + moment, index]
+                last_whole = mice if is_whole else -1.0
             else:
                 continue
-            candidate[STEP], count = step + index, count + 1
+            candidates[STEP, at], count = step + index, count + 1
     return count

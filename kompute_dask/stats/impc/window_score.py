@@ -62,20 +62,28 @@ def score(one: Floats, other: Floats, as_published: bool) -> float:
 
 
 @inner_kernel
-def score_bound(one: Floats, other: Floats, as_published: bool) -> float:
-    """A lower bound of `score`: a two-sided p is at least 1 − 2·(peak density)·(distance from the median)."""
+def _least_factor(distance: float) -> float:
+    """Of 1 + p: a two-sided p is at least 1 − 2·(peak density)·(distance from the median)."""
+    return max(2.0 - 2.0 * _PEAK_NORMAL_DENSITY * distance, 1.0)
+
+
+@inner_kernel
+def _tests_bound(one: Floats, other: Floats, mean: int, as_published: bool) -> float:
+    """The part of `score_bound` from the residuals, or from the fitted values."""
     inverse_df, other_inverse_df = 1.0 / (one[MICE] - 1), 1.0 / (other[MICE] - 1)
     per_log_f_sd = 1.0 / math.sqrt(2.0 * (inverse_df + other_inverse_df))
     log_f_median = abs(inverse_df - other_inverse_df)  # at most
-    product = 1.0
-    for mean in (RESIDUALS, FITTED):
-        variance, other_variance = one[mean + 1], other[mean + 1]
-        log_f = abs(variance - other_variance) / math.sqrt(variance * other_variance)  # at most
-        t = abs(one[mean] - other[mean]) / math.sqrt(variance / one[MICE] + other_variance / other[MICE])
-        f = (log_f + log_f_median) * per_log_f_sd
-        for distance in (f, f if as_published else t):
-            product *= max(2.0 - 2.0 * _PEAK_NORMAL_DENSITY * distance, 1.0)
-    return product
+    variance, other_variance = one[mean + 1], other[mean + 1]
+    log_f = abs(variance - other_variance) / math.sqrt(variance * other_variance)  # at most
+    t = abs(one[mean] - other[mean]) / math.sqrt(variance / one[MICE] + other_variance / other[MICE])
+    f = (log_f + log_f_median) * per_log_f_sd
+    return _least_factor(f) * _least_factor(f if as_published else t)
+
+
+@inner_kernel
+def score_bound(one: Floats, other: Floats, as_published: bool) -> float:
+    """A lower bound of `score`."""
+    return _tests_bound(one, other, RESIDUALS, as_published) * _tests_bound(one, other, FITTED, as_published)
 
 
 @inner_kernel

@@ -2,13 +2,14 @@
 
 import math
 
-from kompute_dask.jit.compiled import inner_kernel
+from kompute_dask.jit.compiled import INDEX, inner_kernel
 from kompute_dask.jit.lanes import LANES
 from kompute_dask.stats.comparisons import Floats
-from kompute_dask.stats.impc.window import CURVES, REACHES, SHARPEST, rescaled_weight, uncovered
+from kompute_dask.stats.impc.ranking import rank_days
+from kompute_dask.stats.impc.window import CURVES, REACHES, SHARPEST, SHARPNESSES, rescaled_weight, uncovered
 from kompute_dask.stats.impc.window_fits import MAX_WIDTHS, Search, fit_candidates
 from kompute_dask.stats.impc.window_score import CANDIDATE_LENGTH, STEP, winner
-from kompute_dask.stats.lmm.days import Days, mice_on, mutant_count, order_by_distance
+from kompute_dask.stats.lmm.days import Days, mutant_count
 from kompute_dask.stats.lmm.design import WITH_SEX
 from kompute_dask.stats.lmm.simd_solver import Workspace
 
@@ -18,13 +19,13 @@ MICE_PER_PEAK_AND_SEX = 35
 @inner_kernel
 def weigh_days(days: Days, search: Search, width: int, sharpness: int) -> int:
     """Weigh the days. Returns the rank from which they all have no weight."""
-    curve, peak_times = CURVES[sharpness], search.peak_times[: len(days.peak)]
-    reach = width + REACHES[sharpness]
+    ranked, curve, reach = search.ranked, CURVES[sharpness], width + REACHES[sharpness]
     end, most_uncovered = 0, 0.0
-    while end < len(days.time) and search.distance[search.order[end]] <= reach:
-        search.weight[end] = uncovered(days.time[search.order[end]], peak_times, width, curve)
-        most_uncovered = max(most_uncovered, search.weight[end])
-        end += 1
+    while ranked.distance[end] <= reach:
+        # So far inside, the edge's curve is 1 to rounding.
+        is_deep = (width - ranked.distance[end]) * SHARPNESSES[sharpness] > 40.0
+        share = 0.0 if is_deep else uncovered(ranked.time[end], ranked.time[: len(days.peak)], width, curve)
+        search.weight[end], most_uncovered, end = share, max(most_uncovered, share), end + 1
     if end < len(days.time):
         most_uncovered = 1.0
     for rank in range(end):
@@ -33,11 +34,11 @@ def weigh_days(days: Days, search: Search, width: int, sharpness: int) -> int:
 
 
 @inner_kernel
-def _least_mice(days: Days, terms: int) -> float:
+def _least_mice(days: Days, search: Search, terms: int) -> float:
     """The mice that a window must hold: the mutants, and so many more for each peak."""
     mice, mutants, peaks = 0.0, mutant_count(days), len(days.peak)
-    for day in range(len(days.time)):
-        mice += mice_on(days, day)
+    for rank in range(len(days.time)):
+        mice += search.ranked.mice[rank]
     if peaks > 1:
         per_peak = MICE_PER_PEAK_AND_SEX * (2.0 if terms & WITH_SEX else 1.0)
     else:
@@ -51,25 +52,30 @@ def _list_widths(days: Days, search: Search, least_mice: float) -> tuple[int, in
     first, last = days.time[0], days.time[-1]
     widest = max(days.time[days.peak[-1]] - first, last - days.time[days.peak[0]], 1)
     steps = max(min(MAX_WIDTHS, last - first), 1)
-    rank, mice = 0, mice_on(days, search.order[0])
+    distance, widths = search.ranked.distance, search.widths
+    rank, mice = 0, search.ranked.mice[0]
     while mice < least_mice:
         rank += 1
-        mice += mice_on(days, search.order[rank])
-    narrowest = search.distance[search.order[rank]] - 1  # at the sharpest k, a window ends one day past l
+        mice += search.ranked.mice[rank]
+    previous = distance[rank] - 2  # at the sharpest k, a window ends one day past l
 
-    growth, exact, count = float(widest) ** (1.0 / max(steps - 1, 1)), 1.0, 0
-    for _ in range(steps):
+    growth = math.log(widest) / max(steps - 1, 1)
+    skipped = min(int(math.log(max(previous, 1)) / growth), steps) if growth else 0
+    exact, factor, count = math.exp(skipped * growth), math.exp(growth), 0
+    for _ in range(skipped, steps):
         width = int(exact + 0.5)
-        exact *= growth
-        if width >= narrowest:
-            while rank < len(days.time) and search.distance[search.order[rank]] < narrowest - 1:
+        exact *= factor
+        if width > previous:
+            # Two steps without a branch, which would be guessed wrongly, are mostly enough.
+            rank += distance[INDEX(rank)] < previous
+            rank += distance[INDEX(rank)] < previous
+            while distance[INDEX(rank)] < previous:
                 rank += 1
             # A window that holds just what the next one does cannot differ most from it.
-            count -= count > 0 and rank < len(days.time) and search.distance[search.order[rank]] > width + 1
-            search.widths[count // LANES, count % LANES] = width
-            narrowest, count = width + 1, count + 1
+            count -= (count > 0) & (rank < len(days.time)) & (distance[INDEX(rank)] > width + 1)
+            widths[INDEX(count)], previous, count = width, width, count + 1
     for spare in range(count, count + LANES):
-        search.widths[spare // LANES, spare % LANES] = max(narrowest - 1, 1)
+        widths[spare] = max(previous, 1)
     return count, widest
 
 
@@ -83,9 +89,9 @@ def _reverse(candidates: Floats, count: int) -> None:
 
 @inner_kernel
 def _best_width(search: Search, count: int, least_mice: float, widest: int, as_published: bool) -> int:
-    best = winner(search.candidates, count, least_mice, as_published)
-    step = int(search.candidates[max(best, 0), STEP])
-    return int(search.widths[step // LANES, step % LANES]) if best >= 0 else widest
+    best = winner(search.candidates.T, count, least_mice, as_published)
+    step = int(search.candidates[STEP, max(best, 0)])
+    return int(search.widths[step]) if best >= 0 else widest
 
 
 @inner_kernel
@@ -93,20 +99,17 @@ def find_windows(
     days: Days, search: Search, work: Workspace, terms: int, also_published: bool
 ) -> tuple[int, int, int, int]:
     """The window's l and the place of its k in `SHARPNESSES`: by the paper's score, and by the IMPC's."""
-    order_by_distance(days.time, days.peak, search.distance, search.order)
-    for peak, day in enumerate(days.peak):
-        search.peak_times[peak] = days.time[day]
-
-    least_mice = _least_mice(days, terms)
+    rank_days(days, search.ranked)
+    least_mice = _least_mice(days, search, terms)
     count, widest = _list_widths(days, search, least_mice)
     count = fit_candidates(days, search, work, terms, count, False)
     width = _best_width(search, count, least_mice, widest, False)
     other_width = _best_width(search, count, least_mice, widest, True) if also_published else width
 
-    candidates, sharpness, other_sharpness = search.candidates, SHARPEST, SHARPEST
+    candidates, sharpness, other_sharpness = search.candidates.T, SHARPEST, SHARPEST
     for turn in range(1 + also_published):
         if turn == 0 or other_width != width:
-            search.widths[0, 0] = other_width if turn else width
+            search.widths[0] = other_width if turn else width
             count = fit_candidates(days, search, work, terms, SHARPEST + 1, True)
             _reverse(candidates, count)  # the method compares from the sharpest k down
         best = winner(candidates, count, 0.0, turn == 1)

@@ -8,7 +8,8 @@ from kompute_dask.jit.compiled import inner_kernel, kernel
 from kompute_dask.jit.lanes import LANES, ROWS, load, store
 from kompute_dask.stats.comparisons import Comparisons, Floats, Integers, Mice
 from kompute_dask.stats.lmm.design import Cell, design_row, empty_cell, grown, merged
-from kompute_dask.stats.lmm.solver import Groups, aligned_zeros, allocate_groups
+from kompute_dask.stats.lmm.packed import OF_MUTANTS, pack
+from kompute_dask.stats.lmm.solver import aligned_zeros
 
 # A day that a comparison changes takes three rows of the table, at these offsets.
 ALL_MICE, CONTROLS_ONLY, MUTANTS_ONLY = range(3)
@@ -19,6 +20,7 @@ class CellTable(NamedTuple):
     size: Floats
     mean: Floats
     within: Floats
+    packed: Floats  # the part that controls have
 
 
 class ControlDays(NamedTuple):
@@ -37,7 +39,12 @@ class Days(NamedTuple):
     peak: Integers  # which of these days have mutants
 
 
-def allocate(controls: Mice, comparisons: Comparisons) -> tuple[ControlDays, Days, Groups]:
+def allocate_table(rows: int) -> CellTable:
+    shapes = ((), (LANES,), (ROWS, LANES), (OF_MUTANTS,))
+    return CellTable(*(aligned_zeros(rows, *shape) for shape in shapes))
+
+
+def allocate(controls: Mice, comparisons: Comparisons) -> tuple[ControlDays, Days]:
     """Allocate buffers that fit any of the comparisons, with the controls' sums in the table's first rows."""
     time, first = np.unique(controls.day, return_index=True)
     shared = ControlDays(time, np.append(first, len(controls.day)))
@@ -45,10 +52,10 @@ def allocate(controls: Mice, comparisons: Comparisons) -> tuple[ControlDays, Day
     peaks = min(mutants, len(np.unique(comparisons.mutants.day)))
     changed = peaks + min(int(np.diff(comparisons.left_out_start).max()), len(shared.time))
     rows, days = len(shared.time) + 3 * changed, len(shared.time) + peaks
-    table = CellTable(np.zeros(rows), aligned_zeros(rows, LANES), aligned_zeros(rows, ROWS, LANES))
+    table = allocate_table(rows)
     _sum_controls(controls, shared, table)
     buffers = Days(table, np.zeros(days, np.int64), np.zeros(days, np.int64), np.zeros(peaks, np.int64))
-    return shared, buffers, allocate_groups(days, int(np.diff(shared.start).max()) + mutants)
+    return shared, buffers
 
 
 @inner_kernel
@@ -64,6 +71,11 @@ def put_cell(table: CellTable, index: int, cell: Cell) -> None:
 
 
 @inner_kernel
+def pack_cell(table: CellTable, index: int, row: Floats) -> None:
+    pack(table.size[index], table.mean[index], table.within[index], row)
+
+
+@inner_kernel
 def _with_mouse(cell: Cell, mice: Mice, mouse: int, genotype: float) -> Cell:
     return grown(cell, 1.0, design_row(genotype, mice.sex[mouse], mice.weight[mouse], mice.value[mouse]))
 
@@ -75,6 +87,7 @@ def _sum_controls(controls: Mice, shared: ControlDays, table: CellTable) -> None
         for mouse in range(shared.start[day], shared.start[day + 1]):
             cell = _with_mouse(cell, controls, mouse, 0.0)
         put_cell(table, day, cell)
+        pack_cell(table, day, table.packed[day])
 
 
 @inner_kernel
@@ -114,6 +127,8 @@ def merge_line(
             put_cell(buffers.table, free_row + ALL_MICE, merged(kept, line, 1.0))
             put_cell(buffers.table, free_row + CONTROLS_ONLY, kept)
             put_cell(buffers.table, free_row + MUTANTS_ONLY, line)
+            if line.size == 0:
+                pack_cell(buffers.table, free_row, buffers.table.packed[free_row])
             buffers.row[days] = free_row
             free_row, days = free_row + 3, days + 1
     return days, peaks
@@ -135,44 +150,3 @@ def mutant_count(days: Days) -> float:
     for day in days.peak:
         count += days.table.size[days.row[day] + MUTANTS_ONLY]
     return count
-
-
-@inner_kernel
-def order_by_distance(time: Integers, peak: Integers, distance: Integers, order: Integers) -> None:
-    """Each day's distance from its nearest peak, and the days from nearest to farthest."""
-    after = 0
-    for day in range(len(time)):
-        while after < len(peak) - 1 and peak[after] < day:
-            after += 1
-        before = max(after - 1, 0)
-        distance[day] = min(abs(time[peak[after]] - time[day]), abs(time[day] - time[peak[before]]))
-    _radix_order(distance[: len(time)], order)
-
-
-@inner_kernel
-def _radix_order(keys: Integers, order: Integers) -> None:
-    """Stable order of keys ≥ 0. `order` has room for two orders and `RADIX_ROOM` more."""
-    count, largest = len(keys), 0
-    spare, starts = order[count : 2 * count], order[2 * count : 2 * count + RADIX_ROOM]
-    for item in range(count):
-        order[item] = item
-        largest = max(largest, keys[item])
-    shift = 0
-    while largest >> shift:
-        for digit in range(RADIX_ROOM):
-            starts[digit] = 0
-        for item in range(count):
-            spare[item] = order[item]
-            starts[(keys[item] >> shift & _DIGIT) + 1] += 1
-        for digit in range(_DIGIT):
-            starts[digit + 1] += starts[digit]
-        for item in spare:
-            digit = keys[item] >> shift & _DIGIT
-            order[starts[digit]] = item
-            starts[digit] += 1
-        shift += _DIGIT_BITS
-
-
-_DIGIT_BITS = 6
-_DIGIT = (1 << _DIGIT_BITS) - 1
-RADIX_ROOM = _DIGIT + 2

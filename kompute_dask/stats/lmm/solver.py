@@ -12,16 +12,19 @@ from typing import NamedTuple
 import numpy as np
 
 from kompute_dask.jit import lanes
-from kompute_dask.jit.compiled import inner_kernel
+from kompute_dask.jit.compiled import INDEX, inner_kernel
 from kompute_dask.jit.lanes import Matrix, Vector, add_scaled, lane, outer, row, times, total
-from kompute_dask.stats.comparisons import Floats, Integers
-from kompute_dask.stats.lmm.design import RESPONSE, Cell, indicator, term_count, unit
+from kompute_dask.jit.unrolled import Traced, unrolled
+from kompute_dask.stats.comparisons import Floats
+from kompute_dask.stats.lmm.design import INTERCEPT, RESPONSE, Cell, indicator, term_count, unit
 
 # A column with less than this share of its sum of squares left is a combination of the others.
 ALIASED = 1e-11
 MAX_GAMMA = 1e8
 MAX_STEPS = 60
 MAX_STEP_FACTOR = 8.0
+
+Sums = tuple[Matrix, Matrix, Matrix]  # M, −M′ and M″/2
 
 
 class Groups(NamedTuple):
@@ -30,7 +33,9 @@ class Groups(NamedTuple):
     size: Floats  # N of each of the group's days
     days: Floats
     between: Floats  # ΣB
-    of_size: Integers  # where days with so many mice were last pooled
+    # A fit starts from the last one's γ, and most groups are the same in both, so their sums at it are kept.
+    kept_sums: Floats
+    kept_for: Floats  # that γ, and how many groups those are
 
 
 class Problem(NamedTuple):
@@ -63,9 +68,11 @@ def aligned_zeros(*shape: int) -> Floats:
     return padded[start : start + count].reshape(shape)
 
 
-def allocate_groups(days: int, largest_day: int) -> Groups:
+def allocate_groups(days: int) -> Groups:
     between = aligned_zeros(days, lanes.ROWS, lanes.LANES)
-    return Groups(np.zeros(days), np.zeros(days), between, np.zeros(largest_day + 1, np.int64))
+    return Groups(
+        np.zeros(days), np.zeros(days), between, aligned_zeros(3, lanes.ROWS, lanes.LANES), np.zeros(2)
+    )
 
 
 @inner_kernel
@@ -82,19 +89,6 @@ def with_day(problem: Problem, groups: Groups, day: Cell, mice: float, weight: f
     lanes.store(groups.between, problem.groups, outer(day.mean, size * day.mean))
     within = add_scaled(problem.within, weight, day.within)
     return Problem(problem.groups + 1, problem.days + 1.0, problem.mice + mice, within)
-
-
-@inner_kernel
-def with_pooled_day(problem: Problem, groups: Groups, day: Cell) -> Problem:
-    """Add a day of weight 1 to the group of its size. This changes the groups that earlier problems share."""
-    group = groups.of_size[int(day.size)]
-    if group >= problem.groups or groups.size[group] != day.size:
-        groups.of_size[int(day.size)] = problem.groups
-        return with_day(problem, groups, day, day.size, 1.0)
-    groups.days[group] += 1.0
-    between = lanes.add_outer(lanes.load(groups.between, group), day.mean, day.size * day.mean)
-    lanes.store(groups.between, group, between)
-    return Problem(problem.groups, problem.days + 1.0, problem.mice + day.size, problem.within + day.within)
 
 
 @inner_kernel
@@ -131,21 +125,40 @@ def _trace_of_square(inverse: Matrix, change: Matrix) -> float:
 
 
 @inner_kernel
-def _derivatives(
-    problem: Problem, groups: Groups, terms: int, restricted: bool, gamma: float
-) -> tuple[Solution, float, float]:
-    """The solution at γ, and the first two derivatives of the profiled deviance."""
-    products, fall, bend = problem.within, lanes.zero_matrix(), lanes.zero_matrix()  # M, −M′ and M″/2
-    slope = curvature = 0.0
-    for group in range(problem.groups):
+def hold_groups(problem: Problem, groups: Groups) -> None:
+    """Declare that the problems to be fitted next all begin with this one's groups."""
+    groups.kept_for[0], groups.kept_for[1] = math.nan, problem.groups
+
+
+@inner_kernel
+def _with_groups(sums: Sums, groups: Groups, first: int, end: int, gamma: float) -> Sums:
+    products, fall, bend = sums
+    for group in range(INDEX(first), INDEX(end)):
         kept = 1.0 / (1.0 + gamma * groups.size[group])
         precision = groups.size[group] * kept
         between = lanes.load(groups.between, group)
         products = add_scaled(products, kept, between)
         fall = add_scaled(fall, kept * precision, between)
         bend = add_scaled(bend, kept * precision * precision, between)
-        slope += groups.days[group] * precision
-        curvature -= groups.days[group] * precision * precision
+    return products, fall, bend
+
+
+@inner_kernel
+def _derivatives(
+    problem: Problem, groups: Groups, terms: int, restricted: bool, gamma: float
+) -> tuple[Solution, float, float]:
+    """The solution at γ, and the first two derivatives of the profiled deviance."""
+    kept, held, zero = groups.kept_sums, int(groups.kept_for[1]), lanes.zero_matrix()
+    if gamma != groups.kept_for[0]:
+        groups.kept_for[0] = gamma
+        products, fall, bend = _with_groups((zero, zero, zero), groups, 0 * held, held, gamma)
+        lanes.store(kept, 0, products)
+        lanes.store(kept, 1, fall)
+        lanes.store(kept, 2, bend)
+    sums = (problem.within + lanes.load(kept, 0), lanes.load(kept, 1), lanes.load(kept, 2))
+    products, fall, bend = _with_groups(sums, groups, held, problem.groups, gamma)
+    # The intercept's own entries are Σ N·h and Σ (N·h)² over the days.
+    slope, curvature = lane(row(products, INTERCEPT), INTERCEPT), -lane(row(fall, INTERCEPT), INTERCEPT)
 
     solution = sweep(products, terms)
     residual, per_square = solution.residual, 1.0 / solution.squares
@@ -162,16 +175,18 @@ def _derivatives(
     return solution, slope, curvature
 
 
-@inner_kernel
-def newton_target(gamma: float, noise: float, slope: float, curvature: float) -> float:
+def newton_target(gamma: Traced, noise: Traced, slope: Traced, curvature: Traced) -> Traced:
     """The minimum of c·log(u) + a/u, u = γ + noise, with these derivatives: exact for equal days."""
     spread = gamma + noise
-    bend = curvature * spread + slope
-    if bend > 0.0 and bend + slope > 0.0:
-        factor = min(max(bend / (bend + slope), 1.0 / MAX_STEP_FACTOR), MAX_STEP_FACTOR)
-    else:
-        factor = MAX_STEP_FACTOR if slope < 0.0 else 1.0 / MAX_STEP_FACTOR
-    return min(max(spread * factor - noise, 0.0), MAX_GAMMA)
+    bend = slope + curvature * spread
+    factor = ((bend > 0.0) & (bend + slope > 0.0)).choose(
+        (bend / (bend + slope)).at_least(1.0 / MAX_STEP_FACTOR).at_most(MAX_STEP_FACTOR),
+        (slope < 0.0).choose(MAX_STEP_FACTOR, 1.0 / MAX_STEP_FACTOR),
+    )
+    return (spread * factor - noise).at_least(0.0).at_most(MAX_GAMMA)
+
+
+_newton_target = unrolled(newton_target)
 
 
 @inner_kernel
@@ -187,7 +202,7 @@ def fit(
         if not abs(slope) * (gamma + noise) > 1e-9:
             return Fit(gamma, solution)
         below, above = (gamma, above) if slope < 0.0 else (below, gamma)
-        target = newton_target(gamma, noise, slope, curvature)
+        target = lane(_newton_target(gamma, noise, slope, curvature), 0)
         if abs(target - gamma) <= tolerance * (gamma + noise):
             return Fit(gamma, solution)
         gamma = target if below < target < above else 0.5 * (max(below, 0.0) + above)
@@ -198,9 +213,14 @@ def fit(
 def ml_deviance(problem: Problem, groups: Groups, fitted: Fit) -> float:
     """−2 logL = n·log(RSS) + Σ log(1 + γN), less what depends on the mice and their weights alone."""
     deviance = problem.mice * math.log(fitted.solution.squares)
+    product = 1.0  # of single days, to save logarithms
     for group in range(problem.groups):
-        deviance += groups.days[group] * math.log(1.0 + fitted.gamma * groups.size[group])
-    return deviance
+        factor = 1.0 + fitted.gamma * groups.size[group]
+        if groups.days[group] == 1.0 and product < 1e200:
+            product *= factor
+        else:
+            deviance += groups.days[group] * math.log(factor)
+    return deviance + math.log(product)
 
 
 @inner_kernel

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kompute_dask.jit.compiled import kernel
+from kompute_dask.jit.compiled import inner_kernel, kernel
 from kompute_dask.stats.comparisons import NO_COLONY, Comparisons, Integers, Mice
 from kompute_dask.stats.resampling.streams import FIRST_TIE, SHIFT, Streams, uniform
 
@@ -85,14 +85,14 @@ def _relabel(
     return chosen[:end], start, is_lone[:end]
 
 
-@kernel
+@inner_kernel
 def _draw_shift(aligns_first: int, aligns_last: int, stream: Any) -> int:
     """Uniform between the shift that aligns the first days and the one that aligns the last."""
     choices = abs(aligns_last - aligns_first) + 1
     return min(aligns_first, aligns_last) + int(uniform(stream, SHIFT) * choices)
 
 
-@kernel
+@inner_kernel
 def _first_from(days: Integers, day: int) -> int:
     """As `np.searchsorted`, which would take a second longer to compile."""
     low, high = 0, len(days)
@@ -105,12 +105,12 @@ def _first_from(days: Integers, day: int) -> int:
     return low
 
 
-@kernel
+@inner_kernel
 def _unused(calendar: _Calendar, taken: Integers, cell: int) -> int:
     return calendar.cell_start[cell + 1] - calendar.cell_start[cell] - taken[cell]
 
 
-@kernel
+@inner_kernel
 def _nearest_unused(
     calendar: _Calendar, used: NDArray[np.bool_], taken: Integers, day: int, sex: int, tie: float
 ) -> int:
@@ -139,7 +139,7 @@ def _nearest_unused(
     return calendar.members[position]
 
 
-@kernel
+@inner_kernel
 def _insert(
     chosen: Integers, is_lone: NDArray[np.bool_], first: int, end: int, control: int, lone: bool
 ) -> None:

@@ -34,8 +34,8 @@ def setup_seconds(entry: SeriesEntry) -> float:
 
 def analysis_seconds(entry: SeriesEntry) -> float:
     """A rough cost on one core. The window search is linear in the days, and much else in the mutants."""
-    per_mutant = 1e-6 * entry.n_mutants / max(entry.n_lines, 1)
-    return per_mutant + (1e-4 + METHODS[entry.method].seconds_per_day * entry.n_days)
+    method, per_mutant = METHODS[entry.method], 1e-6 * entry.n_mutants / max(entry.n_lines, 1)
+    return per_mutant + method.seconds + method.seconds_per_day * entry.n_days
 
 
 def unit_seconds(slices: Sequence[SeriesSlice]) -> float:
