@@ -23,7 +23,7 @@ FIT_OF: dict[str, str] = {STANDARD: STANDARD, WINDOWED: PUBLISHED}  # on which a
 # What `asserted` reads.
 RULE_COLUMNS = [
     *("method", "pipeline_stable_id", "procedure_stable_id", "parameter_stable_id", "impc_terms"),
-    *("standard_sexes", "n_female_mutants", "n_male_mutants"),
+    *("summary", "standard_sexes", "n_female_mutants", "n_male_mutants"),
     *(f"{fit}_{test}{name}" for fit in _FITS for test in TESTS.values() for name in ("p", "estimate")),
     *(f"{STANDARD}_{test}{tail}_p" for test in TESTS.values() for tail in ("low", "high")),
 ]
@@ -71,7 +71,7 @@ def asserted(results: pa.Table, alpha: float, choose: Chooser | None, analysis: 
         return impc_terms.as_text(impc_terms.assertions(method, sexes, passing, find))
 
     codes = np.array([_passing(results, test, analysis, alpha) for test in TESTS.values()])
-    passes = codes.any(axis=0)
+    passes = codes.any(axis=0) & ~is_known(results, "summary")  # The IMPC tests no time course.
     names = results.select(["method", "pipeline_stable_id", "parameter_stable_id"])
     names = names.append_column("sexes", analysed_sexes(results)).filter(passes)
     texts = pa.array(map(text, *names.to_pydict().values(), *codes[:, passes].tolist()), pa.string())

@@ -100,7 +100,7 @@ def are_opposite(results: pa.Table, prefix: str = "") -> Mask:
 
 def _is_p_of_females(results: pa.Table) -> Mask:
     is_by_sex = pc.match_substring(fitted(results, "terms"), "Genotype:Sex").fill_null(False).to_numpy()
-    return is_by_sex & is_known(results, "p_value") & ~is_true(results, "impc_call")
+    return is_by_sex & is_known(results, "p_value")
 
 
 def _shown_sex(results: pa.Table) -> pa.Array:
@@ -113,7 +113,8 @@ def _shown_sex(results: pa.Table) -> pa.Array:
         sex: is_one_of(results, "sole_sex", [sex]) | (is_pointed & is_one_of(results, "effect_sex", [sex]))
         for sex in SEXES
     }
-    return first_that_holds(rules | {"female": rules["female"] | is_true(results, "is_p_of_females")}, "")
+    is_of_females = is_true(results, "is_p_of_females") & ~is_true(results, "impc_call")
+    return first_that_holds(rules | {"female": rules["female"] | is_of_females}, "")
 
 
 def _shown_figure(results: pa.Table, name: str) -> Floats:

@@ -125,7 +125,7 @@ class MpTerms:
 
 def course_of(parameter: str, summary: str | None) -> str:
     """The id of the time course behind a summary's, such as `IMPC_IPG_002_001_slope`; any other id stays."""
-    return re.sub(r"_(mean|slope|curvature|at_[^_]+)$", "", parameter) if summary else parameter
+    return re.sub(r"_(mean|slope|curvature|at_[^_]+)$| \([^()]*\)$", "", parameter) if summary else parameter
 
 
 def _is_mp(term: Term) -> bool:

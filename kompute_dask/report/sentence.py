@@ -34,7 +34,9 @@ def sentence(result: Row, alpha: float) -> str:
         f"{name[0]} = {p_text(result[name])}" for name in ("p_value", "q_value") if result[name] is not None
     ]
     sexes = [] if result["sole_sex"] else effects.sexes_below(result, alpha)
-    if result["is_p_of_females"] or (sexes and result["answer"] == Answer.ONE_SEX):
+    is_above = (result["p_value"] or 0) >= alpha
+    tests += ["called by the IMPC's rule"] if result["significant"] and is_above else []
+    if result["is_p_of_females"] or (sexes and is_above and result["answer"] != Answer.DISCOVERY):
         sizes, tests = [_of_sex(result, sex, p) for sex, p in effects.sex_tests(result).items()], []
         claim = _claim_by_sex(result, sexes, parameter, line) if sexes else claim
     if result["interaction_p"] is not None and any(effect.sex for effect in shown):

@@ -52,7 +52,10 @@ def analyse_lines(
 
         eligible = eligibility(controls, comparisons, min_mice, use_weight)
         status, n_mutants, n_controls = eligible.status, eligible.mutants, eligible.controls
-        admitted = {"standard_status": 1.0 * status, "standard_sexes": sex_codes(eligible.sexes, status)}
+        admitted = {
+            "standard_status": status.astype(float),
+            "standard_sexes": sex_codes(eligible.sexes, status),
+        }
         groups.append((np.ones(len(status), bool), admitted))
         if analyses:
             groups += impc_groups(

@@ -64,6 +64,7 @@ def test_every_pattern_gets_the_released_term(shared_data):
         (result("MM", both="no") | {"windowed_p": 1e-5, "windowed_estimate": 1}, "both increased MP:1", True),
         (result("MM", both="up") | {"standard_p": 1e-4}, None, False),
         (result("MM", both="down"), None, False),
+        (result("MM", both="up") | {"summary": "slope"}, None, False),
         (result("MM", both="up") | {"procedure_stable_id": "ALTIMPC_HEM_001"}, "both increased MP:1", False),
         (result("FE", "male", both="yes", male="yes"), "male abnormal MA:2", False),
         ({"method": "fisher", "impc_terms": "male abnormal MPATH:4"}, "male abnormal MPATH:4", True),

@@ -12,7 +12,10 @@ def test_an_effect_in_males_alone_is_not_denied(cli, tmp_path):
     shown = cli("show", out, "--paper", "--plots", tmp_path).stdout
     result = kd.open_run(out).table("results").iloc[0]
     assert result.male_p < 1e-4 < result.p_value
-    assert "Albumin  males +" in summary
+    assert result.significant
+    assert "increased in males" in summary
+    assert "p is the females'; males +" in summary
+    assert f"p = {result.p_value:.2g}, q" not in shown
     assert "was higher in male" in shown
     for untrue in (
         "stands out",
@@ -40,10 +43,10 @@ def test_no_window_is_not_blamed_on_the_controls(cli, tmp_path):
 def test_a_course_goes_by_its_own_name_and_pool_writes_into_the_run(cli, tmp_path):
     kd.analyse(time_course(0.1), out=tmp_path, analyses="standard")
     shown = cli("show", tmp_path, "--parameter", "glucose", "--plots", tmp_path / "plots").stdout
-    assert "3 chosen tests" in shown
+    assert "7 chosen tests" in shown
     assert cli("pool", tmp_path).exit_code == 0
     run = kd.open_run(tmp_path)
-    assert len(run.table("genes")) == 3
+    assert len(run.table("genes")) == 7
     assert run.sentence(run.table("results").colony_id[0], parameter="Glucose").startswith("Glucose (")
 
 

@@ -48,6 +48,7 @@ from kompute_dask.storage.schemas.series import BREEDING, SERIES, SeriesCatalog
 from kompute_dask.storage.store import Store
 from kompute_dask.storage.stored_run import StoredRun, open_stored_run
 
+_BY_IMPC = "Calls follow the IMPC's rules, which go by each sex too, and never call a time course."
 _VERDICTS = "work/verdicts.parquet"
 
 
@@ -98,7 +99,8 @@ def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
     calls = run.execute(Step("list-calls", {}, units, after=[results.plan.name]))
     ids = ([own.entry.series_id for own in slices] or [-1] for slices in held.values())
     run.note("list-calls", series_of_parts=[(own[0], own[-1]) for own in ids])
-    return _summary(Counter({**fitted.counts, **results.counts, **calls.counts}), settings)
+    lines = _summary(Counter({**fitted.counts, **results.counts, **calls.counts}), settings)
+    return [*lines, _BY_IMPC] if are_impcs else lines
 
 
 def _summary(counts: Counter[str], settings: AnalyseSettings) -> list[str]:
