@@ -3,6 +3,7 @@
 import io
 import json
 import pkgutil
+import threading
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -11,6 +12,8 @@ import numpy as np
 from kompute_dask.storage.store import Store
 
 _HOMES = ("kompute_dask.stats.", "kompute_dask.readers.matrices.", "kompute_dask.steps.scores.")
+# NumPy reads each array's header with Python's own parser, which in 3.11 fails if two threads are in it.
+_parsing = threading.Lock()
 
 
 def packed(value: Any) -> bytes:
@@ -44,4 +47,5 @@ def read_packed(store: Store, path: str) -> Any:
             raise TypeError(f"{store.locate(path)} names {node['class']}, which is not ours")
         return kind(*node["fields"])
 
-    return json.loads(archive["outline"].tobytes(), object_hook=rebuilt)
+    with _parsing:
+        return json.loads(archive["outline"].tobytes(), object_hook=rebuilt)
