@@ -252,3 +252,27 @@ def test_a_metadata_group_is_named_wherever_a_result_is_shown(cli, tmp_path):
         f"{name} (inner)",
         f"{name} (outer)",
     }
+
+
+@pytest.mark.parametrize("has_trials", [True, False])
+def test_equal_replicates_all_count_in_the_mean(has_trials):
+    rows = TIDY.merge(pd.DataFrame({"Trial": [1, 2, 3, 4], "Extra": [0, 0, 0, 4]}), how="cross")
+    rows["Glucose"] += rows.pop("Extra")
+    result = ingested(rows if has_trials else rows.drop(columns="Trial"))
+    assert sorted(result.series["value"]) == pytest.approx(sorted(TIDY["Glucose"] + 1))
+
+
+@pytest.mark.parametrize("header", ["Diet", "Tx"])
+def test_a_pooled_treatment_is_pointed_out(header):
+    table = TIDY.assign(**{header: np.where(MOUSE // 6 % 2, "Lard", "Starch")})
+    assert ingested(table).parameters == {"Glucose"}
+    assert f"--by {header}" in ingested(table).warnings
+    assert not ingested(table, by=header).warnings
+
+
+def test_rows_marked_as_excluded_are_not_analysed_unasked():
+    table = TIDY.assign(Excluded=np.where(MOUSE == 5, "yes", "no"))
+    with pytest.raises(InputError, match="Delete those rows, or give --column ignore=Excluded"):
+        ingested(table)
+    ingested(table, column="ignore=Excluded").assert_same(ingested(TIDY))
+    assert len(ingested(table[MOUSE != 5]).series) == 47

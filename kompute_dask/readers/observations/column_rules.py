@@ -109,9 +109,7 @@ class ColumnRules:
     def _names_groups(self, values: Codes, header: str, seen: Evidence) -> Untested | None:
         is_cre = header_is(header, "cre") and seen.n_distinct <= 3
         is_sex = bool(seen.words) and all(words.read_sex(word) >= 0 for word in seen.words)
-        is_genotype = holds_genotypes(seen.words) or any(
-            word.startswith("cre") for word in seen.words & {"cre+", "cre-"}
-        )
+        is_genotype = holds_genotypes(seen.words) or bool(seen.words & {"cre+", "cre-"})
         is_coded = not seen.words and seen.is_whole and header_is(header, "label")
         if not (is_cre or is_sex or is_genotype or is_coded):
             return None

@@ -53,11 +53,15 @@ def shown(values: Iterable[object]) -> str:
     return ", ".join(distinct[:_SHOWN]) + (f" and {len(distinct) - _SHOWN:,} more" * (len(distinct) > _SHOWN))
 
 
+def _likeliest(doubts: Iterable[Doubt]) -> tuple[tuple[str, str], ...]:
+    return tuple(
+        dict.fromkeys(own for doubt in doubts for first in doubt.answers[:1] for own in first.options)
+    )
+
+
 def answered(settings: ReadSettings, doubts: Iterable[Doubt]) -> ReadSettings:
     """The settings as they would be with the likeliest answer to each doubt."""
-    for name, value in (
-        option for doubt in doubts for first in doubt.answers[:1] for option in first.options
-    ):
+    for name, value in _likeliest(doubts):
         given = getattr(Job(options={name: value}).settings(ReadSettings), name)
         is_added = takes_several(ReadSettings.model_fields[name].annotation)
         settings = settings.model_copy(update={name: getattr(settings, name) + given if is_added else given})
@@ -69,9 +73,6 @@ def question(doubts: Sequence[Doubt]) -> OpenQuestion:
     for number, doubt in enumerate(doubts, 1):
         lines.append(f"{number}. {doubt.text}" if len(doubts) > 1 else doubt.text)
         lines += [f"     If {each.meaning}: {shell_words(each.arguments)}" for each in doubt.answers]
-    firsts = dict.fromkeys(
-        option for doubt in doubts for first in doubt.answers[:1] for option in first.options
-    )
     asked = OpenQuestion("\n".join(lines))
-    asked.arguments, asked.is_enough = Reply("", tuple(firsts)).arguments, all(d.answers for d in doubts)
+    asked.arguments, asked.is_enough = Reply("", _likeliest(doubts)).arguments, all(d.answers for d in doubts)
     return asked

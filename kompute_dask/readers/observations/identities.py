@@ -49,7 +49,7 @@ def tell_mice_apart(
     tables: Sequence[Planned], survey: TableProfile, cohorts: dict[str, str]
 ) -> tuple[list[ReadPlan], str]:
     """The plans with the scope of their ids, and a warning that says what it is."""
-    moment = design.joined(survey.mice, survey.series, *map(survey.codes, _time_keys(tables, survey)))
+    moment = _moments(tables, survey)
     cages = [
         key for key in _surveyed(tables, survey, "cage") if not design.determines(moment, survey.codes(key))
     ]
@@ -102,17 +102,13 @@ def _surveyed(tables: Sequence[Planned], survey: TableProfile, *kinds: str) -> d
     }
 
 
-def _time_keys(tables: Sequence[Planned], survey: TableProfile) -> list[str]:
-    """Age counts only if stated: cohorts differ in it too."""
+def _moments(tables: Sequence[Planned], survey: TableProfile) -> Codes:
+    """A code for each mouse, parameter, stratum and time. Age counts only if stated: cohorts differ in it."""
     named = [key for key, name in _surveyed(tables, survey, "time").items() if not header_is(name, "age")]
     stated = role_keys([own for own in tables if own.plan.is_stated("time")], "time")
     found = [key for key in role_keys(tables, "time") if not header_is(key, "age")]
-    return [*named, *stated, *found, *role_keys(tables, BY)]
-
-
-def _moments(tables: Sequence[Planned], survey: TableProfile) -> Codes:
-    """A code for each mouse, parameter, stratum and time."""
-    return design.joined(survey.mice, survey.series, *map(survey.codes, _time_keys(tables, survey)))
+    keys = (*named, *stated, *found, *role_keys(tables, BY))
+    return design.joined(survey.mice, survey.series, *map(survey.codes, keys))
 
 
 def _splits(survey: TableProfile, units: Codes, key: str) -> bool:

@@ -82,7 +82,8 @@ class Planner:
         table, plan = self.table, self.plan
         places = [column_key(table, use.column) for use in plan.of(DATE, "batch", "cage")]
         rules, borrowed = ColumnRules(self.survey, places, self.moments()), borrowed_columns(table)
-        is_chosen = "measurement" in plan.unfilled
+        is_chosen = MEASUREMENT in plan.unfilled
+        otherwise = "not the column of values" if plan.is_long else "not chosen" if is_chosen else None
         uses = []
         for at, header, seen in self.free():
             reason: str | None = rules.why_untested(header)
@@ -90,29 +91,16 @@ class Planner:
                 reason = Untested.LABEL
             elif not reason and seen.n_words and plan.is_long and not categories.are_findings(seen.words):
                 reason = Untested.CONDITION
-            if (
-                reason == Untested.CONDITION
-                and cells.fold(header) in everywhere
-                and self._needs_adjusting(at)
-            ):
-                uses.append(
-                    Use(
-                        at, COVARIATE, "a condition that differs between the groups", self._covariate_kind(at)
-                    )
-                )
-            elif reason or plan.is_long or is_chosen or at in borrowed:
-                other = (
-                    "from another table"
-                    if at in borrowed
-                    else "not the column of values"
-                    if plan.is_long
-                    else "not chosen"
-                )
-                uses.append(Use(at, IGNORE, str(reason or other)))
+            is_condition = reason == Untested.CONDITION and cells.fold(header) in everywhere
+            reason = reason or ("from another table" if at in borrowed else otherwise)
+            if is_condition and self._needs_adjusting(at):
+                rule = "a condition that differs between the groups"
+                uses.append(Use(at, COVARIATE, rule, self._covariate_kind(at)))
+            elif reason:
+                uses.append(Use(at, IGNORE, str(reason)))
             else:
-                uses.append(
-                    Use(at, MEASUREMENT, "numbers" if seen.kind == Kind.NUMERIC else "categories", seen.kind)
-                )
+                rule = "numbers" if seen.kind == Kind.NUMERIC else "categories"
+                uses.append(Use(at, MEASUREMENT, rule, seen.kind))
         weight = plan.roles.get("weight")
         if (
             weight is not None
@@ -310,13 +298,9 @@ class Planner:
             return
         for at, _, seen in self.free("strain"):
             if seen.kind == Kind.CATEGORICAL and seen.n_distinct > 1:
-                strains = self.codes(at) + 1
-                n_controls = design.n_values(
-                    strains, np.where(survey.lines == design.CONTROLS, survey.mice, -1)
-                )
-                of_mutants = np.unique(strains[survey.lines > design.CONTROLS])
-                if len(of_mutants) and (n_controls[of_mutants] >= LEAST_STRAIN_CONTROLS).all():
-                    role = BY if len(of_mutants) > 1 else "strain_name"
+                n_controls = survey.controls_beside_mutants(self.codes(at))
+                if len(n_controls) and n_controls.min() >= LEAST_STRAIN_CONTROLS:
+                    role = BY if len(n_controls) > 1 else "strain_name"
                     yield Use(at, role, "the mutants' strain has controls enough")
                     return
 

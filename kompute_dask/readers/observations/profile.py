@@ -178,6 +178,11 @@ class TableProfile:
     def shared_series(self) -> Codes:
         return self._joined(*_SERIES, "stratum")
 
+    def controls_beside_mutants(self, values: Codes) -> Codes:
+        """How many controls have each of the values that mutants have."""
+        n_controls = design.n_values(values + 1, np.where(self.lines == design.CONTROLS, self.mice, -1))
+        return n_controls[np.unique(values[self.lines > design.CONTROLS]) + 1]
+
     def rows_with(self, key: str) -> int:
         return sum(len(block[key]) for block in self._blocks if key in block)
 

@@ -65,6 +65,7 @@ class Questions:
             *self._repeats(),
             *self._numbers(),
             *self._confounders(),
+            *self._exclusions(),
         ]
 
     def warnings(self) -> Iterator[str]:
@@ -104,6 +105,12 @@ class Questions:
                 yield (
                     f"Column {header!r} {sharply}, so its effect may be taken for the gene's. "
                     f"{'If it is a phenotype' if is_nested else 'To adjust for it'}, give {option}."
+                )
+            elif use.rule in _CONDITIONS and header_is(header, "treatment") and seen.n_distinct > 1:
+                apart, adjusted = (shell_words(self._as(use.column, to).arguments) for to in (BY, COVARIATE))
+                yield (
+                    f"Column {header!r} ({self._values(use.column)}) is pooled, so each effect is an average "
+                    f"over its values. To analyse them apart, give {apart}; to adjust for it, {adjusted}."
                 )
 
     def _values(self, column: int, most: int | None = None) -> str:
@@ -225,10 +232,8 @@ class Questions:
             or any(use.column == at for use in self.plan.of(BY, "genotype"))
         ):
             return
-        colonies = survey.codes(":colony_id") + 1
-        n_controls = design.n_values(colonies, np.where(survey.lines == design.CONTROLS, survey.mice, -1))
-        tested = np.unique(colonies[survey.lines > design.CONTROLS])
-        if 1 < len(tested) <= MAX_CATEGORIES and (n_controls[tested] >= _LEAST_OWN_CONTROLS).all():
+        n_controls = survey.controls_beside_mutants(survey.codes(":colony_id"))
+        if 1 < len(n_controls) <= MAX_CATEGORIES and n_controls.min() >= _LEAST_OWN_CONTROLS:
             yield self._about(
                 at,
                 "has controls for each of its lines",
@@ -300,6 +305,13 @@ class Questions:
                 choices = [self._as(at, role, "it was measured"), self._as(at, IGNORE, "it is a label")]
                 choices = choices[::-1] if hint == Untested.LABEL else choices
                 yield self._about(at, "may be a measurement or a label", *choices)
+
+    def _exclusions(self) -> Iterator[Doubt]:
+        for use, header, seen in self._guessed:
+            if header_is(header, "exclusion") and (seen.high > 0 or seen.words - {"n", "no", "false"}):
+                text = "marks rows to leave out, but every row would be analysed. Delete those rows"
+                kept = shell_words(self._as(use.column, IGNORE).arguments)
+                yield self._about(use.column, f"{text}, or give {kept} to keep them")
 
     def _confounders(self) -> Iterator[Doubt]:
         planner = self._planner

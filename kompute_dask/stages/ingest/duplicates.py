@@ -14,19 +14,25 @@ _IDENTITY = ("group", "sex", "category")
 _MEASURED = ("day", "value", "weight")
 
 
-def one_row_per_mouse(mice: SeriesRows) -> tuple[SeriesRows, SeriesRows]:
+def one_row_per_mouse(mice: SeriesRows, series: pa.Table) -> tuple[SeriesRows, SeriesRows]:
     """Return a row per mouse, and the conflicting rows with a column `is_averaged`.
 
     Exact copies are dropped. Rows that differ only in what was measured become their mean, on the first day.
     Rows that differ in who the mouse is, or in its category, are all set aside. In a time course
-    this holds for each time. One category on several days is no conflict.
+    this holds for each time. One category on several days is no conflict. In a lab's series, a mouse's
+    rows are replicates if their values differ at all, and then the equal ones count too.
     """
     moment = [*_MOUSE, TIME] if TIME in mice.columns else _MOUSE
     is_repeated = _is_repeated(mice)
     repeats = mice.take(np.flatnonzero(is_repeated))
     repeats = repeats.take(repeats.content_order(moment))
-    _note_first_in_file(repeats, repeats.changes(moment))
-    distinct = repeats.without(~repeats.changes([*moment, *_LINE, *_IDENTITY, *_MEASURED]), "duplicate")
+    _note_first_in_file(repeats, is_first := repeats.changes(moment))
+    mouse = np.cumsum(is_first) - 1
+    # A lab's parameters have no ids, so their names stand in.
+    is_labs = pc.equal(series["parameter_stable_id"], series["parameter_name"]).fill_null(False).to_numpy()
+    varies = np.isin(mouse, mouse[repeats.changes(["value"]) & ~is_first])
+    is_copy = ~repeats.changes([*moment, *_LINE, *_IDENTITY, *_MEASURED])
+    distinct = repeats.without(is_copy & ~(varies & is_labs[repeats["series"]]), "duplicate")
 
     is_first = distinct.changes(moment)
     mouse = np.cumsum(is_first) - 1

@@ -83,7 +83,7 @@ def _moved_days(rows: SeriesRows, series: pa.Table) -> list[MovedDay]:
 def _cleaned(rows: SeriesRows, series: pa.Table, colonies: frozenset[str] | None) -> _Part:
     axes = np.full(len(series), DATES)
     weighings, mice = rows.split(rows["kind"] == Kind.WEIGHING)
-    mice, conflicts = one_row_per_mouse(of_one_kind(_screened(mice, axes, colonies)))
+    mice, conflicts = one_row_per_mouse(of_one_kind(_screened(mice, axes, colonies)), series)
     points, mice = mice.split(mice["kind"] == Kind.TIME_SERIES)
     n_used, curves, summaries = len(mice), points, {}
     if len(points):
@@ -92,7 +92,8 @@ def _cleaned(rows: SeriesRows, series: pa.Table, colonies: frozenset[str] | None
         mice, conflicts = mice.joined(courses.summaries), conflicts.joined(courses.conflicts)
     if len(weighings):
         # Derived body weights do not count as input rows.
-        mice = mice.joined(_first_weights(_screened(replace(weighings, set_aside=Counter()), axes, colonies)))
+        weighings = _on_first_day(_screened(replace(weighings, set_aside=Counter()), axes, colonies))
+        mice = mice.joined(one_row_per_mouse(weighings, series)[0])
     axes = axes[np.arange(len(series)) - series["summary"].to_numpy()]
     return _Part(
         mice.in_final_order(), curves, conflicts, with_summary_names(series, summaries), axes, n_used
@@ -113,9 +114,9 @@ def _screened(mice: SeriesRows, axes: np.ndarray, colonies: frozenset[str] | Non
     return mice if colonies is None else of_colonies(mice, colonies)
 
 
-def _first_weights(weighings: SeriesRows) -> SeriesRows:
-    """Each mouse's weight on its first day. A mean over days would be higher for mice that stay longer."""
+def _on_first_day(weighings: SeriesRows) -> SeriesRows:
+    """Each mouse's weights on its first day. A mean over days would be higher for mice that stay longer."""
     weighings = weighings.take(order_by(weighings["series"], weighings["mouse_id"], weighings["day"]))
     is_first = weighings.changes(["series", "mouse_id"])
     first_day = weighings["day"][is_first][np.cumsum(is_first) - 1]
-    return one_row_per_mouse(weighings.take(weighings["day"] == first_day))[0]
+    return weighings.take(weighings["day"] == first_day)
