@@ -158,7 +158,9 @@ class Ledger:
         """Every file that a receipt or the manifest names, in finished steps or not."""
         run = find_stored_run(self.store)
         listed = {path for step in run.stages.values() for path in step["files"]} if run else set()
-        steps = self.store.ahead(self.receipts, self.begun(), most=4)
+        plans = [plan for plan in self.plans().values() if plan.receipts is not None]
+        unfinished = self.begun() - {plan.name for plan in plans}
+        steps = [*(self.record(plan).receipts for plan in plans), *map(self.receipts, unfinished)]
         return listed | {path for receipts in steps for receipt in receipts for path in receipt.paths}
 
     def erase(self, step: str, listed: Iterable[str]) -> None:
