@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from kompute_dask.report.compare import compare
+from kompute_dask.stages.ingest import records
 from tests.analysis.releases import succeed
 
 RESULTS, ASSERTIONS = "statistical-results-ALL.csv.gz", "genotype-phenotype-assertions-ALL.csv.gz"
@@ -20,6 +21,10 @@ WITH_WINDOW = ["IMPC_HEM_037_001", "IMPC_DXA_006_001"]
 
 def read(path):
     return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+def in_order(frame):
+    return frame.sort_values(list(frame)).reset_index(drop=True)
 
 
 def plain(frame):
@@ -151,6 +156,39 @@ def test_calls_by_rule_reach_the_genes_page(cli, mini, visit):
                 parameter
                 in visit(mini[0] / calls / "report.html", f"gene?name={gene}").locator("#gene").inner_text()
             )
+
+
+def test_neither_the_order_of_rows_nor_the_size_of_parts_matters(cli, mini, options, tmp_path, monkeypatch):
+    folder, expected = mini
+    rows = read(expected / "observations.csv.gz").sample(frac=1, random_state=0).replace("", None)
+    (tmp_path / "parts").mkdir()
+    for part in range(3):
+        rows[part::3].to_parquet(tmp_path / f"parts/part-{part}.parquet", index=False)
+    monkeypatch.setattr(records, "PART_ROWS", 250)
+    succeed(cli, "analyse", tmp_path / "parts", "--out", tmp_path / "run", "--calls", "impc", *options)
+    succeed(cli, "publish", tmp_path / "run")
+    assert len(list((tmp_path / "run/statistical_results").iterdir())) > 10
+    for name in (RESULTS, ASSERTIONS):
+        pd.testing.assert_frame_equal(
+            read(tmp_path / "run" / name).pipe(in_order), read(folder / "files" / name).pipe(in_order)
+        )
+
+
+def test_one_gene_can_be_planned_and_published(cli, mini, options, tmp_path):
+    command = (
+        "run",
+        mini[1] / "observations.csv.gz",
+        "--out",
+        tmp_path,
+        "--gene",
+        "Sima47",
+        "--calls",
+        "impc",
+    )
+    command += ("--publish", "--repeats", 0, "--masks", 0, *options)
+    assert "test-lines" in succeed(cli, *command, "--dry-run").output
+    succeed(cli, *command)
+    assert list(read(tmp_path / ASSERTIONS).mp_term_id) == ["MP:0000691"]
 
 
 def test_files_on_s3_are_those_on_disk(cli, mini, s3_bucket):

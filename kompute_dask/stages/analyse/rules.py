@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kompute_dask.engine import ActiveRun, Output, Step, Unit
+from kompute_dask.errors import DryRun
 from kompute_dask.interpret.columns import is_one_of, is_true
 from kompute_dask.interpret.impc_rules import VERDICT_PARAMETERS
 from kompute_dask.interpret.impc_terms import as_text, from_text
@@ -20,7 +21,7 @@ from kompute_dask.stages.analyse.calls import Calling, with_impc_calls
 from kompute_dask.stages.definition import SERIES_STEP
 from kompute_dask.stats.outcomes import IMPC_PREFIXES
 from kompute_dask.steps.release.lines import RecordedLines, results_of
-from kompute_dask.storage.records import RecordPart, folded_keys, record_parts
+from kompute_dask.storage.records import INDEX, RecordPart, folded_keys, record_parts
 from kompute_dask.storage.schemas.results import KEY, RESULTS
 from kompute_dask.storage.schemas.series import SERIES_KEY, SeriesCatalog, SeriesEntry, read_each_series
 from kompute_dask.storage.store import Store
@@ -54,7 +55,9 @@ class RuleAnswers(NamedTuple):
 def apply_rules(
     run: ActiveRun, catalog: SeriesCatalog, calling: Calling, identity: dict[str, Any]
 ) -> RuleAnswers:
-    parts, answers = record_parts(run.stored()), RuleAnswers({}, [], [], {}, set())
+    # A dry run reads new observations into a folder of its own, and then leaves this short step out.
+    parts = record_parts(run.stored()) if run.out.exists(INDEX) else []
+    answers = RuleAnswers({}, [], [], {}, set())
     entries = dict(zip(folded_keys(catalog.table, SERIES_KEY).to_pylist(), catalog, strict=True))
     units, held = [], {}
     for part in parts:
@@ -70,7 +73,10 @@ def apply_rules(
         units.append(Unit(part.name, _answer, args, size * _SECONDS_PER_ROW, size * _BYTES_PER_ROW))
     if not units:
         return answers
-    record = run.execute(Step(STEP, identity, units, after=(SERIES_STEP,)))
+    try:
+        record = run.execute(Step(STEP, identity, units, after=(SERIES_STEP,)))
+    except DryRun:  # The plan goes on to the tests, which take far longer.
+        return answers
     for part in parts:
         if (path := _path("answers", part.name)) in record.files:
             answers.by_series.update({entry.series_id: path for entry in held[part.name].values()})

@@ -40,7 +40,10 @@ def mouse_summaries(recorded: RecordedLines) -> Columns:
     }
     columns: Columns = {}
     for genotype, (owner, wanted) in owners.items():
-        kept, size = np.flatnonzero(is_given & (owner >= 0)[group]), len(SEXES) * (wanted.max(initial=0) + 1)
+        kept, size = (
+            np.flatnonzero(is_given & (owner >= 0)[group]),
+            len(SEXES) * (owner.max(initial=series.max(initial=0)) + 1),
+        )
         cell = (len(SEXES) * owner + recorded.sex)[group[kept]].astype(np.int64)
         count, unique_n = _sums(cell, None, size), _distinct(cell, code[kept], size)
         with np.errstate(all="ignore"):
@@ -71,7 +74,7 @@ _NUMBERS = ("unidimensional", "time_series")
 
 
 def _sums(cell: Integers, values: Floats | None, size: int) -> np.ndarray:
-    return np.bincount(cell, values, size)[:size]
+    return np.bincount(cell, values, size)
 
 
 def _distinct(cell: Integers, code: np.ndarray, size: int) -> Integers:
