@@ -79,7 +79,7 @@ def _find_steps(store: Store, table: str, parts: list[str]) -> Output:
         own.append_column("family", pa.repeat(at, len(own))) for at, own in enumerate(steps)
     )
     files = {_path(table, "q-values", "steps"): both}
-    return Output(files, {"measured_tests": np.count_nonzero(~np.isnan(p[family == 0]))})
+    return Output(files, {"measured_tests": int(np.count_nonzero(~np.isnan(p[family == 0])))})
 
 
 def _add(store: Store, table: str, part: str, sources: list[str], finish: Finisher | None) -> Output:

@@ -53,7 +53,8 @@ def summarise_courses(points: SeriesRows) -> Courses:
 
     mouse, starts = np.cumsum(is_first) - 1, np.flatnonzero(is_first)
     mice = _mice(points, mouse, starts)
-    values, names = np.full((len(mice), len(SUMMARIES) + MOST_POINTS), np.nan), {}
+    values = np.full((len(mice), len(SUMMARIES) + MOST_POINTS), np.nan)
+    names: dict[int, str] = {}
     is_used, is_curve = np.ones(len(points), bool), np.zeros(len(points), bool)
     bounds = np.append(np.flatnonzero(mice.changes(["series"])), len(mice))
     for first, stop in pairwise(bounds):
