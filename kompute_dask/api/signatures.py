@@ -49,6 +49,9 @@ def describe(function: Callable[..., Any], groups: Groups, frames: Collection[st
     signature, keyword = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
     parameters = [own for own in signature.parameters.values() if own.kind < keyword]
     lines = [inspect.cleandoc(function.__doc__ or ""), "", "Parameters", "----------"]
+    if "observations" in signature.parameters:
+        lines += ["observations : path, glob, URL or DataFrame, or a list of them"]
+        lines += ["    A row per mouse or per value, with at least a genotype and a measurement."]
     for name, (kind, default, meaning) in keywords.items():
         kind = f"DataFrame | {kind}" if name in frames else kind
         default = () if default == [] else default

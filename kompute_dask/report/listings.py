@@ -6,7 +6,16 @@ from kompute_dask.interpret.criteria import SUGGESTIVE_P
 from kompute_dask.interpret.results import SEXES
 from kompute_dask.report.effects import Effect
 from kompute_dask.report.typesetting import aligned, listed
-from kompute_dask.report.wording import Row, counted, joined, number, p_text, parameter_name, printable
+from kompute_dask.report.wording import (
+    Row,
+    counted,
+    joined,
+    number,
+    p_text,
+    parameter_name,
+    printable,
+    short_line,
+)
 from kompute_dask.storage.schemas.diseases import LIST_SEPARATOR
 
 
@@ -63,7 +72,7 @@ def phenotype(score: Row) -> tuple[str, str]:
 
 
 def _gene(row: Row) -> str:
-    return f"{printable(row['gene_symbol'], 24)} {(row['zygosity'] or '')[:3]}".strip()
+    return short_line(row["gene_symbol"], row["zygosity"])
 
 
 def _pooled_cells(row: Row) -> tuple[str, ...]:

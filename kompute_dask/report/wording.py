@@ -104,6 +104,11 @@ def line_name(result: Row) -> str:
     return result["gene_symbol"] or result["colony_id"]
 
 
+def short_line(name: str, zygosity: str | None) -> str:
+    """Such as `Akt2 hom`, for a table's cell."""
+    return f"{printable(name, 24)} {(zygosity or '').removeprefix('unknown')[:3]}".strip()
+
+
 def parameter_name(result: Row) -> str:
     """The parameter with its metadata group, where that is a word: `Seconds (inner)`."""
     name, group = result["parameter_name"] or result["parameter_stable_id"], result.get("metadata_group")

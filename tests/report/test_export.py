@@ -140,3 +140,12 @@ def test_it_writes_to_s3(awkward, s3_bucket):
     assert len(read_excel(book)) == len(read_csv(text)) == len(AS_TEXT + HARMLESS)
     with pytest.raises(kd.InputError, match="exists"):
         kd.export(awkward, f"{s3_bucket}/out/a.xlsx")
+
+
+def test_a_study_without_sexes_has_no_females(tmp_path):
+    kd.analyse(study({"Glucose": (5, 5)}).drop(columns="Sex"), out=tmp_path / "run")
+    kd.export(tmp_path / "run", tmp_path / "csv")
+    for name in ("results", "calls"):
+        text = (tmp_path / "csv" / f"{name}.csv").read_text(encoding="utf-8")
+        assert "increased" in text
+        assert "female" not in text

@@ -118,3 +118,9 @@ def test_a_column_of_ticks_gets_a_warning_whose_advice_works(command, tick, fill
     filled = command("analyse", mice.fillna(filler), "--overwrite")
     assert "Coat" in listed(filled.stdout)
     assert "Blanks" not in filled.output
+
+
+def test_what_body_weight_explains_is_listed_with_both_figures(command):
+    mice = study({"Weight": (8, 8), "Fat": (0, 0)}).replace({"Abc/Abc": "Abc"})
+    summary = command("analyse", mice.assign(Fat=mice["Fat"] / 3 + mice["Weight"])).stdout
+    assert re.search(r"Abc  Fat  \S+ for its body weight .*; \+[78]\.\d+ unadjusted", summary)

@@ -1,5 +1,6 @@
 """Choose and order the rows and columns of each exported sheet."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -14,7 +15,7 @@ import pyarrow.compute as pc
 from kompute_dask.errors import InputError
 from kompute_dask.interpret.answers import FINDINGS
 from kompute_dask.interpret.columns import is_one_of
-from kompute_dask.interpret.criteria import Criteria
+from kompute_dask.interpret.criteria import Criteria, has_sexes
 from kompute_dask.interpret.genes import gene_table
 from kompute_dask.interpret.results import SEXES, interpreted
 from kompute_dask.report import effects
@@ -69,6 +70,7 @@ _FIGURES = (
     *("interaction_p", "direction", "category", "usual_category"),
     *("homozygote_viability", "procedure_name", "method"),
 )
+_BY_SEX = re.compile("male|sexes|interaction|^impc_terms$")
 _CALL_KEY = (*KEY, "method")
 
 
@@ -226,6 +228,8 @@ def _sheet(run: StoredRun, name: str, wanted: pc.Expression | None) -> Sheet:
         other for other in (ASSOCIATIONS.names if name == CALLS else schema.names) if other in schema.names
     ]
     columns = [known[column] for column in dict.fromkeys([*spec.first, *others])]
+    if not has_sexes(run):  # all mice are stored as females
+        columns = [column for column in columns if not _BY_SEX.search(column.name)]
     meaning = "One row per call: each result that is significant." if name == CALLS else schema.meaning
 
     def sizes() -> Iterator[int]:

@@ -46,6 +46,7 @@ from kompute_dask.report.wording import (
     p_text,
     parameter_name,
     printable,
+    short_line,
 )
 from kompute_dask.storage.schemas.results import FALSE_POSITIVES, RESULTS
 from kompute_dask.storage.stored_run import StoredRun, read_part
@@ -64,10 +65,11 @@ class ResultSummary(NamedTuple):
     ranked: pa.Table  # the findings among mice and each part's best results, strongest first
     verdicts: pa.Table  # the calls on whole lines
     by_sex: pa.Table  # the results whose answer is `ONE_SEX`
+    unadjusted: pa.Table  # those that are calls only without adjusting for weight or age
 
 
 def conclude(run: StoredRun, room: int | None = None) -> Conclusion:
-    counts, answer, ranked, verdicts, by_sex = _summarise(run)
+    counts, answer, ranked, verdicts, by_sex, unadjusted = _summarise(run)
     if not counts["tested"]:
         return Conclusion(["Nothing could be tested, so this run says nothing about any phenotype."])
     alpha = run.testing.alpha
@@ -80,6 +82,7 @@ def conclude(run: StoredRun, room: int | None = None) -> Conclusion:
     limits = held_back[0] if held_back else _limits(counts, alpha)
     trust = [*limits, *_trust(run, counts, is_brief=bool(room))] if counts["of_mice"] else []
     is_small = counts["of_mice"] <= SMALL_RUN_TESTS
+    on_lines += _unadjusted(run, unadjusted, is_small) if is_small or not room else ()
     trust += _sharpening(run) if is_small and not counts["findings"] else ()
     most = max(room - _LINES_ABOVE_ROWS - len(on_lines) - len(trust), 1) if room else MOST_LISTED
     title, chosen = _choose(ranked, counts["findings"], most, is_small)
@@ -108,13 +111,21 @@ def _headline(counts: Counter[str], n_verdicts: int, alpha: float) -> str:
 def _by_sex(run: StoredRun, found: pa.Table) -> list[str]:
     alpha = run.testing.alpha
     rows = [
-        f"  {printable(line_name(result), 24)} {result['zygosity'][:3]}  "
-        f"{printable(parameter_name(result), 36)}  "
-        + "; ".join(sex_text(result, sex) for sex in sexes_below(result, alpha))
+        _named(result) + "; ".join(sex_text(result, sex) for sex in sexes_below(result, alpha))
         for result in _whole_rows(run, found[:MOST_GENES])
     ]
     title = f"No call, but p < {alpha:g} in one sex by the IMPC's test: {len(found):,}."
     return [title, *rows] if rows else []
+
+
+def _unadjusted(run: StoredRun, found: pa.Table, is_small: bool) -> list[str]:
+    rows = [_named(own) + both_figures(own) for own in _whole_rows(run, found[: MOST_LEADING * is_small])]
+    title = f"Further calls without adjusting for weight and age: {len(found):,}. See `show`."
+    return [title, *rows] if len(found) else []
+
+
+def _named(result: Row) -> str:
+    return f"  {short_line(line_name(result), result['zygosity'])}  {printable(parameter_name(result), 36)}  "
 
 
 def _choose(ranked: pa.Table, found: int, most: int, is_small: bool) -> tuple[str, pa.Table]:
@@ -162,13 +173,13 @@ def _summarise(run: StoredRun) -> ResultSummary:
     counts = Counter(total.select(SUMS).to_pylist()[0])
     counts["findings"] = int(is_found.sum())
     counts["flagged"] = int(np.sum(is_call & np.any([is_true(rows, flag) for flag in FLAG_WORDS], axis=0)))
-    counts["by_weight"] = int(is_call_unadjusted(rows, criteria.alpha).sum())
     return ResultSummary(
         counts,
         gene_answers(total)[0].as_py(),
         rows.filter(is_found if is_found.any() else has_mice),
         rows.filter(is_call & ~has_mice),
         rows.filter(is_one_of(rows, "answer", [Answer.ONE_SEX])).sort_by("sex_p"),
+        rows.filter(is_call_unadjusted(rows, criteria.alpha)).sort_by("unadjusted_p"),
     )
 
 
@@ -192,7 +203,7 @@ def _table(run: StoredRun, results: list[Row]) -> list[str]:
     rows = [
         (
             "*" if result["significant"] else "",
-            f"{printable(line_name(result), 24)} {result['zygosity'][:3]}",
+            short_line(line_name(result), result["zygosity"]),
             printable(result["phenotyping_center"], 16) if has_centres else "",
             printable(parameter_name(result), 36),
             *_finding_and_effect(result),
@@ -277,8 +288,6 @@ def _trust(run: StoredRun, counts: Counter[str], is_brief: bool) -> Iterator[str
         return
     if counts["flagged"]:
         yield f"  Calls with a doubt, such as a single test day: {counts['flagged']:,}. Look at their mice."
-    if counts["by_weight"]:
-        yield f"  Further calls without adjusting for weight and age: {counts['by_weight']:,}. See `show`."
     changes = Counter(run.recorded("analyse", "counts"))
     extra, missed = changes["calibration_lost"], changes["calibration_gained"]
     parts = [f"miss {missed:,} of these calls"] if missed else []
