@@ -81,8 +81,14 @@ def test_the_published_hearing_results_are_reproduced(portal):
 def test_myo6_is_still_called(portal):
     calls = pd.read_parquet(portal[1] / "associations").set_index("parameter_stable_id")
     assert (calls.direction[calls.index.str.startswith("IMPC_ACS")] == "decreased").sum() >= 4
-    assert list(calls.loc["IMPC_DXA_006_001", ["direction", "sex"]]) == ["decreased", "female"]
     assert calls.direction["IMPC_CSD_036_001"] == "abnormal"
+
+
+def test_myo6s_lighter_females_are_short_with_both_figures(cli, portal):
+    """Half of the difference goes with their weight, and the rest stops short of a call."""
+    shown = succeed(cli, "show", portal[1], "Myo6", "--parameter", "Body length", "--max-plots", 0).stdout
+    assert "q < 0.05; decreased for its body weight in females" in shown
+    assert "-0.539 unadjusted" in shown
 
 
 def test_compare_takes_the_published_table(cli, portal, shared_data, tmp_path):
