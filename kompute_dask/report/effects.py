@@ -84,7 +84,7 @@ def finding(result: Row) -> str:
         return ", ".join(f"{change(result, effect)} in {effect.sex}s" for effect in effects) + for_its(result)
     where = for_its(result) + (f" (only {sex}s tested)" if result["sole_sex"] else where)
     if direction == Direction.UNCERTAIN:
-        return f"differs{where}; direction not certain at the threshold of a call"
+        return f"differs{where}; direction not certain"
     if direction == Direction.OTHER_CATEGORY:
         aside = f"; the figure is for {counted_categories(result)}" if counted_categories(result) else ""
         return excess(result) + where + aside

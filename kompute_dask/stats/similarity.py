@@ -17,6 +17,7 @@ LEAST_NOISE = 1.0  # and never less than this
 CEILING = 4.0  # which the rest approaches, so that one vast score cannot decide
 DAMPING = 0.5  # added to each gene's sum of squares, so that little evidence gives little similarity
 EFFECT_P = 0.01  # a gene shows an effect if Simes's test of all its scores is below this
+CLEAR_Z = 3.0  # two genes must both pass this in some parameter, and in one direction
 _TYPICAL_Z = 2.5  # scores are clipped to this, so that real effects hardly enter the correlation
 
 
@@ -26,21 +27,24 @@ class Profiles(NamedTuple):
     genes: Integers  # their rows in the gene matrix
     effects: Floats  # 0 where not measured; scaled so that a plain product is the weighted one
     is_measured: NDArray[np.bool_]
+    is_clear: NDArray[np.bool_]  # a column for each parameter's rise, then one for its fall
 
     @classmethod
     def of(cls, z: Floats) -> "Profiles":
         genes = np.flatnonzero(simes_p(z) < EFFECT_P)
         scores, is_measured, weights = np.nan_to_num(z[genes]), ~np.isnan(z[genes]), parameter_weights(z)
         beyond = (np.abs(scores) - _noise(is_measured @ weights)[:, None]).clip(0)
-        return cls(
-            genes, np.sign(scores) * CEILING * np.tanh(beyond / CEILING) * np.sqrt(weights), is_measured
-        )
+        effects = np.sign(scores) * CEILING * np.tanh(beyond / CEILING) * np.sqrt(weights)
+        return cls(genes, effects, is_measured, np.hstack([scores, -scores]) > CLEAR_Z)
 
     def similarity(self, rows: slice) -> Floats:
         """Of these genes with all, from −1 to 1, over the parameters that both of a pair have."""
         squares, measured = self.effects**2, self.is_measured.astype(float)
         own, others = squares[rows] @ measured.T, measured[rows] @ squares.T
-        return self.effects[rows] @ self.effects.T / np.sqrt((own + DAMPING) * (others + DAMPING))
+        cosine = self.effects[rows] @ self.effects.T / np.sqrt((own + DAMPING) * (others + DAMPING))
+        # A gene's effect may lie where the other was not measured, which leaves only its noise to compare.
+        clear = self.is_clear.astype(np.float32)
+        return cosine * (clear[rows] @ clear.T > 0)
 
 
 def _noise(parameters: Floats) -> Floats:

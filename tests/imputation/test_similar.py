@@ -23,13 +23,25 @@ def as_frame(z):
 
 
 def test_it_is_a_cosine_over_the_parameters_that_both_have():
-    profiles = Profiles.of(3 * scores(30, 20))
+    z = 3 * scores(30, 20)
+    profiles = Profiles.of(z)
     for (first, second), value in np.ndenumerate(profiles.similarity(slice(None))):
         both = profiles.is_measured[first] & profiles.is_measured[second]
         a, b = profiles.effects[first, both], profiles.effects[second, both]
+        pairs = z[profiles.genes[[first, second]]].T
+        shares_an_effect = any(x * y > 0 and min(abs(x), abs(y)) > similarity.CLEAR_Z for x, y in pairs)
         assert value == pytest.approx(
-            a @ b / np.sqrt((a @ a + similarity.DAMPING) * (b @ b + similarity.DAMPING))
+            shares_an_effect * a @ b / np.sqrt((a @ a + similarity.DAMPING) * (b @ b + similarity.DAMPING))
         )
+
+
+def test_noise_is_no_likeness_in_a_gene_whose_effect_the_other_was_not_tested_for():
+    z = scores(200, 20)
+    z[:3] = 0
+    z[:3, :4], z[:3, 19] = [[6], [6], [2]], [np.nan, 0, 8]
+    _, twin, stranger = Profiles.of(z).similarity(slice(1))[0, :3]
+    assert twin > 0.9
+    assert stranger == 0
 
 
 def test_parameters_that_say_the_same_count_once():

@@ -141,3 +141,17 @@ def test_how_it_was_read_is_said_in_a_few_lines_each_time(tmp_path, caplog):
     assert groups == "Mice: 32 controls and 16 mutants; by line, Abc1 (homozygote): 16."
     assert tested == "Parameters: 'Glucose'. Columns not used: 'Operator' (about the mouse or the test)."
     assert (rows, "'Operator' differs sharply" in warning) == ("48 rows read, 48 used.", True)
+
+
+def test_the_lines_of_another_centre_are_not_counted(tmp_path, caplog):
+    genes = {"A": 9, "B": 2}
+    mice = pd.concat(
+        study(Centre=centre)
+        .replace({"Genotype": {"Abc1": f"Gene{gene}"}}, regex=True)
+        .assign(Mouse=[f"{centre}{gene}-{mouse}" for mouse in MOUSE])
+        for centre, count in genes.items()
+        for gene in range(count)
+    )
+    caplog.set_level("INFO", "kompute_dask.stages.ingest")
+    ingest_into(tmp_path / "out", saved(tmp_path, mice), centre="A")
+    assert "144 mutants of 9 lines" in caplog.text

@@ -314,9 +314,15 @@ def test_plurals_and_directions_find_their_rows(visit, small):
     expect(page.locator("#search .absent")).to_have_count(0)
     page = visit(small)
     page.get_by_label("Any direction").select_option("increased")
-    page.get_by_label("Any sex").select_option("female")
+    page.get_by_label("Any sex").select_option(label="females only")
     expect(page.locator("#results-table .gene")).to_have_text(["Hit2"])
     expect(page.locator("#verdict .headline")).to_be_in_viewport()
+
+
+def test_a_word_that_the_run_lacks_leads_to_what_was_measured(visit, screen):
+    page = visit(screen, "search?for=deafness")
+    page.get_by_role("link", name="what was measured").click()
+    expect(page.locator("#parameters-table")).to_be_visible()
 
 
 def test_a_link_scrolls_to_its_row_and_more_plots_take_the_focus(visit, screen):

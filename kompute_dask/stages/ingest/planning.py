@@ -79,7 +79,7 @@ def gather_units(
     warnings = [*warnings, *input_checks.misspellings(lines, readers[0].settings.control_genotype)]
     warnings += input_checks.odd_dates(_read_all(store, scan, "days")) if chunks else []
     # One receipt also counts the rows that reach no part, and keeps what the driver found.
-    findings = {"lines": _count_lines(lines, colonies), "warnings": warnings}
+    findings = {"lines": _count_lines(lines, centres, colonies), "warnings": warnings}
     units = []
     if len(verdicts) or len(breeding.conflicts):
         rows = RowCounts(n_verdict_rows + set_aside.total(), n_verdict_rows, set_aside)
@@ -175,10 +175,11 @@ def _wanted(
     return np.flatnonzero(is_selected & ~is_excepted & ~is_second_weight)
 
 
-def _count_lines(lines: pa.Table, colonies: frozenset[str] | None) -> int:
+def _count_lines(lines: pa.Table, centres: Sequence[str | None], colonies: frozenset[str] | None) -> int:
     columns = lines.select(["phenotyping_center", "colony_id", "zygosity"]).to_pydict().values()
     folded = {tuple(cells.fold(label or "") for label in key) for key in zip(*columns, strict=True)}
-    return sum(colonies is None or colony in colonies for _, colony, _ in folded)
+    chosen = {cells.fold(centre or "") for centre in centres}
+    return sum(centre in chosen and (colonies is None or colony in colonies) for centre, colony, _ in folded)
 
 
 def _compact(series: pa.Table) -> pa.Table:

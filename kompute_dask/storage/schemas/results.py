@@ -149,7 +149,7 @@ TEST_COLUMNS = (
         TEXT,
         "Of a call: `increased` or `decreased`; `abnormal` for categories, for sexes that go opposite ways, "
         "and where the direction is not certain: once the mutants' own spread is allowed for, the shift "
-        "does not pass `--alpha`, though its 95% interval may exclude 0. Null without a call.",
+        "does not pass a second test, though its 95% interval may exclude 0. Null without a call.",
     ),
     Column(
         "category",

@@ -26,7 +26,9 @@ export function absentAnswer(name) {
   return answerBox(
     "absent",
     `${name}: not in this run`,
-    paragraph("No gene, colony or allele of the run has this name, so the run says nothing about it."),
+    paragraph("No gene, colony or allele of the run has this name."),
+    document.getElementById("parameters") &&
+      paragraph("A trait may go by another name: see ", html("a", { href: "#parameters" }, "what was measured"), "."),
     similar.length > 0 && paragraph("Similar names: ", between(similar.map(geneLink), ", ")),
   );
 }
@@ -135,7 +137,7 @@ export const POOLED_MEANING =
 const GENE_PARTS = {
   similar: [
     "Genes that look alike",
-    "By their measured Z-scores, on a scale to 1. Only clear effects count, and parameters that go together count once.",
+    "By their measured Z-scores, on a scale to 1. Each shares a clear effect with it, and parameters that go together count once.",
     SIMILAR,
   ],
   pooled: ["Pooled results", POOLED_MEANING, POOLED],

@@ -83,7 +83,7 @@ export const CHANGES = {
   sorting: "least_disputed_p",
   filters: {
     reason: "Any reason",
-    called_by: "Called by any",
+    called_by: "Any analysis",
     phenotyping_center: "All centres",
     procedure_name: "All procedures",
   },
@@ -92,7 +92,7 @@ export const CHANGES = {
     PARAMETER,
     {
       name: "called_by",
-      title: "Called by",
+      title: "Significant in",
       kind: "finding labelled",
       cell: (row) => [row.called_by, html("div", { class: "note" }, unbroken(row.why_only_impc))],
     },

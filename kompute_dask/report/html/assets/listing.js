@@ -8,6 +8,7 @@ import { plotButtons, saveButton, saveRows, standaloneSvg } from "./saving.js";
 export const PAGE_ROWS = 25;
 const FEW_ROWS = 8; // need no search
 const NO_DOUBTS = "no doubts";
+const OPTION_NAMES = { both: "both sexes", female: "females only", male: "males only", "female, male": "opposite in the sexes" };
 const collator = new Intl.Collator("en", { numeric: true });
 
 export class Listing {
@@ -77,7 +78,8 @@ export class Listing {
       if (options.length < 2 && !this.state(name)) return null;
       const change = (event) => this.choose({ [name]: event.target.value });
       const menu = html("select", { "aria-label": title, change }, html("option", { value: "" }, title));
-      menu.append(...distinct([...options, this.state(name)]).map((value) => html("option", { value }, value)));
+      const option = (value) => html("option", { value }, (name === "effect_sex" && OPTION_NAMES[value]) || value);
+      menu.append(...distinct([...options, this.state(name)]).map(option));
       return Object.assign(menu, { value: this.state(name) });
     });
   }

@@ -13,6 +13,7 @@ const SYNONYMS = [
   [/^homozygous$/i, "homozygote"],
   [/^heterozygous$/i, "heterozygote"],
   [/^significant$/i, "call"],
+  [/^un(certain|clear)$/i, "not certain"],
 ];
 const FILLER = /^(a|an|and|the|in|of|for|with|genes?|mice|mouse)$/i;
 // These may describe a result, whether or not any here does.

@@ -30,7 +30,7 @@ export const arrow = (row) => (row.effect_unit ? "" : (ARROWS[row.direction_code
 
 function whyUncertain(row) {
   const { lower, upper } = effectsOf(row)[0] ?? {};
-  const asks = `a direction takes p < ${DATA.alpha} for the shift alone, allowing for the mutants' own spread`;
+  const asks = "a direction must pass a second test, which allows for the mutants' own spread";
   return (
     row.direction_code === "uncertain" && (lower * upper > 0 ? `The 95% interval excludes 0, but ${asks}` : capitalised(asks))
   );
@@ -91,7 +91,7 @@ function resultFacts(row) {
     "Least p that the design allows": row.least_possible_p,
     "False discovery rate": row.q_value && `q = ${row.q_value}`,
     "MP term": row.mp_term_id && [termLink(row.mp_term_id, row.mp_term_name), note(row.mp_term_name && row.mp_term_id)],
-    "Called by": row.called_by,
+    "Significant in": row.called_by,
     "The IMPC's effect": row.impc_effect,
     "The IMPC's analyses were not made": row.impc_not_made_because,
     Colony: row.colony_id !== row.gene_symbol && row.colony_id,

@@ -13,6 +13,8 @@ import { offerToSaveWrittenParts } from "./saving.js";
 import { addressFor, parameterPage, searchPage } from "./search.js";
 
 const STRONGEST_CALLS = 10;
+const NO_IMPC_CALL =
+  "A small p-value of the IMPC's is not always its call: it goes by the one analysis that it publishes, and needs an MP term for that parameter and outcome.";
 const PAGE_TITLE = document.title;
 
 export function cutNotice(name) {
@@ -93,7 +95,7 @@ const PARTS = {
         reasonList(table, theirs),
         listing("changes", table, theirs, CHANGES),
       ],
-      titledListing(`Calls that the IMPC does not make: ${thousands(others.length)}`, "", "missed", table, others, {
+      titledListing(`Calls that the IMPC does not make: ${thousands(others.length)}`, NO_IMPC_CALL, "missed", table, others, {
         ...CHANGES,
         pageRows: 10,
       }),
