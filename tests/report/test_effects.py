@@ -99,4 +99,4 @@ def test_one_sex_alone_is_not_taken_for_an_effect_of_that_sex(results):
         results["Males"] | {"n_female_mutants": 0}, results["Both"] | {"direction": "abnormal"}
     ).to_pylist()
     assert effects.finding(males) == "increased (only males tested)"
-    assert effects.finding(unclear) == "differs; direction not certain at the threshold of a call"
+    assert effects.finding(unclear) == "differs; direction not certain"
