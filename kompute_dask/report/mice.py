@@ -239,6 +239,7 @@ class AnalysisView:
         days = np.unique(self.mice.day[self._on_faulty_days & self.is_mutant])
         faulty = list(map(self.series.axis.name, days.tolist()))
         remarks = [
+            result.get("planted_sign") and "An effect was planted in these mutants.",
             result["status"] != "ok" and f"Could not be tested: {WHY_NOT_TESTED[result['status']]}.",
             not self.series.entry.is_dated and "No dates, so no window and no drift.",
             self.is_windowed

@@ -23,6 +23,7 @@ def sentence(result: Row, alpha: float) -> str:
     """The result in words. It claims a difference only for a call, a discovery or a significant sex."""
     parameter = printable(parameter_name(result))
     line = f"{_ADJECTIVES.get(result['zygosity'], '')} {printable(line_name(result))}".strip()
+    line = f"mock {line}" if "repeat" in result else line
     if result["status"] != "ok":
         return f"{parameter} could not be tested in {line} mice: {WHY_NOT_TESTED[result['status']]}."
     shown = effects.shown_effects(result)
@@ -53,6 +54,10 @@ def sentence(result: Row, alpha: float) -> str:
         else ""
     )
     details = [*sizes, fold, ", ".join(tests), mice, adjusted and f"adjusted for {listed(adjusted, 10)}"]
+    if "repeat" in result:
+        details.append(
+            "these are controls posing as the line" + ", with a planted effect" * bool(result["planted_sign"])
+        )
     if result["n_mutants_on_faulty_days"]:
         details.append(f"{counted(result['n_mutants_on_faulty_days'], 'mutant')} on faulty days left out")
     if result["decisive_adjustment"]:

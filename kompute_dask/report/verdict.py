@@ -61,8 +61,8 @@ WORDS: dict[Trust, tuple[Any, ...]] = {
     Trust.POWER_STUDY: (
         "unknown",
         "Not checked: this run's resamples measure power.",
-        "Each resample has a planted effect of {effect:g} SD, so no call among them is false. "
-        "Resample without `--effect` to check the p-values.",
+        "The stored resamples have a planted effect of {effect:g} SD. "
+        "Resample without `--effect` for a verdict on the p-values, and to look at false calls.",
     ),
     Trust.OTHER_SETTINGS: (
         "unknown",

@@ -81,7 +81,9 @@ def test_the_mice_of_a_resample_are_controls_and_are_plotted_as_such(run, observ
     )
     assert mice.mouse_id.is_unique
     assert mice.value[mice.is_mutant & mice.eligible].mean() == pytest.approx(row.mutant_mean)
-    assert "Controls posing as" in run.plot_window(row).axes[0].texts[0].get_text()
+    assert "Controls posing as" in (texts := run.plot_window(row).axes[0].texts)[0].get_text()
+    assert "effect was planted" in texts[-1].get_text()
+    assert "controls posing as the line, with a planted effect" in run.sentence(row)
 
 
 def test_saved_draws_and_series_rebuild_each_resample(run):
@@ -202,13 +204,12 @@ def test_a_searched_window_keeps_the_mutants(rule):
 
 @pytest.fixture
 def module(tmp_path, monkeypatch):
-    """Writes `my_rivals.py` in the working folder, as a new process would find it."""
+    """Writes `my_rivals.py` in the working folder."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
 
     def write(text):
-        sys.modules.pop("my_rivals", None)
         (tmp_path / "my_rivals.py").write_text(text)
 
     yield write
@@ -221,12 +222,15 @@ def test_an_edit_is_not_resumed_and_opening_the_run_imports_nothing(cli, observa
     source = "P = {}\ndef helper(): return P\ndef test(mice): return helper()\n"
     module(source.format(0.25))
     assert "mine" in succeed(cli, *command).stdout
+    with open(kd.write_report("out"), encoding="utf-8") as page:
+        assert "<td>mine</td>" in page.read()
     module("# A comment changes nothing.\n" + source.format(0.25))
     succeed(cli, *command, "--save-draws")
     module(source.format(0.75))
     assert "mine was" in cli(*command).stderr
     succeed(cli, *command, "--overwrite")
     module("raise SystemError")
+    del sys.modules["my_rivals"]
     run = kd.open_run("out")
     assert set(run.table("rivals").p_value) == {0.75}
     assert len(run.mice(run.table("rivals").iloc[0]))
@@ -242,6 +246,18 @@ def test_a_function_needs_no_file_on_the_worker_and_keeps_its_digest_when_it_mov
     assert float(subprocess.check_output([sys.executable, "-c", script], input=rival.pickled)) == 1 / 3
     module("\n\nLETTERS = {'c', 'b', 'a'}\n" + source)
     assert rivals_of(Job(options={"test": "my_rivals:test"}))[0].digest == rival.digest
+
+
+def test_files_of_one_name_are_told_apart(module, tmp_path):
+    for folder, p in (("old", 0.25), ("new", 0.75)):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "my_rivals.py").write_text(f"def test(mice): return {p}")
+    rivals = rivals_of(Job(options={"test": "a=old/my_rivals.py:test,b=new/my_rivals.py:test"}))
+    assert [rival.load()(None) for rival in rivals] == [0.25, 0.75]
+    (tmp_path / "random.py").write_text("def random(mice): return 0.5")
+    for source, message in (("gone/my_rivals.py:test", "No such file"), ("random.py:random", "rename")):
+        with pytest.raises(kd.InputError, match=message):
+            rivals_of(Job(options={"test": source}))
 
 
 def test_the_digest_follows_closures_defaults_and_code():
@@ -279,6 +295,7 @@ def test_a_worker_that_lacks_a_library_is_named_before_any_work(client, observat
     [
         ({"test": "student"}, "MODULE:FUNCTION, welch or wilcoxon"),
         ({"window": "hard:-3"}, "hard:DAYS"),
+        ({"window": "soft:stabel"}, "soft:stable"),
         ({"test": "absent_module:test"}, "No module named"),
         ({"test": "math:pi"}, "not a function"),
         ({"test": {"standard": digest}}, "two analyses are named"),

@@ -28,7 +28,8 @@ def trust_section(run: StoredRun, names: Mapping[str, str]) -> dict[str, Any] | 
         return None
     study = run.study
     rates = rates[rates["threshold"] >= study["alpha"]].assign(too_high=too_high)
-    if not study["effect"] and judged_threshold(rates) is None:
+    rivals = run.recorded("resample", "notes").get("rivals", {})
+    if not (study["effect"] or rivals) and judged_threshold(rates) is None:
         return None
     histogram = run.read(P_HISTOGRAM.name).to_pandas()
     by_method = rates[rates["level"] == "method"]
@@ -43,7 +44,6 @@ def trust_section(run: StoredRun, names: Mapping[str, str]) -> dict[str, Any] | 
     for centre in centres:
         if len(centre["procedures"]) == 1:  # it would repeat the centre's row
             centre["procedures"] = []
-    rivals = run.recorded("resample", "notes").get("rivals", {})
     return {
         "study": study,
         "analyses": in_order([*study["analyses"], *rivals]),

@@ -24,7 +24,7 @@ def fingerprint(function: Any) -> tuple[str, list[ModuleType]]:
     return hashlib.sha256(sink.getvalue()).hexdigest()[:16], list(pickler.own_modules)
 
 
-def _is_own_file(file: str | None) -> bool:
+def is_own_file(file: str | None) -> bool:
     path = Path(file or "")
     is_installed = {"site-packages", "dist-packages"} & set(path.parts)
     return path.suffix == ".py" and not is_installed and not any(map(path.is_relative_to, _LIBRARIES))
@@ -72,12 +72,12 @@ class _Describer(cloudpickle.Pickler):
             *own,
             (function.__defaults__, function.__kwdefaults__, function.__closure__),
             [scope[name] for name in names],
-            [Path(file).read_bytes() for file in files if file and _is_own_file(file)],
+            [Path(file).read_bytes() for file in files if file and is_own_file(file)],
         )
 
     def _is_own(self, name: str) -> bool:
         module = sys.modules.get(name)
-        if module and name != "__main__" and _is_own_file(getattr(module, "__file__", None)):
+        if module and name != "__main__" and is_own_file(getattr(module, "__file__", None)):
             self.own_modules.add(module)
         return module is None or name == "__main__" or module in self.own_modules
 

@@ -17,12 +17,14 @@ from kompute_dask.config.job import Job
 from kompute_dask.config.studies import RivalSettings
 from kompute_dask.engine import ActiveRun
 from kompute_dask.errors import InputError
-from kompute_dask.steps.rivals.fingerprint import fingerprint
+from kompute_dask.steps.rivals.fingerprint import fingerprint, is_own_file
 from kompute_dask.storage.credentials import redact
 
 LONGEST_NAME = 40
 SECONDS = 1e-3  # a guess at one call, for planning
 _READY = {"test": "welch or wilcoxon", "window": "hard:DAYS, soft:stable or soft:paper"}
+# The user's modules that the last MODULE:FUNCTION brought in.
+_last_imported: set[str] = set()
 
 
 class Rival(NamedTuple):
@@ -108,20 +110,32 @@ def _imported(kind: str, text: str) -> Any:
     module, _, name = text.rpartition(":")
     if not (module and name.replace(".", "_").isidentifier()):
         raise InputError(f"--{kind} cannot be {text!r}: give MODULE:FUNCTION, {_READY[kind]}.")
-    folder = Path.cwd()
+    folder, file = Path.cwd(), None
     if module.endswith(".py"):
         file = Path(module).expanduser().absolute()
         folder, module = file.parent, file.stem
+    # Python keeps one module of a name, which would stand in for an edited file or another of that name.
+    while _last_imported:
+        sys.modules.pop(_last_imported.pop(), None)
+    known = set(sys.modules)
     sys.path.insert(0, str(folder))
     importlib.invalidate_caches()
     try:
+        if file and not file.samefile(found := importlib.import_module(module).__file__ or ""):
+            raise ImportError(f"`{module}` is already the name of {found}; rename your file")
         return pkgutil.resolve_name(f"{module}:{name}")
     except (Exception, SystemExit) as error:
         raise InputError(
             f"--{kind} {text} cannot be imported ({_cause(error)}). Modules are looked for in {folder}, "
-            "and then among the installed ones."
+            f"and then among the installed ones. The ready {kind}s are {_READY[kind]}."
         ) from None
     finally:
+        for new in sys.modules.keys() - known:
+            if (
+                is_own_file(source := getattr(sys.modules[new], "__file__", ""))
+                and folder in Path(source).parents
+            ):
+                _last_imported.add(new)
         # The function may import its neighbours later, but they must not hide a library's modules.
         sys.path.remove(str(folder))
         sys.path += [str(folder)] * (str(folder) not in sys.path)
