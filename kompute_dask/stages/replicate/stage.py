@@ -54,11 +54,8 @@ def perform(run: ActiveRun, job: Job, catalog: SeriesCatalog) -> list[str]:
     run.execute(
         Step("count-recurrence", {"settings": [settings]}, [count], ("test-halves",), replaceable=True)
     )
-    return [
-        f"Halved by test day: {halved:,} of {lines:,} analyses. The mice of the others share one day, or "
-        "litters or cages join their days.",
-        *tell_endings(endings),
-    ]
+    why = " The mice of the others share one day, or litters or cages join their days." * (halved < lines)
+    return [f"Halved by test day: {halved:,} of {lines:,} analyses.{why}", *tell_endings(endings)]
 
 
 def _shared_parameters(catalog: SeriesCatalog) -> set[str]:
