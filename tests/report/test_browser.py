@@ -325,6 +325,13 @@ def test_a_word_that_the_run_lacks_leads_to_what_was_measured(visit, screen):
     expect(page.locator("#parameters-table")).to_be_visible()
 
 
+def test_an_uncertain_direction_is_found_and_names_no_threshold(visit, screen):
+    page = visit(screen)
+    row = {"direction_code": "uncertain", "effect": "-5", "effect_lower": "-6", "effect_upper": "-3"}
+    assert "second test" in page.evaluate("whyUncertain", row)
+    assert page.evaluate("beginsWord('uncertain')('not certain')")
+
+
 def test_a_link_scrolls_to_its_row_and_more_plots_take_the_focus(visit, screen):
     page = visit(screen, "calls")
     page.get_by_role("button", name="Show more").press("Enter")

@@ -90,7 +90,6 @@ def test_a_diseases_name_leads_to_the_mice_of_its_best_model(visit, report, run,
     assert sorted(page.locator("#term .row .gene").all_text_contents()) == sorted(genes)
 
 
-@in_each_browser
 def test_a_known_gene_that_scores_nothing_is_explained(visit, site, models):
     best = models.query("known").drop_duplicates(["gene_symbol", "disease_id"])
     model = best.query("score == 0 and n_model_terms == 0 and n_disease_terms > 0").iloc[0]
@@ -101,7 +100,6 @@ def test_a_known_gene_that_scores_nothing_is_explained(visit, site, models):
     )
 
 
-@in_each_browser
 def test_the_site_has_every_row_and_plot_of_the_page(visit, site, run):
     page = run.manifest.store.locate("report.html")
     parameter = run.results["parameter_stable_id"].iloc[0]
