@@ -116,7 +116,7 @@ def adjustment_texts(rows: pa.Table) -> pa.Array:
 @np.errstate(invalid="ignore")
 def fold_columns(rows: pa.Table) -> dict[str, pa.Array]:
     """With the decimals of `fold_text`."""
-    width = np.nan_to_num(numbers(rows, "fold_upper") - numbers(rows, "fold_lower"))
+    width = np.fmin(numbers(rows, "fold_upper") - numbers(rows, "fold_lower"), numbers(rows, "fold_change"))
     decimals = (1 - np.floor(np.log10(np.where(width > 0, width, 1)))).clip(0, MOST_DECIMALS).astype(int)
     return {name: fixed(rows[name], decimals) for name in ("fold_change", "fold_lower", "fold_upper")}
 

@@ -114,7 +114,7 @@ def fold_text(result: Row) -> str:
     """Such as `2.1× (1.6 to 2.8)`; empty where there is no fold change."""
     if None in (folds := [result[f"fold_{name}"] for name in ("change", "lower", "upper")]):
         return ""
-    digits = min(max(1 - math.floor(math.log10(folds[2] - folds[1] or 1)), 0), MOST_DECIMALS)
+    digits = min(max(1 - math.floor(math.log10(min(folds[2] - folds[1], folds[0]) or 1)), 0), MOST_DECIMALS)
     return "{:.{n}f}× ({:.{n}f} to {:.{n}f})".format(*folds, n=digits)
 
 

@@ -262,7 +262,7 @@ def test_equal_replicates_all_count_in_the_mean(has_trials):
     assert sorted(result.series["value"]) == pytest.approx(sorted(TIDY["Glucose"] + 1))
 
 
-@pytest.mark.parametrize("header", ["Diet", "Tx"])
+@pytest.mark.parametrize("header", ["Diet", "Tx", "Experiment"])
 def test_a_pooled_treatment_is_pointed_out(header):
     table = TIDY.assign(**{header: np.where(MOUSE // 6 % 2, "Lard", "Starch")})
     assert ingested(table).parameters == {"Glucose"}
@@ -276,3 +276,16 @@ def test_rows_marked_as_excluded_are_not_analysed_unasked():
         ingested(table)
     ingested(table, column="ignore=Excluded").assert_same(ingested(TIDY))
     assert len(ingested(table[MOUSE != 5]).series) == 47
+
+
+def test_unlabelled_means_below_groups_are_not_mice(tmp_path):
+    rows = "WT,KO\n41,61\n38,58\n44,66\n37,55\n40,60\n"
+    (tmp_path / "alt.csv").write_text(rows + ",\n40,60\n1.2,1.8\n")
+    with pytest.raises(InputError, match="from row 8, stand apart"):
+        ingested(tmp_path / "alt.csv")
+
+
+def test_non_transgenic_mice_are_the_likeliest_controls():
+    with pytest.raises(InputError) as asked:
+        ingested(TIDY.replace({"WT": "NTg", "KO": "APP/PS1"}))
+    assert asked.value.arguments == ["--control-genotype", "NTg"]

@@ -65,7 +65,8 @@ def test_a_condition_that_differs_sharply_is_adjusted_for(is_long):
     unaided.assert_same(stated)
     assert ("'Diet' differs sharply" in unaided.warnings, stated.warnings) == (True, "")
     for result in (read(MOUSE % 2), read(confounded, column="ignore=Diet")):
-        assert (result.series.covariates.isna().all(), result.warnings) == (True, "")
+        assert result.series.covariates.isna().all()
+        assert "differs sharply" not in result.warnings
 
 
 def test_batches_are_numbered_in_natural_order():

@@ -10,6 +10,7 @@ from kompute_dask.interpret.disputes import impc_only_calls
 from kompute_dask.interpret.results import interpreted
 from kompute_dask.report import effects
 from kompute_dask.report.disputes import impc_effect, why_no_call
+from kompute_dask.report.effect_columns import fold_columns
 from kompute_dask.report.effects import Effect
 from kompute_dask.report.sentence import sentence
 from kompute_dask.storage.schemas.results import RESULTS
@@ -100,3 +101,13 @@ def test_one_sex_alone_is_not_taken_for_an_effect_of_that_sex(results):
     ).to_pylist()
     assert effects.finding(males) == "increased (only males tested)"
     assert effects.finding(unclear) == "differs; direction not certain"
+
+
+def test_a_wide_interval_leaves_a_fold_change_two_digits():
+    row = {"fold_change": 3.4, "fold_lower": 1.2, "fold_upper": 260.0}
+    assert effects.fold_text(row) == "3.4× (1.2 to 260.0)"
+    assert [own[0].as_py() for own in fold_columns(pa.Table.from_pylist([row])).values()] == [
+        "3.4",
+        "1.2",
+        "260.0",
+    ]

@@ -33,7 +33,7 @@ from kompute_dask.readers.tables.held import borrowed_columns
 
 _LIKE_CONTROLS = (
     r"\bwt|wt\b|wild|\+/\+",
-    r"contr?ol|ctr?l|\bcon\b|sham|veh|saline|naive|non|neg|lean|young|c57|b6",
+    r"contr?ol|ctr?l|\bcon\b|sham|veh|saline|naive|non|neg|ntg|tg ?-$|litterm|scrambl|lean|young|c57|b6",
     r"^(fl|f|flox|loxp?)/(fl|f|flox|loxp?)$|fl/fl$",
 )
 _BODY_GRAMS, _MOUSE_GRAMS = (1, 1000), (8, 70)
@@ -106,7 +106,11 @@ class Questions:
                     f"Column {header!r} {sharply}, so its effect may be taken for the gene's. "
                     f"{'If it is a phenotype' if is_nested else 'To adjust for it'}, give {option}."
                 )
-            elif use.rule in _CONDITIONS and header_is(header, "treatment") and seen.n_distinct > 1:
+            elif (
+                use.rule in _CONDITIONS
+                and header_is(header, "treatment", "experiment")
+                and seen.n_distinct > 1
+            ):
                 apart, adjusted = (shell_words(self._as(use.column, to).arguments) for to in (BY, COVARIATE))
                 yield (
                     f"Column {header!r} ({self._values(use.column)}) is pooled, so each effect is an average "

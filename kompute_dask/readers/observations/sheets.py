@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kompute_dask.config.reading import ReadSettings
+from kompute_dask.errors import InputError
 from kompute_dask.readers.exports import open_export
 from kompute_dask.readers.observations import breeding, words
 from kompute_dask.readers.observations.first_plan import FirstRows
@@ -21,6 +22,7 @@ from kompute_dask.readers.tables.held import HeldTable, sources_of
 from kompute_dask.readers.tables.lazy import Compute, LazyTable, is_lazy
 
 _GROUP_HEADERS = ("genotype", *ROLE_NAMES["any"]["genotype"], "group", "biological_sample_group")
+_MOST_SUMMARIES = 4  # mean, SD, SEM and n
 _MOUSE_NUMBER = re.compile(r"(?<=[^\d\s_.#-])[\s_.#-]*\d+$")
 
 
@@ -103,6 +105,12 @@ def _column_per_group(table: Table, parts: dict[int, tuple[str, str]], beside: l
     block = table.read()
     for at in beside:
         block = block.filter(~cells.matches(block.labels(at), words.is_summary))
+    gaps = np.flatnonzero(np.diff(block.rows) > 1) + 1
+    if len(gaps) == 1 and len(block) - gaps[0] <= min(_MOST_SUMMARIES, gaps[0] - 1):
+        raise InputError(
+            f"{table.name}: the last rows, from row {block.rows[gaps[0]]}, stand apart from the others. "
+            "If they are means or errors, delete them. If they are mice, delete the empty row above them."
+        )
     stacks: dict[tuple[str, int], dict[str, pa.Array]] = {}
     for at, (genotype, name) in parts.items():
         stack = stacks.setdefault((genotype, words.read_sex(table.columns[at])), {})
