@@ -51,7 +51,7 @@ def test_an_ambiguous_date_names_the_option():
 def test_absurd_dates(bad):
     with pytest.raises(BadCell) as refusal:
         days(["13/02/2024", bad])
-    assert refusal.value.index == 1
+    assert refusal.value.places.tolist() == [1]
 
 
 def test_a_time_zone_gives_the_local_day():

@@ -66,13 +66,15 @@ def parse_days(
         with suppress(pa.ArrowInvalid):
             days[:-1] = texts.dictionary.cast(pa.date32()).cast(pa.int32())
             return days.take(codes)
-    in_use = np.bincount(codes, minlength=len(days))
+    in_use, problems = np.bincount(codes, minlength=len(days)), {}
     for code, text in enumerate(texts.dictionary.to_pylist()):
         if in_use[code]:
             try:
                 days[code] = _day(text, stated, survey)
             except ValueError as error:
-                raise cells.BadCell(int(np.argmax(codes == code)), str(error)) from None
+                problems[code] = str(error)
+    if problems:
+        raise cells.BadCell(codes, problems)
     return days[codes]
 
 

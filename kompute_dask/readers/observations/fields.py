@@ -66,7 +66,7 @@ class FieldReader:
         except InputError:
             if (is_word := self._numbers_and_words(batch, column, rows)[1]).any():
                 problem = "is not a time. Write it as a number, such as 0 for a baseline."
-                raise batch.error(int(is_word.argmax()), column, problem) from None
+                raise batch.error(np.flatnonzero(is_word), column, problem) from None
             raise
         return np.where(np.isfinite(time), time + 0.0, np.nan)
 
@@ -86,7 +86,7 @@ class FieldReader:
         self, batch: RowBlock, role: str, meanings: NDArray[np.int32], advice: str, rows: Mask | bool
     ) -> NDArray[np.int8]:
         if (bad := (meanings == words.UNRECOGNISED) & rows).any():
-            raise batch.error(int(bad.argmax()), self.roles[role], advice)
+            raise batch.error(np.flatnonzero(bad), self.roles[role], advice)
         return np.maximum(meanings, UNKNOWN).astype(np.int8)
 
     @cached_property

@@ -79,12 +79,9 @@ class ObservationReader(FieldReader):
 
     def __iter__(self) -> Iterator[pa.Table]:
         """Tables of bounded size with the columns of `OBSERVATIONS`. A bad cell makes its row `BAD`."""
-        of_lines, deciding = (
-            [],
-            [self.roles[role] for role in ("observation_type", "sex") if role in self.roles],
-        )
+        of_lines = []
         for batch in self.table.batches(self.columns_read):
-            for rows in screened(self._tables, batch, self.number, deciding):
+            for rows in screened(self._tables, batch, self.number):
                 kind = rows["kind"].to_numpy()
                 if self.is_copy or len(self.copied_rows):
                     is_copy = self.is_copy | np.isin(_row_numbers(rows), self.copied_rows)
@@ -154,14 +151,14 @@ class ObservationReader(FieldReader):
                     "is not a number. If this parameter holds categories, put its words in a column "
                     "'category' and leave these cells blank."
                 )
-                raise batch.error(int(is_category.argmax()), at, problem) from None
+                raise batch.error(np.flatnonzero(is_category), at, problem) from None
             raise
 
     def _require_values(self, batch: RowBlock, kinds: NDArray[np.int8]) -> None:
         for role, kind in (("data_point", Kind.NUMERIC), ("category", Kind.CATEGORICAL)):
             if role not in self.roles and (kinds == kind).any():
                 problem = f"needs a value, but there is no column {role!r}. Add it, or name it with --column."
-                raise batch.error(int(np.argmax(kinds == kind)), self.roles["observation_type"], problem)
+                raise batch.error(np.flatnonzero(kinds == kind), self.roles["observation_type"], problem)
 
     def _wide(self, batch: RowBlock) -> Iterator[pa.Table]:
         assert self.plan.measurements is not None

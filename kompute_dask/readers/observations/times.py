@@ -21,15 +21,17 @@ def parse_times(labels: pa.DictionaryArray) -> NDArray[np.float64]:
     codes = cells.codes(labels)
     times = np.full(len(labels.dictionary) + 1, np.nan)
     in_use = np.bincount(codes, minlength=len(times))
-    units: set[str] = set()
+    usual, problems = "", {}
     for code, text in enumerate(labels.dictionary.to_pylist()):
         if not in_use[code] or means_missing(text, ()):
             continue
         if match := _TIME.fullmatch(text):
             times[code] = float(match[2].replace(",", "."))
             unit = (match[1] + match[3]).casefold()
-            units |= {unit.removesuffix("s") or unit} - {""}
-        if not match or len(units) > 1:
-            problem = "is not a time like the others. Write every time as a number, in one unit."
-            raise cells.BadCell(int(np.argmax(codes == code)), problem)
+            unit = unit.removesuffix("s") or unit
+            usual = usual or unit
+        if not match or unit not in ("", usual):
+            problems[code] = "is not a time like the others. Write every time as a number, in one unit."
+    if problems:
+        raise cells.BadCell(codes, problems)
     return times[codes]

@@ -28,12 +28,16 @@ RawBlock = tuple[list[pa.Array], NDArray[np.int64]]  # some columns, and the num
 
 
 class CellError(InputError):
-    """A cell that cannot be read, whose row may be set aside."""
+    """The cells of one column that cannot be read, whose rows may be set aside. It names the first."""
 
-    row: int
     column: int
-    text: str
-    problem: str
+    rows: NDArray[np.int64]
+    texts: list[str]
+    problems: list[str]
+
+    @property
+    def problem(self) -> str:
+        return self.problems[0]
 
 
 class Table(ABC):
@@ -170,13 +174,15 @@ class RowBlock:
                 words_are_missing=words_are_missing,
             )
 
-    def error(self, index: int, column: int, problem: str) -> InputError:
-        """The error for one cell. `problem` follows the cell's value and ends with the fix."""
-        value = str(self.cells[column][index].as_py())[:_SHOWN_CHARACTERS]
+    def error(self, index: int | NDArray[np.intp], column: int, problem: str | list[str]) -> InputError:
+        """The error for one cell or several. A `problem` follows the cell's value and ends with the fix."""
+        places = np.atleast_1d(index)
+        rows, problems = self.rows[places], [problem] * len(places) if isinstance(problem, str) else problem
+        texts = [str(value)[:_SHOWN_CHARACTERS] for value in self.cells[column].take(places).to_pylist()]
         error = CellError(
-            f"{self.table.name}, row {self.rows[index]}, {self._title(column)}: {value!r} {problem}"
+            f"{self.table.name}, row {rows[0]}, {self._title(column)}: {texts[0]!r} {problems[0]}"
         )
-        error.row, error.column, error.text, error.problem = int(self.rows[index]), column, value, problem
+        error.column, error.rows, error.texts, error.problems = column, rows, texts, problems
         return error
 
     @contextmanager
@@ -185,7 +191,7 @@ class RowBlock:
         try:
             yield
         except cells.BadCell as bad:
-            raise self.error(bad.index, column, bad.problem) from None
+            raise self.error(bad.places, column, bad.problems) from None
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
             raise InputError(
                 f"{self.table.name}, {self._title(column)}: cannot read values of type "

@@ -18,12 +18,13 @@ _UNTIDY = r"[^ -~]|^ | $|  "
 
 
 class BadCell(Exception):
-    """A cell that cannot be read. Whoever knows the file and the column turns it into an `InputError`."""
+    """Cells that cannot be read. Whoever knows the file and the column turns them into an `InputError`."""
 
-    def __init__(self, index: int, problem: str) -> None:
-        super().__init__(index, problem)
-        self.index = index
-        self.problem = problem
+    def __init__(self, codes: NDArray[np.int32], problems: dict[int, str]) -> None:
+        """`problems` says what is wrong with each bad label, by its code."""
+        super().__init__(codes, problems)
+        self.places = np.flatnonzero(np.isin(codes, list(problems)))
+        self.problems = [problems[code] for code in codes[self.places].tolist()]
 
 
 def encode(cells: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:

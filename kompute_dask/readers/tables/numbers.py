@@ -78,12 +78,15 @@ def _parse_texts(
             return pc.replace_substring(texts, ",", ".").cast(pa.float64()).to_numpy(zero_copy_only=False)
     distinct = cells.labels(texts)
     values = np.full(len(distinct.dictionary) + 1, np.nan)
+    problems = {}
     for code, text in enumerate(distinct.dictionary.to_pylist()):
         try:
             if not means_missing(text, missing):
                 values[code] = _parse_one(text, mark, is_stated)
         except ValueError as error:
-            raise cells.BadCell(int(np.argmax(cells.codes(distinct) == code)), str(error)) from None
+            problems[code] = str(error)
+    if problems:
+        raise cells.BadCell(cells.codes(distinct), problems)
     return values[cells.codes(distinct)]
 
 
