@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from kompute_dask.config.simulation import SimulateSettings
 from kompute_dask.stages.simulate.tables import simulate_part
-from kompute_dask.stats.simulation.design import Design
+from kompute_dask.stats.simulation.design import ReleaseDesign
 
 
 def simulated_release(**settings):
@@ -12,7 +12,7 @@ def simulated_release(**settings):
 
     Each gene has one colony unless `repeat_share` is given.
     """
-    design = Design(**SimulateSettings(**{"repeat_share": 0} | settings).model_dump())
+    design = ReleaseDesign(**SimulateSettings(**{"repeat_share": 0} | settings).model_dump())
     parts = [
         simulate_part(design, centre, procedure)[:2]
         for centre in range(design.n_centres)

@@ -8,7 +8,7 @@ import numpy as np
 from kompute_dask.interpret.impc_rules import EMBRYO_LETHALITY, LETHAL, SUBVIABLE
 from kompute_dask.stages.simulate.names import centre_names, colony_names
 from kompute_dask.stats.simulation.cohort import draw_cohort
-from kompute_dask.stats.simulation.design import Design
+from kompute_dask.stats.simulation.design import ReleaseDesign
 
 Row = dict[str, Any]
 
@@ -79,7 +79,7 @@ _TERMS = (
 )
 
 
-def simulate_findings(design: Design, centre: int, random: np.random.Generator) -> Iterator[Row]:
+def simulate_findings(design: ReleaseDesign, centre: int, random: np.random.Generator) -> Iterator[Row]:
     """A centre's observations, without their empty columns."""
     cohort = draw_cohort(design, centre)
     names, shared, days = (
@@ -111,7 +111,7 @@ def simulate_findings(design: Design, centre: int, random: np.random.Generator) 
         yield _row(line | {"sex": "both"}, key, {"category": f"Homozygous - {verdict}"})
 
 
-def term_lines(design: Design) -> str:
+def term_lines(design: ReleaseDesign) -> str:
     """Further lines of `parameter_to_mp.csv`."""
     return "".join(
         f"{centre_names(centre)['pipeline_stable_id']},{parameter[:8]},{parameter},UNSPECIFIED,ABNORMAL,{category},{term}\n"

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from kompute_dask.stages.simulate.names import centre_names, gene_names, procedure_names
 from kompute_dask.stats.simulation.cohort import CONTROL, draw_cohort
-from kompute_dask.stats.simulation.design import Design, ProcedureKind, Stream
+from kompute_dask.stats.simulation.design import ProcedureKind, ReleaseDesign, Stream
 from kompute_dask.stats.simulation.measurements import attends, colony_effects
 from kompute_dask.storage.schemas.simulation import TRUE_DISEASES
 
@@ -47,7 +47,7 @@ class _Terms:
         return term
 
 
-def simulate_knowledge(design: Design) -> tuple[dict[str, str], pa.Table]:
+def simulate_knowledge(design: ReleaseDesign) -> tuple[dict[str, str], pa.Table]:
     """The files by name, and the truth about the known pairs."""
     terms, random = _terms(design), design.random(Stream.DISEASES)
     findings = [*terms.unseen, *(term for outcomes in terms.outcomes.values() for term in outcomes.values())]
@@ -81,7 +81,7 @@ def simulate_knowledge(design: Design) -> tuple[dict[str, str], pa.Table]:
     return files, TRUE_DISEASES.table(truth)
 
 
-def _terms(design: Design) -> _Terms:
+def _terms(design: ReleaseDesign) -> _Terms:
     terms = _Terms()
     for procedure in design.procedures():
         names = procedure_names(procedure)
@@ -97,7 +97,7 @@ def _terms(design: Design) -> _Terms:
     return terms
 
 
-def _effect_terms(design: Design, terms: _Terms) -> dict[int, list[int]]:
+def _effect_terms(design: ReleaseDesign, terms: _Terms) -> dict[int, list[int]]:
     """The terms of the effects on single measurements for which each gene's first colony was examined."""
     found = defaultdict(list)
     procedures = [item for item in design.procedures() if item.kind is not ProcedureKind.TIME_SERIES]
@@ -154,7 +154,7 @@ def _gene_files(known: list[int]) -> dict[str, str]:
     return {"genes_to_disease.txt": _lines(*links), "HMD_HumanPhenotype.rpt": _lines(*orthologues)}
 
 
-def _term_map(design: Design, terms: _Terms) -> Iterator[tuple[str, ...]]:
+def _term_map(design: ReleaseDesign, terms: _Terms) -> Iterator[tuple[str, ...]]:
     place = "pipeline_stable_id", "procedure_group", "parameter_stable_id"
     yield *place, "sex", "outcome", "category", "mp_term_id"
     for centre in range(design.n_centres):

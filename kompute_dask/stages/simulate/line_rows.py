@@ -9,7 +9,7 @@ from kompute_dask.stages.simulate.names import centre_names, colony_names
 from kompute_dask.stats.comparisons import FEMALE, MALE
 from kompute_dask.stats.simulation.breeding import UNTESTED, Fate, draw_breeding
 from kompute_dask.stats.simulation.cohort import draw_cohort
-from kompute_dask.stats.simulation.design import Design
+from kompute_dask.stats.simulation.design import ReleaseDesign
 from kompute_dask.storage.schemas.simulation import TRUE_VIABILITY
 
 _SEXES = {FEMALE: "female", MALE: "male"}
@@ -38,7 +38,7 @@ _FERTILITY = {
 }
 
 
-def simulate_line_rows(design: Design, centre: int) -> tuple[list[dict[str, Any]], pa.Table]:
+def simulate_line_rows(design: ReleaseDesign, centre: int) -> tuple[list[dict[str, Any]], pa.Table]:
     """The observations, without their empty columns, and their truth. Centres take the versions in turn."""
     colonies = draw_cohort(design, centre).colonies
     breeding, names = draw_breeding(design, centre, colonies), colony_names(colonies)

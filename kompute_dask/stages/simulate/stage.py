@@ -18,7 +18,7 @@ from kompute_dask.stages.simulate.findings import simulate_findings, term_lines
 from kompute_dask.stages.simulate.knowledge import simulate_knowledge
 from kompute_dask.stages.simulate.line_rows import simulate_line_rows
 from kompute_dask.stages.simulate.tables import OBSERVATIONS, simulate_part
-from kompute_dask.stats.simulation.design import Design, Procedure, ProcedureKind
+from kompute_dask.stats.simulation.design import Procedure, ProcedureKind, ReleaseDesign
 from kompute_dask.stats.simulation.measurements import TIME_POINTS
 from kompute_dask.storage.schemas.simulation import TRUE_DISEASES, TRUE_FAULTY_DAYS, TRUE_VIABILITY
 from kompute_dask.storage.store import Store
@@ -31,7 +31,7 @@ _FEW_ROWS = 2_000_000  # made in less time than a cluster takes to start
 
 def perform(run: ActiveRun, job: Job) -> list[str]:
     settings, shape = job.settings(SimulateSettings), job.settings(ShapeSettings)
-    design = Design(**settings.model_dump())
+    design = ReleaseDesign(**settings.model_dump())
     places = list(itertools.product(range(design.n_centres), design.procedures()))
     rows = [_most_rows(design, procedure) for _, procedure in places]
     is_small = sum(rows) < _FEW_ROWS
@@ -66,14 +66,14 @@ def perform(run: ActiveRun, job: Job) -> list[str]:
     ]
 
 
-def _most_rows(design: Design, procedure: Procedure) -> float:
+def _most_rows(design: ReleaseDesign, procedure: Procedure) -> float:
     mutants = _MUTANTS_PER_GENE * design.n_genes * (1 + 1.5 * design.repeat_share) / design.n_centres
     mice = design.n_controls + mutants
     return mice * (TIME_POINTS if procedure.kind is ProcedureKind.TIME_SERIES else procedure.size)
 
 
 def _write_part(
-    store: Store, design: Design, centre: int, procedure: Procedure, name: str, parts: int
+    store: Store, design: ReleaseDesign, centre: int, procedure: Procedure, name: str, parts: int
 ) -> Output:
     observations, truth, faulty_days = simulate_part(design, centre, procedure)
     effects = truth.filter(pc.field("measured") & (pc.field("true_effect") != 0)).num_rows
@@ -81,20 +81,25 @@ def _write_part(
     return _output(design, name, parts, observations, tables, effects=effects)
 
 
-def _write_line_rows(store: Store, design: Design, centre: int, name: str, parts: int) -> Output:
+def _write_line_rows(store: Store, design: ReleaseDesign, centre: int, name: str, parts: int) -> Output:
     rows, truth = simulate_line_rows(design, centre)
     return _output(
         design, name, parts, pa.Table.from_pylist(rows, OBSERVATIONS), {TRUE_VIABILITY.name: truth}
     )
 
 
-def _write_findings(store: Store, design: Design, centre: int, name: str, parts: int) -> Output:
+def _write_findings(store: Store, design: ReleaseDesign, centre: int, name: str, parts: int) -> Output:
     rows = list(simulate_findings(design, centre, _random(design, f"findings {name}")))
     return _output(design, name, parts, pa.Table.from_pylist(rows, release_shape.NARROW), {})
 
 
 def _output(
-    design: Design, name: str, parts: int, observations: pa.Table, truths: dict[str, pa.Table], **counts: int
+    design: ReleaseDesign,
+    name: str,
+    parts: int,
+    observations: pa.Table,
+    truths: dict[str, pa.Table],
+    **counts: int,
 ) -> Output:
     files: dict[str, Content] = {f"{table}/{name}.parquet": content for table, content in truths.items()}
     counts["rows"] = len(observations)
@@ -103,16 +108,16 @@ def _output(
     return Output(files | {f"observations/{name}.parquet": _as_plain_text(observations)}, counts)
 
 
-def _write_wide(store: Store, design: Design, name: str, bucket: Bucket) -> Output:
+def _write_wide(store: Store, design: ReleaseDesign, name: str, bucket: Bucket) -> Output:
     rows = release_shape.widened(bucket.read(store), _random(design, f"mixed {name}"))
     return Output({f"observations/{name}-c000.zstd.parquet": _as_plain_text(rows)})
 
 
-def _random(design: Design, purpose: str) -> np.random.Generator:
+def _random(design: ReleaseDesign, purpose: str) -> np.random.Generator:
     return np.random.default_rng([design.seed, *purpose.encode()])
 
 
-def _write_knowledge(store: Store, design: Design, has_findings: bool) -> Output:
+def _write_knowledge(store: Store, design: ReleaseDesign, has_findings: bool) -> Output:
     texts, truth = simulate_knowledge(design)
     texts["parameter_to_mp.csv"] += term_lines(design) if has_findings else ""
     files = {f"knowledge/{name}": text.encode() for name, text in texts.items()}

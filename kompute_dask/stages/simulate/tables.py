@@ -11,7 +11,7 @@ from kompute_dask.stages.simulate.names import centre_names, colony_names, proce
 from kompute_dask.stats.comparisons import FEMALE, MALE, Integers
 from kompute_dask.stats.outcomes import EffectSex
 from kompute_dask.stats.simulation.cohort import CONTROL, SimulatedCohort, draw_cohort
-from kompute_dask.stats.simulation.design import Design, Procedure, ProcedureKind
+from kompute_dask.stats.simulation.design import Procedure, ProcedureKind, ReleaseDesign
 from kompute_dask.stats.simulation.measurements import Measurements, measure
 from kompute_dask.storage.schemas.simulation import TRUE_FAULTY_DAYS, TRUTH
 
@@ -34,7 +34,7 @@ _NUMBERS = ("weight", "data_point", "discrete_point")
 OBSERVATIONS = pa.schema({name: pa.float64() if name in _NUMBERS else pa.string() for name in _COLUMNS})
 
 
-def simulate_part(design: Design, centre: int, procedure: Procedure) -> tuple[pa.Table, ...]:
+def simulate_part(design: ReleaseDesign, centre: int, procedure: Procedure) -> tuple[pa.Table, ...]:
     """One procedure of one centre: its observations (text dictionary-encoded), truth and faulty days."""
     cohort = draw_cohort(design, centre)
     measured = measure(design, centre, cohort, procedure)

@@ -7,7 +7,7 @@ import numpy as np
 
 from kompute_dask.stats.comparisons import Integers
 from kompute_dask.stats.simulation.cohort import Colonies, draw_zygosities
-from kompute_dask.stats.simulation.design import Design, Stream
+from kompute_dask.stats.simulation.design import ReleaseDesign, Stream
 
 FERTILE, UNTESTED = -1, -2
 _FEWEST_PUPS, _MEAN_FURTHER_PUPS = 28, 30
@@ -33,7 +33,7 @@ class SimulatedBreeding(NamedTuple):
     pups: Integers  # colony x wild types, heterozygotes and homozygotes
 
 
-def draw_breeding(design: Design, centre: int, colonies: Colonies) -> SimulatedBreeding:
+def draw_breeding(design: ReleaseDesign, centre: int, colonies: Colonies) -> SimulatedBreeding:
     fate, infertile_sex = colonies.inherit(design, lambda home: _draw_fates(design, home)).T
     random = design.random(Stream.PUPS, centre)
     born = np.column_stack([np.ones(len(fate)), np.full(len(fate), 2), _SURVIVAL[fate]])
@@ -42,7 +42,7 @@ def draw_breeding(design: Design, centre: int, colonies: Colonies) -> SimulatedB
     return SimulatedBreeding(fate, infertile_sex, pups)
 
 
-def _draw_fates(design: Design, centre: int) -> Integers:
+def _draw_fates(design: ReleaseDesign, centre: int) -> Integers:
     """Draw each gene's viability and infertile sex. Lines without homozygotes are lethal or subviable."""
     both, heterozygous = draw_zygosities(design, centre).T.astype(bool)
     severity, testing, fertility, sex = design.random(Stream.FATES, centre).random((4, len(both)))

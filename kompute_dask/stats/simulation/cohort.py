@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kompute_dask.stats.comparisons import MALE, Floats, Integers
-from kompute_dask.stats.simulation.design import Design, Stream
+from kompute_dask.stats.simulation.design import ReleaseDesign, Stream
 
 CONTROL = -1
 LITTER_CORRELATION = 0.2  # between littermates tested on one day
@@ -31,8 +31,8 @@ class Colonies(NamedTuple):
     gene: Integers  # number in the whole release
     copy: Integers  # 0 for a gene's first colony; its others are at the next centres
 
-    def inherit(self, design: Design, of_centre: Callable[[int], np.ndarray]) -> np.ndarray:
-        """Give each colony its gene's row. `of_centre` gives a row for each of `Design.genes_of`."""
+    def inherit(self, design: ReleaseDesign, of_centre: Callable[[int], np.ndarray]) -> np.ndarray:
+        """Give each colony its gene's row. `of_centre` gives a row for each of `ReleaseDesign.genes_of`."""
         place, home = np.divmod(self.gene, design.n_centres)
         drawn = {centre: of_centre(centre) for centre in np.unique(home).tolist()}
         start = dict(zip(drawn, np.cumsum([0, *map(len, drawn.values())]), strict=False))
@@ -52,7 +52,7 @@ class SimulatedCohort(NamedTuple):
     weight: Floats
 
 
-def draw_cohort(design: Design, centre: int) -> SimulatedCohort:
+def draw_cohort(design: ReleaseDesign, centre: int) -> SimulatedCohort:
     random = design.random(Stream.COHORT, centre)
     colonies = _draw_colonies(design, centre)
     random.random(2 * len(design.genes_of(centre)))  # skip the numbers that `draw_zygosities` uses
@@ -86,7 +86,7 @@ def draw_cohort(design: Design, centre: int) -> SimulatedCohort:
     )
 
 
-def _draw_colonies(design: Design, centre: int) -> Colonies:
+def _draw_colonies(design: ReleaseDesign, centre: int) -> Colonies:
     genes = [design.genes_of(centre)]
     for copy, share in ((1, design.repeat_share), (2, design.repeat_share * _THIRD_COLONY_SHARE)):
         home = (centre - copy) % design.n_centres
@@ -95,7 +95,7 @@ def _draw_colonies(design: Design, centre: int) -> Colonies:
     return Colonies(np.concatenate(genes), np.repeat(np.arange(len(genes)), list(map(len, genes))))
 
 
-def draw_zygosities(design: Design, centre: int) -> Integers:
+def draw_zygosities(design: ReleaseDesign, centre: int) -> Integers:
     """For each gene: whether both zygosities are tested, and whether its first line is heterozygous."""
     chances = design.random(Stream.COHORT, centre).random((2, len(design.genes_of(centre))))
     return (chances.T < (_BOTH_ZYGOSITIES_SHARE, _HETEROZYGOUS_SHARE)).astype(np.int64)

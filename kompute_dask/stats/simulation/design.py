@@ -48,7 +48,7 @@ class Procedure(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Design:
+class ReleaseDesign:
     n_centres: int
     n_genes: int
     n_controls: int

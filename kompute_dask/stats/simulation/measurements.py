@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from kompute_dask.stats.comparisons import FEMALE, Floats, Integers
 from kompute_dask.stats.outcomes import EffectSex
 from kompute_dask.stats.simulation.cohort import CONTROL, LITTER_CORRELATION, SimulatedCohort
-from kompute_dask.stats.simulation.design import Design, Parameters, Procedure, ProcedureKind, Stream
+from kompute_dask.stats.simulation.design import Parameters, Procedure, ProcedureKind, ReleaseDesign, Stream
 
 # Shares of the controls' variance within a sex. The rest lies between the mice of one day.
 DRIFT_VARIANCE, STEP_VARIANCE, DAY_VARIANCE = 0.09, 0.09, 0.12
@@ -40,7 +40,9 @@ class Measurements(NamedTuple):
     faulty_days: Integers
 
 
-def measure(design: Design, centre: int, cohort: SimulatedCohort, procedure: Procedure) -> Measurements:
+def measure(
+    design: ReleaseDesign, centre: int, cohort: SimulatedCohort, procedure: Procedure
+) -> Measurements:
     parameters = design.parameters(procedure)
     random = design.random(Stream.VALUES, centre, *procedure.key)
     day = cohort.day + 7 * (sum(procedure.key) % 8)
@@ -62,7 +64,12 @@ def measure(design: Design, centre: int, cohort: SimulatedCohort, procedure: Pro
 
 
 def _faulty_days(
-    design: Design, centre: int, cohort: SimulatedCohort, procedure: Procedure, mouse: Integers, day: Integers
+    design: ReleaseDesign,
+    centre: int,
+    cohort: SimulatedCohort,
+    procedure: Procedure,
+    mouse: Integers,
+    day: Integers,
 ) -> Integers:
     """Draw the days on which the procedure fails, among those on which it tests several genes alone."""
     line = cohort.line[mouse]
@@ -75,7 +82,7 @@ def _faulty_days(
 
 
 def _null_scores(
-    design: Design,
+    design: ReleaseDesign,
     centre: int,
     cohort: SimulatedCohort,
     parameters: Parameters,
@@ -116,14 +123,14 @@ def _standardised(columns: Floats) -> Floats:
     return (columns - columns.mean(axis=0)) / columns.std(axis=0)
 
 
-def colony_effects(design: Design, cohort: SimulatedCohort, procedure: Procedure) -> SimulatedEffects:
+def colony_effects(design: ReleaseDesign, cohort: SimulatedCohort, procedure: Procedure) -> SimulatedEffects:
     """Each colony's effects, which are those of its gene wherever it is tested."""
     stacked = cohort.colonies.inherit(design, lambda home: np.dstack(_draw_effects(design, home, procedure)))
     size, sex, is_shape = np.moveaxis(stacked, -1, 0)
     return SimulatedEffects(size, sex.astype(np.int64), is_shape.astype(bool))
 
 
-def _draw_effects(design: Design, centre: int, procedure: Procedure) -> SimulatedEffects:
+def _draw_effects(design: ReleaseDesign, centre: int, procedure: Procedure) -> SimulatedEffects:
     """Plant effects where a gene's liability, correlated as the phenotypes are, is most extreme."""
     random = design.random(Stream.EFFECTS, centre, *procedure.key)
     genes, parameters = len(design.genes_of(centre)), design.parameters(procedure)
@@ -171,7 +178,9 @@ def _in_own_units(
     return np.round(parameters.mean + parameters.sd * total, 3), parameters.sd
 
 
-def attends(design: Design, centre: int, cohort: SimulatedCohort, procedure: Procedure) -> NDArray[np.bool_]:
+def attends(
+    design: ReleaseDesign, centre: int, cohort: SimulatedCohort, procedure: Procedure
+) -> NDArray[np.bool_]:
     random = design.random(Stream.ATTENDANCE, centre, *procedure.key)
     colony_attends = random.random(len(cohort.colonies.gene)) >= design.missing_share
     litter_attends = random.random(cohort.litter[-1] + 1) >= design.missing_share
