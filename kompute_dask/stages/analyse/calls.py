@@ -171,4 +171,5 @@ def call_changes(results: pa.Table, calling: Calling, *, is_calibrated: bool) ->
 
 
 def _shared_columns(results: pa.Table, schema: TableSchema) -> dict[str, Any]:
-    return {name: results[name] for name in schema.names if name in results.column_names}
+    columns = dict(zip(results.column_names, results.columns, strict=True))
+    return {name: columns[name] for name in schema.names if name in columns}

@@ -34,7 +34,7 @@ class Filter(NamedTuple):
     gain: Floats
 
 
-class Design(NamedTuple):
+class DesignColumns(NamedTuple):
     """The design and the scores. Sex and genotype are the same within a sibling group."""
 
     means: Floats  # by block and group, then by the block's columns
@@ -44,8 +44,10 @@ class Design(NamedTuple):
 
 
 class Fitted(NamedTuple):
-    design: Design
-    whitened: Floats  # V⁻¹ times each column, summed by group and then by day; in blocks, as `Design.means`
+    design: DesignColumns
+    whitened: (
+        Floats  # V⁻¹ times each column, summed by group and then by day; in blocks, as `DesignColumns.means`
+    )
     products: Floats  # XᵀV⁻¹X
     swept: Floats
     kappa: Floats  # the variance of each followed litter's and cage's effect
@@ -109,7 +111,7 @@ def _put_means(means: Floats, column: int, by_group: Floats) -> None:
 
 
 @inner_kernel
-def _columns(sample: Sample, scores: Floats) -> Design:
+def _columns(sample: Sample, scores: Floats) -> DesignColumns:
     scratch, groups = sample.scratch, len(sample.group_size)
     ends = integers(scratch, len(sample.followed) + 1)
     for factor in range(len(sample.followed)):
@@ -141,11 +143,11 @@ def _columns(sample: Sample, scores: Floats) -> Design:
         fixed[0, group], fixed[1, group], fixed[2, group] = male, is_mutant, male * is_mutant
     for place, column in enumerate((effects, count + COMMON, count + MALE_EXCESS)):
         _put_means(means, column, fixed[place])
-    return Design(means, varying, deviations, ends)
+    return DesignColumns(means, varying, deviations, ends)
 
 
 @inner_kernel
-def _products(sample: Sample, design: Design, whitened: Floats) -> Floats:
+def _products(sample: Sample, design: DesignColumns, whitened: Floats) -> Floats:
     """XᵀV⁻¹X: the part between the groups, and that within them, which V leaves alone."""
     count, groups = len(design.varying) + 3, len(sample.group_size)
     products, rows = table(sample.scratch, count, count), groups + len(sample.time)

@@ -52,4 +52,5 @@ class TableSchema:
 
 def _as_arrow(values: Any, to: pa.DataType) -> pa.Array | pa.ChunkedArray:
     is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)
-    return (values if is_arrow else pa.array(values, from_pandas=True)).cast(to)
+    array = values if is_arrow else pa.array(values, from_pandas=True)
+    return array if array.type == to else array.cast(to)
