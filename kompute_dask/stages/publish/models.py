@@ -16,7 +16,7 @@ from kompute_dask.stages.publish.sources import Source, series_key
 from kompute_dask.stages.publish.statistics import range_columns, window
 from kompute_dask.stats.comparisons import Chooser, Floats, Integers, owners, restrict
 from kompute_dask.stats.exact.impc_tests import range_tests
-from kompute_dask.stats.impc.details import ChosenModels, Weighted, model_details
+from kompute_dask.stats.impc.details import ChosenModels, Weighted, _Refits, model_details
 from kompute_dask.stats.impc.eligibility import eligibility
 from kompute_dask.stats.lmm import design
 from kompute_dask.stats.numeric import weight_is_a_covariate
@@ -44,7 +44,10 @@ class _NumericSeries(NamedTuple):
 
 
 class SeriesDetails:
-    """Fills `columns`, which go row for row with `results`, while `window_weights` is read."""
+    """Fills `columns`, which go row for row with `results`, while `window_weights` is read.
+
+    Only the IMPC's calls are published with those columns, so nothing is refitted for any others.
+    """
 
     def __init__(self, source: Source, recorded: RecordedLines, results: pa.Table, doc_ids: pa.Array) -> None:
         self._source, self._recorded, self._results, self._doc_ids = source, recorded, results, doc_ids
@@ -65,7 +68,7 @@ class SeriesDetails:
         )
 
     def window_weights(self) -> Iterator[pa.Table]:
-        for series in self._series(REFERENCE_RANGE.name):
+        for series in self._series(REFERENCE_RANGE.name) if self._source.has_impc_calls else ():
             least = self._least(series.entry)
             tests = range_tests(series.mice.controls, series.mice.subset(series.line), least)
             self._fill(series.result, range_columns(tests))
@@ -156,9 +159,12 @@ class SeriesDetails:
                     own_controls, own = restrict(controls, lines, kinds == kind, _entering(kind))
                     result = series.result[batch[kinds == kind]]
                     models = ChosenModels._make(column[result] for column in self._models)
-                    columns, weighted = model_details(own_controls, own, models)
-                    self._fill(result, columns)
-                    self._list_peaks(result[owners(own.start)], own.mutants.day)
+                    if self._source.has_impc_calls:
+                        columns, weighted = model_details(own_controls, own, models)
+                        self._fill(result, columns)
+                        self._list_peaks(result[owners(own.start)], own.mutants.day)
+                    else:
+                        weighted = _Refits(own_controls, own, models).weighted
                     yield result, np.append(own_controls.colony, own.mutants.colony), weighted
 
     def _list_peaks(self, result: Integers, day: Integers) -> None:

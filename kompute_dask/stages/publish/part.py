@@ -72,7 +72,12 @@ class _ReleasePart:
     def __init__(self, name: str, source: Source, ontology: Ontology) -> None:
         self._name, self._source, self._recorded = name, source, source.lines()
         self._results = source.read(RESULTS.name, self._recorded)
-        self._ruled, names = self._recorded.by_rule(source.terms)
+        if source.has_impc_calls:
+            self._ruled, names = self._recorded.by_rule(source.terms)
+        else:
+            self._calls = source.read(ASSOCIATIONS.name, self._recorded)
+            named = self._calls.select(["mp_term_id", "mp_term_name"]).drop_null().to_pydict()
+            names = dict(zip(*named.values(), strict=True))
         self.terms = TermColumns(source.terms, ontology, VERDICT_TERMS | names)
         summaries = statistics.mouse_summaries(self._recorded)
         self._summaries = pa.table(
@@ -93,7 +98,7 @@ class _ReleasePart:
         mutants = self._recorded.groups.filter(~self._recorded.is_control)
         origin = mutants.select([*ORIGIN, "pipeline_name", "strain_name", "observation_type"])
         origin = origin.take(pc.index_in(keys, folded_keys(mutants)))
-        asserted = calibrated_assertions(results, self._source.read(ASSOCIATIONS.name, self._recorded))
+        asserted = calibrated_assertions(results, self._calls)
         columns = identity(
             pa.table(by_name(results.drop_columns(["status", "significant"])) | by_name(origin))
         )
