@@ -30,8 +30,7 @@ def analyse(observations: Any, *, min_mice: int = 4, alpha: float = 0.0001, anal
     None = None, exception_list: Location | None = None, centre: str | Sequence[str] = (), procedure: str | Sequence[str] = (), parameter: str | Sequence[str] =
     (), gene: str | Sequence[str] = (), out: Location | None = None, overwrite: bool = False, dry_run: bool = False, progress: Literal['auto', 'bar', 'plain',
     'json', 'none'] = 'none', workers: int | None = None, max_workers: int | None = None, memory_limit: int | str | None = None, scheduler: str | None = None,
-    worker_timeout: float = 600, tls_ca_file: str | None = None, tls_cert: str | None = None, tls_key: str | None = None, client: Client | None = None) ->
-    DataFrame:
+    worker_timeout: float = 600, tls_ca_file: str | None = None, tls_cert: str | None = None, tls_key: str | None = None, client: Client | None = None) -> DataFrame:
     """Test every line against its controls, and list the calls.
 
     Returns `results`.

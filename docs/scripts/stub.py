@@ -40,10 +40,9 @@ def _function(name, function):
     signature = re.sub(r"\b(?:pandas|kompute_dask)[\w.]*\.(?=[A-Z])", "", signature)
     # The signature has each keyword's type and default, so the docstring keeps only its meaning.
     text = re.sub(r"(?m)^(\w+) : .*\n    ", r"\1 : ", function.__doc__)
-    head = "\n".join(
-        textwrap.wrap(f"def {name}{signature}:", 160, subsequent_indent="    ", break_on_hyphens=False)
-    )
-    return f"{head}\n" + textwrap.indent(f'"""{text}\n"""\n', "    ")
+    parameters, returned = signature.rsplit(" -> ", 1)
+    head = textwrap.fill(f"def {name}{parameters}", 160, subsequent_indent="    ", break_on_hyphens=False)
+    return f"{head} -> {returned}:\n" + textwrap.indent(f'"""{text}\n"""\n', "    ")
 
 
 if __name__ == "__main__":
