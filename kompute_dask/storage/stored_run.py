@@ -118,7 +118,10 @@ class StoredRun:
         """The paths of a table's parts, in order, once all are seen to be there at their right size."""
         files = self.files(table)
         if not files:
-            raise InputError(f"{self.store.url} has no {table}. Run the stage that writes it first.")
+            advice = "Run the stage that writes it first."
+            if self.steps_of("publish") and not self.steps_of("analyse"):
+                advice = "It holds release files: name its .csv.gz of results or of assertions."
+            raise InputError(f"{self.store.url} has no {table}. {advice}")
         unseen = sorted(files.keys() - self.seen)
         found = self.store.present(unseen)
         for path in unseen:

@@ -126,6 +126,34 @@ def test_the_window_weights_are_the_statpackets(mini):
     np.testing.assert_allclose(ours.window_weight, theirs.window_weight, atol=1e-7)
 
 
+def test_calibrated_calls_are_published_with_the_same_weights_and_each_sexs_term(cli, mini, tmp_path):
+    folder, _ = mini
+    succeed(cli, "publish", folder / "calibrated", "--out", tmp_path / "files")
+    ours, theirs = (
+        in_order(
+            pd.read_parquet(own / "files/window_weights")[["observation_id", "window_weight"]].astype(str)
+        )
+        for own in (tmp_path, folder)
+    )
+    assert len(ours)
+    assert ours.equals(theirs)
+    # The map has a term for each sex's genitalia, and none for both.
+    asserted = read(tmp_path / "files" / ASSERTIONS).query("colony_id == 'SIMA_027'")
+    assert sorted(asserted.sex + " " + asserted.mp_term_id) == ["female MP:0009208", "male MP:0009198"]
+
+
+def test_the_folder_of_release_files_is_told_from_a_run(cli, mini):
+    assert "name its .csv.gz" in cli("compare", mini[0] / "impc", mini[0] / "files").stderr
+
+
+def test_findings_are_not_counted_as_verdicts_on_viability(cli, mini, options):
+    folder, expected = mini
+    again = cli(
+        "analyse", expected / "observations.csv.gz", "--out", folder / "impc", "--calls", "impc", *options
+    )
+    assert "12 by their verdict on viability or fertility; 9 by the IMPC's rules" in again.stdout
+
+
 def test_impc_call_is_the_same_under_either_rule_and_every_difference_is_listed(mini):
     folder, expected = mini
     key = ["colony_id", "parameter_stable_id"]
@@ -207,7 +235,9 @@ def test_calls_by_rule_reach_the_gene_and_the_export(cli, mini, tmp_path):
             assert ("COULD NOT BE" in shown) == (calls == "calibrated" and gene == "Sima43")
             assert ("CALLED ONLY BY" in shown) == (calls == "calibrated" and gene != "Sima55")
         succeed(cli, "export", mini[0] / calls, "--to", tmp_path / calls)
-        assert "MP:0013292" in "".join(path.read_text() for path in (tmp_path / calls).iterdir())
+        exported = "".join(path.read_text() for path in (tmp_path / calls).iterdir())
+        assert "MP:0013292" in exported
+        assert {"impc": "MP:0000218; MP:0000221", "calibrated": "MP:0009198; MP:0009208"}[calls] in exported
 
 
 def test_the_portals_results_get_their_published_call_term_sex_and_id(cli, shared_data, options, tmp_path):

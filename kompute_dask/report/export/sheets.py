@@ -282,20 +282,25 @@ def _with_findings(criteria: Criteria, results: pa.Table) -> pa.Table:
     return pa.table([*results.columns, *derived], [*results.column_names, *(own.name for own in _DERIVED)])
 
 
-def _call_keys(calls: pa.Table, sex: str) -> pa.Array:
-    columns = calls.select([*_CALL_KEY, sex]).columns
+def _call_keys(calls: pa.Table) -> pa.Array:
+    columns = calls.select(_CALL_KEY).columns
     return pc.binary_join_element_wise(*columns, "\x1f", null_handling="replace").combine_chunks()
 
 
 def _terms(run: StoredRun) -> pa.Table:
+    """The terms of each call, joined where it has several."""
     calls = ASSOCIATIONS.arrow.empty_table()
     if run.has(ASSOCIATIONS.name):
-        calls = run.read(ASSOCIATIONS.name, [*_CALL_KEY, "sex", *_TERMS], pc.field("mp_term_id").is_valid())
-    return calls.select(_TERMS).append_column("key", _call_keys(calls, "sex"))
+        calls = run.read(ASSOCIATIONS.name, [*_CALL_KEY, *_TERMS], pc.field("mp_term_id").is_valid())
+    terms = calls.select(_TERMS).append_column("key", _call_keys(calls)).sort_by("mp_term_id")
+    lists = terms.group_by("key", use_threads=False).aggregate([(name, "list") for name in _TERMS])
+    return pa.table(
+        {"key": lists["key"]} | {name: pc.binary_join(lists[f"{name}_list"], "; ") for name in _TERMS}
+    )
 
 
 def _with_terms(terms: pa.Table, calls: pa.Table) -> pa.Table:
-    own = terms.take(pc.index_in(_call_keys(calls, "call_sex"), terms["key"].combine_chunks()))
+    own = terms.take(pc.index_in(_call_keys(calls), terms["key"].combine_chunks()))
     for name in _TERMS:
         calls = calls.append_column(name, own[name])
     return calls

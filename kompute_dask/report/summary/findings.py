@@ -24,7 +24,7 @@ from kompute_dask.interpret.columns import is_one_of, is_true, numbers
 from kompute_dask.interpret.criteria import FDR, Criteria
 from kompute_dask.interpret.impc import IMPC_ALPHA
 from kompute_dask.interpret.results import interpreted, is_call_unadjusted
-from kompute_dask.methods import METHODS_WITH_MICE
+from kompute_dask.methods import IMPC_RULE, METHODS_WITH_MICE
 from kompute_dask.report.effects import (
     both_figures,
     effect_text,
@@ -73,7 +73,7 @@ def conclude(run: StoredRun, room: int | None = None) -> Conclusion:
     if not counts["tested"]:
         return Conclusion(["Nothing could be tested, so this run says nothing about any phenotype."])
     alpha = run.testing.alpha
-    headline = _headline(counts, len(verdicts), alpha)
+    headline = _headline(counts, verdicts, alpha)
     on_lines = [*_by_sex(run, by_sex), *_verdicts(verdicts)]
     if len(by_sex) and not counts["findings"]:
         ranked = ranked[:0]
@@ -94,15 +94,18 @@ def conclude(run: StoredRun, room: int | None = None) -> Conclusion:
     return Conclusion([headline, *table, *on_lines], trust, line_name(first[0]) if first else None)
 
 
-def _headline(counts: Counter[str], n_verdicts: int, alpha: float) -> str:
+def _headline(counts: Counter[str], verdicts: pa.Table, alpha: float) -> str:
     """The counts of calls and discoveries. Viability and fertility count by their verdict."""
+    n_verdicts, n_findings = len(verdicts), is_one_of(verdicts, "method", [IMPC_RULE.name]).sum()
+    by_rule = f"{n_verdicts - n_findings:,} by their verdict on viability or fertility"
+    by_rule += f"; {n_findings:,} by the IMPC's rules for pathology and embryos" if n_findings else ""
     if not counts["of_mice"]:
-        return f"Calls: {n_verdicts:,} by their verdict on viability or fertility."
+        return f"Calls: {by_rule}."
     calls, results = f"{counts[Answer.CALL]:,} at p < {alpha:g}", "Results"
     if counts["tested"] > counts["of_mice"]:
         calls = (
             f"{counts[Answer.CALL]:,} ({counts[Answer.CALL] - n_verdicts:,} measured, at p < {alpha:g}; "
-            f"{n_verdicts:,} by their verdict on viability or fertility)"
+            f"{by_rule})"
         )
         results = "Measured results"
     return f"Calls: {calls}. {results} with q < {FDR}: {counts['discoveries']:,}."

@@ -23,13 +23,8 @@ from kompute_dask.storage.schemas.schema import TableSchema
 _USED = {"significant", "call_sex", "summary", *ASSOCIATIONS.names, *CALL_CHANGES.names, *impc.RULE_COLUMNS}
 NEEDED_COLUMNS = [name for name in RESULTS.names if name in _USED]
 _SITUATION = (
-    "method",
-    "summary",
-    "pipeline_stable_id",
-    "parameter_stable_id",
-    "direction",
-    "sex",
-    "category",
+    *("sex", "method", "summary", "pipeline_stable_id", "parameter_stable_id"),
+    *("direction", "category", "impc_terms"),
 )
 
 
@@ -95,11 +90,7 @@ def _direction(asserted: list[Assertion]) -> str:
 def associations(results: pa.Table, calling: Calling) -> pa.Table:
     calls = results.filter(results["significant"])
     calls = calls.append_column("sex", calls["call_sex"])
-    if calling.are_impcs:
-        calls = _by_assertion(calls, calling)
-    else:
-        rows = calls.select([*_SITUATION, "impc_terms"]).to_pydict().values()
-        calls = _with_terms(calls, list(map(functools.cache(functools.partial(_own_term, calling)), *rows)))
+    calls = _by_assertion(calls, calling) if calling.are_impcs else _by_own_term(calls, calling)
     by_analysis = {
         f"{name}_call": pa.array(
             calling.is_called(calls, impc.FIT_OF[name]), mask=~is_known(calls, f"{name}_p")
@@ -109,9 +100,26 @@ def associations(results: pa.Table, calling: Calling) -> pa.Table:
     return ASSOCIATIONS.table(_shared_columns(calls, ASSOCIATIONS) | by_analysis)
 
 
-def _own_term(calling: Calling, method: str, summary: str | None, *known: Any) -> Term | None:
+def _by_own_term(calls: pa.Table, calling: Calling) -> pa.Table:
+    """A row for each call. One in both sexes has a row for each, if only they have terms."""
+    term_of = functools.cache(functools.partial(_own_term, calling))
+    rows, sexes, chosen = [], [], []
+    for row, (sex, *known) in enumerate(zip(*calls.select(_SITUATION).to_pydict().values(), strict=True)):
+        terms = {sex: term_of(sex, *known)}
+        if sex == BOTH and not terms[sex]:
+            terms = {own: term for own in (FEMALE, MALE) if (term := term_of(own, *known))} or terms
+        rows += [row] * len(terms)
+        sexes += terms.keys()
+        chosen += terms.values()
+    calls = calls.drop_columns("sex").take(np.array(rows, int))
+    return _with_terms(calls.append_column("sex", pa.array(sexes, pa.string())), chosen)
+
+
+def _own_term(
+    calling: Calling, sex: str | None, method: str, summary: str | None, *known: Any
+) -> Term | None:
     """The term of a calibrated call. A finding that the map does not know takes the pathologist's."""
-    pipeline, parameter, direction, sex, category, asserted = known
+    pipeline, parameter, direction, category, asserted = known
     if method not in METHODS_WITH_MICE:
         return calling.named(verdict_term(parameter, sex, category))
     chosen = (

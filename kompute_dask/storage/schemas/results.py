@@ -347,7 +347,7 @@ _CALLED_BY = (
 
 ASSOCIATIONS = TableSchema(
     "associations",
-    "One row per call: each significant row of `results`. Under `--calls impc`, one per term of a call.",
+    "One row per call: each significant row of `results`. A call with several terms has a row for each.",
     (
         *_IDENTITY,
         _METHOD,
