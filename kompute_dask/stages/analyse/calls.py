@@ -103,7 +103,9 @@ def associations(results: pa.Table, calling: Calling) -> pa.Table:
 def _by_own_term(calls: pa.Table, calling: Calling) -> pa.Table:
     """A row for each call. One in both sexes has a row for each, if only they have terms."""
     term_of = functools.cache(functools.partial(_own_term, calling))
-    rows, sexes, chosen = [], [], []
+    rows: list[int] = []
+    sexes: list[str | None] = []
+    chosen: list[Term | None] = []
     for row, (sex, *known) in enumerate(zip(*calls.select(_SITUATION).to_pydict().values(), strict=True)):
         terms = {sex: term_of(sex, *known)}
         if sex == BOTH and not terms[sex]:
