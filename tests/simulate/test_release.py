@@ -11,8 +11,15 @@ CELL = ["phenotyping_center", "parameter_stable_id", "sex"]
 
 @pytest.fixture(scope="module")
 def release():
+    """Of sound days, so that a mouse differs from the controls by its planted effect alone."""
     return simulated_release(
-        n_centres=2, n_genes=300, n_controls=1500, n_parameters=12, effect_share=0.2, repeat_share=0.2
+        faulty_day_share=0,
+        n_centres=2,
+        n_genes=300,
+        n_controls=1500,
+        n_parameters=12,
+        effect_share=0.2,
+        repeat_share=0.2,
     )
 
 
