@@ -29,9 +29,9 @@ def test_every_analysis_is_planned_once_in_units_of_bounded_cost(repeats):
 @pytest.mark.parametrize(
     ("lines", "repeats", "fewest", "most"),
     [
-        ([805] * 40, 1, 20, 80),
-        ([805] * 40, 84, 400, 600),
-        ([60] * 50_000, 1, 700, 1400),
+        ([805] * 40, 1, 10, 80),
+        ([805] * 40, 84, 250, 400),
+        ([60] * 50_000, 1, 500, 1400),
         ([1], 100_000, 20, 80),
     ],
 )

@@ -187,8 +187,12 @@ class _Series:
 
     def p_values(self, strata: Floats, has_weight: bool) -> list[Floats]:
         """By comparison and stratum: by the controls' spread, by the mutants', and for a huge effect."""
-        tests = ((lines.T, lines.DF), (lines.OWN_T, lines.OWN_DF), (lines.LARGEST_T, lines.DF))
-        found = [two_sided_p(strata[..., t], strata[..., df]) for t, df in tests]
+        t, df, own_t, own_df, largest_t = (
+            strata[..., field] for field in (lines.T, lines.DF, lines.OWN_T, lines.OWN_DF, lines.LARGEST_T)
+        )
+        p, is_wider = two_sided_p(t, df), (own_t != t) | (own_df != df)
+        found = [p, p.copy(), two_sided_p(largest_t, df)]
+        found[1][is_wider] = two_sided_p(own_t[is_wider], own_df[is_wider])
         if ends := edges.find_edges(self.controls, self.constants.edge_share):
             sign = np.sign(strata[:, :INTERACTION, lines.ESTIMATE])
             at_edge = edges.edge_p(
