@@ -139,6 +139,8 @@ class Executor:
 
     def _check(self) -> None:
         self.lanes.check()
+        if failure := self._lock.failure:  # Units that are computing have yet to notice.
+            raise failure
         if self._guard:
             self._guard.check()
 

@@ -34,6 +34,7 @@ class Lock:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.token = ""
+        self.failure: RunError | None = None  # why the latest heartbeat was given up
         self._holder: dict[str, Any] = {}
         self._last_beat = self._steady_since = self._confirmed = time.monotonic()
         self._released = threading.Event()
@@ -96,11 +97,14 @@ class Lock:
 
     def _beat(self) -> None:
         while not self._released.wait(BEAT_SECONDS):
-            # A failing store is reported by whichever real write meets it next.
-            with contextlib.suppress(OSError, RunError):
+            try:
                 self.store.write_json(HEARTBEAT, time.time())
                 self._steady_since = time.monotonic() - self.steady_seconds()
-                self._last_beat = time.monotonic()
+                self._last_beat, self.failure = time.monotonic(), None
+            except RunError as failure:
+                self.failure = failure
+            except OSError:
+                pass  # A refusal is reported at once by whichever real write meets it next.
         with contextlib.suppress(OSError, RunError):
             require_lock(self.store, self.token)
             self.store.sweep([LEDGER])

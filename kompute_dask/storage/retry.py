@@ -14,7 +14,7 @@ from kompute_dask.storage.credentials import redact
 
 Result = TypeVar("Result")
 
-PATIENCE_SECONDS = 90.0  # from the first failure
+PATIENCE_SECONDS = 45.0  # from the first failure; it leaves a run the time to stop within a minute
 LEAST_ATTEMPTS = 3  # since a single long read can outlast that patience
 # A busy store refuses a request now and then, which is no news.
 QUIET_ATTEMPTS, QUIET_SECONDS = 2, 5.0
@@ -93,7 +93,7 @@ def retrying(action: Callable[[], Result], place: str) -> Result:
     """Call `action`, which uses the storage at `place`, again after growing pauses while it may yet work."""
     pause, started, first_failure, attempt, is_told = FIRST_PAUSE_SECONDS, time.monotonic(), 0.0, 0, False
     while True:
-        attempt += 1
+        attempt, asked = attempt + 1, time.monotonic()
         try:
             return action()
         except Exception as error:
@@ -102,8 +102,9 @@ def retrying(action: Callable[[], Result], place: str) -> Result:
             trouble = f"{redact(place)} is not answering ({redact(str(error)) or 'it hung up or timed out'})"
         first_failure = time.monotonic() if attempt == 1 else first_failure
         lasted = time.monotonic() - first_failure
-        if attempt >= LEAST_ATTEMPTS and lasted > PATIENCE_SECONDS:
-            raise RunError(f"{trouble}. Gave up after {PATIENCE_SECONDS:.0f} s.")
+        # A server that has fallen silent would keep the next attempt waiting as long as this one.
+        if attempt >= LEAST_ATTEMPTS and lasted + pause + time.monotonic() - asked > PATIENCE_SECONDS:
+            raise RunError(f"{trouble}. Gave up after {attempt} attempts.")
         if not is_told and (attempt > QUIET_ATTEMPTS or time.monotonic() - started > QUIET_SECONDS):
             is_told = True
             logger.warning("%s; trying again for up to %.0f s.", trouble, PATIENCE_SECONDS)

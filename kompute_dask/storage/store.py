@@ -223,7 +223,7 @@ class Store:
         if self.is_local or len(paths) < 2:
             return list(map(action, paths))
         with ThreadPoolExecutor(PARALLEL_REQUESTS) as threads:
-            return list(threads.map(action, paths))
+            return list(threads.map(_until_given_up(action), paths))
 
     def ahead(
         self, action: Callable[[Item], Result], items: Iterable[Item], most: int = PARALLEL_REQUESTS
@@ -298,6 +298,7 @@ class Store:
 
 def made_ahead(action: Callable[[Item], Result], items: Iterable[Item], most: int) -> Iterator[Result]:
     """The results in order, while threads make the next `most`."""
+    action = _until_given_up(action)
     with ThreadPoolExecutor(most) as threads:
         coming: deque[Future[Result]] = deque()
         for item in items:
@@ -306,6 +307,22 @@ def made_ahead(action: Callable[[Item], Result], items: Iterable[Item], most: in
                 yield coming.popleft().result()
         while coming:
             yield coming.popleft().result()
+
+
+def _until_given_up(action: Callable[[Item], Result]) -> Callable[[Item], Result]:
+    """The action, failing at once after one call has given up, so that queued calls do not wait anew."""
+    failures: list[RunError] = []
+
+    def act(item: Item) -> Result:
+        if failures:
+            raise failures[0]
+        try:
+            return action(item)
+        except RunError as failure:
+            failures.append(failure)
+            raise
+
+    return act
 
 
 def _completed(table: pa.Table, schema: pa.Schema, names: list[str]) -> pa.Table:

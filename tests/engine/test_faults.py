@@ -24,7 +24,7 @@ from kompute_dask.engine.worker import Destination
 from kompute_dask.errors import InputError, RunError
 from kompute_dask.storage import lock, retry
 from kompute_dask.storage.disk import UNFINISHED_SUFFIX
-from kompute_dask.storage.store import Store
+from kompute_dask.storage.store import PARALLEL_REQUESTS, Store
 from kompute_dask.storage.stored_run import open_stored_run
 from kompute_dask.version import __version__, source_digest
 from tests.engine import toy
@@ -58,15 +58,55 @@ def failing_until(clock, moment, error):
 
 
 def test_retries_outlast_an_outage_and_give_up_on_a_long_one(clock):
-    assert retry.retrying(failing_until(clock, 45, ConnectionRefusedError()), "s3://b") == "answer"
+    assert retry.retrying(failing_until(clock, 35, ConnectionRefusedError()), "s3://b") == "answer"
     with pytest.raises(RunError, match="s3://b is not answering"):
         retry.retrying(failing_until(clock, 1000, OSError(errno.EIO, "broken")), "s3://b")
+
+
+@pytest.mark.parametrize("timeout", [0, 5, 15], ids=["refusing", "unreachable", "silent"])
+def test_a_store_that_is_down_is_given_up_well_within_a_minute(clock, timeout):
+    def request():
+        clock.sleep(timeout)
+        raise TimeoutError
+
+    with pytest.raises(RunError, match="s3://b is not answering"):
+        retry.retrying(request, "s3://b")
+    assert 35 < clock.now <= 50
+
+
+@pytest.mark.parametrize("method", [Store.each, Store.ahead])
+def test_queued_requests_do_not_wait_anew_for_a_store_that_was_given_up(method):
+    asked, all_busy = [], threading.Barrier(PARALLEL_REQUESTS)
+
+    def request(number):
+        asked.append(number)
+        if number < PARALLEL_REQUESTS:
+            all_busy.wait(30)
+        raise RunError("not answering")
+
+    with pytest.raises(RunError, match="not answering"):
+        list(method(Store("s3://b"), request, range(200)))
+    assert len(asked) == PARALLEL_REQUESTS
+
+
+def test_a_lost_heartbeat_stops_a_run_whose_units_have_not_noticed(tmp_path, client, monkeypatch):
+    write = Store.write_json
+
+    def without_heartbeat(store, path, content):
+        if path == lock.HEARTBEAT:
+            raise RunError("The store is not answering.")
+        write(store, path, content)
+
+    monkeypatch.setattr(lock, "BEAT_SECONDS", 0.001)
+    monkeypatch.setattr(Store, "write_json", without_heartbeat)
+    with pytest.raises(RunError, match="not answering"):
+        run_toy(tmp_path, client)
 
 
 def test_patience_starts_at_the_failure_and_not_before_a_long_read(clock):
     def long_read():
         clock.sleep(0 if clock.now else 600)
-        return failing_until(clock, 660, ConnectionResetError())()
+        return failing_until(clock, 635, ConnectionResetError())()
 
     assert retry.retrying(long_read, "s3://b") == "answer"
 
