@@ -40,9 +40,11 @@ TOLERANCE = {"rtol": 1e-4, "atol": 1e-9}
 def stage_outputs(folder, **running):
     """By stage: its tables, and the revisions of all the stages that they rest on."""
     kd.simulate(out=folder / "release", **RELEASE, **running)
+    kd.replicate(OBSERVATIONS, out=folder / "halves", **running)
     runs = [
         kd.open_run(folder / "release"),
-        kd.run(OBSERVATIONS, knowledge=KNOWLEDGE, repeats=1, out=folder / "run", **running),
+        kd.run(OBSERVATIONS, knowledge=KNOWLEDGE, repeats=1, publish=True, out=folder / "run", **running),
+        kd.open_run(folder / "halves"),
     ]
     outputs = {}
     for run in runs:

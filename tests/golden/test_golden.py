@@ -1,5 +1,7 @@
 """Today's numbers against the stored ones, and against R's nlme."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,7 +26,9 @@ def test_numbers_change_only_with_a_revision(outputs, stage):
     assert store.differences(tables, store.stored_tables(stage)) == [], f"raise the revision of {stage}"
 
 
-def test_a_moved_number_is_not_stored_under_the_same_revision(outputs):
+def test_a_moved_number_is_not_stored_under_the_same_revision(outputs, monkeypatch, tmp_path):
+    monkeypatch.setattr(store, "DATA", shutil.copytree(store.DATA, tmp_path / "data"))
+    monkeypatch.setattr(store, "REVISIONS", store.DATA / store.REVISIONS.name)
     tables, revisions = outputs["analyse"]
     moved = tables["results"].copy()
     moved.loc[moved.p_value.idxmax(), "p_value"] *= 0.999

@@ -16,7 +16,7 @@ from kompute_dask.stages.publish.sources import Source, series_key
 from kompute_dask.stages.publish.statistics import range_columns, window
 from kompute_dask.stats.comparisons import Chooser, Floats, Integers, owners, restrict
 from kompute_dask.stats.exact.impc_tests import range_tests
-from kompute_dask.stats.impc.details import ChosenModels, Weighted, _Refits, model_details
+from kompute_dask.stats.impc.details import ChosenModels, Refits, Weighted, model_details
 from kompute_dask.stats.impc.eligibility import eligibility
 from kompute_dask.stats.lmm import design
 from kompute_dask.stats.numeric import weight_is_a_covariate
@@ -164,7 +164,7 @@ class SeriesDetails:
                         self._fill(result, columns)
                         self._list_peaks(result[owners(own.start)], own.mutants.day)
                     else:
-                        weighted = _Refits(own_controls, own, models).weighted
+                        weighted = Refits(own_controls, own, models).weighted
                     yield result, np.append(own_controls.colony, own.mutants.colony), weighted
 
     def _list_peaks(self, result: Integers, day: Integers) -> None:

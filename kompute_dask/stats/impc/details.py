@@ -63,7 +63,7 @@ def model_details(controls: Mice, lines: Comparisons, models: ChosenModels) -> t
         for mice in (controls, lines.mutants)
     )
     lines = lines._replace(mutants=mutants)
-    fits = _Refits(controls, lines, models)
+    fits = Refits(controls, lines, models)
     final = fits.fit(models.terms)
     columns = _coefficients(final, models.terms, centre, usual_weight)
     residuals = fits.residuals(final)
@@ -108,7 +108,7 @@ def _coefficients(fit: Floats, terms: Integers, centre: float, usual_weight: flo
     return columns | {"joint_p": fdtrc(2, df[:, g], statistic)}
 
 
-class _Refits:
+class Refits:
     """Fits models with each line's window and variances. Arrays of mice go row for row with `weighted`."""
 
     def __init__(self, controls: Mice, lines: Comparisons, models: ChosenModels) -> None:
