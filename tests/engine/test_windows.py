@@ -83,7 +83,9 @@ def test_a_glob_is_an_invalid_name_and_not_an_absent_file(tmp_path, monkeypatch)
 
 def test_the_command_to_resume_is_quoted_for_that_shell(monkeypatch):
     monkeypatch.setattr("kompute_dask.config.shell.sys", SimpleNamespace(platform="win32"))
-    assert main._how_to_resume(["run", "C:\\my mice", "D:\\out"]).endswith('run "C:\\my mice" D:\\out')
+    assert main._how_to_resume(["run", "C:\\my mice", "D:\\out"], ["kompute-dask"]).endswith(
+        'run "C:\\my mice" D:\\out'
+    )
 
 
 def test_a_letter_that_the_console_lacks_does_not_fail_a_finished_run(tmp_path):

@@ -74,6 +74,11 @@ def log_normal(controls, line, rng):
     )
 
 
+def mildly_skewed(controls, line, rng):
+    mutants = with_mutants(line, value=1.3 * np.exp(line.mutants.value / 6))
+    return controls._replace(value=np.exp(controls.value / 6)), mutants
+
+
 def heavy(controls, line, rng):
     return controls, with_mutants(line, weight=line.mutants.weight + 5, value=line.mutants.value + 5)
 
@@ -95,6 +100,7 @@ CASES = [
     log_normal,
     heavy,
     of_many_mice,
+    mildly_skewed,
 ]
 
 
@@ -121,11 +127,16 @@ def test_the_kernels_compute_what_the_manual_says(case, is_dated, monkeypatch):
         )
     for name, p in expected.items():
         assert ours[name] == pytest.approx(p, rel=2e-3), name
-    if len(folds := sex_strata["both"].folds):
+    folds = sex_strata["both"].folds
+    if len(folds) and np.log(controls.value).std() > 0.4:
+        logs = (mice._replace(value=np.log(mice.value)) for mice in (controls, line.mutants))
+        shift = twin.analyse(*logs, is_dated)["both"]
+        folds = np.exp([shift.estimate, shift.lower, shift.upper])
+    if len(folds):
         assert [ours[f"fold_{name}"][0] for name in ("change", "lower", "upper")] == pytest.approx(
             folds, rel=2e-3
         )
-    assert len(folds) or case is not log_normal
+    assert len(folds) or case not in (log_normal, mildly_skewed)
     for name, stratum in sex_strata.items():
         if case is mostly_zeros:  # no interval goes below a value of nothing
             sexes = {"female": [0], "male": [1], "both": [0, 1]}[name]

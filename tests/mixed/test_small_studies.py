@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from kompute_dask.stats.comparisons import NO_COLONY, NO_LITTER, Comparisons, plain_mice, real_lines
-from tests.mixed.series import analyse
+from tests.mixed.series import analyse, make_series, with_mutants
 
 LITTER = np.arange(48) // 6
 DAY, SEX, IS_MUTANT = LITTER // 2, np.arange(48) % 2, np.arange(48) % 6 >= 3
@@ -69,3 +69,21 @@ def test_an_effect_is_standardised_by_the_controls_alone():
     noise = np.random.default_rng(0).normal(size=48)
     found = result(noise * np.where(IS_MUTANT, 4, 1) + 10 * IS_MUTANT, UNNAMED)
     assert found.estimate / found.standardised_effect == pytest.approx(noise[~IS_MUTANT].std(), rel=0.2)
+
+
+def test_a_fold_change_of_very_skewed_values_has_a_useful_interval():
+    found = []
+    for seed in range(150):
+        controls, line = make_series(
+            seed,
+            control_days=4,
+            per_day=4,
+            mutants=16,
+            day_sd=0,
+            litter_sd=0,
+            distort=lambda value, *_: np.exp(value),
+        )
+        found.append(analyse(controls, with_mutants(line, value=3.4 * line.mutants.value), ["calibrated"]))
+    lower, upper = (np.concatenate([own[f"fold_{end}"] for own in found]) for end in ("lower", "upper"))
+    assert np.mean((lower < 3.4) & (upper > 3.4)) > 0.93
+    assert np.quantile(upper, 0.9) < 50

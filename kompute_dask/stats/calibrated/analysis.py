@@ -37,6 +37,8 @@ SLIPPED_FACTOR, SLIPPED_SDS = 3.0, 7.0
 LEAST_WEIGHED_SHARE = 0.2
 # In ranges of all the values. Scores are bounded, so two mice of a sex may leave an interval without an end.
 LONGEST_REACH = 2.0
+SKEWED_LOG_SD = 0.4
+_FOLDS = ("fold_change", "fold_lower", "fold_upper")
 Mask = NDArray[np.bool_]
 
 
@@ -110,8 +112,15 @@ def calibrated_groups(
             plain = series.reports(False, wants_intervals=False, wants_fold=False).sex_strata
             p = combined_p(series.p_values(plain, False)[0])
             columns |= {"unadjusted_p": p, "unadjusted_estimate": plain[:, BOTH, lines.ESTIMATE]}
+        if in_full and _is_skewed(series.controls.value):
+            columns |= series.folds_from_logarithms(has_weight)
         groups.append((chosen, columns))
     return groups
+
+
+def _is_skewed(values: Floats) -> bool:
+    """Whether they are positive, and so near zero beside their spread that only logarithms tell ratios."""
+    return bool(values.min() > 0 and np.log(values).std() > SKEWED_LOG_SD)
 
 
 def _has_sex(sexes: Mask, mice: Mice) -> Mask:
@@ -185,6 +194,18 @@ class _Series:
         )
         return reports
 
+    def folds_from_logarithms(self, has_weight: bool) -> Columns:
+        controls, comparisons = self.mice
+        is_positive, value = comparisons.mutants.value > 0, comparisons.mutants.value
+        mutants = comparisons.mutants._replace(value=np.log(np.where(is_positive, value, 1)))
+        mice = controls._replace(value=np.log(controls.value)), comparisons._replace(mutants=mutants)
+        logs = _Series(*mice, self.is_dated, self.has_age, self.constants)
+        shifts = logs.reports(has_weight, wants_intervals=True, wants_fold=False).sex_strata[:, BOTH]
+        estimate, *ends = shifts[:, [lines.ESTIMATE, lines.LOWER, lines.UPPER]].T
+        farthest = LONGEST_REACH * logs._ranges()
+        folds = np.exp([estimate, *np.clip(ends, estimate - farthest, estimate + farthest)])
+        return dict(zip(_FOLDS, np.where(np.bincount(self.line, ~is_positive), np.nan, folds), strict=True))
+
     def p_values(self, strata: Floats, has_weight: bool) -> list[Floats]:
         """By comparison and stratum: by the controls' spread, by the mutants', and for a huge effect."""
         t, df, own_t, own_df, largest_t = (
@@ -216,7 +237,7 @@ class _Series:
         ratios = found[lines.RATIO :, :, BOTH]
         folds = 1 / np.where(ratios < 1, 1 - ratios, np.nan)
         return effect_columns(effects, sexes, alpha) | {
-            **dict(zip(("fold_change", "fold_lower", "fold_upper"), folds, strict=True)),
+            **dict(zip(_FOLDS, folds, strict=True)),
             "status": facts[lines.STATUS],
             "least_possible_p": np.minimum(combined_p(largest_p), combined_p(p)),
             "shared_variance": found[lines.SHARED, :, BOTH],
