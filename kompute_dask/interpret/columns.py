@@ -32,3 +32,8 @@ def first_that_holds(rules: Mapping[Any, Any], otherwise: str | None) -> pa.Arra
     """For each row, the first code whose condition is true."""
     codes = pa.array([*map(str, rules), otherwise and str(otherwise)], pa.string())
     return codes.take(np.select(list(rules.values()), list(range(len(rules))), len(rules)))
+
+
+def only(column: Any, where: Any) -> Any:
+    """The column, with null in the other rows. `if_else` garbles sliced text in pyarrow 22 and before."""
+    return column.take(pc.if_else(where, np.arange(len(column)), None))

@@ -4,10 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kompute_dask.interpret.columns import only
 from kompute_dask.interpret.criteria import FDR, Criteria
 from kompute_dask.interpret.disputes import WhyNoCall, impc_only_calls
 from kompute_dask.report.effects import Effect, shown_effects
-from kompute_dask.report.figures import by_distinct, fixed, only, p_figures
+from kompute_dask.report.figures import by_distinct, fixed, p_figures
 from kompute_dask.report.wording import WHY_NOT_TESTED, Row, p_text, printable
 
 _REASONS = {

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kompute_dask.interpret.columns import Mask, first_that_holds, is_known, is_one_of, numbers
+from kompute_dask.interpret.columns import Mask, first_that_holds, is_known, is_one_of, numbers, only
 from kompute_dask.interpret.results import FIGURES, SEXES, Direction
 from kompute_dask.methods import CATEGORICAL_METHODS
 from kompute_dask.report.effects import LARGEST_PLAIN, MOST_DECIMALS
-from kompute_dask.report.figures import fixed, formatted, joined_text, only, p_figures
+from kompute_dask.report.figures import fixed, formatted, joined_text, p_figures
 from kompute_dask.stats.comparisons import Floats
 
 

@@ -76,11 +76,6 @@ def joined_text(*parts: Any) -> pa.Array:
     return pc.binary_join_element_wise(*texts, "")
 
 
-def only(column: Any, where: Any) -> Any:
-    """The column, with null in the other rows."""
-    return pc.if_else(where, column, None)
-
-
 @np.errstate(divide="ignore", invalid="ignore")
 def _rounded(numbers: Floats, digits: int) -> Floats:
     decimals = np.nan_to_num(digits - 1 - np.floor(np.log10(np.abs(numbers)))).clip(0, len(_POWERS))

@@ -83,7 +83,8 @@ def everything() -> list[WarmUp]:
         *needed(registry.STAGES, METHODS, Job()),
         _WINDOW,
         *(WarmUp("resample", None, {"repeats": 1, **options}, 0.0) for options in others),
-        WarmUp("run", None, {"repeats": 1, "publish": True}, 0.0),
+        WarmUp("run", None, {"repeats": 1}, 0.0),
+        WarmUp("run", None, {"repeats": 0, "masks": 0, "publish": True, "calls": "impc"}, 0.0),
     ]
 
 

@@ -56,7 +56,8 @@ def stage_outputs(folder, **running):
                 if table.endswith(".csv"):
                     tables[table] = pd.read_csv(io.BytesIO(run.manifest.store.read_bytes(table)))
                 elif table in run.tables:
-                    tables[table] = run.table(table)
+                    frame = run.table(table)
+                    tables[table] = frame.astype(dict.fromkeys(frame.select_dtypes("category"), "string"))
     return {stage: found for stage, found in outputs.items() if found[0]}
 
 

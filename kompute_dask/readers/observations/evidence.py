@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kompute_dask.interpret.columns import only
 from kompute_dask.readers.observations import dates
 from kompute_dask.readers.observations.schema import Kind
 from kompute_dask.readers.tables import RowBlock, cells
@@ -139,7 +140,7 @@ def _plain_numbers(array: pa.Array) -> pa.Array | None:
     if is_numeric(array.type):
         return array.cast(pa.float64(), safe=False)
     if pa.types.is_string(array.type):
-        texts = pc.if_else(pc.is_in(array, _MISSING), None, array)
+        texts = only(array, pc.invert(pc.is_in(array, _MISSING)))
         with suppress(pa.ArrowInvalid):
             return pc.replace_substring(texts, ",", ".").cast(pa.float64())
     return None

@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kompute_dask.interpret.answers import Answer, GeneAnswer, merged
+from kompute_dask.interpret.columns import only
 from kompute_dask.interpret.genes import GENE, answered
-from kompute_dask.report.figures import fixed, only
+from kompute_dask.report.figures import fixed
 from kompute_dask.report.html.results import answer_columns
 from kompute_dask.report.html.source import TERM, ReportSource, places_in
 from kompute_dask.report.html.survey import KEYS

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from kompute_dask.analyses import ANALYSES
 from kompute_dask.interpret.answers import Answer
-from kompute_dask.interpret.columns import first_that_holds, is_one_of, is_true, numbers
+from kompute_dask.interpret.columns import first_that_holds, is_one_of, is_true, numbers, only
 from kompute_dask.interpret.genes import named
 from kompute_dask.interpret.models import WhyZero, why_zero
-from kompute_dask.report.figures import fixed, only, p_figures
+from kompute_dask.report.figures import fixed, p_figures
 from kompute_dask.report.html import results
 from kompute_dask.report.html.source import ReportSource
 from kompute_dask.report.wording import worded

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from kompute_dask.analyses import CALIBRATED, IMPC_ANALYSES
 from kompute_dask.interpret.answers import ANSWER_COLUMNS, FINDINGS
-from kompute_dask.interpret.columns import first_that_holds, is_known, is_one_of, is_true, numbers
+from kompute_dask.interpret.columns import first_that_holds, is_known, is_one_of, is_true, numbers, only
 from kompute_dask.interpret.criteria import Criteria
 from kompute_dask.interpret.genes import named
 from kompute_dask.interpret.impc import IMPC_P_COLUMNS, impc_p, is_disputed
@@ -20,7 +20,7 @@ from kompute_dask.report.effect_columns import (
     fold_columns,
     shown_columns,
 )
-from kompute_dask.report.figures import by_distinct, formatted, joined_text, only, p_figures, significant
+from kompute_dask.report.figures import by_distinct, formatted, joined_text, p_figures, significant
 from kompute_dask.report.html import viewer
 from kompute_dask.report.html.source import TERM, ReportSource, places_in
 from kompute_dask.report.wording import ANSWERS, WHY_NOT_TESTED, amount, flag_column, parameter_names, worded

@@ -9,9 +9,8 @@ import pyarrow.compute as pc
 
 from kompute_dask.analyses import ANALYSES
 from kompute_dask.interpret.answers import Answer, merged
-from kompute_dask.interpret.columns import is_one_of
+from kompute_dask.interpret.columns import is_one_of, only
 from kompute_dask.interpret.criteria import FDR, has_sexes
-from kompute_dask.report.figures import only
 from kompute_dask.report.html import viewer
 from kompute_dask.report.html.indexes import indexes
 from kompute_dask.report.html.packing import packed_table, packed_within, script_json

@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kompute_dask.engine.shuffle import bucket_of
-from kompute_dask.interpret.columns import is_known, is_one_of, numbers
+from kompute_dask.interpret.columns import is_known, is_one_of, numbers, only
 from kompute_dask.methods import METHODS, METHODS_WITH_MICE
 from kompute_dask.report.axes import time_axis
 from kompute_dask.report.courses import BAND_MEANING, CoursePoints
-from kompute_dask.report.figures import joined_text, only, significant
+from kompute_dask.report.figures import joined_text, significant
 from kompute_dask.report.html.packing import packed_table
 from kompute_dask.report.html.source import ReportSource, codes, places_in, turns
 from kompute_dask.report.wording import printable

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from kompute_dask.config.reading import Selection
 from kompute_dask.engine import Output, Unit, part_name
 from kompute_dask.errors import InputError
+from kompute_dask.interpret.columns import only
 from kompute_dask.interpret.impc_rules import RuleClass, rule_class
 from kompute_dask.readers.observations.records import RECORD
 from kompute_dask.readers.observations.schema import CONTROL, UNKNOWN, Kind
@@ -140,7 +141,7 @@ def _gather(
     profiles, profile = sorted_labels(rows["profile"])
     fields = pc.split_pattern(profiles[:-1], BETWEEN)
     texts = {name: pc.list_element(fields, at) for at, name in enumerate(("is_control", *GROUP_LABELS))}
-    labels = pa.table({name: pc.if_else(pc.equal(text, ""), None, text) for name, text in texts.items()})
+    labels = pa.table({name: only(text, pc.not_equal(text, "")) for name, text in texts.items()})
     labels = labels.set_column(0, "is_control", labels["is_control"].cast(pa.bool_()))
     place = pc.index_in(rows["series"], pa.array(series)).fill_null(-1).to_numpy()
     is_wanted = labels["is_control"].to_numpy() | cells.matches(

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kompute_dask.interpret.columns import is_known, is_one_of, numbers
+from kompute_dask.interpret.columns import is_known, is_one_of, numbers, only
 from kompute_dask.interpret.impc import published
 from kompute_dask.methods import MIXED_MODEL, REFERENCE_RANGE, impc_least_mice
 from kompute_dask.readers.tables import cells
@@ -93,9 +93,7 @@ class SeriesDetails:
                 "external_sample_id": series.rows["mouse_id"],
             }
             # The mouse's own name stands in where its observation has no id.
-            labels["external_sample_id"] = pc.if_else(
-                labels["observation_id"].is_null(), series.rows["mouse_id"], None
-            )
+            labels["external_sample_id"] = only(series.rows["mouse_id"], labels["observation_id"].is_null())
             encoded = {name: cells.encode(column) for name, column in labels.items()}
             ids, batches = self._doc_ids.take(series.result).dictionary_encode(), []
             place_of = np.zeros(len(self._doc_ids), np.int32)

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from kompute_dask.engine import Output
 from kompute_dask.interpret import impc
-from kompute_dask.interpret.columns import first_that_holds, is_known, is_one_of, numbers
+from kompute_dask.interpret.columns import first_that_holds, is_known, is_one_of, numbers, only
 from kompute_dask.interpret.impc_rules import VERDICT_TERMS
 from kompute_dask.interpret.impc_terms import as_text
 from kompute_dask.methods import FISHER, METHODS_WITH_MICE, MIXED_MODEL, REFERENCE_RANGE
@@ -158,8 +158,8 @@ class _ReleasePart:
             | {
                 "status": np.where(is_made & ~is_uncalled, "Successful", "NotProcessed"),
                 "significant": is_call,
-                "mp_term_id": pc.if_else(is_call, columns["mp_term_id"], None),
-                "phenotype_sex": sexes_listed(pc.if_else(is_made, results["standard_sexes"], None)),
+                "mp_term_id": only(columns["mp_term_id"], is_call),
+                "phenotype_sex": sexes_listed(only(results["standard_sexes"], is_made)),
                 "classification_tag": _tags(
                     results, (is_model, is_fisher, is_range), joint_p, source.settings.alpha
                 ),
