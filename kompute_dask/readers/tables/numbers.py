@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from kompute_dask.config.reading import DecimalMark
+from kompute_dask.interpret.columns import only
 from kompute_dask.readers.tables import cells
 from kompute_dask.readers.tables.missing import means_missing
 
@@ -58,7 +59,7 @@ def parse_numbers(
         values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     else:
         texts = column if pa.types.is_string(column.type) else cells.encode(column).dictionary_decode()
-        texts = pc.if_else(pc.is_in(texts, pa.array([*cells.MISSING, *missing])), None, texts)
+        texts = only(texts, pc.invert(pc.is_in(texts, pa.array([*cells.MISSING, *missing]))))
         if words_are_missing:
             texts = pc.if_else(pc.match_substring_regex(texts, _HAS_A_WORD), None, texts)
         has_comma = pc.match_substring(texts, ",").true_count > 0
