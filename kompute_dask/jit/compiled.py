@@ -66,13 +66,13 @@ class _LazyKernel:
 
     @functools.cached_property
     def dispatcher(self) -> Any:
-        from numba.core.compiler import Compiler
+        import numba  # not a submodule, whose lock another thread's import of the package would need
 
         from kompute_dask.jit.inner_code import InnerCompiler
 
         if self._is_inner:
             return _compile(self.py_func, InnerCompiler, no_cpython_wrapper=True, _nrt=False)
-        compiled = _compile(self.py_func, Compiler)
+        compiled = _compile(self.py_func, numba.core.compiler.Compiler)
         compiled.as_callee = _compile(self.py_func, InnerCompiler, no_cpython_wrapper=True)
         return compiled
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse import csgraph
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def positive_definite(correlation: np.ndarray, floor: float) -> np.ndarray:
     correlation = correlation.copy()
     np.fill_diagonal(correlation, 1)
     # Unrelated phenotypes must stay at exactly 0, so each connected set is repaired on its own.
-    count, labels = connected_components(correlation != 0, directed=False)
+    count, labels = csgraph.connected_components(correlation != 0, directed=False)
     for label in range(count):
         block = np.ix_(labels == label, labels == label)
         values, vectors = np.linalg.eigh(correlation[block])
